@@ -1,0 +1,21 @@
+// The CPU's code for the whole-array operations of ir/routine.h.
+
+#ifndef BACKENDS_CPU_ROUTINES_ROUTINES_H_
+#define BACKENDS_CPU_ROUTINES_ROUTINES_H_
+
+#include "absl/types/span.h"
+#include "backends/cpu/threads/thread_pool.h"
+#include "ir/buffer.h"
+#include "ir/routine.h"
+
+namespace tracejit::cpu {
+
+// Runs `routine` to its end, on the threads of `pool` if it is large. Inputs may be borrowed, and
+// `output` is none of them. Any extent may be zero. Throws ErrorKind::kMemory if there is no
+// working memory, and an internal error if the types or the sizes do not fit the routine.
+void RunRoutine(const Routine& routine, absl::Span<const Buffer* const> inputs, Buffer& output,
+                ThreadPool& pool);
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_ROUTINES_ROUTINES_H_

@@ -1,0 +1,59 @@
+// A parallel-for with a dispatch latency of about a microsecond.
+
+#ifndef BACKENDS_CPU_THREADS_THREAD_POOL_H_
+#define BACKENDS_CPU_THREADS_THREAD_POOL_H_
+
+#include <atomic>
+#include <cstddef>
+
+#include "absl/functional/function_ref.h"
+
+namespace tracejit::cpu {
+
+// Every method may be called from any thread at any time, in a forked child too. Threads start
+// when they are first needed; if the system refuses one, the others do its share.
+class ThreadPool {
+ public:
+  static constexpr int kMaxThreads = 1024;
+
+  using Body = absl::FunctionRef<void(size_t block, int worker)>;
+
+  // The cores that the process may use, by its affinity mask and its control group's quota.
+  static int DefaultThreadCount();
+
+  explicit ThreadPool(int thread_count = DefaultThreadCount());
+  // Joins the threads. A pool that is never destroyed does not hold up the process's exit.
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  // The caller included.
+  int thread_count() const { return thread_count_.load(std::memory_order_relaxed); }
+  // Clamps `count` to [1, kMaxThreads]. It waits for no loop, and affects later ones only.
+  void Resize(int count);
+
+  // Calls `body` once for each block below `blocks`, with the default floating-point environment,
+  // and returns when all calls have.
+  //
+  // `worker` is below `max_workers`, so state that is sized by it survives a concurrent Resize.
+  // Calls with the same `worker` never overlap. The caller is worker 0, and any worker may get no
+  // block at all, so blocks must not wait for each other. Each worker starts on a contiguous share
+  // and then helps with the others'. A caller that works alone goes in ascending order, as it does
+  // when `max_workers` is 1 or another loop has the threads.
+  //
+  // Once `body` throws, blocks that have not begun are skipped, and the exception is rethrown here.
+  void ParallelFor(size_t blocks, int max_workers, Body body);
+
+ private:
+  class Crew;
+
+  // The threads of this process, or null if there is no memory for them.
+  Crew* GetCrew();
+
+  std::atomic<int> thread_count_;
+  std::atomic<Crew*> crew_ = nullptr;
+};
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_THREADS_THREAD_POOL_H_
