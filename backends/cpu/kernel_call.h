@@ -1,0 +1,88 @@
+// The calling convention that the interpreter and compiled code both implement.
+//
+// The order of a reduction is fixed here, so that its bits depend on neither the tier, the host nor
+// the number of threads. With `+` for its op, and the running value always on the left:
+//  1. Lanes are cut into chunks of ChunkLanes(kernel).
+//  2. A chunk has kAccumulators accumulators, which start as the op's Identity(). In the order of
+//     lanes, a[lane % 16] = a[lane % 16] + value.
+//  3. For step = 8, 4, 2, 1 and every i < step, a[i] = a[i] + a[i + step]. a[0] is the chunk's
+//     partial. The partial of a `scalar` kernel is Identity() + value.
+//  4. The launcher combines the partials: for step = 1, 2, 4, ... and every multiple i of 2 * step,
+//     p[i] = p[i] + p[i + step] if there is such a partial.
+
+#ifndef BACKENDS_CPU_KERNEL_CALL_H_
+#define BACKENDS_CPU_KERNEL_CALL_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "ir/kernel.h"
+#include "ir/op.h"
+#include "ir/type.h"
+
+namespace tracejit::cpu {
+
+inline constexpr uint32_t kAccumulators = 16;
+
+// The size of a packet when KernelCall::ordered is set.
+inline constexpr uint32_t kOrderedPacket = 16;
+
+// A power of two, and a multiple of Buffer::kPadding. It reads the whole kernel, so keep the result.
+inline uint32_t ChunkLanes(const Kernel& kernel) {
+  const bool loops = std::any_of(kernel.code.begin(), kernel.code.end(),
+                                 [](const Instruction& in) { return in.op == Op::kRepeat; });
+  return loops ? 64 : 1024;
+}
+
+// One thread's run over whole chunks of a launch. A call neither throws nor takes a lock.
+struct KernelCall {
+  // Runs the lanes [begin, end), which are not empty, in rising order of packets. `begin` starts a
+  // chunk, and `end` ends one or is the launch's width, so kValid is `lane < end`. Packets may
+  // load and store up to `end` rounded up to Buffer::kPadding.
+  uint32_t begin = 0;
+  uint32_t end = 0;
+
+  // For each buffer slot, the address of element 0, aligned to the element only. A kReduce slot is
+  // not to be touched.
+  void* const* buffers = nullptr;
+  // The same, for varying kLoad alone. It differs where a padded copy stands in for the last chunk
+  // of a borrowed buffer, and is then good only for the lanes of this call.
+  void* const* lane_buffers = nullptr;
+  // For each buffer slot, non-zero if other threads write it at the same time: a combining
+  // kScatter and a kAtomic must then be (relaxed) atomic operations.
+  const uint8_t* shared = nullptr;
+  const Bits* arguments = nullptr;
+
+  // Receives the partial of the call's c-th chunk for the r-th of the kernel's R kReduce buffers,
+  // counted in the order of slots, at [c * R + r].
+  Bits* partials = nullptr;
+  // For each site; all threads share it. See RecordFault().
+  uint64_t* faults = nullptr;
+  // This thread's own memory, of the size that the tier asked for: uninitialised, aligned to 64.
+  std::byte* scratch = nullptr;
+  // Once it is non-zero, every kBreakUnless leaves its loop, if not at once then soon.
+  const std::atomic<uint8_t>* interrupt = nullptr;
+
+  // Packets are exactly kOrderedPacket lanes, which fixes the order of all scatters and atomics.
+  bool ordered = false;
+
+  // For the interpreter only, and may be null. Loops call it about every 100 microseconds, and if
+  // it gives true, the call returns at once and reports that it is unfinished. This is how a long
+  // loop moves to compiled code.
+  bool (*should_abandon)(void* context) = nullptr;
+  void* context = nullptr;
+};
+
+// What kReport does for each of its lanes. A site keeps its lowest index, whoever came first.
+inline void RecordFault(uint64_t& site, uint64_t index) {
+  std::atomic_ref<uint64_t> lowest(site);
+  uint64_t seen = lowest.load(std::memory_order_relaxed);
+  while (index < seen && !lowest.compare_exchange_weak(seen, index, std::memory_order_relaxed)) {
+  }
+}
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_KERNEL_CALL_H_
