@@ -1,0 +1,17 @@
+# The Python tests against Bazel's own outputs. Manual, because `./dev test` runs pytest itself, to
+# show its progress and take its options.
+sh_test(
+    name = "python",
+    size = "large",
+    srcs = ["@python//:python.sh"],
+    args = [
+        "-m pytest -q -p no:cacheprovider",
+        "tests",
+    ],
+    data = glob(["**/*.py"]) + ["//python:package"],
+    env = {
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONPATH": "python",
+    },
+    tags = ["manual"],
+)

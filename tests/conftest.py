@@ -1,0 +1,40 @@
+"""Keeps slow and differential tests out of a run unless `--all` is given or they are named."""
+
+from pathlib import Path
+
+import pytest
+
+DIFFERENTIAL = Path(__file__).resolve().parent / "differential"
+
+
+def _named_paths(config):
+    folder = config.invocation_params.dir
+    return {(folder / arg.partition("::")[0]).resolve() for arg in config.args}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run slow and differential tests")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only with --all or -m, or if its file is named")
+
+
+def pytest_ignore_collect(collection_path, config):
+    # Not a deselection: merely importing these tests needs Dr.Jit.
+    if collection_path.resolve() != DIFFERENTIAL or config.getoption("all"):
+        return None
+    named = any(path.is_relative_to(DIFFERENTIAL) for path in _named_paths(config))
+    return None if named else True
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("all") or "slow" in config.getoption("markexpr"):
+        return
+    named = _named_paths(config)
+
+    def wanted(item: pytest.Item) -> bool:
+        return not item.get_closest_marker("slow") or item.path.resolve() in named
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
