@@ -35,13 +35,41 @@ cc_library(
 )
 
 cc_library(
+    name = "half",
+    hdrs = ["half.h"],
+)
+
+cc_library(
+    name = "primitives",
+    hdrs = ["primitives.h"],
+    deps = [
+        ":half",
+        ":op",
+    ],
+)
+
+cc_library(
     name = "scalar",
+    srcs = ["scalar.cc"],
     hdrs = ["scalar.h"],
+    implementation_deps = [
+        ":error",
+        ":primitives",
+    ],
     deps = [":op"],
 )
 
 cc_library(
     name = "kernel",
+    srcs = [
+        "kernel.cc",
+        "kernel_verify.cc",
+    ],
     hdrs = ["kernel.h"],
+    implementation_deps = [
+        ":error",
+        ":scalar",
+        "@absl",
+    ],
     deps = [":op"],
 )
