@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-DIFFERENTIAL = Path(__file__).resolve().parent / "differential"
+DIFFERENTIAL = Path(__file__).parent.resolve() / "differential"
 
 
 def _named_paths(config):
