@@ -5,9 +5,21 @@ package(default_visibility = [
 
 cc_library(
     name = "allocator",
+    srcs = ["allocator.cc"],
     hdrs = ["allocator.h"],
     deps = [
         "//backends:backend",
         "//ir:buffer",
+        "//ir:error",
+    ],
+)
+
+cc_test(
+    name = "allocator_test",
+    srcs = ["allocator_test.cc"],
+    deps = [
+        ":allocator",
+        "//ir:error",
+        "@gtest",
     ],
 )

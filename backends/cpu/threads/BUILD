@@ -9,7 +9,38 @@ cc_library(
 )
 
 cc_library(
-    name = "thread_pool",
-    hdrs = ["thread_pool.h"],
+    name = "core_count",
+    srcs = ["core_count.cc"],
+    hdrs = ["core_count.h"],
+    visibility = ["//visibility:private"],
     deps = ["@absl"],
+)
+
+cc_test(
+    name = "core_count_test",
+    srcs = ["core_count_test.cc"],
+    deps = [
+        ":core_count",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    deps = [
+        ":core_count",
+        ":float_environment",
+        "@absl",
+    ],
+)
+
+cc_test(
+    name = "thread_pool_test",
+    srcs = ["thread_pool_test.cc"],
+    deps = [
+        ":thread_pool",
+        "@gtest",
+    ],
 )

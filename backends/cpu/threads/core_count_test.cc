@@ -1,0 +1,64 @@
+#include "backends/cpu/threads/core_count.h"
+
+#include <sched.h>
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "gtest/gtest.h"
+
+namespace tracejit::cpu {
+namespace {
+
+class QuotaTest : public testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(root_); }
+
+  void Write(const std::string& name, const std::string& text) {
+    std::filesystem::create_directories((root_ / name).parent_path());
+    std::ofstream(root_ / name) << text;
+  }
+  std::optional<int> Cores() { return QuotaCores(root_ / "membership", root_); }
+
+ private:
+  std::filesystem::path root_ = std::filesystem::path(testing::TempDir()) / "cgroup";
+};
+
+TEST_F(QuotaTest, TakesTheTightestAncestorAndRoundsUp) {
+  Write("membership", "0::/a/b\n");
+  Write("a/b/cpu.max", "max 100000\n");
+  Write("a/cpu.max", "250000 100000\n");
+  Write("cpu.max", "800000 100000\n");
+  EXPECT_EQ(Cores(), 3);
+}
+
+TEST_F(QuotaTest, ReadsTheOlderHierarchyAsAContainerMountsIt) {
+  Write("membership", "5:cpuset:/x\n4:cpu,cpuacct:/docker/x\n");
+  Write("cpu/cpu.cfs_quota_us", "200000\n");
+  Write("cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(Cores(), 2);
+}
+
+TEST_F(QuotaTest, IsAbsentWithoutALimit) {
+  EXPECT_EQ(Cores(), std::nullopt);
+  Write("membership", "nonsense\n1:cpu:/\n");
+  Write("cpu/cpu.cfs_quota_us", "-1\n");
+  Write("cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(Cores(), std::nullopt);
+}
+
+TEST(AffinityTest, FollowsTheMask) {
+  std::thread([] {
+    cpu_set_t mask;
+    CPU_ZERO(&mask);
+    CPU_SET(sched_getcpu(), &mask);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(mask), &mask), 0);
+    EXPECT_EQ(AffinityCores(), 1);
+  }).join();
+}
+
+}  // namespace
+}  // namespace tracejit::cpu
