@@ -73,3 +73,19 @@ cc_library(
     ],
     deps = [":op"],
 )
+
+cc_library(
+    name = "flags",
+    hdrs = ["flags.h"],
+)
+
+cc_library(
+    name = "log",
+    srcs = ["log.cc"],
+    hdrs = ["log.h"],
+)
+
+cc_library(
+    name = "short_lock",
+    hdrs = ["short_lock.h"],
+)

@@ -1,0 +1,47 @@
+// Which values a thread records on the tape.
+
+#ifndef AD_RECORDING_H_
+#define AD_RECORDING_H_
+
+#include <cstdint>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/types/span.h"
+#include "ad/value.h"
+
+namespace tracejit::ad {
+
+// Suspends or resumes recording for its lifetime: for `values` and what is then computed from
+// them, or for everything if `values` is empty. Scopes end in reverse order, on their own thread.
+class RecordingScope {
+ public:
+  enum class Kind : uint8_t { kSuspend, kResume };
+
+  explicit RecordingScope(Kind kind, absl::Span<const Value> values = {});
+  RecordingScope(const RecordingScope&) = delete;
+  RecordingScope& operator=(const RecordingScope&) = delete;
+  ~RecordingScope();
+
+  // Whether this thread records operations on `node`.
+  static bool Records(const TapeNode* node) {
+    return node != nullptr && (current_ == nullptr || current_->Allows(node));
+  }
+  // Tells the current scope of a node that was just made.
+  static void Admit(const TapeNode* node);
+  static bool AllSuspended() {
+    return current_ != nullptr && !current_->by_default_ && current_->exceptions_.empty();
+  }
+
+ private:
+  bool Allows(const TapeNode* node) const;
+
+  static inline thread_local constinit RecordingScope* current_ = nullptr;
+
+  RecordingScope* outer_;
+  bool by_default_ = true;
+  absl::flat_hash_set<uint64_t> exceptions_;
+};
+
+}  // namespace tracejit::ad
+
+#endif  // AD_RECORDING_H_

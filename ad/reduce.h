@@ -1,0 +1,24 @@
+// Differentiable reductions, scans and matrix products.
+
+#ifndef AD_REDUCE_H_
+#define AD_REDUCE_H_
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "ad/value.h"
+#include "ir/op.h"
+#include "ir/routine.h"
+
+namespace tracejit::ad {
+
+// All lanes of `x` combined into one. Lanes that tie for a minimum or maximum each get the whole
+// gradient.
+Value Reduce(ReduceOp op, const Value& x);
+
+// Any routine. A reduction along an axis fuses with its producer where that is faster.
+Value RunRoutine(const Routine& routine, absl::Span<const Value> inputs);
+
+}  // namespace tracejit::ad
+
+#endif  // AD_REDUCE_H_

@@ -1,0 +1,32 @@
+// A variable of the user's program. Values are immutable, and assignment rebinds a slot.
+
+#ifndef AD_SLOT_H_
+#define AD_SLOT_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "ad/value.h"
+#include "ir/ref.h"
+
+namespace tracejit::ad {
+
+// Counts the symbolic loops that this thread has begun to record.
+inline thread_local constinit uint32_t loop_clock = 0;
+
+// A slot lives on the heap, under Ref. Like any object, it must not be rebound by one thread while
+// another uses it.
+class Slot : public RefCounted<Slot> {
+ public:
+  Slot(Value value, bool differentiable)
+      : value(std::move(value)), differentiable(differentiable) {}
+  virtual ~Slot() = default;
+
+  Value value;
+  bool differentiable;          // Whether its type tracks derivatives.
+  uint32_t birth = loop_clock;  // Tells a loop's temporaries from the arrays outside it.
+};
+
+}  // namespace tracejit::ad
+
+#endif  // AD_SLOT_H_

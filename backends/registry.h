@@ -1,0 +1,21 @@
+// The backends that this build has, by their id.
+
+#ifndef BACKENDS_REGISTRY_H_
+#define BACKENDS_REGISTRY_H_
+
+#include <string>
+
+#include "backends/backend.h"
+#include "ir/type.h"
+
+namespace tracejit {
+
+// Starts the backend if need be. Throws, with the reason, if it cannot be used.
+Backend& GetBackend(BackendId id);
+
+// Why the backend cannot be used, or an empty string if it can.
+std::string WhyUnavailable(BackendId id);
+
+}  // namespace tracejit
+
+#endif  // BACKENDS_REGISTRY_H_

@@ -1,0 +1,65 @@
+// Records elementwise operations: it checks them, folds them, and numbers their values.
+//
+// Operands must have one backend, the types that the op table asks for, and one width apart from
+// those of width 1. Nothing is promoted here.
+
+#ifndef IR_TRACE_BUILDER_H_
+#define IR_TRACE_BUILDER_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "ir/buffer.h"
+#include "ir/op.h"
+#include "ir/ref.h"
+#include "ir/registry/graph.h"
+#include "ir/registry/var.h"
+#include "ir/type.h"
+
+namespace tracejit::trace {
+
+// Throws if `width` is above kMaxWidth.
+uint32_t CheckedWidth(uint64_t width);
+
+Var Literal(BackendId backend, Type type, Bits bits, uint32_t width = 1);
+// A literal with the type and backend of `like`, and width 1.
+Var LiteralLike(const Var& like, double value);
+// Zeros with all the dimensions of `like`, which may be a local array.
+Var ZerosLike(const Var& like);
+// One element that reaches kernels as an argument, so that changing it compiles nothing.
+Var Argument(BackendId backend, Type type, Bits bits);
+// The UInt32 values 0, 1, ..., width - 1.
+Var Lanes(BackendId backend, uint32_t width);
+Var FromBuffer(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer);
+
+// Any elementwise op but the conversions, or kMerge.
+Var Apply(Op op, const Var& a);
+Var Apply(Op op, const Var& a, const Var& b);
+Var Apply(Op op, const Var& a, const Var& b, const Var& c);
+Var Cast(const Var& a, Type type);
+Var Bitcast(const Var& a, Type type);
+// `a` must have width 1 or `width`.
+Var Broadcast(const Var& a, uint32_t width);
+
+// The value of `a` as a member of `scope`, and the value under any such copies.
+Var MoveTo(const Var& a, Scope* scope);
+Var Unwrap(const Var& a);
+
+// The width that `a` and `b` broadcast to. Throws, naming `call`, if there is none.
+uint32_t CommonWidth(absl::string_view call, uint32_t a, uint32_t b);
+
+// Checks the operands of an op named `call` that works lane by lane, and gives its backend, width
+// and scope.
+NodeSpec LaneSpec(absl::string_view call, absl::Span<const Var* const> operands);
+
+enum class VarState : uint8_t { kLiteral, kPending, kPendingWrite, kEvaluated, kSymbolic };
+VarState StateOf(const Var& var);
+
+void SetLabel(const Var& var, std::string label);
+std::string LabelOf(const Var& var);
+
+}  // namespace tracejit::trace
+
+#endif  // IR_TRACE_BUILDER_H_
