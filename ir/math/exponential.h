@@ -1,0 +1,44 @@
+// Exponentials and hyperbolic functions of Float32 and Float64. None has a slow path: arguments
+// that underflow are too common for one.
+
+#ifndef IR_MATH_EXPONENTIAL_H_
+#define IR_MATH_EXPONENTIAL_H_
+
+#include "ir/math/value.h"
+
+namespace tracejit::math {
+
+Value Exp(Value x);
+Value Exp2(Value x);
+Value Sinh(Value x);
+Value Cosh(Value x);
+Value Tanh(Value x);
+
+// exp(x) - 1, where exp(x) is a normal number. For x > 1 the relative error grows with x.
+Value BoundedExpm1(Value x);
+
+// log(2) as the sum of two numbers. The product of `high` with any exponent is exact.
+struct SplitLn2 {
+  double high;
+  double low;
+};
+SplitLn2 Ln2For(Value x);
+
+// An integer n with |n| < 2 * (bias - 1), so that 2^n is the product of two normal numbers.
+class Exponent {
+ public:
+  // The integer nearest to x * scale.
+  Exponent(Value x, double scale);
+
+  Value value() const;
+  // y * 2^(n + offset), rounded once, for y near 1.
+  Value Scale(Value y, int offset = 0) const;
+
+ private:
+  double rounder_;
+  Value sum_;
+};
+
+}  // namespace tracejit::math
+
+#endif  // IR_MATH_EXPONENTIAL_H_

@@ -1,0 +1,16 @@
+// Powers and roots of Float32 and Float64.
+
+#ifndef IR_MATH_POWER_H_
+#define IR_MATH_POWER_H_
+
+#include "ir/math/value.h"
+
+namespace tracejit::math {
+
+// With the special cases of C's pow.
+Value Pow(Value x, Value y);
+Value Cbrt(Value x);
+
+}  // namespace tracejit::math
+
+#endif  // IR_MATH_POWER_H_
