@@ -59,6 +59,16 @@ cc_library(
     deps = [":op"],
 )
 
+cc_test(
+    name = "scalar_test",
+    srcs = ["scalar_test.cc"],
+    deps = [
+        ":error",
+        ":scalar",
+        "@gtest",
+    ],
+)
+
 cc_library(
     name = "kernel",
     srcs = [
@@ -72,6 +82,16 @@ cc_library(
         "@absl",
     ],
     deps = [":op"],
+)
+
+cc_test(
+    name = "kernel_test",
+    srcs = ["kernel_test.cc"],
+    deps = [
+        ":error",
+        ":kernel",
+        "@gtest",
+    ],
 )
 
 cc_library(

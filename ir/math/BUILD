@@ -26,6 +26,17 @@ cc_library(
     deps = [":emitter"],
 )
 
+cc_test(
+    name = "expand_test",
+    srcs = ["expand_test.cc"],
+    deps = [
+        ":expand",
+        "//ir:error",
+        "//ir:scalar",
+        "@gtest",
+    ],
+)
+
 cc_library(
     name = "value",
     srcs = ["value.cc"],
@@ -116,6 +127,17 @@ cc_library(
         "//ir:scalar",
     ],
     deps = ["//ir:op"],
+)
+
+cc_test(
+    name = "accuracy_test",
+    srcs = ["accuracy_test.cc"],
+    deps = [
+        ":accuracy",
+        ":expand",
+        "//ir:scalar",
+        "@gtest",
+    ],
 )
 
 cc_binary(
