@@ -1,6 +1,66 @@
+load("//backends/cpu/simd:defs.bzl", "cc_simd_library")
+
+cc_library(
+    name = "program",
+    hdrs = ["program.h"],
+    deps = ["//backends/cpu:kernel_call"],
+)
+
+cc_simd_library(
+    name = "vector_handlers",
+    srcs = ["vector_handlers.cc"],
+    hdrs = ["vector_handlers.h"],
+    deps = [
+        ":program",
+        "//backends/cpu/simd:combine",
+        "//backends/cpu/simd:instruction_set",
+        "//ir:primitives",
+    ],
+)
+
+cc_library(
+    name = "scalar_handlers",
+    srcs = ["scalar_handlers.cc"],
+    hdrs = ["scalar_handlers.h"],
+    copts = [
+        "-fopenmp-simd",
+        "-fno-trapping-math",
+    ],
+    implementation_deps = [
+        "//backends/cpu/simd:combine",
+        "//ir:primitives",
+    ],
+    deps = [":program"],
+)
+
+cc_library(
+    name = "placement",
+    srcs = ["placement.cc"],
+    hdrs = ["placement.h"],
+    deps = ["//ir:kernel"],
+)
+
+cc_library(
+    name = "assemble",
+    srcs = ["assemble.cc"],
+    hdrs = ["assemble.h"],
+    implementation_deps = [
+        ":placement",
+        ":scalar_handlers",
+        ":vector_handlers",
+        "//ir:error",
+    ],
+    deps = [
+        ":program",
+        "//backends/cpu/simd:instruction_set",
+    ],
+)
+
 cc_library(
     name = "interpreter",
+    srcs = ["interpreter.cc"],
     hdrs = ["interpreter.h"],
+    implementation_deps = [":assemble"],
     visibility = [
         "//backends:__subpackages__",
         "//bench:__pkg__",

@@ -4,3 +4,18 @@ cc_library(
     name = "instruction_set",
     hdrs = ["instruction_set.h"],
 )
+
+cc_library(
+    name = "vector",
+    hdrs = ["vector.h"],
+    deps = [":instruction_set"],
+)
+
+cc_library(
+    name = "combine",
+    hdrs = ["combine.h"],
+    deps = [
+        "//ir:op",
+        "//ir:primitives",
+    ],
+)

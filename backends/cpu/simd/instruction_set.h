@@ -16,6 +16,19 @@ inline InstructionSet HostInstructionSet() {
   return __builtin_cpu_supports("x86-64-v3") ? InstructionSet::kAvx2 : InstructionSet::kBaseline;
 }
 
+// A table of functions, which a cc_simd_library defines for each instruction set.
+template <typename Table, InstructionSet>
+const Table& CompiledTable();
+
+template <typename Table>
+const Table& TableFor(InstructionSet instructions) {
+  switch (instructions) {
+    case InstructionSet::kAvx512: return CompiledTable<Table, InstructionSet::kAvx512>();
+    case InstructionSet::kAvx2: return CompiledTable<Table, InstructionSet::kAvx2>();
+    default: return CompiledTable<Table, InstructionSet::kBaseline>();
+  }
+}
+
 }  // namespace tracejit::cpu
 
 #endif  // BACKENDS_CPU_SIMD_INSTRUCTION_SET_H_

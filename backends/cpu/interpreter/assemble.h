@@ -1,0 +1,17 @@
+// Turns a kernel into the interpreter's steps.
+
+#ifndef BACKENDS_CPU_INTERPRETER_ASSEMBLE_H_
+#define BACKENDS_CPU_INTERPRETER_ASSEMBLE_H_
+
+#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/simd/instruction_set.h"
+#include "ir/kernel.h"
+
+namespace tracejit::cpu::interpreter {
+
+// Picks handlers, allocates registers and sizes the block, in linear time. `kernel` must be valid.
+Program Assemble(const Kernel& kernel, InstructionSet instructions);
+
+}  // namespace tracejit::cpu::interpreter
+
+#endif  // BACKENDS_CPU_INTERPRETER_ASSEMBLE_H_

@@ -1,0 +1,327 @@
+#include "backends/cpu/interpreter/scalar_handlers.h"
+
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/kernel_call.h"
+#include "backends/cpu/simd/combine.h"
+#include "ir/half.h"
+#include "ir/op.h"
+#include "ir/primitives.h"
+#include "ir/type.h"
+
+namespace tracejit::cpu::interpreter {
+namespace {
+
+using primitives::Dispatch;
+using primitives::Unsigned;
+
+constexpr uint32_t kAllLanes = (1 << kTile) - 1;
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+// About 100 microseconds.
+constexpr int64_t kCyclesBetweenPolls = 300'000;
+constexpr int64_t kCyclesToDispatch = 6;
+
+// A bit for each lane of the tile that the step is to access memory for.
+uint32_t ActiveLanes(bool uniform, const Cursor<uint8_t>& mask) {
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(mask.tile));
+  const uint32_t off = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128()));
+  return ~off & (uniform ? 1 : kAllLanes);
+}
+
+template <typename Body>
+[[gnu::always_inline]] inline void ForEachLane(uint32_t lanes, Body body) {
+  for (; lanes != 0; lanes &= lanes - 1) body(std::countr_zero(lanes));
+}
+
+// The same, with a faster path for a full tile.
+template <typename Body>
+[[gnu::always_inline]] inline void ForEachLaneUnrolled(uint32_t lanes, Body body) {
+  if (lanes != kAllLanes) return ForEachLane(lanes, body);
+#pragma GCC unroll 16
+  for (uint32_t i = 0; i < kTile; ++i) body(i);
+}
+
+// Whether a tile's indices rise in steps of `stride`.
+bool IsProgression(const uint32_t* index, uint32_t stride) {
+  uint32_t difference = 0;
+#pragma omp simd reduction(| : difference)
+  for (uint32_t i = 0; i < kTile; ++i) difference |= index[i] ^ (index[0] + i * stride);
+  return difference == 0;
+}
+
+// Lanes may race with those of other threads, so single elements are accessed as atomics. Relaxed
+// loads and stores cost no more than plain ones.
+template <typename T>
+T Read(T& element) {
+  return std::atomic_ref<T>(element).load(kRelaxed);
+}
+
+template <typename T>
+void Write(T& element, T value) {
+  std::atomic_ref<T>(element).store(value, kRelaxed);
+}
+
+// Combines `value` into `element`, and returns what that held before.
+template <ReduceOp op, bool kShared, typename T>
+[[gnu::always_inline]] inline T Update(T& element, T value) {
+  if constexpr (!kShared) {
+    const T old = element;
+    element = Combine<op>(old, value);
+    return old;
+  } else if constexpr (op == ReduceOp::kAdd && std::is_integral_v<T>) {
+    return std::atomic_ref<T>(element).fetch_add(value, kRelaxed);
+  } else {
+    const std::atomic_ref<T> shared(element);
+    T old = shared.load(kRelaxed);
+    while (true) {
+      const T updated = Combine<op>(old, value);
+      if (primitives::ToBits(updated) == primitives::ToBits(old)) return old;
+      if (shared.compare_exchange_weak(old, updated, kRelaxed)) return old;
+    }
+  }
+}
+
+template <ReduceOp op, typename T>
+T Update(T& element, T value, bool shared) {
+  return shared ? Update<op, true>(element, value) : Update<op, false>(element, value);
+}
+
+// Completes a result of which only the first lane has been written, if it is uniform.
+template <typename T>
+const Step* Finish(const Step* step, const Frame& frame) {
+  if (step->uniform) {
+    T* tile = frame.Open<T>(step->out).tile;
+    std::fill_n(tile, kTile, T{tile[0]});
+  }
+  return step + 1;
+}
+
+template <typename T>
+const Step* Gather(const Step* step, Frame& frame) {
+  T* source = static_cast<T*>(frame.call.buffers[step->imm]);
+  auto out = frame.Open<T>(step->out);
+  auto index = frame.Open<uint32_t>(step->in[0]);
+  auto mask = frame.Open<uint8_t>(step->in[1]);
+  const bool uniform = step->uniform;
+  const bool structured = step->structured;
+  const auto body = [&] {
+    const uint32_t lanes = ActiveLanes(uniform, mask);
+    if (lanes != kAllLanes) {
+      std::memset(out.tile, 0, kTile * sizeof(T));
+    } else if (structured && IsProgression(index.tile, 1)) {
+      std::memcpy(out.tile, source + index[0], kTile * sizeof(T));
+      return;
+    } else if (structured && IsProgression(index.tile, 0)) {
+      std::fill_n(out.tile, kTile, Read(source[index[0]]));
+      return;
+    }
+    ForEachLaneUnrolled(lanes, [&](size_t i) { out[i] = Read(source[index[i]]); });
+  };
+  frame.ForEachTile(step, body, out, index, mask);
+  return Finish<T>(step, frame);
+}
+
+template <ReduceOp op, bool kShared, typename T>
+void ScatterLanes(const Step* step, const Frame& frame) {
+  T* target = static_cast<T*>(frame.call.buffers[step->imm]);
+  auto value = frame.Open<T>(step->in[0]);
+  auto index = frame.Open<uint32_t>(step->in[1]);
+  auto mask = frame.Open<uint8_t>(step->in[2]);
+  const bool uniform = step->uniform;
+  const bool structured = step->structured;
+  const auto body = [&] {
+    const uint32_t lanes = ActiveLanes(uniform, mask);
+    const auto update = [&](size_t i) { Update<op, kShared>(target[index[i]], value[i]); };
+    if constexpr (kShared && op == ReduceOp::kNone) {
+      ForEachLaneUnrolled(lanes, [&](size_t i) { Write(target[index[i]], value[i]); });
+    } else if constexpr (kShared || (op != ReduceOp::kNone && op != ReduceOp::kAdd)) {
+      ForEachLane(lanes, update);
+    } else if (structured && lanes == kAllLanes && IsProgression(index.tile, 1)) {
+      CombineLanes<op, kTile>(target + index[0], value.tile);
+    } else {
+      ForEachLaneUnrolled(lanes, update);
+    }
+  };
+  frame.ForEachTile(step, body, value, index, mask);
+}
+
+// Combines the block's values with each other first, and then into their one element.
+template <ReduceOp op, typename T>
+void ScatterToOne(const Step* step, const Frame& frame, bool shared) {
+  auto value = frame.Open<T>(step->in[0]);
+  auto mask = frame.Open<uint8_t>(step->in[2]);
+  std::array<T, kTile> totals;
+  // A sum starts at negative zero, which alone leaves every float as it is.
+  constexpr bool kFloatSum = op == ReduceOp::kAdd && std::is_floating_point_v<T>;
+  totals.fill(kFloatSum ? static_cast<T>(-0.0) : IdentityOf<op, T>());
+  uint32_t seen = 0;
+  const auto body = [&] {
+    const uint32_t lanes = ActiveLanes(false, mask);
+    seen |= lanes;
+    if (lanes == kAllLanes) return CombineLanes<op, kTile>(totals.data(), value.tile);
+    ForEachLane(lanes, [&](size_t i) { totals[i] = Combine<op>(totals[i], value[i]); });
+  };
+  frame.ForEachTile(step, body, value, mask);
+  if (seen == 0) return;
+  T* target = static_cast<T*>(frame.call.buffers[step->imm]);
+  Update<op>(target[frame.Open<uint32_t>(step->in[1])[0]], FoldLanes<op, kTile>(totals.data()),
+             shared);
+}
+
+template <ReduceOp op, typename T>
+const Step* Scatter(const Step* step, Frame& frame) {
+  const bool shared = frame.call.shared[step->imm] != 0;
+  if constexpr (op != ReduceOp::kNone && !std::is_same_v<T, Half>) {
+    if (step->in[1].is_uniform() && !step->uniform && !frame.call.ordered) {
+      ScatterToOne<op, T>(step, frame, shared);
+      return step + 1;
+    }
+  }
+  (shared ? ScatterLanes<op, true, T> : ScatterLanes<op, false, T>)(step, frame);
+  return step + 1;
+}
+
+template <AtomicOp op, typename T>
+const Step* Atomic(const Step* step, Frame& frame) {
+  T* target = static_cast<T*>(frame.call.buffers[step->imm]);
+  const bool shared = frame.call.shared[step->imm] != 0;
+  auto out = frame.Open<T>(step->out);
+  auto value = frame.Open<T>(step->in[0]);
+  auto index = frame.Open<uint32_t>(step->in[1]);
+  auto mask = frame.Open<uint8_t>(step->in[2]);
+  auto expected = frame.Open<T>(step[1].in[0]);
+  const auto body = [&] {
+    const uint32_t lanes = ActiveLanes(step->uniform, mask);
+    std::fill_n(out.tile, kTile, T{});
+    if constexpr (op == AtomicOp::kAdd && std::is_integral_v<T>) {
+      // The lanes of a tile take their places from a shared counter in one go.
+      if (index.stride == 0 && lanes != 0) {
+        T total = 0;
+        ForEachLane(lanes,
+                    [&](size_t i) { out[i] = Update<ReduceOp::kAdd, false>(total, value[i]); });
+        const T first = Update<ReduceOp::kAdd>(target[index[0]], total, shared);
+        return ForEachLane(lanes, [&](size_t i) { out[i] += first; });
+      }
+    }
+    ForEachLane(lanes, [&](size_t i) {
+      T& element = target[index[i]];
+      if constexpr (op == AtomicOp::kCompareExchange) {
+        out[i] = expected[i];
+        std::atomic_ref<T>(element).compare_exchange_strong(out[i], value[i], kRelaxed);
+      } else {
+        constexpr ReduceOp kOp = op == AtomicOp::kAdd ? ReduceOp::kAdd : ReduceOp::kNone;
+        out[i] = Update<kOp>(element, value[i], shared);
+      }
+    });
+  };
+  frame.ForEachTile(step, body, out, value, index, mask, expected);
+  return Finish<T>(step, frame) + 1;
+}
+
+// `value` is the result of a load, or what a store writes.
+template <bool kIsStore, typename T>
+const Step* AccessScratch(const Step* step, Frame& frame) {
+  auto value = frame.Open<T>(kIsStore ? step->in[0] : step->out);
+  auto index = frame.Open<uint32_t>(step->in[kIsStore ? 1 : 0]);
+  auto mask = frame.Open<uint8_t>(step->in[kIsStore ? 2 : 1]);
+  Cursor<T> first_row = {frame.ScratchArray<T>(step->imm), kTile * sizeof(T)};
+  const size_t row_lanes = frame.program.row_lanes;
+  const auto body = [&] {
+    if (!kIsStore) std::fill_n(value.tile, kTile, T{});
+    ForEachLaneUnrolled(ActiveLanes(step->uniform, mask), [&](size_t i) {
+      T& element = first_row[index[i] * row_lanes + i];
+      (kIsStore ? element : value[i]) = kIsStore ? value[i] : element;
+    });
+  };
+  frame.ForEachTile(step, body, value, index, mask, first_row);
+  return kIsStore ? step + 1 : Finish<T>(step, frame);
+}
+
+constexpr auto kScatterHandlers = [] {
+  std::array<std::array<Handler, kTypeCount>, kReduceOpCount> table = {};
+  ForEachConstant<Type, kTypeCount>([&]<Type type>() {
+    using T = primitives::Native<type>;
+    ForEachConstant<ReduceOp, kReduceOpCount>([&]<ReduceOp op>() {
+      Handler& entry = table[static_cast<size_t>(op)][static_cast<size_t>(type)];
+      if constexpr (op == ReduceOp::kNone) entry = &Scatter<op, Unsigned<T>>;
+      if constexpr (CanCombine(op, type)) entry = &Scatter<op, Combined<op, T>>;
+    });
+  });
+  return table;
+}();
+
+bool Holds(const Step* step, const Frame& frame) {
+  return frame.Open<uint8_t>(step->in[0])[0] != 0;
+}
+
+}  // namespace
+
+Handler GatherHandler(Type type) {
+  return Dispatch(type, []<typename T>(T) -> Handler { return &Gather<Unsigned<T>>; });
+}
+
+Handler ScatterHandler(ReduceOp op, Type type) {
+  return kScatterHandlers[static_cast<size_t>(op)][static_cast<size_t>(type)];
+}
+
+Handler AtomicHandler(AtomicOp op, Type type) {
+  return Dispatch(type, [op]<typename T>(T) -> Handler {
+    using Addend = std::conditional_t<IsFloat(primitives::TypeOf<T>()), T, Unsigned<T>>;
+    switch (op) {
+      case AtomicOp::kAdd: return &Atomic<AtomicOp::kAdd, Addend>;
+      case AtomicOp::kExchange: return &Atomic<AtomicOp::kExchange, Unsigned<T>>;
+      default: return &Atomic<AtomicOp::kCompareExchange, Unsigned<T>>;
+    }
+  });
+}
+
+Handler ScratchLoadHandler(Type type) {
+  return Dispatch(type,
+                  []<typename T>(T) -> Handler { return &AccessScratch<false, Unsigned<T>>; });
+}
+
+Handler ScratchStoreHandler(Type type) {
+  return Dispatch(type, []<typename T>(T) -> Handler { return &AccessScratch<true, Unsigned<T>>; });
+}
+
+const Step* Report(const Step* step, Frame& frame) {
+  auto index = frame.Open<uint32_t>(step->in[0]);
+  auto mask = frame.Open<uint8_t>(step->in[1]);
+  const auto record = [&](size_t i) { RecordFault(frame.call.faults[step->imm], index[i]); };
+  frame.ForEachTile(step, [&] { ForEachLane(ActiveLanes(false, mask), record); }, index, mask);
+  return step + 1;
+}
+
+const Step* JumpUnless(const Step* step, Frame& frame) {
+  return Holds(step, frame) ? step + 1 : step + step->imm;
+}
+
+const Step* BreakUnless(const Step* step, Frame& frame) {
+  return frame.call.interrupt->load(kRelaxed) == 0 ? JumpUnless(step, frame) : step + step->imm;
+}
+
+const Step* Repeat(const Step* step, Frame& frame) {
+  frame.work_since_poll += (1 - int64_t{step->imm}) * (frame.tiles + kCyclesToDispatch);
+  if (frame.work_since_poll >= kCyclesBetweenPolls) {
+    frame.work_since_poll = 0;
+    const KernelCall& call = frame.call;
+    frame.abandoned = call.should_abandon != nullptr && call.should_abandon(call.context);
+    if (frame.abandoned) return nullptr;
+  }
+  return step + step->imm;
+}
+
+const Step* Stop(const Step*, Frame&) { return nullptr; }
+
+}  // namespace tracejit::cpu::interpreter
