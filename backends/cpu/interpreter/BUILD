@@ -71,3 +71,29 @@ cc_library(
         "//ir:kernel",
     ],
 )
+
+cc_library(
+    name = "sketch",
+    hdrs = ["sketch.h"],
+    visibility = ["//bench:__pkg__"],
+    deps = [
+        ":interpreter",
+        "//backends/cpu/memory:allocator",
+        "//ir:primitives",
+        "//ir:scalar",
+    ],
+)
+
+[cc_test(
+    name = name + "_test",
+    srcs = [name + "_test.cc"],
+    deps = [
+        ":" + name,
+        ":sketch",
+        "@gtest",
+    ],
+) for name in [
+    "interpreter",
+    "placement",
+    "vector_handlers",
+]]

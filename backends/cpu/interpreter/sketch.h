@@ -1,0 +1,159 @@
+// Writes kernels by hand and interprets them, for tests and benchmarks.
+
+#ifndef BACKENDS_CPU_INTERPRETER_SKETCH_H_
+#define BACKENDS_CPU_INTERPRETER_SKETCH_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/interpreter/interpreter.h"
+#include "backends/cpu/kernel_call.h"
+#include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/simd/instruction_set.h"
+#include "ir/buffer.h"
+#include "ir/kernel.h"
+#include "ir/op.h"
+#include "ir/primitives.h"
+#include "ir/ref.h"
+#include "ir/scalar.h"
+#include "ir/type.h"
+
+namespace tracejit::cpu {
+
+// A kernel with its buffers, and one call over all its lanes.
+class Sketch {
+ public:
+  using Access = BufferUse::Access;
+  using Operands = std::initializer_list<ValueId>;
+
+  explicit Sketch(uint32_t width) { call.end = width; }
+
+  ValueId Emit(Op op, Type type, bool uniform, Operands operands = {}, uint64_t imm = 0,
+               uint8_t mode = 0) {
+    Instruction instruction = {
+        .op = op, .type = type, .uniform = uniform || kernel.scalar, .mode = mode, .imm = imm};
+    std::copy(operands.begin(), operands.end(), instruction.operands.begin());
+    kernel.code.push_back(instruction);
+    return kernel.code.size() - 1;
+  }
+
+  // An instruction with the type and uniformity of `like`.
+  ValueId EmitLike(ValueId like, Op op, Operands operands, uint64_t imm = 0, uint8_t mode = 0) {
+    return Emit(op, kernel.code[like].type, kernel.code[like].uniform, operands, imm, mode);
+  }
+
+  ValueId Apply(Op op, Operands operands) {
+    const Instruction last = kernel.code[operands.end()[-1]];
+    return Emit(op, IsComparison(op) ? Type::kBool : last.type, last.uniform, operands);
+  }
+
+  ValueId Literal(Type type, double value) {
+    return Emit(Op::kLiteral, type, true, {}, FromDouble(type, value));
+  }
+  ValueId Splat(ValueId value) {
+    return kernel.scalar ? value : Emit(Op::kSplat, kernel.code[value].type, false, {value});
+  }
+  ValueId Constant(Type type, double value) { return Splat(Literal(type, value)); }
+  ValueId Lane() { return Emit(Op::kLane, Type::kUInt32, false); }
+  ValueId Valid() { return Emit(Op::kValid, Type::kBool, false); }
+  ValueId Cast(Type type, ValueId value) {
+    return Emit(Op::kCast, type, kernel.code[value].uniform, {value});
+  }
+
+  ValueId Variable(ValueId initial) {
+    const ValueId variable = EmitLike(initial, Op::kVariable, {});
+    Set(variable, initial);
+    return variable;
+  }
+  ValueId Get(ValueId variable) { return EmitLike(variable, Op::kGet, {variable}); }
+  void Set(ValueId variable, ValueId value) { EmitLike(value, Op::kSet, {variable, value}); }
+  void Control(Op op, Operands condition = {}) { Emit(op, Type::kBool, true, condition); }
+  void StartBody() { kernel.body_start = kernel.code.size(); }
+
+  // Adds a buffer of zeros, and returns its slot.
+  uint32_t AddBuffer(BufferUse use, size_t count) {
+    kernel.buffers.push_back(use);
+    const Ref<Buffer>& buffer = buffers_.emplace_back(Allocator::Get().Allocate(use.type, count));
+    std::fill_n(static_cast<std::byte*>(buffer->data()), buffer->size(), std::byte{});
+    addresses.push_back(buffer->data());
+    shared.push_back(0);
+    return addresses.size() - 1;
+  }
+
+  // A varying load of `element(lane)`, which gives Bits.
+  template <typename Element>
+  ValueId Load(Type type, Element element) {
+    const uint32_t slot = AddBuffer({type, Access::kLanes}, call.end);
+    primitives::Dispatch(type, [&]<typename T>(T) {
+      for (uint32_t i = 0; i < call.end; ++i)
+        Data<T>(slot)[i] = primitives::FromBits<T>(element(i));
+    });
+    return Emit(Op::kLoad, type, false, {}, slot);
+  }
+
+  // Returns the slot.
+  uint32_t Store(ValueId value) {
+    const uint32_t slot = AddBuffer({kernel.code[value].type, Access::kStore}, call.end);
+    EmitLike(value, Op::kStore, {value}, slot);
+    return slot;
+  }
+
+  void Reduce(ReduceOp op, ValueId value) {
+    const uint32_t slot = AddBuffer({kernel.code[value].type, Access::kReduce, op}, 1);
+    EmitLike(value, Op::kReduce, {value}, slot, static_cast<uint8_t>(op));
+  }
+
+  template <typename T>
+  T* Data(uint32_t slot) const {
+    return static_cast<T*>(addresses[slot]);
+  }
+  Bits At(uint32_t slot, size_t index) const {
+    return primitives::Dispatch(kernel.buffers[slot].type, [&]<typename T>(T) {
+      return primitives::ToBits(Data<T>(slot)[index]);
+    });
+  }
+
+  // Verifies the kernel and completes `call`.
+  std::unique_ptr<Interpreter> Prepare(InstructionSet instructions = HostInstructionSet()) {
+    Verify(kernel);
+    auto interpreter = std::make_unique<Interpreter>(kernel, instructions);
+    scratch_ = Allocator::Get().AllocateBytes(interpreter->scratch_bytes());
+    call.scratch = static_cast<std::byte*>(scratch_->data());
+    std::fill_n(call.scratch, scratch_->size(), std::byte{0xa5});
+    partials.assign((call.end / ChunkLanes(kernel) + 1) * addresses.size(), 0);
+    faults.assign(kernel.site_count, ~uint64_t{0});
+    call.buffers = call.lane_buffers = addresses.data();
+    call.shared = shared.data();
+    call.arguments = arguments.data();
+    call.partials = partials.data();
+    call.faults = faults.data();
+    call.interrupt = &interrupt;
+    return interpreter;
+  }
+
+  bool Run(InstructionSet instructions = HostInstructionSet()) {
+    return Prepare(instructions)->Run(call);
+  }
+
+  Kernel kernel;
+  KernelCall call;
+  std::vector<void*> addresses;
+  std::vector<uint8_t> shared;
+  std::vector<Bits> arguments;
+  std::vector<Bits> partials;
+  std::vector<uint64_t> faults;
+  std::atomic<uint8_t> interrupt = 0;
+
+ private:
+  std::vector<Ref<Buffer>> buffers_;
+  Ref<Buffer> scratch_;
+};
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_INTERPRETER_SKETCH_H_
