@@ -1,10 +1,17 @@
-"""Keeps slow and differential tests out of a run unless `--all` is given or they are named."""
+"""Shared fixtures. Slow and differential tests run only if `--all` is given or they are named."""
 
+import importlib
 from pathlib import Path
 
 import pytest
 
 DIFFERENTIAL = Path(__file__).parent.resolve() / "differential"
+
+
+@pytest.fixture
+def T():
+    """The module of differentiable array types under test."""
+    return importlib.import_module("tracejit.llvm.ad")
 
 
 def _named_paths(config):

@@ -1,0 +1,35 @@
+// Makes arrays from nothing, and from host memory.
+
+#ifndef ARRAY_CREATE_H_
+#define ARRAY_CREATE_H_
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "array/array.h"
+#include "array/array_type.h"
+#include "ir/type.h"
+
+namespace tracejit::array {
+
+// What a constructor without arguments gives: no lanes, or zeros where the leaves are numbers.
+ArrayRef Default(const ArrayType& type);
+
+// The shape of an array of `type` with `width` lanes. Other dynamic levels get one entry.
+Shape ShapeForWidth(const ArrayType& type, int64_t width);
+
+// An array whose elements all have the bits `element`, special types too. `shape` is as ShapeOf
+// gives it; one that does not suit `type` is refused.
+ArrayRef Full(const ArrayType& type, Bits element, absl::Span<const int64_t> shape);
+ArrayRef Zeros(const ArrayType& type, int64_t width = 1);
+
+// A literal of width 1, for a leaf type.
+ArrayRef Constant(const ArrayType& type, double value);
+
+// For flat types and tensors, which get rank 1.
+ArrayRef Arange(const ArrayType& type, int64_t start, int64_t stop, int64_t step);
+ArrayRef Linspace(const ArrayType& type, double start, double stop, int64_t count, bool endpoint);
+
+}  // namespace tracejit::array
+
+#endif  // ARRAY_CREATE_H_
