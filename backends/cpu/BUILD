@@ -1,15 +1,158 @@
-package(default_visibility = ["//backends/cpu:__subpackages__"])
+package(default_visibility = [
+    "//backends/cpu:__subpackages__",
+    "//bench:__pkg__",
+])
+
+exports_files(
+    ["kernel_call.h"],
+    visibility = ["//backends/cpu/compiler:__pkg__"],
+)
 
 cc_library(
     name = "kernel_call",
     hdrs = ["kernel_call.h"],
-    visibility = [
-        "//backends/cpu:__subpackages__",
-        "//bench:__pkg__",
-    ],
     deps = [
         "//ir:kernel",
         "//ir:op",
         "//ir:type",
+    ],
+)
+
+cc_library(
+    name = "kernel_profile",
+    srcs = ["kernel_profile.cc"],
+    hdrs = ["kernel_profile.h"],
+    deps = [
+        ":kernel_call",
+        "//backends/cpu/simd:instruction_set",
+        "//ir:kernel",
+    ],
+)
+
+cc_library(
+    name = "background",
+    srcs = ["background.cc"],
+    hdrs = ["background.h"],
+    implementation_deps = ["//backends/llvm:gate"],
+)
+
+cc_library(
+    name = "lazy_code",
+    srcs = ["lazy_code.cc"],
+    hdrs = ["lazy_code.h"],
+    deps = [
+        ":background",
+        "//backends:backend",
+        "//backends/cpu/compiler:compiled_kernel",
+        "//backends/disk_cache",
+        "//backends/llvm:gate",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "elements",
+    srcs = ["elements.cc"],
+    hdrs = ["elements.h"],
+    copts = [
+        "-O3",
+        "-fno-trapping-math",
+    ],
+    implementation_deps = ["//ir:primitives"],
+    deps = [
+        "//backends:backend",
+        "//backends/cpu/threads:thread_pool",
+    ],
+)
+
+cc_library(
+    name = "launcher",
+    srcs = ["launcher.cc"],
+    hdrs = ["launcher.h"],
+    implementation_deps = [
+        ":elements",
+        "//backends/cpu/memory:allocator",
+        "//backends/cpu/threads:float_environment",
+        "//ir:error",
+        "//ir:scalar",
+    ],
+    deps = [
+        ":kernel_call",
+        ":kernel_profile",
+        "//backends:backend",
+        "//backends/cpu/threads:thread_pool",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "cpu_executable",
+    srcs = ["cpu_executable.cc"],
+    hdrs = ["cpu_executable.h"],
+    implementation_deps = [
+        ":kernel_profile",
+        ":launcher",
+        ":lazy_code",
+        "//backends/cpu/compiler:compiled_kernel",
+        "//backends/cpu/compiler:layout",
+        "//backends/cpu/interpreter",
+        "//ir:error",
+    ],
+    deps = [
+        "//backends:backend",
+        "//backends/cpu/simd:instruction_set",
+        "//backends/cpu/threads:thread_pool",
+        "//backends/disk_cache",
+    ],
+)
+
+cc_library(
+    name = "cpu_backend",
+    srcs = ["cpu_backend.cc"],
+    hdrs = ["cpu_backend.h"],
+    implementation_deps = [
+        ":cpu_executable",
+        ":elements",
+        "//backends/cpu/memory:allocator",
+        "//backends/cpu/routines",
+        "//backends/cpu/threads:thread_pool",
+        "//backends/disk_cache",
+        "//backends/llvm:compiler",
+        "//backends/llvm:linker",
+        "@absl",
+    ],
+    visibility = ["//visibility:public"],
+    deps = ["//backends:backend"],
+)
+
+cc_test(
+    name = "primitives_test",
+    srcs = ["primitives_test.cc"],
+    deps = [
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "memory_access_test",
+    srcs = ["memory_access_test.cc"],
+    deps = [
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//backends/cpu/testing:sample_kernels",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "random_kernels_test",
+    srcs = ["random_kernels_test.cc"],
+    deps = [
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//backends/cpu/testing:sample_kernels",
+        "@gtest",
     ],
 )

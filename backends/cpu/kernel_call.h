@@ -29,7 +29,8 @@ inline constexpr uint32_t kAccumulators = 16;
 // The size of a packet when KernelCall::ordered is set.
 inline constexpr uint32_t kOrderedPacket = 16;
 
-// A power of two, and a multiple of Buffer::kPadding. It reads the whole kernel, so keep the result.
+// A power of two, and a multiple of Buffer::kPadding. It reads the whole kernel, so keep the
+// result.
 inline uint32_t ChunkLanes(const Kernel& kernel) {
   const bool loops = std::any_of(kernel.code.begin(), kernel.code.end(),
                                  [](const Instruction& in) { return in.op == Op::kRepeat; });

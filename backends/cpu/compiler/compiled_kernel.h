@@ -1,0 +1,57 @@
+// A kernel as machine code for this process.
+
+#ifndef BACKENDS_CPU_COMPILER_COMPILED_KERNEL_H_
+#define BACKENDS_CPU_COMPILER_COMPILED_KERNEL_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "backends/backend.h"
+#include "backends/cpu/compiler/host_module.h"
+#include "backends/cpu/compiler/layout.h"
+#include "backends/cpu/kernel_call.h"
+#include "backends/disk_cache/disk_cache.h"
+#include "backends/llvm/linker.h"
+#include "ir/kernel.h"
+
+namespace tracejit::cpu {
+
+// Immutable, so any number of threads may run it at once. Its code is freed with it.
+class CompiledKernel {
+ public:
+  // Compiles a valid kernel, and offers the result to `cache` if there is one.
+  static std::unique_ptr<CompiledKernel> Compile(const Kernel& kernel, CodeOptions options,
+                                                 DiskCache* cache = nullptr);
+  // Null unless `cache` has the code.
+  static std::unique_ptr<CompiledKernel> Find(const Kernel& kernel, CodeOptions options,
+                                              DiskCache& cache);
+
+  // The LLVM IR that Compile() starts from, and the instructions that it ends with.
+  static std::string Listing(const Kernel& kernel, CodeOptions options);
+  static std::string Assembly(const Kernel& kernel, CodeOptions options);
+
+  // What KernelCall::scratch must hold.
+  size_t scratch_bytes() const { return scratch_bytes_; }
+  // Where the code came from, and how long that took.
+  const LaunchReport& origin() const { return origin_; }
+
+  // `call.ordered` must be as in the options, and the calling thread must have the default
+  // floating-point environment. Element 0 of every buffer must be readable, even of an empty one.
+  // With `streaming`, kStore may bypass the cache, and its buffers must be aligned to 64.
+  void Run(const KernelCall& call, bool streaming = false) const noexcept {
+    reinterpret_cast<KernelEntry*>(code_.entry())(&call, streaming ? 1 : 0);
+  }
+
+ private:
+  CompiledKernel(const std::string& object, const Layout& layout)
+      : code_(object, kEntryName), scratch_bytes_(layout.frame_bytes) {}
+
+  codegen::LinkedCode code_;
+  size_t scratch_bytes_;
+  LaunchReport origin_;
+};
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_COMPILER_COMPILED_KERNEL_H_

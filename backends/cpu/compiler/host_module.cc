@@ -1,0 +1,162 @@
+#include "backends/cpu/compiler/host_module.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "backends/cpu/compiler/host_target.h"
+#include "backends/llvm/builder.h"
+#include "backends/llvm/emitter.h"
+
+namespace tracejit::cpu {
+namespace {
+
+using codegen::Packet;
+using llvm::Value;
+
+class ModuleEmitter {
+ public:
+  ModuleEmitter(const Kernel& kernel, const Layout& layout, llvm::Module& module)
+      : kernel_(kernel),
+        layout_(layout),
+        b_(module),
+        target_(kernel, layout, b_),
+        emitter_(kernel,
+                 {.lanes = layout.lanes,
+                  .parts = layout.parts,
+                  .wide_masks = layout.options.instructions != InstructionSet::kAvx512},
+                 b_, target_) {}
+
+  void Run() {
+    for (const Piece& piece : layout_.pieces) EmitPiece(piece);
+    EmitEntry();
+  }
+
+ private:
+  void EmitEntry() {
+    llvm::Function* entry =
+        b_.BeginFunction(kEntryName, b_.getVoidTy(), {b_.getPtrTy(), b_.getInt32Ty()});
+    entry->setLinkage(llvm::Function::ExternalLinkage);
+    Value* streaming = layout_.can_stream ? b_.CreateIsNotNull(entry->getArg(1)) : nullptr;
+    target_.BeginFunction(streaming);
+    const auto lane_field = [&](size_t offset) {
+      return b_.CreateZExt(target_.Field(offset, b_.getInt32Ty()), b_.getInt64Ty());
+    };
+    Value* begin = lane_field(offsetof(KernelCall, begin));
+    Value* end = lane_field(offsetof(KernelCall, end));
+    EmitRange(0, kernel_.body_start, begin);
+    EmitChunks(begin, end);
+    if (streaming != nullptr) {
+      // Non-temporal stores are not ordered by whatever publishes the result.
+      b_.If(streaming, codegen::Odds::kUnlikely,
+            [&] { b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); });
+    }
+    b_.CreateRetVoid();
+  }
+
+  void EmitChunks(Value* begin, Value* end) {
+    const auto reductions = static_cast<uint64_t>(
+        std::ranges::count(kernel_.buffers, BufferUse::Access::kReduce, &BufferUse::access));
+    if (reductions == 0) return EmitPackets(begin, end);
+    const uint32_t chunk = ChunkLanes(kernel_);
+    b_.For(begin, end, chunk, [&](Value* start) {
+      target_.ResetAccumulators();
+      EmitPackets(start, b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, end,
+                                                  b_.CreateAdd(start, b_.getInt64(chunk))));
+      Value* number = b_.CreateUDiv(b_.CreateSub(start, begin), b_.getInt64(chunk));
+      target_.WritePartials(b_.ElementAddress(
+          Type::kUInt64, target_.Field(offsetof(KernelCall, partials), b_.getPtrTy()),
+          b_.CreateMul(number, b_.getInt64(reductions))));
+    });
+  }
+
+  void EmitPackets(Value* begin, Value* end) {
+    b_.For(begin, end, layout_.packet(),
+           [&](Value* start) { EmitRange(kernel_.body_start, kernel_.code.size(), start); });
+  }
+
+  // In the entry function.
+  void EmitRange(ValueId begin, ValueId end, Value* packet_start) {
+    target_.set_packet_start(packet_start);
+    for (ValueId id = begin; id < end;) {
+      if (next_piece_ < pieces_.size() && layout_.pieces[next_piece_].begin == id) {
+        b_.CreateCall(pieces_[next_piece_], {b_.function()->getArg(0), packet_start});
+        id = layout_.pieces[next_piece_++].end;
+        continue;
+      }
+      if (!pieces_.empty()) ImportOperands(id, Piece{});
+      emitter_.Emit(id++);
+    }
+  }
+
+  void EmitPiece(const Piece& piece) {
+    pieces_.push_back(b_.BeginFunction("piece", b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty()}));
+    target_.BeginFunction(/*streaming=*/nullptr);
+    target_.set_packet_start(pieces_.back()->getArg(1));
+
+    // Shared variables get local cells, so that loops keep them in registers.
+    std::map<ValueId, bool> is_set;
+    for (ValueId id = piece.begin; id < piece.end; ++id) {
+      const Instruction& in = kernel_.code[id];
+      if ((in.op == Op::kGet || in.op == Op::kSet) && HasSlot(in.operands[0])) {
+        is_set[in.operands[0]] |= in.op == Op::kSet;
+      }
+    }
+    for (const auto& [variable, set] : is_set) {
+      emitter_.Define(variable, emitter_.NewCells(variable));
+      Copy(variable, SlotCells(variable), emitter_.Get(variable));
+    }
+    for (ValueId id = piece.begin; id < piece.end; ++id) {
+      if (kernel_.code[id].op == Op::kVariable && HasSlot(id)) continue;
+      ImportOperands(id, piece);
+      emitter_.Emit(id);
+      if (HasSlot(id)) emitter_.WriteCells(id, SlotCells(id), emitter_.Get(id));
+    }
+    for (const auto& [variable, set] : is_set) {
+      if (set) Copy(variable, emitter_.Get(variable), SlotCells(variable));
+    }
+    b_.CreateRetVoid();
+  }
+
+  // Reading a slot at each use costs no more than reloading a spilled register would.
+  void ImportOperands(ValueId id, const Piece& piece) {
+    for (const ValueId operand : kernel_.code[id].operands) {
+      if (operand == kNoValue || piece.Contains(operand) || IsConstant(kernel_, operand) ||
+          kernel_.code[operand].op == Op::kVariable) {
+        continue;
+      }
+      emitter_.Define(operand, emitter_.ReadCells(operand, SlotCells(operand)));
+    }
+  }
+
+  bool HasSlot(ValueId id) const { return layout_.slots[id] != Layout::kNoSlot; }
+
+  Packet SlotCells(ValueId id) {
+    const size_t cell_bytes = (emitter_.CellType(id)->getPrimitiveSizeInBits() + 7) / 8;
+    Packet cells;
+    for (uint32_t part = 0; part < emitter_.PartCount(id); ++part) {
+      cells.push_back(target_.FrameAddress(layout_.slots[id] + part * cell_bytes));
+    }
+    return cells;
+  }
+
+  void Copy(ValueId variable, const Packet& from, const Packet& to) {
+    emitter_.WriteCells(variable, to, emitter_.ReadCells(variable, from));
+  }
+
+  const Kernel& kernel_;
+  const Layout& layout_;
+  codegen::Builder b_;
+  HostTarget target_;
+  codegen::Emitter emitter_;
+  std::vector<llvm::Function*> pieces_;
+  size_t next_piece_ = 0;
+};
+
+}  // namespace
+
+void EmitHostModule(const Kernel& kernel, const Layout& layout, llvm::Module& module) {
+  ModuleEmitter(kernel, layout, module).Run();
+}
+
+}  // namespace tracejit::cpu

@@ -1,0 +1,294 @@
+#include "backends/cpu/compiler/host_target.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/kernel_call.h"
+#include "backends/llvm/arithmetic.h"
+#include "ir/error.h"
+#include "ir/scalar.h"
+
+namespace tracejit::cpu {
+namespace {
+
+using codegen::Builder;
+using codegen::Odds;
+using codegen::Packet;
+using llvm::Value;
+
+// Beyond this many, addresses would not stay in registers, and are read where they are used.
+constexpr size_t kMostBuffersInRegisters = 12;
+
+ReduceOp ReduceOpOf(const Instruction& in) { return static_cast<ReduceOp>(in.mode & ~kStructured); }
+
+}  // namespace
+
+HostTarget::HostTarget(const Kernel& kernel, const Layout& layout, Builder& builder)
+    : kernel_(kernel),
+      layout_(layout),
+      b_(builder),
+      memory_(layout, builder),
+      accumulators_(kernel.buffers.size()) {}
+
+void HostTarget::BeginFunction(Value* streaming) {
+  streaming_ = streaming;
+  loaded_.clear();
+  llvm::BasicBlock* start = b_.NewBlock("start");
+  entry_end_ = b_.CreateBr(start);
+  b_.SetInsertPoint(start);
+}
+
+Value* HostTarget::LoadAtEntry(Value* base, size_t offset, llvm::Type* type) {
+  Value*& value = loaded_[{base, offset}];
+  if (value == nullptr) {
+    const Builder::InsertPointGuard guard(b_);
+    b_.SetInsertPoint(entry_end_);
+    value = b_.CreateLoad(type, b_.CreatePtrAdd(base, b_.getInt64(offset)));
+  }
+  return value;
+}
+
+Value* HostTarget::Field(size_t offset, llvm::Type* type) {
+  return LoadAtEntry(b_.function()->getArg(0), offset, type);
+}
+
+Value* HostTarget::TableEntry(size_t field, size_t position, llvm::Type* type) {
+  Value* table = Field(field, b_.getPtrTy());
+  const size_t offset = position * (type->isPointerTy() ? sizeof(void*) : 1);
+  if (kernel_.buffers.size() <= kMostBuffersInRegisters) return LoadAtEntry(table, offset, type);
+  return b_.CreateLoad(type, b_.CreatePtrAdd(table, b_.getInt64(offset)));
+}
+
+Value* HostTarget::FrameAddress(size_t offset) {
+  return b_.CreatePtrAdd(Field(offsetof(KernelCall, scratch), b_.getPtrTy()), b_.getInt64(offset));
+}
+
+Value* HostTarget::LaneAddress(size_t field, const Instruction& in, uint32_t part) {
+  Value* packet =
+      b_.ElementAddress(in.type, TableEntry(field, in.imm, b_.getPtrTy()), packet_start_);
+  return b_.ElementAddress(in.type, packet, b_.getInt32(part * layout_.lanes));
+}
+
+Value* HostTarget::LaneIndices(uint32_t part) {
+  Value* first = b_.Splat(b_.CreateTrunc(packet_start_, b_.getInt32Ty()), layout_.lanes);
+  return b_.CreateAdd(first, b_.Iota(layout_.lanes, part * layout_.lanes));
+}
+
+Access HostTarget::BufferAccess(const Instruction& in, Value* index, Value* mask) {
+  Access access = {.type = Builder::Stored(in.type),
+                   .base = TableEntry(offsetof(KernelCall, buffers), in.imm, b_.getPtrTy()),
+                   .index = index,
+                   .mask = mask,
+                   .structured = (in.mode & kStructured) != 0};
+  if (in.op == Op::kGather) return access;
+  access.shared =
+      layout_.options.ordered || kernel_.scalar
+          ? b_.getFalse()
+          : b_.CreateIsNotNull(TableEntry(offsetof(KernelCall, shared), in.imm, b_.getInt8Ty()));
+  return access;
+}
+
+Value* HostTarget::Interrupted() {
+  llvm::LoadInst* flag =
+      b_.CreateLoad(b_.getInt8Ty(), Field(offsetof(KernelCall, interrupt), b_.getPtrTy()));
+  flag->setAtomic(llvm::AtomicOrdering::Monotonic);
+  return b_.CreateIsNotNull(flag);
+}
+
+Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands) {
+  switch (in.op) {
+    case Op::kAny: return {EmitAcrossLanes(ReduceOp::kOr, Type::kBool, operands[0])};
+    case Op::kLaneMax: return {EmitAcrossLanes(ReduceOp::kMax, in.type, operands[0])};
+    case Op::kStore: EmitStore(in, operands[0]); return {};
+    default: break;
+  }
+  size_t parts = in.uniform ? 1 : layout_.parts;
+  for (const Packet& operand : operands) parts = std::max(parts, operand.size());
+  Packet result;
+  for (uint32_t part = 0; part < parts; ++part) {
+    PartOperands values = {};
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!operands[i].empty()) values[i] = codegen::Part(operands[i], part);
+    }
+    if (Value* value = EmitPart(in, values, part)) result.push_back(value);
+  }
+  return result;
+}
+
+Value* HostTarget::EmitAcrossLanes(ReduceOp op, Type type, const Packet& packet) {
+  Value* all = packet[0];
+  for (Value* part : llvm::drop_begin(packet)) all = codegen::EmitCombine(b_, op, type, all, part);
+  return type == Type::kBool ? b_.Any(all) : codegen::EmitHorizontal(b_, op, type, all);
+}
+
+void HostTarget::EmitStore(const Instruction& in, const Packet& value) {
+  const auto store = [&](bool streaming) -> Value* {
+    for (uint32_t part = 0; part < layout_.parts; ++part) {
+      Value* stored = b_.ToStored(in.type, b_.Splat(codegen::Part(value, part), layout_.lanes));
+      llvm::StoreInst* write =
+          memory_.Store(stored, LaneAddress(offsetof(KernelCall, buffers), in, part));
+      if (!streaming) continue;
+      write->setAlignment(llvm::Align(std::min<size_t>(SizeOf(in.type) * layout_.lanes, 64)));
+      write->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+    }
+    return nullptr;
+  };
+  b_.IfElse(
+      streaming_ != nullptr && SizeOf(in.type) >= 4 ? streaming_ : b_.getFalse(), Odds::kEven,
+      [&] { return store(true); }, [&] { return store(false); });
+}
+
+Value* HostTarget::EmitPart(const Instruction& in, const PartOperands& operands, uint32_t part) {
+  const Type stored = Builder::Stored(in.type);
+  const auto to_stored = [&](Value* v) { return v != nullptr ? b_.ToStored(in.type, v) : v; };
+  const auto [first, second, third, fourth] = operands;
+  switch (in.op) {
+    case Op::kArgument: {
+      Value* table = Field(offsetof(KernelCall, arguments), b_.getPtrTy());
+      Value* address = b_.ElementAddress(Type::kUInt64, table, b_.getInt64(in.imm));
+      return b_.FromStored(in.type, memory_.Load(stored, 1, address));
+    }
+    case Op::kLane: return LaneIndices(part);
+    case Op::kValid:
+      return b_.CreateICmpULT(
+          LaneIndices(part),
+          b_.Splat(Field(offsetof(KernelCall, end), b_.getInt32Ty()), layout_.lanes));
+    case Op::kLoad: {
+      Value* address = in.uniform ? TableEntry(offsetof(KernelCall, buffers), in.imm, b_.getPtrTy())
+                                  : LaneAddress(offsetof(KernelCall, lane_buffers), in, part);
+      return b_.FromStored(in.type, memory_.Load(stored, in.uniform ? 1 : layout_.lanes, address));
+    }
+    case Op::kGather:
+      return b_.FromStored(in.type, memory_.Gather(BufferAccess(in, first, second)));
+    case Op::kScatter:
+      memory_.Scatter(BufferAccess(in, second, third), ReduceOpOf(in), to_stored(first));
+      return nullptr;
+    case Op::kAtomic: {
+      Value* value = to_stored(first);
+      Value* expected = to_stored(fourth);
+      return b_.FromStored(
+          in.type, memory_.Atomic(BufferAccess(in, second, third), static_cast<AtomicOp>(in.mode),
+                                  value, expected));
+    }
+    case Op::kReduce: EmitReduce(in, to_stored(first), part); return nullptr;
+    case Op::kReport: {
+      Value* faults = Field(offsetof(KernelCall, faults), b_.getPtrTy());
+      memory_.Report(b_.ElementAddress(Type::kUInt64, faults, b_.getInt64(in.imm)), first, second);
+      return nullptr;
+    }
+    case Op::kScratchLoad:
+      return b_.FromStored(in.type, EmitScratch(in, nullptr, first, second, part));
+    case Op::kScratchStore: return EmitScratch(in, to_stored(first), second, third, part);
+    default: FailInternal("no CPU code for ", Name(in.op));
+  }
+}
+
+// Stores `value`, or loads if it is null.
+Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index, Value* mask,
+                               uint32_t part) {
+  const Type type = Builder::Stored(in.type);
+  const uint32_t lanes = layout_.lanes;
+  Value* base = FrameAddress(layout_.scratch_arrays[in.imm] + SizeOf(type) * part * lanes);
+  const auto in_row = [&](Value* row) -> Value* {
+    Value* address =
+        b_.ElementAddress(type, base, b_.CreateMul(row, b_.getInt32(layout_.packet())));
+    if (value == nullptr) {
+      Value* loaded = memory_.Load(type, lanes, address);
+      return mask == nullptr ? loaded : b_.CreateSelect(mask, loaded, b_.Literal(type, 0, lanes));
+    }
+    memory_.Store(
+        mask == nullptr ? value : b_.CreateSelect(mask, value, memory_.Load(type, lanes, address)),
+        address);
+    return nullptr;
+  };
+  if (Builder::LanesOf(index) == 1) return in_row(index);
+
+  Value* active = mask != nullptr ? mask : b_.Literal(Type::kBool, 1, lanes);
+  const auto anywhere = [&]() -> Value* {
+    Value* rows = b_.CreateMul(index, b_.Literal(Type::kUInt32, layout_.packet(), lanes));
+    const Access access = {.type = type,
+                           .base = base,
+                           .index = b_.CreateAdd(rows, b_.Iota(lanes)),
+                           .mask = active,
+                           .shared = b_.getFalse()};
+    if (value == nullptr) return memory_.Gather(access);
+    memory_.Scatter(access, ReduceOp::kNone, value);
+    return nullptr;
+  };
+  // The lanes that are still in a loop are usually at the same step of it.
+  Value* row =
+      codegen::EmitHorizontal(b_, ReduceOp::kMax, Type::kUInt32,
+                              b_.CreateSelect(active, index, b_.Literal(Type::kUInt32, 0, lanes)));
+  Value* differs = b_.Any(b_.CreateAnd(active, b_.CreateICmpNE(index, b_.Splat(row, lanes))));
+  return b_.IfElse(differs, Odds::kEven, anywhere, [&] { return in_row(row); });
+}
+
+uint32_t HostTarget::accumulator_count() const { return kernel_.scalar ? 1 : kAccumulators; }
+
+void HostTarget::ResetAccumulators() {
+  for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
+    const BufferUse& use = kernel_.buffers[slot];
+    if (use.access != BufferUse::Access::kReduce) continue;
+    const Type type = Builder::Stored(use.type);
+    const Bits identity = Identity(use.op, use.type);
+    if (layout_.accumulators[slot] != Layout::kNoSlot) {
+      memory_.Store(b_.Literal(type, identity, accumulator_count()),
+                    FrameAddress(layout_.accumulators[slot]));
+      continue;
+    }
+    for (uint32_t lane = 0; lane < accumulator_count(); lane += layout_.lanes) {
+      accumulators_[slot].push_back(b_.Local(b_.TypeOf(type, layout_.lanes)));
+      memory_.Store(b_.Literal(type, identity, layout_.lanes), accumulators_[slot].back());
+    }
+  }
+}
+
+void HostTarget::EmitReduce(const Instruction& in, Value* value, uint32_t part) {
+  const Type type = Builder::Stored(in.type);
+  Value* address = nullptr;
+  if (const Packet& cells = accumulators_[in.imm]; !cells.empty()) {
+    address = cells[part % cells.size()];
+  } else {
+    Value* lane = b_.getInt64(uint64_t{part} * layout_.lanes);
+    if (layout_.packet() < kAccumulators) lane = b_.CreateAdd(packet_start_, lane);
+    address = b_.ElementAddress(type, FrameAddress(layout_.accumulators[in.imm]),
+                                b_.CreateAnd(lane, kAccumulators - 1));
+  }
+  Value* running = memory_.Load(type, layout_.lanes, address);
+  value = b_.Splat(value, layout_.lanes);
+  memory_.Store(codegen::EmitCombine(b_, ReduceOpOf(in), type, running, value), address);
+}
+
+void HostTarget::WritePartials(Value* partials) {
+  uint32_t position = 0;
+  for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
+    const BufferUse& use = kernel_.buffers[slot];
+    if (use.access != BufferUse::Access::kReduce) continue;
+    const Type type = Builder::Stored(use.type);
+    const auto write = [&](Value* vector, Value* target) -> Value* {
+      Value* partial = b_.CreateBitCast(codegen::EmitHorizontal(b_, use.op, type, vector),
+                                        b_.TypeOf(UnsignedLike(type)));
+      memory_.Store(b_.CreateZExt(partial, b_.getInt64Ty()), target);
+      return nullptr;
+    };
+    Value* target = b_.ElementAddress(Type::kUInt64, partials, b_.getInt32(position++));
+    if (const Packet& cells = accumulators_[slot]; !cells.empty()) {
+      Value* vector = memory_.Load(type, layout_.lanes, cells[0]);
+      if (cells.size() == 2) {
+        vector = codegen::EmitCombine(b_, use.op, type, vector,
+                                      memory_.Load(type, layout_.lanes, cells[1]));
+      }
+      write(vector, target);
+    } else {
+      b_.CallHelper(absl::StrCat("partial", static_cast<int>(use.op), ".", Name(type)), nullptr,
+                    {FrameAddress(layout_.accumulators[slot]), target},
+                    [&](llvm::ArrayRef<Value*> p) {
+                      return write(memory_.Load(type, accumulator_count(), p[0]), p[1]);
+                    });
+    }
+  }
+}
+
+}  // namespace tracejit::cpu

@@ -1,0 +1,346 @@
+#include "backends/cpu/compiler/lane_memory.h"
+
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "backends/llvm/arithmetic.h"
+#include "ir/scalar.h"
+
+namespace tracejit::cpu {
+namespace {
+
+using codegen::Builder;
+using codegen::Odds;
+using llvm::Value;
+using Rmw = llvm::AtomicRMWInst;
+
+constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+
+Value* ZeroLike(const Value* value) { return llvm::Constant::getNullValue(value->getType()); }
+
+// The integer ops that the processor can do atomically, or that LLVM knows a loop for.
+std::optional<Rmw::BinOp> IntegerUpdate(ReduceOp op, Type type) {
+  if (IsFloat(type)) return std::nullopt;
+  switch (op) {
+    case ReduceOp::kAdd: return Rmw::Add;
+    case ReduceOp::kAnd: return Rmw::And;
+    case ReduceOp::kOr: return Rmw::Or;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Value* LaneMemory::Load(Type type, uint32_t lanes, Value* address) {
+  return b_.CreateAlignedLoad(b_.TypeOf(type, lanes), address, llvm::Align(SizeOf(type)));
+}
+
+llvm::StoreInst* LaneMemory::Store(Value* value, Value* address) {
+  return b_.CreateAlignedStore(value, address,
+                               llvm::Align(value->getType()->getScalarSizeInBits() / 8));
+}
+
+Value* LaneMemory::Element(Type type, Value* array, Value* position) {
+  return Load(type, 1, b_.ElementAddress(type, array, position));
+}
+
+Value* LaneMemory::Spill(int temporary, Value* vector) {
+  llvm::AllocaInst*& memory = temporaries_[temporary];
+  if (memory == nullptr || memory->getFunction() != b_.function()) {
+    memory = b_.Local(llvm::ArrayType::get(b_.getInt64Ty(), layout_.lanes));
+    memory->setAlignment(llvm::Align(64));
+  }
+  // Volatile, or LLVM would replace the scalar loads with slower extractions.
+  Store(vector, memory)->setVolatile(true);
+  return memory;
+}
+
+Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const Access& access,
+                           Values values, AccessBody body) {
+  if (!layout_.compact) return body(access, values);
+  llvm::SmallVector<Value*> arguments = {access.base, access.index, access.mask,
+                                         access.shared != nullptr ? access.shared : b_.getFalse()};
+  arguments.append(values.begin(), values.end());
+  const std::string signature =
+      absl::StrCat(name, ".", Name(access.type), ".", Builder::LanesOf(access.index), ".",
+                   Builder::LanesOf(access.mask), access.structured ? ".structured" : "");
+  return b_.CallHelper(signature, result, arguments, [&](Values p) {
+    return body({access.type, p[0], p[1], p[2], access.structured, p[3]}, p.drop_front(4));
+  });
+}
+
+Value* LaneMemory::AllActiveAt(const Access& access, Value* first, bool consecutive) {
+  Value* expected = b_.Splat(first, layout_.lanes);
+  if (consecutive) expected = b_.CreateAdd(expected, b_.Iota(layout_.lanes));
+  return b_.All(b_.CreateAnd(access.mask, b_.CreateICmpEQ(access.index, expected)));
+}
+
+Value* LaneMemory::Gather(const Access& access) {
+  if (Builder::LanesOf(access.index) == 1) {
+    Value* element = Element(access.type, access.base,
+                             b_.CreateSelect(access.mask, access.index, b_.getInt32(0)));
+    return b_.CreateSelect(access.mask, element, ZeroLike(element));
+  }
+  return Outline("gather", b_.TypeOf(access.type, layout_.lanes), access, {},
+                 [&](const Access& a, Values) {
+                   return a.structured ? GatherStructured(a) : GatherAnywhere(a);
+                 });
+}
+
+Value* LaneMemory::GatherStructured(const Access& access) {
+  Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
+  Value* address = b_.ElementAddress(access.type, access.base, first);
+  return b_.IfElse(
+      AllActiveAt(access, first, /*consecutive=*/true), Odds::kEven,
+      [&] { return Load(access.type, layout_.lanes, address); },
+      [&] {
+        return b_.IfElse(
+            AllActiveAt(access, first, /*consecutive=*/false), Odds::kEven,
+            [&] { return b_.Splat(Load(access.type, 1, address), layout_.lanes); },
+            [&] { return GatherAnywhere(access); });
+      });
+}
+
+Value* LaneMemory::GatherAnywhere(const Access& access) {
+  llvm::Type* type = b_.TypeOf(access.type, layout_.lanes);
+  Value* zero = llvm::Constant::getNullValue(type);
+  if (layout_.options.instructions != InstructionSet::kBaseline && SizeOf(access.type) >= 4 &&
+      getenv("TJ_HWGATHER")) {
+    // The instruction takes signed indices, so they count from the middle of the range.
+    constexpr uint32_t kMiddle = uint32_t{1} << 31;
+    Value* middle =
+        b_.CreateIntToPtr(b_.CreateAdd(b_.CreatePtrToInt(access.base, b_.getInt64Ty()),
+                                       b_.getInt64(uint64_t{kMiddle} * SizeOf(access.type))),
+                          b_.getPtrTy());
+    Value* addresses =
+        b_.CreateGEP(type->getScalarType(), middle, b_.CreateXor(access.index, kMiddle));
+    return b_.CreateMaskedGather(type, addresses, llvm::Align(SizeOf(access.type)), access.mask,
+                                 zero);
+  }
+  Value* indices = Spill(0, b_.CreateSelect(access.mask, access.index, ZeroLike(access.index)));
+  Value* result = llvm::PoisonValue::get(type);
+  for (uint32_t lane = 0; lane < layout_.lanes; ++lane) {
+    Value* index = Element(Type::kUInt32, indices, b_.getInt32(lane));
+    result = b_.CreateInsertElement(result, Element(access.type, access.base, index), lane);
+  }
+  return b_.CreateSelect(access.mask, result, zero);
+}
+
+Value* LaneMemory::IfShared(const Access& access, llvm::function_ref<Value*(bool)> body) {
+  return b_.IfElse(
+      access.shared, Odds::kUnlikely, [&] { return body(true); }, [&] { return body(false); });
+}
+
+Value* LaneMemory::UpdateByRetrying(ReduceOp op, Type type, Value* address, Value* value) {
+  llvm::Type* word = b_.TypeOf(UnsignedLike(type));
+  llvm::LoadInst* first = b_.CreateLoad(word, address);
+  first->setAtomic(kRelaxed);
+  llvm::BasicBlock* retry = b_.NewBlock("retry");
+  llvm::BasicBlock* done = b_.NewBlock("updated");
+  b_.CreateBr(retry);
+  b_.SetInsertPoint(retry);
+  llvm::PHINode* seen = b_.CreatePHI(word, 2);
+  Value* old = b_.CreateBitCast(seen, value->getType());
+  Value* wanted = b_.CreateBitCast(codegen::EmitCombine(b_, op, type, old, value), word);
+  Value* outcome = b_.CreateAtomicCmpXchg(address, seen, wanted, {}, kRelaxed, kRelaxed);
+  seen->addIncoming(first, first->getParent());
+  seen->addIncoming(b_.CreateExtractValue(outcome, 0), retry);
+  b_.Branch(b_.CreateExtractValue(outcome, 1), done, retry, Odds::kLikely);
+  b_.SetInsertPoint(done);
+  return old;
+}
+
+Value* LaneMemory::Update(ReduceOp op, Type type, Value* address, Value* value, bool atomic) {
+  if (op == ReduceOp::kNone) {
+    Store(value, address);
+    return nullptr;
+  }
+  if (!atomic) {
+    Value* old = Load(type, Builder::LanesOf(value), address);
+    Store(codegen::EmitCombine(b_, op, type, old, value), address);
+    return old;
+  }
+  if (const auto native = IntegerUpdate(op, type)) {
+    return b_.CreateAtomicRMW(*native, address, value, {}, kRelaxed);
+  }
+  return UpdateByRetrying(op, type, address, value);
+}
+
+Value* LaneMemory::Update(AtomicOp op, Type type, Value* address, Values values, bool atomic) {
+  if (op == AtomicOp::kAdd) return Update(ReduceOp::kAdd, type, address, values[0], atomic);
+  llvm::Type* word = b_.TypeOf(UnsignedLike(type));
+  Value* wanted = b_.CreateBitCast(values[0], word);
+  Value* expected = op == AtomicOp::kExchange ? nullptr : b_.CreateBitCast(values[1], word);
+  Value* old = nullptr;
+  if (!atomic) {
+    old = Load(UnsignedLike(type), 1, address);
+    if (expected != nullptr) wanted = b_.CreateSelect(b_.CreateICmpEQ(old, expected), wanted, old);
+    Store(wanted, address);
+  } else if (expected == nullptr) {
+    old = b_.CreateAtomicRMW(Rmw::Xchg, address, wanted, {}, kRelaxed);
+  } else {
+    old = b_.CreateExtractValue(
+        b_.CreateAtomicCmpXchg(address, expected, wanted, {}, kRelaxed, kRelaxed), 0);
+  }
+  return b_.CreateBitCast(old, values[0]->getType());
+}
+
+// Whether lanes may combine with each other before they combine with the element. Float16 would
+// lose more than an element's rounding by it.
+bool LaneMemory::CanRegroup(ReduceOp op, Type type) const {
+  if (op == ReduceOp::kNone || type == Type::kFloat16) return false;
+  return !IsFloat(type) || !layout_.options.ordered;
+}
+
+void LaneMemory::Scatter(const Access& access, ReduceOp op, Value* value) {
+  Outline(absl::StrCat("scatter", static_cast<int>(op)), nullptr, access, {value},
+          [&](Access a, Values values) -> Value* {
+            if (op == ReduceOp::kNone) a.shared = b_.getFalse();
+            const uint32_t lanes = Builder::LanesOf(a.mask);
+            if (Builder::LanesOf(a.index) > 1) {
+              a.structured ? ScatterStructured(a, op, values[0])
+                           : ScatterAnywhere(a, op, values[0]);
+            } else if (lanes == 1 || CanRegroup(op, a.type)) {
+              ScatterToOne(a, op, values[0]);
+            } else {
+              a.index = b_.Splat(a.index, lanes);
+              ScatterAnywhere(a, op, values[0]);
+            }
+            return nullptr;
+          });
+}
+
+void LaneMemory::ScatterToOne(const Access& access, ReduceOp op, Value* value) {
+  b_.If(b_.Any(access.mask), Odds::kEven, [&] {
+    if (const uint32_t lanes = Builder::LanesOf(value); lanes > 1) {
+      Value* neutral = b_.Literal(access.type, Identity(op, access.type), lanes);
+      if (op == ReduceOp::kAdd && IsFloat(access.type)) neutral = b_.CreateFNeg(neutral);
+      value = codegen::EmitHorizontal(b_, op, access.type,
+                                      b_.CreateSelect(access.mask, value, neutral));
+    }
+    Value* address = b_.ElementAddress(access.type, access.base, access.index);
+    IfShared(access, [&](bool atomic) { return Update(op, access.type, address, value, atomic); });
+  });
+}
+
+void LaneMemory::ScatterStructured(const Access& access, ReduceOp op, Value* value) {
+  Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
+  const auto to_consecutive = [&]() -> Value* {
+    Update(op, access.type, b_.ElementAddress(access.type, access.base, first), value, false);
+    return nullptr;
+  };
+  const auto to_one = [&]() -> Value* {
+    Access one = access;
+    one.index = first;
+    ScatterToOne(one, op, value);
+    return nullptr;
+  };
+  const auto to_anywhere = [&]() -> Value* {
+    ScatterAnywhere(access, op, value);
+    return nullptr;
+  };
+  Value* plain =
+      b_.CreateAnd(AllActiveAt(access, first, /*consecutive=*/true), b_.CreateNot(access.shared));
+  b_.IfElse(plain, Odds::kEven, to_consecutive, [&] {
+    if (!CanRegroup(op, access.type)) return to_anywhere();
+    Value* differs = b_.CreateICmpNE(access.index, b_.Splat(first, layout_.lanes));
+    return b_.IfElse(b_.Any(b_.CreateAnd(access.mask, differs)), Odds::kEven, to_anywhere, to_one);
+  });
+}
+
+void LaneMemory::ScatterAnywhere(const Access& access, ReduceOp op, Value* value) {
+  Value* indices = Spill(0, access.index);
+  Value* values = Spill(1, value);
+  Value* bits = b_.MaskBits(access.mask);
+  const auto update = [&](Value* lane, bool atomic) {
+    Value* index = Element(Type::kUInt32, indices, lane);
+    Update(op, access.type, b_.ElementAddress(access.type, access.base, index),
+           Element(access.type, values, lane), atomic);
+  };
+  const auto every_lane = [&]() -> Value* {
+    for (uint32_t lane = 0; lane < layout_.lanes; ++lane) update(b_.getInt32(lane), false);
+    return nullptr;
+  };
+  const auto active_lanes = [&] {
+    return IfShared(access, [&](bool atomic) -> Value* {
+      b_.ForEachBit(bits, [&](Value* lane) { update(lane, atomic); });
+      return nullptr;
+    });
+  };
+  if (access.structured || access.type == Type::kFloat16 || getenv("TJ_NOUNROLL")) {
+    active_lanes();
+  } else {
+    b_.IfElse(b_.CreateAnd(b_.All(access.mask), b_.CreateNot(access.shared)), Odds::kEven,
+              every_lane, active_lanes);
+  }
+}
+
+Value* LaneMemory::Atomic(const Access& access, AtomicOp op, Value* value, Value* expected) {
+  return Outline(absl::StrCat("atomic", static_cast<int>(op)), value->getType(), access,
+                 {value, expected != nullptr ? expected : value},
+                 [&](const Access& a, Values values) {
+                   const bool counts = op == AtomicOp::kAdd && IsInteger(a.type) &&
+                                       Builder::LanesOf(a.index) < Builder::LanesOf(a.mask);
+                   return counts ? AtomicAddToOne(a, values[0]) : AtomicEachLane(a, op, values);
+                 });
+}
+
+Value* LaneMemory::AtomicEachLane(const Access& access, AtomicOp op, Values values) {
+  const uint32_t lanes = Builder::LanesOf(access.mask);
+  Value* indices = Spill(0, b_.Splat(access.index, lanes));
+  Value* wanted = Spill(1, values[0]);
+  Value* expected = Spill(2, values[1]);
+  Value* results = Spill(3, ZeroLike(values[0]));
+  IfShared(access, [&](bool atomic) -> Value* {
+    b_.ForEachBit(b_.MaskBits(access.mask), [&](Value* lane) {
+      Value* address =
+          b_.ElementAddress(access.type, access.base, Element(Type::kUInt32, indices, lane));
+      Value* old = Update(
+          op, access.type, address,
+          {Element(access.type, wanted, lane), Element(access.type, expected, lane)}, atomic);
+      Store(old, b_.ElementAddress(access.type, results, lane));
+    });
+    return nullptr;
+  });
+  return Load(access.type, lanes, results);
+}
+
+// A counter takes one update for the vector, and a prefix sum gives each lane its share.
+Value* LaneMemory::AtomicAddToOne(const Access& access, Value* value) {
+  const int lanes = static_cast<int>(layout_.lanes);
+  Value* zero = ZeroLike(value);
+  const auto count = [&] {
+    Value* own = b_.CreateSelect(access.mask, value, zero);
+    Value* sums = own;
+    for (int step = 1; step < lanes; step *= 2) {
+      llvm::SmallVector<int, 16> shifted;
+      for (int lane = 0; lane < lanes; ++lane) shifted.push_back(lane < step ? lanes : lane - step);
+      sums = b_.CreateAdd(sums, b_.CreateShuffleVector(sums, zero, shifted));
+    }
+    Value* total = b_.CreateExtractElement(sums, lanes - 1);
+    Value* address = b_.ElementAddress(access.type, access.base, access.index);
+    Value* old = IfShared(access, [&](bool atomic) {
+      return Update(ReduceOp::kAdd, access.type, address, total, atomic);
+    });
+    return b_.CreateSelect(access.mask, b_.CreateAdd(b_.Splat(old, lanes), b_.CreateSub(sums, own)),
+                           zero);
+  };
+  return b_.IfElse(b_.Any(access.mask), Odds::kEven, count, [&] { return zero; });
+}
+
+void LaneMemory::Report(Value* site, Value* index, Value* mask) {
+  const uint32_t lanes = std::max(Builder::LanesOf(index), Builder::LanesOf(mask));
+  b_.If(b_.Any(mask), Odds::kUnlikely, [&] {
+    Value* candidates = b_.Splat(index, lanes);
+    candidates =
+        b_.CreateSelect(mask, candidates, llvm::Constant::getAllOnesValue(candidates->getType()));
+    b_.CallHelper(
+        absl::StrCat("report.", lanes), nullptr, {site, candidates}, [&](Values p) -> Value* {
+          Value* lowest = codegen::EmitHorizontal(b_, ReduceOp::kMin, Type::kUInt32, p[1]);
+          b_.CreateAtomicRMW(Rmw::UMin, p[0], b_.CreateZExt(lowest, b_.getInt64Ty()), {}, kRelaxed);
+          return nullptr;
+        });
+  });
+}
+
+}  // namespace tracejit::cpu

@@ -1,0 +1,30 @@
+// Filling, copying and combining whole arrays.
+
+#ifndef BACKENDS_CPU_ELEMENTS_H_
+#define BACKENDS_CPU_ELEMENTS_H_
+
+#include <cstddef>
+
+#include "backends/backend.h"
+#include "backends/cpu/threads/thread_pool.h"
+#include "ir/op.h"
+#include "ir/type.h"
+
+namespace tracejit::cpu {
+
+void FillElements(Type type, void* target, size_t count, Bits value);
+
+// target[i] = target[i] op source[i], for arrays that do not overlap. `op` is not kNone.
+void CombineElements(ReduceOp op, Type type, void* target, const void* source, size_t count);
+
+// Calls `body` for ranges of bytes that together cover `size`, on several threads if that is large.
+// Each starts at a multiple of 64.
+void ForEachRange(ThreadPool& pool, size_t size, absl::FunctionRef<void(size_t, size_t)> body);
+
+void CopyBytes(ThreadPool& pool, void* target, const void* source, size_t size);
+
+void RunSetup(ThreadPool& pool, const BufferSetup& setup);
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_ELEMENTS_H_

@@ -1,0 +1,37 @@
+// What launching a kernel needs to know about it, gathered once.
+
+#ifndef BACKENDS_CPU_KERNEL_PROFILE_H_
+#define BACKENDS_CPU_KERNEL_PROFILE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace tracejit::cpu {
+
+struct KernelProfile {
+  explicit KernelProfile(const Kernel& kernel);
+
+  uint32_t chunk_lanes;
+  bool has_loops = false;
+  // The order of lanes can show in the results: it has kUpdate buffers, or kCombine ones of floats.
+  bool order_matters = false;
+
+  // Buffer slots, in rising order.
+  std::vector<uint32_t> reductions;
+  std::vector<uint32_t> targets;  // kCombine and kUpdate.
+  uint32_t stored_bytes = 0;      // By a lane's kStores.
+
+  // Estimates for one thread, in nanoseconds, that guess at a loop's number of iterations. They
+  // affect speed only.
+  double compiled_lane_ns = 0;
+  double interpreted_lane_ns = 0;
+  double interpreted_call_ns = 0;  // Whatever the number of lanes.
+  // For each buffer slot, how many of a lane's writes must be atomic if threads share it.
+  std::vector<double> updates;
+};
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_KERNEL_PROFILE_H_

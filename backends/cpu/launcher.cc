@@ -1,0 +1,335 @@
+#include "backends/cpu/launcher.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "absl/container/inlined_vector.h"
+#include "backends/cpu/elements.h"
+#include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/threads/float_environment.h"
+#include "ir/error.h"
+#include "ir/scalar.h"
+
+namespace tracejit::cpu {
+namespace {
+
+using Access = BufferUse::Access;
+
+// Less work than this does not repay a thread.
+constexpr double kWorkerNs = 8000;
+// Enough that a thread which is held up, or has the slow lanes, delays nobody for long.
+constexpr size_t kTasksForEachWorker = 32;
+constexpr double kShortestTaskNs = 3000;
+// This bounds the partials that a call writes.
+constexpr size_t kMostTaskChunks = 64;
+
+constexpr double kAtomicNs = 6;
+constexpr double kPrivateByteNs = 0.1;  // To fill it, and to combine it.
+constexpr size_t kMostPrivateBytes = size_t{256} << 20;
+
+constexpr size_t kStackBytes = size_t{24} << 10;
+
+constexpr size_t DivideUp(size_t size, size_t unit) { return (size + unit - 1) / unit; }
+constexpr size_t RoundUp(size_t size, size_t unit) { return DivideUp(size, unit) * unit; }
+
+// Code reads element 0 for the lanes that a mask turns off, even where there is none.
+alignas(64) constexpr std::byte kNoElements[64] = {};
+
+// Step 4 of the order in kernel_call.h, for `count` partials that lie `stride` apart.
+Bits CombinePartials(const BufferUse& use, Bits* partials, size_t count, size_t stride) {
+  for (size_t step = 1; step < count; step *= 2) {
+    for (size_t i = 0; i + step < count; i += 2 * step) {
+      partials[i * stride] = ApplyPrimitive(CombiningOp(use.op), use.type, use.type,
+                                            partials[i * stride], partials[(i + step) * stride]);
+    }
+  }
+  return count == 0 ? Identity(use.op, use.type) : partials[0];
+}
+
+// A task is a power of two of chunks, aligned to its size, so that it is a subtree of a reduction.
+class Launcher {
+ public:
+  Launcher(const Kernel& kernel, const KernelProfile& profile, const Launch& launch,
+           const Engine& engine, ThreadPool& pool)
+      : kernel_(kernel),
+        profile_(profile),
+        launch_(launch),
+        engine_(engine),
+        pool_(pool),
+        slots_(kernel.buffers.size()),
+        reductions_(profile.reductions.size()),
+        chunk_shift_(std::countr_zero(profile.chunk_lanes)),
+        chunks_(ChunksIn(launch.width)) {}
+
+  int Run() {
+    SplitWork();
+    PlaceMemory();
+    for (const BufferSetup& setup : launch_.setups) RunSetup(pool_, setup);
+    FillTables();
+    if (workers_ == 1) {
+      for (size_t task = 0; task < tasks_; ++task) RunTask(task, 0);
+    } else {
+      pool_.ParallelFor(tasks_, workers_,
+                        [this](size_t task, int worker) { RunTask(task, worker); });
+    }
+    if (IsInterrupted()) Fail(ErrorKind::kInterrupt, "tracejit: a symbolic loop was interrupted.");
+    if (gave_up_.load(std::memory_order_relaxed)) return 0;
+    for (const uint32_t slot : private_slots_) MergeCopies(slot);
+    for (size_t r = 0; r < reductions_; ++r) {
+      const uint32_t slot = profile_.reductions[r];
+      const Bits total =
+          CombinePartials(kernel_.buffers[slot], task_partials_ + r, tasks_, reductions_);
+      std::memcpy(launch_.buffers[slot]->data(), &total, SizeOf(kernel_.buffers[slot].type));
+    }
+    return workers_;
+  }
+
+ private:
+  // Where a worker's things are within its part of the memory.
+  struct WorkerLayout {
+    size_t buffers = 0;  // Its first byte says whether the worker has started.
+    size_t partials = 0;
+    size_t scratch = 0;
+    size_t copies = 0;
+    size_t size = 0;
+  };
+
+  size_t ChunksIn(size_t lanes) const { return (lanes + profile_.chunk_lanes - 1) >> chunk_shift_; }
+
+  bool IsInterrupted() const {
+    return profile_.has_loops && launch_.interrupt->load(std::memory_order_relaxed) != 0;
+  }
+
+  void SplitWork() {
+    const double total_ns = engine_.lane_ns * launch_.width;
+    if (total_ns >= 2 * kWorkerNs && chunks_ > 1 && !IsOrdered(profile_, launch_)) {
+      workers_ =
+          static_cast<int>(std::min<double>({static_cast<double>(pool_.thread_count()),
+                                             static_cast<double>(chunks_), total_ns / kWorkerNs}));
+    }
+    if (workers_ > 1 && total_ns / workers_ + PlanTargets() >= total_ns) {
+      workers_ = 1;
+      private_slots_.clear();
+    }
+    size_t chunks = std::bit_ceil(chunks_);
+    if (workers_ > 1) {
+      const auto shortest =
+          static_cast<size_t>(kShortestTaskNs * static_cast<double>(chunks_) / total_ns);
+      chunks = std::bit_floor(
+          std::max({chunks_ / (workers_ * kTasksForEachWorker), shortest, size_t{1}}));
+    }
+    task_chunks_ = std::min(chunks, kMostTaskChunks);
+    tasks_ = (chunks_ + task_chunks_ - 1) >> std::countr_zero(task_chunks_);
+  }
+
+  // Chooses between private copies and atomics for each target, and gives the time that they add.
+  double PlanTargets() {
+    double added_ns = 0;
+    size_t private_bytes = 0;
+    for (const uint32_t slot : profile_.targets) {
+      const size_t bytes = launch_.buffers[slot]->size() * (workers_ - 1);
+      const double copies_ns = kPrivateByteNs * static_cast<double>(bytes);
+      const double atomics_ns = kAtomicNs * profile_.updates[slot] * launch_.width / workers_;
+      if (kernel_.buffers[slot].access == Access::kCombine && copies_ns <= atomics_ns &&
+          private_bytes + bytes <= kMostPrivateBytes) {
+        private_slots_.push_back(slot);
+        private_bytes += bytes;
+        added_ns += copies_ns / workers_;
+      } else {
+        added_ns += atomics_ns;
+      }
+    }
+    return added_ns;
+  }
+
+  // Whether the last packet would read past the end of the buffer.
+  bool NeedsPadding(size_t slot) const {
+    const BufferUse& use = kernel_.buffers[slot];
+    const Buffer& buffer = *launch_.buffers[slot];
+    return buffer.is_borrowed() && use.access == Access::kLanes && !kernel_.scalar &&
+           buffer.size() < RoundUp(launch_.width, Buffer::kPadding) * SizeOf(use.type);
+  }
+
+  size_t LastChunkStart() const { return (chunks_ - 1) << chunk_shift_; }
+  size_t PaddedBytes(size_t slot) const {
+    return RoundUp(launch_.width - LastChunkStart(), Buffer::kPadding) *
+           SizeOf(kernel_.buffers[slot].type);
+  }
+  size_t CopyBytesOf(size_t slot) const { return RoundUp(launch_.buffers[slot]->size() + 1, 64); }
+
+  // One block holds everything, so that there is one allocation at most.
+  void PlaceMemory() {
+    size_t size = 0;
+    const auto reserve = [&size](size_t bytes) {
+      return std::exchange(size, size + RoundUp(bytes, 64));
+    };
+    worker_.buffers = reserve((1 + slots_) * sizeof(void*));
+    worker_.partials = reserve(task_chunks_ * reductions_ * sizeof(Bits));
+    worker_.scratch = reserve(engine_.scratch_bytes);
+    worker_.copies = size;
+    for (const uint32_t slot : private_slots_) reserve(CopyBytesOf(slot));
+    // Worker 0 updates the targets themselves, and comes last, without copies.
+    worker_.size = size;
+    size = worker_.size * (workers_ - 1) + worker_.copies;
+
+    for (size_t slot = 0; slot < slots_; ++slot) {
+      if (NeedsPadding(slot)) padded_bytes_ += PaddedBytes(slot);
+    }
+    const size_t tables = reserve(slots_ * (2 * sizeof(void*) + 1));
+    const size_t partials = reserve(tasks_ * reductions_ * sizeof(Bits));
+    const size_t padded = reserve(padded_bytes_);
+    memory_ = stack_;
+    if (size > kStackBytes) {
+      heap_ = Allocator::Get().AllocateBytes(size);
+      memory_ = static_cast<std::byte*>(heap_->data());
+    }
+    buffers_ = reinterpret_cast<void**>(memory_ + tables);
+    last_chunk_buffers_ = buffers_ + slots_;
+    shared_ = reinterpret_cast<uint8_t*>(last_chunk_buffers_ + slots_);
+    task_partials_ = reinterpret_cast<Bits*>(memory_ + partials);
+    padded_ = memory_ + padded;
+  }
+
+  void FillTables() {
+    for (size_t slot = 0; slot < slots_; ++slot) {
+      const Buffer& buffer = *launch_.buffers[slot];
+      buffers_[slot] = buffer.size() != 0 ? buffer.data() : const_cast<std::byte*>(kNoElements);
+      last_chunk_buffers_[slot] = buffers_[slot];
+      shared_[slot] = 0;
+    }
+    if (workers_ > 1) {
+      for (const uint32_t slot : profile_.targets) shared_[slot] = 1;
+      for (const uint32_t slot : private_slots_) shared_[slot] = 0;
+      for (int worker = 1; worker < workers_; ++worker) HasCopies(worker) = false;
+    }
+    if (padded_bytes_ != 0) PadLastChunk();
+  }
+
+  void PadLastChunk() {
+    std::byte* copy = padded_;
+    std::memset(copy, 0, padded_bytes_);
+    for (size_t slot = 0; slot < slots_; ++slot) {
+      if (!NeedsPadding(slot)) continue;
+      const size_t element = SizeOf(kernel_.buffers[slot].type);
+      const size_t skipped = LastChunkStart() * element;
+      std::memcpy(copy, static_cast<std::byte*>(buffers_[slot]) + skipped,
+                  launch_.width * element - skipped);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): element 0 lies outside of any object.
+      last_chunk_buffers_[slot] =
+          reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(copy) - skipped);
+      copy += PaddedBytes(slot);
+    }
+  }
+
+  std::byte* MemoryOf(int worker) const { return memory_ + (workers_ - 1 - worker) * worker_.size; }
+  bool& HasCopies(int worker) const {
+    return *reinterpret_cast<bool*>(MemoryOf(worker) + worker_.buffers);
+  }
+  void** BuffersOf(int worker) const {
+    return reinterpret_cast<void**>(MemoryOf(worker) + worker_.buffers) + 1;
+  }
+
+  // The worker does this itself, so that the copies start out in its cache.
+  void MakeCopies(int worker) {
+    std::copy_n(buffers_, slots_, BuffersOf(worker));
+    std::byte* copy = MemoryOf(worker) + worker_.copies;
+    for (const uint32_t slot : private_slots_) {
+      const auto [type, access, op] = kernel_.buffers[slot];
+      // Only negative zero leaves the other zero as it is.
+      const Bits neutral =
+          op == ReduceOp::kAdd && IsFloat(type) ? FromDouble(type, -0.0) : Identity(op, type);
+      FillElements(type, copy, launch_.buffers[slot]->size() / SizeOf(type), neutral);
+      BuffersOf(worker)[slot] = copy;
+      copy += CopyBytesOf(slot);
+    }
+    HasCopies(worker) = true;
+  }
+
+  void MergeCopies(uint32_t slot) {
+    const BufferUse& use = kernel_.buffers[slot];
+    ForEachRange(pool_, launch_.buffers[slot]->size(), [&](size_t offset, size_t bytes) {
+      for (int worker = 1; worker < workers_; ++worker) {
+        if (!HasCopies(worker)) continue;
+        CombineElements(use.op, use.type, static_cast<std::byte*>(buffers_[slot]) + offset,
+                        static_cast<std::byte*>(BuffersOf(worker)[slot]) + offset,
+                        bytes / SizeOf(use.type));
+      }
+    });
+  }
+
+  void RunTask(size_t task, int worker) {
+    if (IsInterrupted() || gave_up_.load(std::memory_order_relaxed)) return;
+    const bool uses_copies = worker != 0 && !private_slots_.empty();
+    if (uses_copies && !HasCopies(worker)) MakeCopies(worker);
+    const size_t begin = (task * task_chunks_) << chunk_shift_;
+    const size_t end = std::min<size_t>(begin + (task_chunks_ << chunk_shift_), launch_.width);
+    Bits* partials = reinterpret_cast<Bits*>(MemoryOf(worker) + worker_.partials);
+    const auto run = [&](size_t from, size_t to, void* const* lane_buffers) {
+      return from == to || engine_.run({.begin = static_cast<uint32_t>(from),
+                                        .end = static_cast<uint32_t>(to),
+                                        .buffers = uses_copies ? BuffersOf(worker) : buffers_,
+                                        .lane_buffers = lane_buffers,
+                                        .shared = shared_,
+                                        .arguments = launch_.arguments.data(),
+                                        .partials = partials + ChunksIn(from - begin) * reductions_,
+                                        .faults = launch_.faults.data(),
+                                        .scratch = MemoryOf(worker) + worker_.scratch,
+                                        .interrupt = launch_.interrupt,
+                                        .ordered = IsOrdered(profile_, launch_)});
+    };
+    const size_t middle = padded_bytes_ != 0 && end == launch_.width ? LastChunkStart() : end;
+    if (!run(begin, middle, buffers_) || !run(middle, end, last_chunk_buffers_)) {
+      gave_up_.store(true, std::memory_order_relaxed);
+      return;
+    }
+    for (size_t r = 0; r < reductions_; ++r) {
+      task_partials_[task * reductions_ + r] =
+          CombinePartials(kernel_.buffers[profile_.reductions[r]], partials + r,
+                          ChunksIn(end - begin), reductions_);
+    }
+  }
+
+  const Kernel& kernel_;
+  const KernelProfile& profile_;
+  const Launch& launch_;
+  const Engine& engine_;
+  ThreadPool& pool_;
+  const size_t slots_;
+  const size_t reductions_;
+  const int chunk_shift_;
+  const size_t chunks_;
+
+  int workers_ = 1;
+  size_t task_chunks_ = 1;
+  size_t tasks_ = 0;
+  absl::InlinedVector<uint32_t, 8> private_slots_;
+  std::atomic<bool> gave_up_ = false;
+
+  WorkerLayout worker_;
+  size_t padded_bytes_ = 0;
+  std::byte* memory_ = nullptr;
+  void** buffers_ = nullptr;
+  void** last_chunk_buffers_ = nullptr;
+  uint8_t* shared_ = nullptr;
+  Bits* task_partials_ = nullptr;
+  std::byte* padded_ = nullptr;
+  Ref<Buffer> heap_;
+  alignas(64) std::byte stack_[kStackBytes];
+};
+
+}  // namespace
+
+int RunLaunch(const Kernel& kernel, const KernelProfile& profile, const Launch& launch,
+              const Engine& engine, ThreadPool& pool) {
+  if (launch.buffers.size() != kernel.buffers.size() ||
+      launch.arguments.size() < kernel.argument_count || launch.faults.size() < kernel.site_count) {
+    FailInternal("a launch does not match its kernel");
+  }
+  const DefaultFloatEnvironment environment;
+  return Launcher(kernel, profile, launch, engine, pool).Run();
+}
+
+}  // namespace tracejit::cpu

@@ -1,0 +1,75 @@
+#include "backends/cpu/lazy_code.h"
+
+#include <chrono>
+#include <exception>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "backends/cpu/background.h"
+#include "backends/llvm/gate.h"
+
+namespace tracejit::cpu {
+
+using codegen::Gate;
+
+bool LazyCode::Attempt(bool may_compile, LaunchReport& report) {
+  if (claimed_.exchange(Gate::generation()) == Gate::generation()) return false;
+  const absl::Cleanup release = [this] { claimed_ = 0; };
+  if (get() != nullptr) return true;
+  std::unique_ptr<CompiledKernel> code;
+  if (cache_ != nullptr) code = CompiledKernel::Find(*kernel_, options_, *cache_);
+  if (code == nullptr && may_compile) code = CompiledKernel::Compile(*kernel_, options_, cache_);
+  if (code == nullptr) return true;
+  report.codegen_ms += code->origin().codegen_ms;
+  report.compile_ms += code->origin().compile_ms;
+  code_ = std::move(code);
+  ready_.store(code_.get(), std::memory_order_release);
+  return true;
+}
+
+const CompiledKernel& LazyCode::Build(LaunchReport& report) {
+  while (get() == nullptr) {
+    if (!Attempt(/*may_compile=*/true, report)) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  }
+  return *get();
+}
+
+void LazyCode::TryBuild(LaunchReport& report) noexcept {
+  try {
+    if (!failed()) Attempt(/*may_compile=*/true, report);
+  } catch (const std::exception&) {
+    failed_ = true;
+  }
+}
+
+void LazyCode::BuildInBackground() noexcept {
+  if (queued_.load(std::memory_order_relaxed) == Gate::generation() ||
+      queued_.exchange(Gate::generation()) == Gate::generation()) {
+    return;
+  }
+  try {
+    const bool queued = RunInBackground([weak = weak_from_this()] {
+      const std::shared_ptr<LazyCode> self = weak.lock();
+      if (self == nullptr) return;
+      LaunchReport unused;
+      self->TryBuild(unused);
+      // A thread that only searched the disk may have been in the way.
+      if (!self->failed()) self->queued_ = 0;
+    });
+    if (!queued) queued_ = 0;
+  } catch (const std::bad_alloc&) {
+    queued_ = 0;
+  }
+}
+
+void LazyCode::TryLoad(LaunchReport& report) noexcept {
+  try {
+    if (!searched_.exchange(true)) Attempt(/*may_compile=*/false, report);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The interpreter takes over, and a later build may do better.
+  }
+}
+
+}  // namespace tracejit::cpu

@@ -1,0 +1,59 @@
+// A kernel's machine code, which one thread builds when it is first wanted.
+
+#ifndef BACKENDS_CPU_LAZY_CODE_H_
+#define BACKENDS_CPU_LAZY_CODE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "backends/backend.h"
+#include "backends/cpu/compiler/compiled_kernel.h"
+#include "backends/disk_cache/disk_cache.h"
+#include "ir/kernel.h"
+
+namespace tracejit::cpu {
+
+// Any thread may call any method. It has no lock, so a forked child can finish what its parent
+// began. Methods add the time that they spent compiling to `report`.
+class LazyCode : public std::enable_shared_from_this<LazyCode> {
+ public:
+  // `cache` may be null.
+  LazyCode(std::shared_ptr<const Kernel> kernel, CodeOptions options, DiskCache* cache)
+      : kernel_(std::move(kernel)), options_(options), cache_(cache) {}
+
+  // Null until the code is ready. It then lasts as long as this object.
+  const CompiledKernel* get() const { return ready_.load(std::memory_order_acquire); }
+  // Whether an attempt to build it has thrown.
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+  CodeOptions options() const { return options_; }
+
+  // Builds it, or waits for the thread that does. Throws what compiling throws.
+  const CompiledKernel& Build(LaunchReport& report);
+  // Builds it unless another thread is at it, or an attempt has failed.
+  void TryBuild(LaunchReport& report) noexcept;
+  // The same on the background thread, if this object still exists by then.
+  void BuildInBackground() noexcept;
+  // Looks in the disk cache, the first time.
+  void TryLoad(LaunchReport& report) noexcept;
+
+ private:
+  // Returns false if another thread is at it.
+  bool Attempt(bool may_compile, LaunchReport& report);
+
+  std::shared_ptr<const Kernel> kernel_;
+  CodeOptions options_;
+  DiskCache* cache_;
+  std::unique_ptr<CompiledKernel> code_;
+  std::atomic<const CompiledKernel*> ready_ = nullptr;
+  // Each is Gate::generation() while it holds.
+  std::atomic<uint32_t> claimed_ = 0;
+  std::atomic<uint32_t> queued_ = 0;
+  std::atomic<bool> searched_ = false;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace tracejit::cpu
+
+#endif  // BACKENDS_CPU_LAZY_CODE_H_

@@ -1,0 +1,47 @@
+package(default_visibility = [
+    "//backends:__subpackages__",
+    "//bench:__pkg__",
+])
+
+cc_library(
+    name = "kernel_builder",
+    srcs = ["kernel_builder.cc"],
+    hdrs = ["kernel_builder.h"],
+    deps = [
+        "//ir:kernel",
+        "//ir:scalar",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "sample_kernels",
+    srcs = ["sample_kernels.cc"],
+    hdrs = ["sample_kernels.h"],
+    deps = [":kernel_builder"],
+)
+
+cc_library(
+    name = "reference",
+    testonly = True,
+    srcs = ["reference.cc"],
+    hdrs = ["reference.h"],
+    deps = [
+        "//backends:backend",
+        "//backends/cpu:kernel_call",
+        "//ir:scalar",
+    ],
+)
+
+cc_library(
+    name = "harness",
+    testonly = True,
+    srcs = ["harness.cc"],
+    hdrs = ["harness.h"],
+    deps = [
+        ":reference",
+        "//backends/cpu:cpu_executable",
+        "//backends/cpu/memory:allocator",
+        "@gtest",
+    ],
+)

@@ -1,0 +1,148 @@
+#include "backends/cpu/testing/kernel_builder.h"
+
+#include <algorithm>
+
+#include "ir/scalar.h"
+
+namespace tracejit::cpu {
+
+using Access = BufferUse::Access;
+
+ValueId KernelBuilder::Add(Op op, Type type, bool uniform, std::initializer_list<ValueId> operands,
+                           uint64_t imm, uint8_t mode) {
+  Instruction in = {
+      .op = op, .type = type, .uniform = uniform || kernel_.scalar, .mode = mode, .imm = imm};
+  std::ranges::copy(operands, in.operands.begin());
+  kernel_.code.push_back(in);
+  return kernel_.code.size() - 1;
+}
+
+uint32_t KernelBuilder::AddBuffer(Type type, Access access, ReduceOp op) {
+  kernel_.buffers.push_back({type, access, op});
+  return kernel_.buffers.size() - 1;
+}
+
+uint32_t KernelBuilder::AddScratch(Type type, uint32_t length) {
+  kernel_.scratch.push_back({type, length});
+  return kernel_.scratch.size() - 1;
+}
+
+ValueId KernelBuilder::Literal(Type type, Bits bits) {
+  return Add(Op::kLiteral, type, true, {}, bits);
+}
+
+ValueId KernelBuilder::Float(double value) {
+  return Literal(Type::kFloat32, FromDouble(Type::kFloat32, value));
+}
+
+ValueId KernelBuilder::Argument(Type type) {
+  return Add(Op::kArgument, type, true, {}, kernel_.argument_count++);
+}
+
+ValueId KernelBuilder::Varying(ValueId value) {
+  if (value == kNoValue || kernel_.scalar || !IsUniform(value)) return value;
+  return Add(Op::kSplat, TypeOf(value), false, {value});
+}
+
+ValueId KernelBuilder::Apply(Op op, ValueId a, ValueId b, ValueId c) {
+  const bool uniform = IsUniform(a) && IsUniform(b) && IsUniform(c);
+  const Type type = IsComparison(op) ? Type::kBool : TypeOf(op == Op::kSelect ? b : a);
+  return Add(op, type, uniform,
+             {As(uniform || op == Op::kSelect, a), As(uniform, b), As(uniform, c)});
+}
+
+ValueId KernelBuilder::Convert(Type type, ValueId value, Op op) {
+  return Add(op, type, IsUniform(value), {value});
+}
+
+ValueId KernelBuilder::Load(uint32_t buffer, bool uniform) {
+  return Add(Op::kLoad, kernel_.buffers[buffer].type, uniform, {}, buffer);
+}
+
+uint32_t KernelBuilder::Output(ValueId value) {
+  const uint32_t buffer = AddBuffer(TypeOf(value), Access::kStore);
+  Add(Op::kStore, TypeOf(value), false, {Varying(value)}, buffer);
+  return buffer;
+}
+
+uint32_t KernelBuilder::Reduce(ReduceOp op, ValueId value) {
+  const Type type = TypeOf(value);
+  const uint32_t buffer = AddBuffer(type, Access::kReduce, op);
+  const ValueId valid = Valid();
+  value = Apply(Op::kSelect, valid, value, Literal(type, Identity(op, type)));
+  Add(Op::kReduce, type, false, {value}, buffer, static_cast<uint8_t>(op));
+  return buffer;
+}
+
+ValueId KernelBuilder::Gather(uint32_t buffer, ValueId index, ValueId mask, uint8_t mode) {
+  const bool uniform = IsUniform(index) && IsUniform(mask);
+  return Add(Op::kGather, kernel_.buffers[buffer].type, uniform,
+             {As(uniform, index), As(uniform, mask)}, buffer, mode);
+}
+
+void KernelBuilder::Scatter(uint32_t buffer, ReduceOp op, ValueId value, ValueId index,
+                            ValueId mask, uint8_t mode) {
+  Add(Op::kScatter, TypeOf(value), false, {Varying(value), index, Varying(mask)}, buffer,
+      static_cast<uint8_t>(op) | mode);
+}
+
+ValueId KernelBuilder::Atomic(uint32_t buffer, AtomicOp op, ValueId value, ValueId index,
+                              ValueId mask, ValueId expected) {
+  return Add(Op::kAtomic, TypeOf(value), false,
+             {Varying(value), index, Varying(mask), Varying(expected)}, buffer,
+             static_cast<uint8_t>(op));
+}
+
+void KernelBuilder::Report(ValueId index, ValueId mask) {
+  const bool uniform = IsUniform(index) && IsUniform(mask);
+  Add(Op::kReport, Type::kUInt32, uniform, {As(uniform, index), As(uniform, mask)},
+      kernel_.site_count++);
+}
+
+ValueId KernelBuilder::ScratchLoad(uint32_t array, ValueId index, ValueId mask) {
+  return Add(Op::kScratchLoad, kernel_.scratch[array].type, false, {index, Varying(mask)}, array);
+}
+
+void KernelBuilder::ScratchStore(uint32_t array, ValueId value, ValueId index, ValueId mask) {
+  Add(Op::kScratchStore, TypeOf(value), false, {Varying(value), index, Varying(mask)}, array);
+}
+
+ValueId KernelBuilder::Variable(ValueId first) {
+  const ValueId variable = Add(Op::kVariable, TypeOf(first), IsUniform(first), {});
+  Set(variable, first);
+  return variable;
+}
+
+ValueId KernelBuilder::Get(ValueId variable) {
+  return Add(Op::kGet, TypeOf(variable), IsUniform(variable), {variable});
+}
+
+void KernelBuilder::Set(ValueId variable, ValueId value) {
+  Add(Op::kSet, TypeOf(variable), IsUniform(variable), {variable, As(IsUniform(variable), value)});
+}
+
+void KernelBuilder::Set(ValueId variable, ValueId value, ValueId mask) {
+  Set(variable, Apply(Op::kSelect, mask, value, Get(variable)));
+}
+
+void KernelBuilder::If(ValueId mask, absl::FunctionRef<void()> body) {
+  Add(Op::kIf, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
+  body();
+  Add(Op::kEndIf, Type::kBool, true, {});
+}
+
+void KernelBuilder::While(absl::FunctionRef<ValueId()> condition,
+                          absl::FunctionRef<void(ValueId)> body) {
+  Add(Op::kRepeat, Type::kBool, true, {});
+  const ValueId mask = condition();
+  Add(Op::kBreakUnless, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
+  body(mask);
+  Add(Op::kEndRepeat, Type::kBool, true, {});
+}
+
+std::shared_ptr<const Kernel> KernelBuilder::Finish() const {
+  Verify(kernel_);
+  return std::make_shared<const Kernel>(kernel_);
+}
+
+}  // namespace tracejit::cpu

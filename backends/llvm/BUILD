@@ -1,0 +1,78 @@
+package(default_visibility = [
+    "//backends:__subpackages__",
+    "//bench:__pkg__",
+])
+
+# What compiled code depends on, for the keys of the disk cache.
+filegroup(
+    name = "code_sources",
+    srcs = [
+        "arithmetic.cc",
+        "builder.cc",
+        "builder.h",
+        "compiler.cc",
+        "emitter.cc",
+        "emitter.h",
+    ],
+)
+
+cc_library(
+    name = "builder",
+    srcs = ["builder.cc"],
+    hdrs = ["builder.h"],
+    deps = [
+        "//ir:type",
+        "@llvm",
+    ],
+)
+
+cc_library(
+    name = "arithmetic",
+    srcs = ["arithmetic.cc"],
+    hdrs = ["arithmetic.h"],
+    deps = [
+        ":builder",
+        "//ir:error",
+        "//ir:op",
+    ],
+)
+
+cc_library(
+    name = "emitter",
+    srcs = ["emitter.cc"],
+    hdrs = ["emitter.h"],
+    deps = [
+        ":arithmetic",
+        ":builder",
+        "//ir:kernel",
+    ],
+)
+
+cc_library(
+    name = "gate",
+    srcs = ["gate.cc"],
+    hdrs = ["gate.h"],
+)
+
+cc_library(
+    name = "compiler",
+    srcs = ["compiler.cc"],
+    hdrs = ["compiler.h"],
+    implementation_deps = [
+        ":gate",
+        "//ir:error",
+        "@llvm",
+    ],
+)
+
+cc_library(
+    name = "linker",
+    srcs = ["linker.cc"],
+    hdrs = ["linker.h"],
+    implementation_deps = [
+        ":compiler",
+        ":gate",
+        "//ir:error",
+        "@llvm",
+    ],
+)
