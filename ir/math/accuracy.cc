@@ -43,6 +43,7 @@ long double InverseErf(long double y) {
 
 class Sampler {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the sample must be the same in every run.
   explicit Sampler(Type type) : type_(type) {}
 
   std::pair<double, double> Draw(Op op) {
