@@ -8,3 +8,36 @@ cc_binary(
         "@benchmark",
     ],
 )
+
+cc_binary(
+    name = "codegen_bench",
+    srcs = ["codegen_bench.cc"],
+    deps = [
+        "//backends/cpu/compiler:compiled_kernel",
+        "//backends/cpu/testing:sample_kernels",
+        "//backends/disk_cache",
+        "@benchmark",
+    ],
+)
+
+cc_binary(
+    name = "launch_bench",
+    srcs = ["launch_bench.cc"],
+    deps = [
+        "//backends/cpu:cpu_executable",
+        "//backends/cpu/memory:allocator",
+        "//backends/cpu/testing:sample_kernels",
+        "@benchmark",
+    ],
+)
+
+cc_binary(
+    name = "routines_bench",
+    srcs = ["routines_bench.cc"],
+    deps = [
+        "//backends/cpu/memory:allocator",
+        "//backends/cpu/routines",
+        "//backends/cpu/threads:thread_pool",
+        "@benchmark",
+    ],
+)

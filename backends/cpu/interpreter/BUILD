@@ -1,4 +1,4 @@
-load("//backends/cpu/simd:defs.bzl", "cc_simd_library")
+load("//backends/cpu/simd:defs.bzl", "VECTOR_COPTS", "cc_simd_library")
 
 cc_library(
     name = "program",
@@ -22,10 +22,7 @@ cc_library(
     name = "scalar_handlers",
     srcs = ["scalar_handlers.cc"],
     hdrs = ["scalar_handlers.h"],
-    copts = [
-        "-fopenmp-simd",
-        "-fno-trapping-math",
-    ],
+    copts = VECTOR_COPTS,
     implementation_deps = [
         "//backends/cpu/simd:combine",
         "//ir:primitives",

@@ -245,6 +245,8 @@ constexpr Handler CastHandler() {
 
 constexpr VectorHandlers MakeHandlers() {
   VectorHandlers table = {.lane = &Lane, .any = &Any};
+  table.reduce =
+      MakeCombineTable<Handler>([]<ReduceOp op, typename T>() { return &Reduce<op, T>; });
   ForEachConstant<Type, kTypeCount>([&]<Type type>() {
     using T = Native<type>;
     constexpr auto kIndex = static_cast<size_t>(type);
@@ -253,11 +255,6 @@ constexpr VectorHandlers MakeHandlers() {
     });
     ForEachConstant<Type, kTypeCount>(
         [&]<Type to>() { table.cast[static_cast<size_t>(to)][kIndex] = CastHandler<to, type>(); });
-    ForEachConstant<ReduceOp, kReduceOpCount>([&]<ReduceOp op>() {
-      if constexpr (CanCombine(op, type) && type != Type::kFloat16) {
-        table.reduce[static_cast<size_t>(op)][kIndex] = &Reduce<op, Combined<op, T>>;
-      }
-    });
     table.copy[kIndex] = &Copy<Unsigned<T>>;
     table.argument[kIndex] = &Argument<Unsigned<T>>;
     table.uniform_load[kIndex] = &UniformLoad<Unsigned<T>>;

@@ -4,6 +4,7 @@
 #define BACKENDS_CPU_ROUTINES_ROUTINES_H_
 
 #include "absl/types/span.h"
+#include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/thread_pool.h"
 #include "ir/buffer.h"
 #include "ir/routine.h"
@@ -14,7 +15,7 @@ namespace tracejit::cpu {
 // `output` is none of them. Any extent may be zero. Throws ErrorKind::kMemory if there is no
 // working memory, and an internal error if the types or the sizes do not fit the routine.
 void RunRoutine(const Routine& routine, absl::Span<const Buffer* const> inputs, Buffer& output,
-                ThreadPool& pool);
+                ThreadPool& pool, InstructionSet instructions = HostInstructionSet());
 
 }  // namespace tracejit::cpu
 

@@ -3,6 +3,7 @@
 #ifndef BACKENDS_CPU_SIMD_COMBINE_H_
 #define BACKENDS_CPU_SIMD_COMBINE_H_
 
+#include <array>
 #include <cstddef>
 #include <limits>
 #include <type_traits>
@@ -33,6 +34,25 @@ template <ReduceOp op, typename T>
 using Combined =
     std::conditional_t<std::is_integral_v<T> && op != ReduceOp::kMin && op != ReduceOp::kMax,
                        primitives::Unsigned<T>, T>;
+
+// `table[op][type]` is `make.operator()<op, Combined<op, Native<type>>>()`, or empty if the op does
+// not accept the type or that is Float16.
+template <typename Entry>
+using CombineTable = std::array<std::array<Entry, kTypeCount>, kReduceOpCount>;
+
+template <typename Entry, typename Make>
+constexpr CombineTable<Entry> MakeCombineTable(Make make) {
+  CombineTable<Entry> table = {};
+  ForEachConstant<ReduceOp, kReduceOpCount>([&]<ReduceOp op>() {
+    ForEachConstant<Type, kTypeCount>([&]<Type type>() {
+      if constexpr (CanCombine(op, type) && type != Type::kFloat16) {
+        table[static_cast<size_t>(op)][static_cast<size_t>(type)] =
+            make.template operator()<op, Combined<op, primitives::Native<type>>>();
+      }
+    });
+  });
+  return table;
+}
 
 // As Identity() of ir/scalar.h. T is not Half.
 template <ReduceOp op, typename T>

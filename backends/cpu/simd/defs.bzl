@@ -1,5 +1,8 @@
 """Compiles vector loops once for each level of instruction_set.h."""
 
+# Vectorises the loops that are marked `#pragma omp simd`, and unrolls the short ones.
+VECTOR_COPTS = ["-fopenmp-simd", "-fno-trapping-math", "-fpeel-loops"]
+
 _LEVELS = {
     "avx2": ["-march=x86-64-v3"],
     "avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"],
@@ -19,7 +22,7 @@ def cc_simd_library(name, srcs, hdrs, deps):
         native.cc_library(
             name = name + "_" + level,
             srcs = srcs + hdrs,
-            copts = flags + ["-fopenmp-simd", "-fno-trapping-math", "-fno-strict-aliasing"],
+            copts = flags + VECTOR_COPTS + ["-fno-strict-aliasing"],
             linkstatic = True,
             visibility = ["//visibility:private"],
             deps = deps + ["//backends/cpu/simd:vector"],

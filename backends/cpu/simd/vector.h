@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/cpu/simd/instruction_set.h"
 
@@ -42,6 +43,22 @@ template <typename V>
   __builtin_memcpy(target, &vector, sizeof(vector));
 }
 
+// `a * b + c` on whole registers, fused where that is fast.
+template <typename V>
+[[gnu::always_inline]] inline V MultiplyAdd(V a, V b, V c) {
+  if constexpr (std::is_same_v<V, Vector<float, 16>>) {
+    return _mm512_fmadd_ps(a, b, c);
+  } else if constexpr (std::is_same_v<V, Vector<double, 8>>) {
+    return _mm512_fmadd_pd(a, b, c);
+  } else if constexpr (std::is_same_v<V, Vector<float, 8>>) {
+    return _mm256_fmadd_ps(a, b, c);
+  } else if constexpr (std::is_same_v<V, Vector<double, 4>>) {
+    return _mm256_fmadd_pd(a, b, c);
+  } else {
+    return a * b + c;
+  }
+}
+
 // Loads `kLanes` bytes, each extended to the unsigned type T.
 template <typename T, size_t kLanes>
 [[gnu::always_inline]] inline Vector<T, kLanes> WidenBytes(const uint8_t* source) {
@@ -68,7 +85,22 @@ template <typename T, size_t kLanes>
 template <typename Mask>
 [[gnu::always_inline]] inline void StoreMask(uint8_t* target, Mask mask) {
   constexpr size_t kLanes = sizeof(mask) / sizeof(mask[0]);
-  StoreVector(target, __builtin_convertvector(mask, Vector<uint8_t, kLanes>) & 1);
+  if constexpr (kTarget == InstructionSet::kAvx512 || sizeof(mask[0]) <= 2) {
+    StoreVector(target, __builtin_convertvector(mask, Vector<uint8_t, kLanes>) & 1);
+  } else {
+    // The conversion would go lane by lane. A product spreads four sign bits over four bytes.
+    uint64_t signs = 0;
+    if constexpr (sizeof(mask) == 32) {
+      signs = kLanes == 8 ? _mm256_movemask_ps(reinterpret_cast<__m256>(mask))
+                          : _mm256_movemask_pd(reinterpret_cast<__m256d>(mask));
+    } else {
+      signs = kLanes == 4 ? _mm_movemask_ps(reinterpret_cast<__m128>(mask))
+                          : _mm_movemask_pd(reinterpret_cast<__m128d>(mask));
+    }
+    if constexpr (kLanes == 8) signs = (signs | signs << 28) & 0xf0000000f;
+    const uint64_t bytes = signs * 0x204081 & 0x0101010101010101;
+    __builtin_memcpy(target, &bytes, kLanes);
+  }
 }
 
 }  // namespace tracejit::cpu
