@@ -65,30 +65,32 @@ struct Methods {
     return columns <= kLanes ? 1 : columns <= 2 * kLanes ? 2 : kPanelVectors;
   }
 
+  // What lands right of `columns` is arbitrary, since its products are dropped.
   static void PackPanel(In b, size_t depth, size_t columns, T* panel) {
     const size_t width = VectorsFor(columns) * kLanes;
-    if (b.column == 1 && columns == kPanel) {
-      for (size_t k = 0; k < depth; ++k) {
-        for (size_t j = 0; j < kPanel; j += kLanes) {
-          StoreVector(panel + k * kPanel + j, LoadVector<kLanes>(&b(k, j)));
+    size_t k = 0;
+    if (b.column == 1) {
+      // Whole vectors may run over into later rows, but not past the last.
+      for (; k < depth && (depth - 1 - k) * b.row + columns >= width; ++k) {
+        for (size_t j = 0; j < width; j += kLanes) {
+          StoreVector(panel + k * width + j, LoadVector<kLanes>(b.data + k * b.row + j));
         }
       }
-      return;
     }
     if (columns != width) {
-      for (size_t i = 0; i < depth * width; i += kLanes) StoreVector(panel + i, V{});
+      for (size_t i = k * width; i < depth * width; i += kLanes) StoreVector(panel + i, V{});
+    }
+    if (b.column == 1) {
+      for (; k < depth; ++k) CopyRow(&b(k, 0), panel + k * width, columns);
+      return;
     }
     // Squares keep both sides of a transposition in the cache.
     constexpr size_t kSide = 16;
-    for (size_t first = 0; first < depth; first += kSide) {
-      const size_t last = std::min(first + kSide, depth);
-      if (b.column == 1) {
-        for (size_t k = first; k < last; ++k) CopyRow(&b(k, 0), panel + k * width, columns);
-        continue;
-      }
+    for (; k < depth; k += kSide) {
+      const size_t last = std::min(k + kSide, depth);
       for (size_t j = 0; j < columns; ++j) {
 #pragma GCC unroll 4
-        for (size_t k = first; k < last; ++k) panel[k * width + j] = b(k, j);
+        for (size_t l = k; l < last; ++l) panel[l * width + j] = b(l, j);
       }
     }
   }

@@ -1,6 +1,5 @@
 #include "backends/cpu/routines/reduce_loops.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <type_traits>
 
@@ -24,6 +23,20 @@ struct Loops {
   [[gnu::noinline]] static void Accumulate(T* totals, const T* values, size_t count) {
 #pragma omp simd
     for (size_t i = 0; i < count; ++i) totals[i] = Combine<op>(totals[i], values[i]);
+  }
+
+  // Accumulates `rows` rows, four at a time, which saves most loads and stores of the totals.
+  [[gnu::noinline]] static void AccumulateRows(T* totals, const T* values, size_t rows,
+                                               size_t count, size_t stride) {
+    for (; rows >= 4; rows -= 4, values += 4 * stride) {
+#pragma omp simd
+      for (size_t i = 0; i < count; ++i) {
+        const T upper = Combine<op>(values[i], values[stride + i]);
+        const T lower = Combine<op>(values[2 * stride + i], values[3 * stride + i]);
+        totals[i] = Combine<op>(totals[i], Combine<op>(upper, lower));
+      }
+    }
+    for (; rows > 0; --rows, values += stride) Accumulate(totals, values, count);
   }
 
   static T Sequence(const T* values, size_t count, size_t stride, T total = kIdentity) {
@@ -77,11 +90,9 @@ struct Loops {
     constexpr size_t kSets = ReduceLoops::SetsFor(2);
     T totals[kSets * 64];
     const size_t width = kSets * columns;
-    const size_t size = rows * columns;
     __builtin_memcpy(totals, input, width * sizeof(T));
-    for (size_t i = width; i < size; i += width) {
-      Accumulate(totals, input + i, std::min(width, size - i));
-    }
+    AccumulateRows(totals, input + width, rows / kSets - 1, width, width);
+    Accumulate(totals, input + rows / kSets * width, rows % kSets * columns);
     for (size_t half = width / 2; half >= columns; half /= 2) {
       Accumulate(totals, totals + half, half);
     }
@@ -103,7 +114,7 @@ struct Loops {
       } else if (columns < 8) {
         for (size_t j = 0; j < columns; ++j) output[j] = Sequence(input + j, rows, stride);
       } else {
-        for (size_t row = 0; row < rows; ++row) Accumulate(output, input + row * stride, columns);
+        AccumulateRows(output, input, rows, columns, stride);
       }
     }
   }

@@ -82,8 +82,10 @@ struct Loops {
       if (rows == 0) return;
       output += stride;
     }
-    if (columns == 1) {
-      totals[0] = Line<kWrite>(input, output, rows, stride, totals[0]);
+    if (columns <= 4) {
+      for (size_t j = 0; j < columns; ++j) {
+        totals[j] = Line<kWrite>(input + j, kWrite ? output + j : nullptr, rows, stride, totals[j]);
+      }
       return;
     }
     for (ptrdiff_t row = 0; row < rows; ++row) {
