@@ -24,6 +24,10 @@ BENCHMARK_CAPTURE(Compile, axpy, samples::Axpy())->Unit(benchmark::kMillisecond)
 BENCHMARK_CAPTURE(Compile, reduction, samples::SquaredDistance())->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(Compile, histogram, samples::Histogram(256))->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(Compile, mandelbrot, samples::Mandelbrot())->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(Compile, pendulum, samples::Pendulum(256))->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(Compile, functions, samples::Functions(Type::kFloat32))
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(Compile, spectrum, samples::Spectrum(8))->Unit(benchmark::kMillisecond);
 
 void CompileFormula(benchmark::State& state) {
   Compile(state, samples::Formula(static_cast<int>(state.range(0))));

@@ -7,7 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/cpu_executable.h"
+#include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/testing/sample_kernels.h"
 
 namespace tracejit::cpu {
@@ -20,7 +21,7 @@ constexpr uint32_t kTableSize = 1 << 18;
 void Run(benchmark::State& state, const samples::Sample& kernel, Tier tier = Tier::kCompiled) {
   using Access = BufferUse::Access;
   const auto width = static_cast<uint32_t>(state.range(0));
-  Backend& backend = GetCpuBackend();
+  ThreadPool pool;
   std::minstd_rand random(1);
   std::vector<Ref<Buffer>> owners;
   std::vector<Buffer*> buffers;
@@ -28,7 +29,7 @@ void Run(benchmark::State& state, const samples::Sample& kernel, Tier tier = Tie
     const size_t count = use.access == Access::kLanes || use.access == Access::kStore ? width
                          : use.access == Access::kReduce                              ? 1
                                                                                       : kTableSize;
-    buffers.push_back(owners.emplace_back(backend.Allocate(use.type, count)).get());
+    buffers.push_back(owners.emplace_back(Allocator::Get().Allocate(use.type, count)).get());
     std::generate_n(static_cast<float*>(buffers.back()->data()), count,
                     [&] { return static_cast<float>(random() >> 7) * 0x1p-24F; });
   }
@@ -39,7 +40,7 @@ void Run(benchmark::State& state, const samples::Sample& kernel, Tier tier = Tie
                          .faults = absl::MakeSpan(faults),
                          .tier = tier,
                          .interrupt = &interrupt};
-  const std::shared_ptr<Executable> executable = backend.Load(kernel);
+  const std::shared_ptr<Executable> executable = MakeExecutable(kernel, pool, /*cache=*/nullptr);
   executable->Run(launch);
   for (auto _ : state) executable->Run(launch);
   state.SetItemsProcessed(state.iterations() * width);
@@ -55,6 +56,10 @@ BENCHMARK_CAPTURE(Run, overhead_reduction, samples::SquaredDistance())->Arg(64);
 THROUGHPUT(axpy, samples::Axpy())->Arg(1 << 16)->Arg(1 << 22)->Arg(1 << 24);
 THROUGHPUT(reduction, samples::SquaredDistance())->Arg(1 << 16)->Arg(1 << 24);
 THROUGHPUT(polynomial, samples::Polynomial(100))->Arg(1 << 18);
+THROUGHPUT(functions32, samples::Functions(Type::kFloat32))->Arg(1 << 18);
+THROUGHPUT(functions64, samples::Functions(Type::kFloat64))->Arg(1 << 18);
+THROUGHPUT(spectrum, samples::Spectrum(8))->Arg(1 << 18);
+THROUGHPUT(random_walk, samples::RandomWalk())->Arg(1 << 18);
 THROUGHPUT(formula, samples::Formula(10000))->Arg(1 << 12);
 THROUGHPUT(small_histogram, samples::Histogram(256))->Arg(1 << 23);
 THROUGHPUT(large_histogram, samples::Histogram(kTableSize))->Arg(1 << 23);

@@ -156,3 +156,42 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_test(
+    name = "random_kernels_long_test",
+    size = "large",
+    srcs = ["random_kernels_test.cc"],
+    env = {"TRACEJIT_TEST_ALL": "1"},
+    tags = ["slow"],
+    deps = [
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//backends/cpu/testing:sample_kernels",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "cpu_executable_test",
+    srcs = ["cpu_executable_test.cc"],
+    deps = [
+        ":cpu_executable",
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//backends/cpu/testing:sample_kernels",
+        "//backends/llvm:linker",
+        "//ir:error",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "cpu_backend_test",
+    srcs = ["cpu_backend_test.cc"],
+    deps = [
+        ":cpu_backend",
+        "//backends/cpu/testing:sample_kernels",
+        "//ir:scalar",
+        "@gtest",
+    ],
+)

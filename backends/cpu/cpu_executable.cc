@@ -29,10 +29,11 @@ constexpr double kHotShare = 0.25;
 constexpr double kHotLimitNs = 20e6;
 // What it costs to find code in the disk cache and to link it.
 constexpr double kLoadNs = 0.3e6;
+constexpr double kUntimedLoopFactor = 100;
 // Beyond this, a copy of the targets costs too much to insure an interpreted launch with loops.
 constexpr size_t kLargestBackup = size_t{4} << 20;
 // Outputs this large would only push everything else out of the cache.
-const size_t kStreamingBytes = getenv("TJ_NOSTREAM") ? ~size_t{0} : size_t{32} << 20;
+constexpr size_t kStreamingBytes = size_t{32} << 20;
 
 class Stopwatch {
  public:
@@ -91,7 +92,7 @@ class CpuExecutable : public Executable {
       : kernel_(std::move(kernel)),
         profile_(*kernel_),
         pool_(pool),
-        compile_ns_(EstimateCompileNanoseconds(*kernel_)) {
+        compile_ns_(EstimateCompileNanoseconds(*kernel_, {instructions})) {
     for (const bool ordered : {false, true}) {
       if (ordered && !profile_.order_matters) continue;
       code_[ordered] =
@@ -156,13 +157,12 @@ class CpuExecutable : public Executable {
     return spent_ns >= std::min(kHotShare * compile_ns_, kHotLimitNs);
   }
 
-  // Loops may run for any time, so what they took last scales the estimates. It is never trusted
-  // to be less than the guess, since the next launch may differ.
-  double LaneNs(double estimate) const { return estimate * loop_factor_.load(kRelaxed); }
-
   int Drive(const Launch& launch, size_t scratch_bytes, double lane_ns,
             absl::FunctionRef<bool(const KernelCall&)> run) {
-    const Engine engine = {scratch_bytes, LaneNs(lane_ns), run};
+    // Loops that have not been timed may be long, and sharing short ones wastes little.
+    const double measured = loop_factor_.load(kRelaxed);
+    const double factor = !profile_.has_loops ? 1 : measured > 0 ? measured : kUntimedLoopFactor;
+    const Engine engine = {scratch_bytes, lane_ns, factor, run};
     if (!profile_.has_loops || launch.width <= profile_.chunk_lanes) {
       return RunLaunch(*kernel_, profile_, launch, engine, pool_);
     }
@@ -203,8 +203,10 @@ class CpuExecutable : public Executable {
   void RunEither(LazyCode& code, const Launch& launch, LaunchReport& report) {
     if (code.get() == nullptr) {
       const double workers = IsOrdered(profile_, launch) ? 1 : pool_.thread_count();
-      const double gain_ns =
-          LaneNs(profile_.interpreted_lane_ns - profile_.compiled_lane_ns) * launch.width / workers;
+      // Loops gain more than their instructions suggest, since compiled ones interleave.
+      const double factor = profile_.has_loops ? std::max(4.0, loop_factor_.load(kRelaxed)) : 1;
+      const double lane_gain_ns = profile_.interpreted_lane_ns - profile_.compiled_lane_ns;
+      const double gain_ns = factor * lane_gain_ns * launch.width / workers;
       if (gain_ns > compile_ns_) {
         BuildIfPossible(code, report);
       } else if (gain_ns > kLoadNs) {
@@ -267,7 +269,9 @@ class CpuExecutable : public Executable {
 
   std::atomic<const Interpreter*> interpreter_ = nullptr;
   std::atomic<double> interpreted_ns_ = 0;
-  std::atomic<double> loop_factor_ = 1;
+  // By how much the last launch outlasted its estimate, or 0. It is never below 1, since the next
+  // one's loops may be longer.
+  std::atomic<double> loop_factor_ = 0;
 };
 
 }  // namespace

@@ -70,8 +70,8 @@ KernelProfile::KernelProfile(const Kernel& kernel)
     interpreted_lane_ns += repeats * (ExtraLaneNs(in) + ops * kInterpretedOpNs);
     const bool combines = static_cast<ReduceOp>(in.mode & ~kStructured) != ReduceOp::kNone;
     if ((in.op == Op::kScatter && combines) || in.op == Op::kAtomic) {
-      const bool one_for_a_vector = kernel.code[in.operands[1]].uniform;
-      updates[in.imm] += one_for_a_vector ? repeats / 16 : repeats;
+      // A uniform index takes one update for a vector, but all threads contend for its element.
+      updates[in.imm] += kernel.code[in.operands[1]].uniform ? repeats / 2 : repeats;
     }
   }
 }

@@ -27,7 +27,10 @@ constexpr double kShortestTaskNs = 3000;
 constexpr size_t kMostTaskChunks = 64;
 
 constexpr double kAtomicNs = 6;
-constexpr double kPrivateByteNs = 0.1;  // To fill it, and to combine it.
+// To fill a byte of a private copy and to combine it, in the cache and beyond.
+constexpr double kCachedByteNs = 0.06;
+constexpr double kUncachedByteNs = 0.25;
+constexpr size_t kCacheBytes = size_t{8} << 20;
 constexpr size_t kMostPrivateBytes = size_t{256} << 20;
 
 constexpr size_t kStackBytes = size_t{24} << 10;
@@ -104,7 +107,7 @@ class Launcher {
   }
 
   void SplitWork() {
-    const double total_ns = engine_.lane_ns * launch_.width;
+    const double total_ns = engine_.lane_ns * engine_.loop_factor * launch_.width;
     if (total_ns >= 2 * kWorkerNs && chunks_ > 1 && !IsOrdered(profile_, launch_)) {
       workers_ =
           static_cast<int>(std::min<double>({static_cast<double>(pool_.thread_count()),
@@ -131,8 +134,10 @@ class Launcher {
     size_t private_bytes = 0;
     for (const uint32_t slot : profile_.targets) {
       const size_t bytes = launch_.buffers[slot]->size() * (workers_ - 1);
-      const double copies_ns = kPrivateByteNs * static_cast<double>(bytes);
-      const double atomics_ns = kAtomicNs * profile_.updates[slot] * launch_.width / workers_;
+      const double copies_ns =
+          (bytes <= kCacheBytes ? kCachedByteNs : kUncachedByteNs) * static_cast<double>(bytes);
+      const double atomics_ns =
+          kAtomicNs * profile_.updates[slot] * engine_.loop_factor * launch_.width / workers_;
       if (kernel_.buffers[slot].access == Access::kCombine && copies_ns <= atomics_ns &&
           private_bytes + bytes <= kMostPrivateBytes) {
         private_slots_.push_back(slot);

@@ -17,7 +17,9 @@ namespace tracejit::cpu {
 // A way to run a kernel's calls.
 struct Engine {
   size_t scratch_bytes = 0;
-  double lane_ns = 0;  // An estimate, by which the work is split.
+  // The estimate by which the work is split, and how much longer the loops are than it assumes.
+  double lane_ns = 0;
+  double loop_factor = 1;
   // Called on several threads at once. It gives false to end the launch unfinished.
   absl::FunctionRef<bool(const KernelCall&)> run;
 };

@@ -144,13 +144,11 @@ TEST(RandomKernelsTest, MediumOnesMatchTheReference) { CheckRandomKernels(4, 400
 TEST(RandomKernelsTest, ScalarOnesMatchTheReference) { CheckRandomKernels(12, 300, 1); }
 
 TEST(RandomKernelsTest, OnesThatAreCutIntoPiecesMatchTheReference) {
-  CheckRandomKernels(2, 4000, 100);
-  CheckRandomKernels(2, 4000, 1);
+  CheckRandomKernels(1, 4000, 100);
+  CheckRandomKernels(1, 4000, 1);
 }
 
-TEST(RandomKernelsTest, AFormulaTooLargeToOptimizeMatchesTheReference) {
-  ExpectAllMatchReference(samples::Formula(42000), {{70, {UnitFloats(70)}}});
-}
+TEST(RandomKernelsTest, OneTooLargeToOptimizeMatchesTheReference) { Generator(1, 70).Check(30000); }
 
 TEST(RandomKernelsTest, DivergentAndUniformLoopsMatchTheReference) {
   ExpectAllMatchReference(samples::Mandelbrot(), {{.width = 300000}});

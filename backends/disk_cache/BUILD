@@ -18,3 +18,13 @@ cc_library(
     ],
     visibility = ["//visibility:public"],
 )
+
+cc_test(
+    name = "disk_cache_test",
+    srcs = ["disk_cache_test.cc"],
+    deps = [
+        ":disk_cache",
+        ":entry",
+        "@gtest",
+    ],
+)

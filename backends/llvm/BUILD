@@ -76,3 +76,15 @@ cc_library(
         "@llvm",
     ],
 )
+
+cc_test(
+    name = "compiler_test",
+    srcs = ["compiler_test.cc"],
+    deps = [
+        ":builder",
+        ":compiler",
+        ":linker",
+        "//ir:error",
+        "@gtest",
+    ],
+)

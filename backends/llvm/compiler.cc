@@ -31,11 +31,7 @@ void InitializeTargets() {
     llvm::InitializeNativeTargetAsmPrinter();
     // These passes take long and do nothing for kernels, whose order is already a good schedule.
     // LLVM is linked privately, so nobody else sees its options.
-    std::vector<const char*> options = {"tracejit", "-enable-misched=false", "-disable-lsr"};
-    if (const char* extra = getenv("TJ_OPT")) {
-      options.resize(1);
-      for (char* t = strtok(strdup(extra), " "); t; t = strtok(nullptr, " ")) options.push_back(t);
-    }
+    const std::vector<const char*> options = {"tracejit", "-enable-misched=false", "-disable-lsr"};
     return llvm::cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data(), "",
                                              &llvm::nulls());
   }();

@@ -84,7 +84,9 @@ Packet Emitter::ReadCells(ValueId id, const Packet& cells) {
 void Emitter::WriteCells(ValueId id, const Packet& cells, const Packet& value) {
   for (size_t i = 0; i < cells.size(); ++i) {
     Value* part = IsWideMask(id) ? builder_.CreateSExt(value[i], CellType(id)) : value[i];
-    builder_.CreateAlignedStore(part, cells[i], llvm::Align(1));
+    // LLVM spends quadratic time on reordering a run of stores, unless they are volatile.
+    builder_.CreateAlignedStore(part, cells[i], llvm::Align(1),
+                                !llvm::isa<llvm::AllocaInst>(cells[i]));
   }
 }
 

@@ -44,8 +44,10 @@ class ModuleEmitter {
     };
     Value* begin = lane_field(offsetof(KernelCall, begin));
     Value* end = lane_field(offsetof(KernelCall, end));
+    target_.ResetReports();
     EmitRange(0, kernel_.body_start, begin);
     EmitChunks(begin, end);
+    target_.PublishReports();
     if (streaming != nullptr) {
       // Non-temporal stores are not ordered by whatever publishes the result.
       b_.If(streaming, codegen::Odds::kUnlikely,

@@ -173,11 +173,10 @@ Value* HostTarget::EmitPart(const Instruction& in, const PartOperands& operands,
                                   value, expected));
     }
     case Op::kReduce: EmitReduce(in, to_stored(first), part); return nullptr;
-    case Op::kReport: {
-      Value* faults = Field(offsetof(KernelCall, faults), b_.getPtrTy());
-      memory_.Report(b_.ElementAddress(Type::kUInt64, faults, b_.getInt64(in.imm)), first, second);
+    case Op::kReport:
+      memory_.Report(FrameAddress(layout_.reports + in.imm * layout_.report_bytes()), first,
+                     second);
       return nullptr;
-    }
     case Op::kScratchLoad:
       return b_.FromStored(in.type, EmitScratch(in, nullptr, first, second, part));
     case Op::kScratchStore: return EmitScratch(in, to_stored(first), second, third, part);
@@ -223,6 +222,21 @@ Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index
                               b_.CreateSelect(active, index, b_.Literal(Type::kUInt32, 0, lanes)));
   Value* differs = b_.Any(b_.CreateAnd(active, b_.CreateICmpNE(index, b_.Splat(row, lanes))));
   return b_.IfElse(differs, Odds::kEven, anywhere, [&] { return in_row(row); });
+}
+
+void HostTarget::ResetReports() {
+  b_.CreateMemSet(FrameAddress(layout_.reports), b_.getInt8(0xff),
+                  kernel_.site_count * layout_.report_bytes(), llvm::Align(4));
+}
+
+void HostTarget::PublishReports() {
+  if (kernel_.site_count == 0) return;
+  Value* faults = Field(offsetof(KernelCall, faults), b_.getPtrTy());
+  b_.For(b_.getInt64(0), b_.getInt64(kernel_.site_count), 1, [&](Value* site) {
+    Value* offset = b_.CreateMul(site, b_.getInt64(layout_.report_bytes()));
+    memory_.PublishReport(b_.CreatePtrAdd(FrameAddress(layout_.reports), offset),
+                          b_.ElementAddress(Type::kUInt64, faults, site));
+  });
 }
 
 uint32_t HostTarget::accumulator_count() const { return kernel_.scalar ? 1 : kAccumulators; }

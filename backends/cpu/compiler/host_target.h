@@ -30,6 +30,10 @@ class HostTarget : public codegen::Target {
   llvm::Value* Field(size_t offset, llvm::Type* type);
   llvm::Value* FrameAddress(size_t offset);
 
+  // These surround a call.
+  void ResetReports();
+  void PublishReports();
+
   // These surround the packets of a chunk. `partials` is where the chunk's go.
   void ResetAccumulators();
   void WritePartials(llvm::Value* partials);

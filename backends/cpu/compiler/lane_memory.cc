@@ -81,6 +81,9 @@ Value* LaneMemory::Gather(const Access& access) {
                              b_.CreateSelect(access.mask, access.index, b_.getInt32(0)));
     return b_.CreateSelect(access.mask, element, ZeroLike(element));
   }
+  if (!access.structured && HasGatherInstruction(layout_.options.instructions, access.type)) {
+    return GatherAnywhere(access);
+  }
   return Outline("gather", b_.TypeOf(access.type, layout_.lanes), access, {},
                  [&](const Access& a, Values) {
                    return a.structured ? GatherStructured(a) : GatherAnywhere(a);
@@ -104,14 +107,10 @@ Value* LaneMemory::GatherStructured(const Access& access) {
 Value* LaneMemory::GatherAnywhere(const Access& access) {
   llvm::Type* type = b_.TypeOf(access.type, layout_.lanes);
   Value* zero = llvm::Constant::getNullValue(type);
-  if (layout_.options.instructions != InstructionSet::kBaseline && SizeOf(access.type) >= 4 &&
-      getenv("TJ_HWGATHER")) {
+  if (HasGatherInstruction(layout_.options.instructions, access.type)) {
     // The instruction takes signed indices, so they count from the middle of the range.
     constexpr uint32_t kMiddle = uint32_t{1} << 31;
-    Value* middle =
-        b_.CreateIntToPtr(b_.CreateAdd(b_.CreatePtrToInt(access.base, b_.getInt64Ty()),
-                                       b_.getInt64(uint64_t{kMiddle} * SizeOf(access.type))),
-                          b_.getPtrTy());
+    Value* middle = b_.ElementAddress(access.type, access.base, b_.getInt32(kMiddle));
     Value* addresses =
         b_.CreateGEP(type->getScalarType(), middle, b_.CreateXor(access.index, kMiddle));
     return b_.CreateMaskedGather(type, addresses, llvm::Align(SizeOf(access.type)), access.mask,
@@ -267,7 +266,7 @@ void LaneMemory::ScatterAnywhere(const Access& access, ReduceOp op, Value* value
       return nullptr;
     });
   };
-  if (access.structured || access.type == Type::kFloat16 || getenv("TJ_NOUNROLL")) {
+  if (access.structured || access.type == Type::kFloat16) {
     active_lanes();
   } else {
     b_.IfElse(b_.CreateAnd(b_.All(access.mask), b_.CreateNot(access.shared)), Odds::kEven,
@@ -328,18 +327,24 @@ Value* LaneMemory::AtomicAddToOne(const Access& access, Value* value) {
   return b_.IfElse(b_.Any(access.mask), Odds::kEven, count, [&] { return zero; });
 }
 
-void LaneMemory::Report(Value* site, Value* index, Value* mask) {
-  const uint32_t lanes = std::max(Builder::LanesOf(index), Builder::LanesOf(mask));
+void LaneMemory::Report(Value* record, Value* index, Value* mask) {
+  // No call, even on this cold path: it would clobber every vector register, and the register
+  // allocator takes long to work around that.
   b_.If(b_.Any(mask), Odds::kUnlikely, [&] {
-    Value* candidates = b_.Splat(index, lanes);
-    candidates =
-        b_.CreateSelect(mask, candidates, llvm::Constant::getAllOnesValue(candidates->getType()));
-    b_.CallHelper(
-        absl::StrCat("report.", lanes), nullptr, {site, candidates}, [&](Values p) -> Value* {
-          Value* lowest = codegen::EmitHorizontal(b_, ReduceOp::kMin, Type::kUInt32, p[1]);
-          b_.CreateAtomicRMW(Rmw::UMin, p[0], b_.CreateZExt(lowest, b_.getInt64Ty()), {}, kRelaxed);
-          return nullptr;
-        });
+    Value* lowest = Load(Type::kUInt32, layout_.lanes, record);
+    Value* lower =
+        b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, lowest, b_.Splat(index, layout_.lanes));
+    Store(b_.CreateSelect(mask, lower, lowest), record);
+    Store(b_.getInt32(0), b_.ElementAddress(Type::kUInt32, record, b_.getInt32(layout_.lanes)));
+  });
+}
+
+void LaneMemory::PublishReport(Value* record, Value* site) {
+  Value* reported = b_.CreateIsNull(Element(Type::kUInt32, record, b_.getInt32(layout_.lanes)));
+  b_.If(reported, Odds::kUnlikely, [&] {
+    Value* lowest = codegen::EmitHorizontal(b_, ReduceOp::kMin, Type::kUInt32,
+                                            Load(Type::kUInt32, layout_.lanes, record));
+    b_.CreateAtomicRMW(Rmw::UMin, site, b_.CreateZExt(lowest, b_.getInt64Ty()), {}, kRelaxed);
   });
 }
 

@@ -31,7 +31,10 @@ class LaneMemory {
   llvm::Value* Gather(const Access& access);
   void Scatter(const Access& access, ReduceOp op, llvm::Value* value);
   llvm::Value* Atomic(const Access& access, AtomicOp op, llvm::Value* value, llvm::Value* expected);
-  void Report(llvm::Value* site, llvm::Value* index, llvm::Value* mask);
+
+  // These write and read a site's record, as Layout::reports describes it.
+  void Report(llvm::Value* record, llvm::Value* index, llvm::Value* mask);
+  void PublishReport(llvm::Value* record, llvm::Value* site);
 
   // Consecutive elements.
   llvm::Value* Load(Type type, uint32_t lanes, llvm::Value* address);

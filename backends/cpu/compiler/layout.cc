@@ -1,7 +1,7 @@
 #include "backends/cpu/compiler/layout.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <bit>
 #include <functional>
 #include <map>
 #include <queue>
@@ -12,22 +12,28 @@
 
 namespace tracejit::cpu {
 namespace {
-size_t Knob(const char* name, size_t value) {
-  const char* text = getenv(name);
-  return text ? atol(text) : value;
-}
 
 // Sizes are in the units of CodeSize().
-const size_t kLargestFunction = Knob("TJ_FN", 1500);
-const size_t kPieceSize = Knob("TJ_PIECE", 400);
-const size_t kLargestOptimized = Knob("TJ_O0", 20000);
+constexpr size_t kLargestFunction = 1500;
+constexpr size_t kPieceSize = 400;
+constexpr size_t kLargestOptimized = 30000;
+constexpr size_t kLargestInterleaved = 1000;  // All parts together.
+constexpr size_t kLargestInlineAccesses = 2000;
 
-constexpr size_t kMostInlineAccesses = 24;
 constexpr size_t kMostRegisterReductions = 32;
 constexpr size_t kScratchThatFitsCache = size_t{512} << 10;
 
-bool IsIndexedAccess(const Instruction& in) {
-  return !in.uniform && (in.op == Op::kGather || in.op == Op::kScatter || in.op == Op::kAtomic);
+// What the indexed accesses of one part add to the code unless they call helpers.
+size_t InlineAccessSize(const Kernel& kernel, InstructionSet instructions) {
+  size_t size = 0;
+  for (const Instruction& in : kernel.code) {
+    if (in.uniform) continue;
+    if (in.op == Op::kScatter || in.op == Op::kAtomic) size += 80;
+    if (in.op != Op::kGather) continue;
+    if (!HasGatherInstruction(instructions, in.type)) size += 60;
+    if ((in.mode & kStructured) != 0) size += 25;
+  }
+  return size;
 }
 
 // About the number of machine instructions.
@@ -65,13 +71,13 @@ size_t Count(const Kernel& kernel, Op op) {
 uint32_t ChooseParts(const Kernel& kernel, const Layout& layout, size_t size) {
   if (kernel.scalar) return 1;
   if (layout.options.ordered) return kOrderedPacket / layout.lanes;
-  if (size_t forced = Knob("TJ_PARTS", 0)) return forced;
-  uint32_t parts = 1;
-  if (Count(kernel, Op::kRepeat) > 0) {
-    parts = size <= 250 ? 4 : size <= kLargestFunction / 2 ? 2 : 1;
-  } else if (size >= 40 && size <= kLargestFunction / 2) {
-    parts = 2;
-  }
+  const bool loops = Count(kernel, Op::kRepeat) > 0;
+  // The processor itself overlaps the packets of a short formula, or of one that waits for memory.
+  const bool overlaps = size < 40 || Count(kernel, Op::kGather) + Count(kernel, Op::kScatter) > 2;
+  const bool many_registers = layout.options.instructions == InstructionSet::kAvx512;
+  uint32_t parts = loops ? 4 : overlaps ? 1 : many_registers ? 4 : 2;
+  const size_t inline_size = size + InlineAccessSize(kernel, layout.options.instructions);
+  while (parts > 1 && inline_size * parts > kLargestInterleaved) parts /= 2;
   size_t lane_bytes = 0;
   for (const ScratchArray& array : kernel.scratch) lane_bytes += SizeOf(array.type) * array.length;
   while (parts > 1 && lane_bytes * layout.lanes * parts > kScratchThatFitsCache) parts /= 2;
@@ -80,6 +86,20 @@ uint32_t ChooseParts(const Kernel& kernel, const Layout& layout, size_t size) {
     parts = std::max(parts, kAccumulators / layout.lanes);
   }
   return parts;
+}
+
+// Everything but the pieces and the frame.
+Layout ChooseShape(const Kernel& kernel, CodeOptions options, size_t size) {
+  Layout layout;
+  layout.options = options;
+  layout.lanes = kernel.scalar ? 1 : options.instructions == InstructionSet::kAvx512 ? 16 : 8;
+  layout.parts = ChooseParts(kernel, layout, size);
+  layout.optimize = size <= kLargestOptimized;
+  layout.compact =
+      InlineAccessSize(kernel, options.instructions) * layout.parts > kLargestInlineAccesses;
+  layout.can_stream = !kernel.scalar && size <= 200 && Count(kernel, Op::kRepeat) == 0 &&
+                      Count(kernel, Op::kStore) <= 8;
+  return layout;
 }
 
 size_t Reserve(Layout& layout, size_t bytes) {
@@ -185,6 +205,7 @@ void ReserveArrays(const Kernel& kernel, Layout& layout) {
     }
     layout.scratch_arrays.push_back(Reserve(layout, elements * SizeOf(array.type)));
   }
+  layout.reports = Reserve(layout, kernel.site_count * layout.report_bytes());
   const bool in_registers = layout.pieces.empty() &&
                             (kernel.scalar || layout.packet() >= kAccumulators) &&
                             Count(kernel, Op::kReduce) <= kMostRegisterReductions;
@@ -202,18 +223,13 @@ bool IsConstant(const Kernel& kernel, ValueId id) {
   return (in.op == Op::kSplat ? kernel.code[in.operands[0]].op : in.op) == Op::kLiteral;
 }
 
+bool HasGatherInstruction(InstructionSet instructions, Type type) {
+  return instructions != InstructionSet::kBaseline && SizeOf(type) >= 4;
+}
+
 Layout PlanLayout(const Kernel& kernel, CodeOptions options) {
   const size_t size = CodeSize(kernel);
-  Layout layout;
-  layout.options = options;
-  layout.lanes = kernel.scalar ? 1 : options.instructions == InstructionSet::kAvx512 ? 16 : 8;
-  layout.parts = ChooseParts(kernel, layout, size);
-  layout.optimize = size <= kLargestOptimized;
-  const size_t accesses = std::ranges::count_if(kernel.code, IsIndexedAccess);
-  layout.compact =
-      accesses * layout.parts > Knob("TJ_INLINE", kMostInlineAccesses) || size > kLargestFunction;
-  layout.can_stream = !kernel.scalar && size <= 200 && Count(kernel, Op::kRepeat) == 0 &&
-                      Count(kernel, Op::kStore) <= 8;
+  Layout layout = ChooseShape(kernel, options, size);
   if (size > kLargestFunction) {
     const std::vector<ValueId> last = MatchBlocks(kernel);
     layout.pieces = CutIntoPieces(kernel, last);
@@ -223,8 +239,11 @@ Layout PlanLayout(const Kernel& kernel, CodeOptions options) {
   return layout;
 }
 
-double EstimateCompileNanoseconds(const Kernel& kernel) {
-  return 3e6 + 50e3 * static_cast<double>(CodeSize(kernel));
+double EstimateCompileNanoseconds(const Kernel& kernel, CodeOptions options) {
+  size_t size = CodeSize(kernel);
+  const Layout layout = ChooseShape(kernel, options, size);
+  if (!layout.compact) size += InlineAccessSize(kernel, options.instructions);
+  return 3e6 + (layout.optimize ? 22e3 : 8e3) * static_cast<double>(size * layout.parts);
 }
 
 }  // namespace tracejit::cpu

@@ -50,9 +50,13 @@ struct Layout {
   std::vector<size_t> scratch_arrays;
   // For each kReduce buffer's slot, where its accumulators are, or kNoSlot if in registers.
   std::vector<size_t> accumulators;
+  // Each site has a record here, of 32-bit words that start as all ones: the lowest index that each
+  // of a vector's lanes has reported, and then a word that any report clears.
+  size_t reports = 0;
   size_t frame_bytes = 0;
 
   uint32_t packet() const { return lanes * parts; }
+  size_t report_bytes() const { return (lanes + 1) * sizeof(uint32_t); }
 };
 
 // Takes time linear in the size of the kernel.
@@ -61,8 +65,10 @@ Layout PlanLayout(const Kernel& kernel, CodeOptions options);
 // Whether a value is a literal or the splat of one.
 bool IsConstant(const Kernel& kernel, ValueId id);
 
+bool HasGatherInstruction(InstructionSet instructions, Type type);
+
 // Roughly how long it takes to compile the kernel.
-double EstimateCompileNanoseconds(const Kernel& kernel);
+double EstimateCompileNanoseconds(const Kernel& kernel, CodeOptions options);
 
 }  // namespace tracejit::cpu
 

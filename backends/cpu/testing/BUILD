@@ -18,7 +18,10 @@ cc_library(
     name = "sample_kernels",
     srcs = ["sample_kernels.cc"],
     hdrs = ["sample_kernels.h"],
-    deps = [":kernel_builder"],
+    deps = [
+        ":kernel_builder",
+        "//ir/math:expand",
+    ],
 )
 
 cc_library(

@@ -1,10 +1,12 @@
 #include "backends/cpu/testing/sample_kernels.h"
 
 #include <array>
+#include <map>
 #include <random>
 #include <vector>
 
 #include "backends/cpu/testing/kernel_builder.h"
+#include "ir/math/expand.h"
 
 namespace tracejit::cpu::samples {
 namespace {
@@ -13,6 +15,57 @@ using Access = BufferUse::Access;
 using enum Op;
 
 constexpr Type kFloat = Type::kFloat32;
+
+// Records composite ops. Equal expansions are merged, so one must not outlive its block.
+class Composites : public math::Emitter {
+ public:
+  explicit Composites(KernelBuilder& k) : k_(k) {}
+
+  ValueId Apply(Op op, ValueId x) {
+    return math::Expand(*this, op, k_.TypeOf(x), {{x, k_.TypeOf(x)}}).id;
+  }
+
+  math::Term Constant(Type type, Bits bits) override {
+    return Merge({static_cast<uint64_t>(kLiteral), static_cast<uint64_t>(type), bits}, type,
+                 [&] { return k_.Varying(k_.Literal(type, bits)); });
+  }
+
+  math::Term Primitive(Op op, Type type, absl::Span<const math::Term> operands) override {
+    std::array<ValueId, 3> ids = {kNoValue, kNoValue, kNoValue};
+    for (size_t i = 0; i < operands.size(); ++i) ids[i] = operands[i].id;
+    return Merge({static_cast<uint64_t>(op), static_cast<uint64_t>(type), ids[0], ids[1], ids[2]},
+                 type, [&] {
+                   return IsConversion(op) ? k_.Convert(type, ids[0], op)
+                                           : k_.Apply(op, ids[0], ids[1], ids[2]);
+                 });
+  }
+
+  std::vector<math::Term> Rarely(math::Term condition, absl::Span<const math::Term> usual,
+                                 absl::FunctionRef<std::vector<math::Term>()> slow) override {
+    std::vector<math::Term>& results = rare_[condition.id];
+    if (!results.empty()) return results;
+    for (const math::Term& term : usual) results.push_back({k_.Variable(term.id), term.type});
+    k_.If(condition.id, [&] {
+      const auto outside = known_;
+      const std::vector<math::Term> terms = slow();
+      for (size_t i = 0; i < terms.size(); ++i) k_.Set(results[i].id, terms[i].id, condition.id);
+      known_ = outside;
+    });
+    for (math::Term& result : results) result.id = k_.Get(result.id);
+    return results;
+  }
+
+ private:
+  math::Term Merge(const std::array<uint64_t, 5>& key, Type type,
+                   absl::FunctionRef<ValueId()> emit) {
+    if (!known_.contains(key)) known_[key] = emit();
+    return {known_[key], type};
+  }
+
+  KernelBuilder& k_;
+  std::map<std::array<uint64_t, 5>, ValueId> known_;
+  std::map<uint64_t, std::vector<math::Term>> rare_;
+};
 
 ValueId Horner(KernelBuilder& k, ValueId x, int steps) {
   ValueId y = x;
@@ -72,6 +125,63 @@ Sample Formula(int size) {
   ValueId sum = x;
   for (const ValueId value : live) sum = k.Apply(kAdd, sum, value);
   k.Output(sum);
+  return k.Finish();
+}
+
+Sample Functions(Type type) {
+  KernelBuilder k;
+  Composites composites(k);
+  const ValueId x = k.Convert(type, k.Input(kFloat));
+  const ValueId root = k.Apply(kSqrt, x);
+  const ValueId d = k.Apply(kDiv, composites.Apply(kLog, x), root);
+  const ValueId first = composites.Apply(kErf, d);
+  const ValueId second = composites.Apply(kErf, k.Apply(kSub, d, root));
+  k.Output(k.Convert(kFloat, k.Apply(kFma, composites.Apply(kExp, x), second, first)));
+  return k.Finish();
+}
+
+Sample Spectrum(int count) {
+  KernelBuilder k;
+  Composites composites(k);
+  const ValueId x = k.Input(kFloat);
+  ValueId signal = x;
+  std::vector<ValueId> waves;
+  for (int i = 1; i <= count; ++i) {
+    const ValueId phase = k.Apply(kMul, x, k.Float(i + 0.5));
+    for (const Op op : {kSin, kCos}) waves.push_back(composites.Apply(op, phase));
+    signal = k.Apply(kAdd, signal, waves.back());
+  }
+  for (const ValueId wave : waves) k.Reduce(ReduceOp::kAdd, k.Apply(kMul, signal, wave));
+  return k.Finish();
+}
+
+Sample RandomWalk() {
+  KernelBuilder k;
+  const auto wide = [&](Bits bits) { return k.Literal(Type::kUInt64, bits); };
+  const ValueId state = k.Variable(k.Convert(Type::kUInt64, k.Lane()));
+  const ValueId zero = k.Varying(k.Float(0));
+  const ValueId x = k.Variable(zero);
+  const ValueId y = k.Variable(zero);
+  const ValueId active = k.Variable(k.Valid());
+  k.While([&] { return k.Get(active); },
+          [&](ValueId mask) {
+            const auto draw = [&] {
+              const ValueId product = k.Apply(kMul, wide(6364136223846793005), k.Get(state));
+              const ValueId next = k.Apply(kAdd, product, wide(1));
+              k.Set(state, next, mask);
+              const ValueId high = k.Convert(Type::kUInt32, k.Apply(kShr, next, wide(40)));
+              return k.Apply(kMul, k.Convert(kFloat, high), k.Float(0x1p-24));
+            };
+            Composites composites(k);
+            const ValueId length = k.Apply(kSqrt, draw());
+            const ValueId angle = k.Apply(kMul, draw(), k.Float(6.2831853));
+            const ValueId dx = composites.Apply(kCos, angle);
+            const ValueId dy = composites.Apply(kSin, angle);
+            k.Set(x, k.Apply(kFma, length, dx, k.Get(x)), mask);
+            k.Set(y, k.Apply(kFma, length, dy, k.Get(y)), mask);
+            k.Set(active, k.Apply(kAnd, mask, k.Apply(kLt, length, k.Float(0.8))));
+          });
+  k.Output(k.Apply(kAdd, k.Get(x), k.Get(y)));
   return k.Finish();
 }
 
@@ -150,14 +260,7 @@ Sample Pendulum(uint32_t steps) {
           [&](ValueId) {
             const ValueId q = k.Get(angle);
             const ValueId p = k.Get(speed);
-            const ValueId square = k.Apply(kMul, q, q);
-            // The Taylor series of the sine.
-            ValueId series = k.Float(1);
-            for (int n = 14; n > 0; n -= 2) {
-              const ValueId term = k.Apply(kMul, square, k.Float(-1.0 / (n * (n + 1))));
-              series = k.Apply(kFma, series, term, k.Float(1));
-            }
-            const ValueId sine = k.Apply(kMul, q, series);
+            const ValueId sine = Composites(k).Apply(kSin, q);
             k.Set(angle, k.Apply(kFma, p, k.Float(0.01), q));
             k.Set(speed, k.Apply(kFma, sine, k.Float(-0.01), p));
             k.Set(step, k.Apply(kAdd, k.Get(step), one));

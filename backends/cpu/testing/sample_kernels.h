@@ -21,6 +21,12 @@ Sample SquaredDistance();
 Sample Polynomial(int steps);
 // x, and an irregular formula of about `size` operations, half of which revisit early values.
 Sample Formula(int size);
+// x, and a formula of log, exp and erf that is computed in `type`.
+Sample Functions(Type type);
+// x, and the sums that correlate a signal with `count` sines and cosines.
+Sample Spectrum(int count);
+// Where a walk of a few random steps ends. Their number differs widely between lanes.
+Sample RandomWalk();
 // x in [0, 1), and `bins` sums of it.
 Sample Histogram(uint32_t bins);
 // x in [0, 1), a table of `size` elements, and the sum of `count` checked look-ups.
