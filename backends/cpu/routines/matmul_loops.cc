@@ -40,6 +40,7 @@ struct Methods {
   using Out = Matrix<T>;
   static constexpr size_t kLanes = kVectorBytes / sizeof(T);
   static constexpr size_t kPanel = kPanelVectors * kLanes;
+  static constexpr size_t kBlock = kBlockBytes / sizeof(T);
   using V = Vector<T, kLanes>;
 
   // Subtracting zero changes no value, where adding it would change a negative zero.
@@ -163,7 +164,7 @@ struct Methods {
 
   [[gnu::flatten]] static void General(const Product& p, void* scratch) {
     T* panels = static_cast<T*>(scratch);
-    T* packed = panels + std::min(p.k, kDepth) * kBlockBytes / sizeof(T);
+    T* packed = panels + std::min(p.k, kDepth) * kBlock;
     ForEachProduct(p, [&](In a, In b, Out c) {
       for (size_t k = 0; k < p.k; k += kDepth) {
         const size_t depth = std::min(kDepth, p.k - k);
