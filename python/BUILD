@@ -93,6 +93,11 @@ cc_library(
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
     implementation_deps = [
+        "//python/tensor:indexing",
+        "//python/tensor:linear",
+        "//python/tensor:memory",
+        "//python/tensor:reductions",
+        "//python/tensor:shapes",
         "//python/types:bind",
     ],
     deps = [":object"],

@@ -6,3 +6,6 @@ Operations on the arrays of `tracejit.llvm`, `tracejit.cuda` and their different
 
 # ruff: noqa: F403
 from ._core import ArrayBase as ArrayBase
+from ._memory import *
+from ._shapes import *
+from ._statistics import *

@@ -1,0 +1,133 @@
+#include "array/tensor/access.h"
+
+#include <cstddef>
+#include <limits>
+
+#include "ad/access.h"
+#include "array/tensor/components.h"
+#include "array/tensor/reduce.h"
+#include "array/tensor/view.h"
+#include "ir/error.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/range_check.h"
+
+namespace tracejit::array {
+namespace {
+
+// The positions of the leaves of packed elements.
+class Packing {
+ public:
+  Packing(const Var& index, size_t leaves) : first_(index) {
+    if (leaves <= 1) return;
+    // An index so large that the product would wrap into range has to stay out of it.
+    const auto count = static_cast<int64_t>(leaves);
+    const int64_t limit = (std::numeric_limits<uint32_t>::max() - count + 1) / count;
+    first_ = trace::Apply(Op::kMin, trace::ToIndex(index), IndexLiteral(index.backend(), limit));
+    first_ = trace::Apply(Op::kMul, first_, IndexLiteral(index.backend(), count));
+  }
+
+  Var operator[](size_t leaf) const {
+    if (leaf == 0) return first_;
+    return trace::Apply(Op::kAdd, first_,
+                        IndexLiteral(first_.backend(), static_cast<int64_t>(leaf)));
+  }
+
+ private:
+  Var first_;
+};
+
+void RequireLanes(absl::string_view call, const ArrayType& type) {
+  if (type.is_tensor()) {
+    Fail(ErrorKind::kRuntime, call,
+         ": a tensor has no lanes to address. Index it with [], or pass its `.array`.");
+  }
+  if (!type.leaf().is_flat()) {
+    Fail(ErrorKind::kType, call, ": ", type.FullName(),
+         " has no lanes to address. Use a dynamically sized array.");
+  }
+}
+
+Shape PackedLevels(absl::string_view call, const ArrayType& type, absl::Span<const int64_t> shape) {
+  Shape levels(type.dims().begin(), type.dims().end());
+  for (size_t level = 0; level < levels.size(); ++level) {
+    if (levels[level] != kDynamic) continue;
+    if (shape.size() != static_cast<size_t>(type.depth())) {
+      Fail(ErrorKind::kRuntime, call, ": the size of ", type.FullName(), " is not fixed. Give its ",
+           type.depth(), " sizes as `shape=`.");
+    }
+    levels[level] = shape[level];
+  }
+  return levels;
+}
+
+}  // namespace
+
+ArrayRef Gather(absl::string_view call, const ArrayType& type, Array& source,
+                const Address& address, absl::Span<const int64_t> shape) {
+  const ArrayType& from = source.type();
+  if (type != from) RequireLanes(call, type);
+  RequireLanes(call, from);
+  if (from.element() != type.element() || from.backend() != type.backend() ||
+      (from.differentiable() && !type.differentiable()) ||
+      (!from.is_flat() && from.dims() != type.dims())) {
+    Fail(ErrorKind::kType, call, ": ", type.FullName(), " cannot be gathered from ",
+         from.FullName(), ". The source must have that type, or be a ", type.leaf().FullName(),
+         ".");
+  }
+  if (from.dims() == type.dims()) {
+    return MapLeaves(source, type,
+                     [&](Array& leaf) { return ad::Gather(leaf, address.index, address.mask); });
+  }
+  const Shape levels = PackedLevels(call, type, shape);
+  const Packing packing(address.index, ElementCount(levels));
+  return FromComponents(type, levels,
+                        [&](size_t i) { return ad::Gather(source, packing[i], address.mask); });
+}
+
+void CheckStorable(absl::string_view call, const ArrayType& target, const Array& value) {
+  bool loses_derivative = false;
+  if (!target.differentiable()) {
+    ForEachLeaf(value,
+                [&](const Array& leaf) { loses_derivative |= leaf.value.tape() != nullptr; });
+  }
+  if (value.type().element() != target.element() || value.type().backend() != target.backend() ||
+      loses_derivative) {
+    Fail(ErrorKind::kType, call, ": a ", value.type().FullName(), " cannot be stored in a ",
+         target.FullName(), ". Convert the value first.");
+  }
+}
+
+void CheckScatter(absl::string_view call, ReduceOp op, const Array& target, const Array& value,
+                  const Address& address) {
+  RequireLanes(call, target.type());
+  RequireLanes(call, value.type());
+  if (op != ReduceOp::kNone) CheckReducible(call, op, target.type());
+  CheckStorable(call, target.type(), value);
+  if (!target.type().is_flat() && LevelsOf(target) != LevelsOf(value)) {
+    Fail(ErrorKind::kType, call, ": the target, a ", target.type().FullName(), " with the entries ",
+         ShapeText(LevelsOf(target)), ", must be flat or have those of the ",
+         value.type().FullName(), " value, ", ShapeText(LevelsOf(value)), ".");
+  }
+  const uint32_t width = trace::CommonWidth(call, address.index.width(), address.mask.width());
+  ForEachLeaf(value,
+              [&](const Array& leaf) { trace::CommonWidth(call, leaf.value.width(), width); });
+}
+
+void Scatter(absl::string_view call, ReduceOp op, Array& target, const Array& value,
+             const Address& address) {
+  CheckScatter(call, op, target, value, address);
+  const Components components = ComponentsOf(value);
+  if (target.type().is_flat()) {
+    const Packing packing(address.index, components.size());
+    for (size_t i = 0; i < components.size(); ++i) {
+      ad::Scatter(op, target, components[i], packing[i], address.mask, /*disjoint=*/i != 0);
+    }
+    return;
+  }
+  size_t next = 0;
+  ForEachLeaf(target, [&](Array& leaf) {
+    ad::Scatter(op, leaf, components[next++], address.index, address.mask);
+  });
+}
+
+}  // namespace tracejit::array

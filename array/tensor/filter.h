@@ -1,0 +1,47 @@
+// Convolution and resampling along one axis of floating-point data.
+
+#ifndef ARRAY_TENSOR_FILTER_H_
+#define ARRAY_TENSOR_FILTER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "absl/strings/string_view.h"
+#include "ad/value.h"
+#include "array/tensor/view.h"
+
+namespace tracejit::array {
+
+// What lies to the left of `a b c d`, and likewise to the right.
+enum class Boundary : uint8_t {
+  kZero,     // 0 0 0
+  kNearest,  // a a a
+  kWrap,     // b c d
+  kReflect,  // c b a
+  kMirror,   // d c b
+};
+
+// A weight for each offset of an input sample from the output sample, within (-radius, radius].
+struct Filter {
+  std::function<double(double)> weight;
+  double radius;
+};
+
+// These throw, naming `call` and the choices, for an unknown name.
+Boundary BoundaryNamed(absl::string_view call, absl::string_view name);
+Filter FilterNamed(absl::string_view call, absl::string_view name);
+
+// result[i] is the sum of taps[k] * dense[i + (taps.width() - 1) / 2 - k]. With `normalize` it is
+// divided by the sum of the taps that met an element. `taps` may have any floating-point type.
+Dense Convolve(const Dense& dense, size_t axis, const ad::Value& taps, Boundary boundary,
+               bool normalize);
+
+// Gives `axis` another `size`. Samples lie at the centres of cells, the filter is widened when the
+// axis shrinks, and the weights of each output sum to one.
+Dense Resample(absl::string_view call, const Dense& dense, size_t axis, int64_t size,
+               const Filter& filter, Boundary boundary);
+
+}  // namespace tracejit::array
+
+#endif  // ARRAY_TENSOR_FILTER_H_

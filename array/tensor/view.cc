@@ -1,0 +1,132 @@
+#include "array/tensor/view.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ad/memory.h"
+#include "ad/ops.h"
+#include "ir/error.h"
+#include "ir/op.h"
+#include "ir/trace/builder.h"
+
+namespace tracejit::array {
+namespace {
+
+// Empty tensors may have other sizes whose product overflows.
+int64_t CappedProduct(int64_t a, int64_t b) {
+  return b != 0 && a > int64_t{kMaxWidth} / b ? kMaxWidth : a * b;
+}
+
+uint32_t CappedProduct(absl::Span<const int64_t> sizes) {
+  int64_t product = 1;
+  for (const int64_t size : sizes) product = CappedProduct(product, size);
+  return static_cast<uint32_t>(product);
+}
+
+// The same elements with the fewest axes, each of which costs a division. `view` is not empty.
+View Collapse(const View& view) {
+  View result{.offset = view.offset};
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    const int64_t size = view.shape[axis];
+    const int64_t stride = view.strides[axis];
+    if (size == 1) continue;
+    if (!result.shape.empty() && result.strides.back() == size * stride) {
+      result.shape.back() *= size;
+      result.strides.back() = stride;
+    } else {
+      result.shape.push_back(size);
+      result.strides.push_back(stride);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Dense DenseOf(const Array& array) {
+  if (array.type().is_tensor()) return {array.shape, array.storage().value};
+  return {{array.value.width()}, array.value};
+}
+
+ArrayRef MakeDense(const ArrayType& type, Dense dense) {
+  if (!type.is_tensor()) return MakeLeaf(type, std::move(dense.value));
+  return MakeTensor(type, std::move(dense.shape), std::move(dense.value));
+}
+
+View View::RowMajor(absl::Span<const int64_t> shape) {
+  View view{.shape = Shape(shape.begin(), shape.end()), .strides = Shape(shape.size(), 1)};
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    view.strides[axis - 2] = CappedProduct(view.strides[axis - 1], shape[axis - 1]);
+  }
+  return view;
+}
+
+View View::ColumnMajor(absl::Span<const int64_t> shape) {
+  View view = RowMajor(Shape(shape.rbegin(), shape.rend()));
+  std::reverse(view.shape.begin(), view.shape.end());
+  std::reverse(view.strides.begin(), view.strides.end());
+  return view;
+}
+
+bool View::IsIdentity(uint32_t width) const {
+  if (ElementCount(shape) != width) return false;
+  if (width == 0) return true;
+  const View simple = Collapse(*this);
+  return offset == 0 && (simple.shape.empty() || simple.strides == Shape{1});
+}
+
+Var IndexLiteral(BackendId backend, int64_t value) {
+  return trace::Literal(backend, Type::kUInt32, static_cast<uint32_t>(value));
+}
+
+// With q(k) = lane / (the product of the sizes after axis k), the coordinate along axis k is
+// q(k) - q(k - 1) * size(k). Collecting terms by q leaves no remainders; products may wrap.
+Var Positions(BackendId backend, const View& view) {
+  const uint32_t count = ElementCount(view.shape);
+  if (count == 0) return trace::Literal(backend, Type::kUInt32, 0, 0);
+  const View simple = Collapse(view);
+  const Var lanes = trace::Lanes(backend, count);
+  Var sum;
+  int64_t divisor = 1;
+  int64_t covered = 0;
+  for (size_t axis = simple.shape.size(); axis-- > 0;) {
+    const int64_t factor = simple.strides[axis] - covered;
+    if (factor != 0) {
+      Var term = lanes;
+      if (divisor != 1) term = trace::Apply(Op::kDiv, term, IndexLiteral(backend, divisor));
+      if (factor != 1) term = trace::Apply(Op::kMul, term, IndexLiteral(backend, factor));
+      sum = sum ? trace::Apply(Op::kAdd, sum, term) : term;
+    }
+    divisor *= simple.shape[axis];
+    covered = simple.shape[axis] * simple.strides[axis];
+  }
+  const Var offset = IndexLiteral(backend, view.offset);
+  if (!sum) return trace::Broadcast(offset, count);
+  return view.offset == 0 ? sum : trace::Apply(Op::kAdd, sum, offset);
+}
+
+ad::Value Read(const ad::Value& storage, const View& view) {
+  if (view.IsIdentity(storage.width())) return storage;
+  if (storage.width() == 1) return ad::Broadcast(storage, ElementCount(view.shape));
+  return ad::GatherUnchecked(storage, Positions(storage.backend(), view));
+}
+
+ad::Value Head(const ad::Value& value, int64_t count) {
+  return Read(value, View::RowMajor({count}));
+}
+
+size_t NormalizeAxis(absl::string_view call, int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) {
+    Fail(ErrorKind::kRuntime, call, ": there is no axis ", axis, " among ", rank,
+         ". Axes count from 0, or back from -1.");
+  }
+  return static_cast<size_t>(axis < 0 ? axis + count : axis);
+}
+
+AxisSplit::AxisSplit(absl::Span<const int64_t> shape, size_t axis)
+    : outer(CappedProduct(shape.first(axis))),
+      length(CappedProduct(shape.subspan(axis, 1))),
+      inner(CappedProduct(shape.subspan(axis + 1))) {}
+
+}  // namespace tracejit::array

@@ -1,0 +1,115 @@
+#include "python/tensor/indexing.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "array/tensor/index.h"
+#include "ir/error.h"
+#include "python/array_object.h"
+#include "python/coerce.h"
+#include "python/function.h"
+#include "python/hooks.h"
+
+namespace tracejit::python {
+namespace {
+
+using array::Array;
+using array::ArrayRef;
+using array::ArrayType;
+
+// Whether a list or another library's array holds booleans, judged by its first element.
+bool HoldsBooleans(PyObject* object) {
+  Object element = Borrow(object);
+  for (int depth = 0; depth < array::kMaxRank; ++depth) {
+    if (!PyList_Check(element.get()) && !PyTuple_Check(element.get())) break;
+    if (PySequence_Size(element.get()) == 0) return false;
+    element = Own(PySequence_GetItem(element.get(), 0));
+  }
+  const Object dtype = GetAttrOrNull(element.get(), "dtype");
+  const std::string name = dtype ? Repr(dtype.get()) : TypeName(element.get());
+  if (absl::StrContains(name, "float")) {
+    Fail(ErrorKind::kIndex, "tracejit: an index must hold integers or booleans, not ", name, ".");
+  }
+  return absl::StrContains(name, "bool");
+}
+
+array::Subscript ToSubscript(absl::string_view call, BackendId backend, PyObject* entry) {
+  if (entry == Py_None) return array::NewAxis();
+  if (entry == Py_Ellipsis) return array::Ellipsis();
+  if (PySlice_Check(entry)) {
+    Py_ssize_t start = 0;
+    Py_ssize_t stop = 0;
+    Py_ssize_t step = 0;
+    Check(PySlice_Unpack(entry, &start, &stop, &step));
+    return array::Slice{start, stop, step};
+  }
+  Type element = Type::kInt64;
+  if (const Array* array = UnwrapOrNull(entry)) {
+    if (!IsFloat(array->type().element())) element = array->type().element();
+  } else if (PySequence_Check(entry) != 0 && !PyUnicode_Check(entry)) {
+    if (HoldsBooleans(entry)) element = Type::kBool;
+  } else if (PyIndex_Check(entry) != 0 && !PyBool_Check(entry)) {
+    const Py_ssize_t index = PyNumber_AsSsize_t(entry, PyExc_IndexError);
+    if (index == -1 && PyErr_Occurred() != nullptr) ThrowPending();
+    return int64_t{index};
+  } else {
+    Fail(ErrorKind::kType, call, ": a ", TypeName(entry),
+         " is no index. Use integers, slices, None, `...`, or arrays of integers.");
+  }
+  const ArrayType& flat = ArrayType::Flat(backend, false, element);
+  const bool is_flat = IsArray(entry) && Unwrap(entry).type().is_flat();
+  return array::DenseOf(*Coerce(is_flat ? flat : flat.tensor(), entry));
+}
+
+std::vector<array::Subscript> ToKey(absl::string_view call, BackendId backend, PyObject* key) {
+  if (!PyTuple_Check(key)) return {ToSubscript(call, backend, key)};
+  std::vector<array::Subscript> subscripts;
+  for (const Object& entry : Items(key))
+    subscripts.push_back(ToSubscript(call, backend, entry.get()));
+  return subscripts;
+}
+
+Object GetItem(PyObject* self, PyObject* key) {
+  constexpr absl::string_view kCall = "tracejit: array[index]";
+  Array& array = Unwrap(self);
+  return WrapLike(self, array::GetItems(kCall, array, ToKey(kCall, array.type().backend(), key)));
+}
+
+void SetItem(PyObject* self, PyObject* key, PyObject* value) {
+  constexpr absl::string_view kCall = "tracejit: array[index] = value";
+  Array& array = Unwrap(self);
+  const bool is_flat = IsArray(value) && Unwrap(value).type().is_flat();
+  const array::Dense elements =
+      array::DenseOf(*Coerce(is_flat ? array.type().flat() : array.type().tensor(), value));
+  array::SetItems(kCall, array, ToKey(kCall, array.type().backend(), key), elements);
+}
+
+Object SliceIndex(const Arguments& args) {
+  const ArrayType& type = RequireType(args.call, args[0]);
+  if (!type.is_flat() || type.element() != Type::kUInt32) {
+    Fail(ErrorKind::kType, args.call, ": `dtype` must be a flat UInt32 type, not ", type.FullName(),
+         ".");
+  }
+  array::Dense positions =
+      array::SelectedPositions(args.call, type.backend(), ToShape(args.call, args[1]),
+                               ToKey(args.call, type.backend(), args[2]));
+  return NewTuple({NewIntTuple(positions.shape), WrapLeaf(type, std::move(positions.value))});
+}
+
+}  // namespace
+
+void BindIndexing(PyObject* module) {
+  array_hooks.get_tensor_item = GetItem;
+  array_hooks.set_tensor_item = SetItem;
+  array_hooks.get_flat_item = GetItem;
+  array_hooks.set_flat_item = SetItem;
+  Define(module, "slice_index(dtype, shape, indices)",
+         R"(Works out `tensor[indices]` for a tensor of the given `shape`, without reading it.
+
+Returns the result's shape, and the positions of its elements in `tensor.array` as a `dtype`.)",
+         SliceIndex);
+}
+
+}  // namespace tracejit::python
