@@ -1,0 +1,51 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//python:__subpackages__",
+])
+
+cc_library(
+    name = "variates",
+    srcs = ["variates.cc"],
+    hdrs = ["variates.h"],
+    implementation_deps = [
+        "//ad:ops",
+        "//ir:op",
+        "//ir:scalar",
+        "//ir/trace:builder",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//ad:value",
+        "//ir:type",
+    ],
+)
+
+cc_library(
+    name = "pcg32",
+    srcs = ["pcg32.cc"],
+    hdrs = ["pcg32.h"],
+    implementation_deps = [
+        ":variates",
+        "//ad:ops",
+        "//ir:op",
+        "//ir/trace:builder",
+    ],
+    deps = [
+        "//ad:value",
+        "//ir:type",
+    ],
+)
+
+cc_library(
+    name = "philox",
+    srcs = ["philox.cc"],
+    hdrs = ["philox.h"],
+    implementation_deps = [
+        ":variates",
+        "//ad:ops",
+    ],
+    deps = [
+        "//ad:value",
+        "//ir:type",
+    ],
+)

@@ -1,0 +1,46 @@
+#include "python/extras/stateful.h"
+
+#include <vector>
+
+#include "absl/types/span.h"
+#include "ir/error.h"
+#include "ir/registry/scope.h"
+#include "python/array_object.h"
+#include "python/function.h"
+#include "python/pytree.h"
+
+namespace tracejit::python {
+namespace {
+
+std::vector<Object> Children(PyObject* self) {
+  return Items(Call(GetAttr(self, "_tree_children").get()).get());
+}
+
+Object Rebuild(PyObject* self, absl::Span<const Object> children) {
+  return Call(GetAttr(self, "_tree_rebuild").get(), {NewList(children).get()});
+}
+
+}  // namespace
+
+void BindStateful(PyObject* module) {
+  Define(module, "register_tree_class(cls, /)",
+         "Makes PyTree nodes of a class with the methods _tree_children and _tree_rebuild.",
+         [](const Arguments& args) {
+           if (PyType_Check(args[0]) == 0) {
+             Fail(ErrorKind::kType, args.call, ": expected a class, not ", Repr(args[0]), ".");
+           }
+           RegisterTreeClass(reinterpret_cast<PyTypeObject*>(Py_NewRef(args[0])),
+                             {.children = Children, .rebuild = Rebuild});
+           return None();
+         });
+  Define(module, "type_module_name(dtype, /)", "Returns the name of an array class's module.",
+         [](const Arguments& args) {
+           return NewString(RequireType(args.call, args[0]).ModuleName());
+         });
+  Define(module, "in_region()", "Returns whether a loop or branch, of any mode, is being traced.",
+         [](const Arguments&) {
+           return NewBool(trace_context.scope != nullptr || trace_context.mask != nullptr);
+         });
+}
+
+}  // namespace tracejit::python

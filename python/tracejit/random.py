@@ -1,0 +1,303 @@
+"""Arrays and tensors of random numbers, in the manner of `numpy.random.Generator`."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import tracejit as tj
+
+from . import _core
+from ._core import ArrayBase
+from ._stateful import TreeNode, type_module
+
+__all__ = ["ArrayOrFloat", "ArrayOrInt", "Generator", "Philox4x32Generator", "Shape", "rng"]
+
+ArrayOrFloat = float | ArrayBase
+ArrayOrInt = int | ArrayBase
+Shape = int | tuple[int, ...]
+
+
+class Generator:
+    """The interface of the generators that `tracejit.rng` returns.
+
+    `dtype` is the type of the result, and `shape` its shape, lanes included. Bounds and parameters
+    may be arrays, which broadcast against the result.
+    """
+
+    def random(self, dtype: Any, shape: Shape) -> Any:
+        """Draws floats that are uniform in [0, 1)."""
+        raise self._abstract("random")
+
+    def uniform(
+        self, dtype: Any, shape: Shape, low: ArrayOrFloat = 0.0, high: ArrayOrFloat = 1.0
+    ) -> Any:
+        """Draws floats that are uniform between `low` and `high`, and differentiable by both."""
+        return _rescale(self.random(dtype, shape), low, high - low)
+
+    def normal(
+        self, dtype: Any, shape: Shape, loc: ArrayOrFloat = 0.0, scale: ArrayOrFloat = 1.0
+    ) -> Any:
+        """Draws normal floats with mean `loc` and deviation `scale`, differentiable by both."""
+        raise self._abstract("normal")
+
+    def integers(
+        self,
+        dtype: Any,
+        shape: Shape,
+        low: ArrayOrInt = 0,
+        high: ArrayOrInt | None = None,
+        endpoint: bool = False,
+    ) -> Any:
+        """Draws 32-bit integers that are uniform in [low, high), or in [0, low) without `high`.
+
+        With `endpoint`, the upper bound can be drawn too.
+        """
+        raise self._abstract("integers")
+
+    def permutation(self, x: Any, /, *args: int, **kwargs: int) -> Any:
+        """Shuffles indices, an array or a tensor.
+
+        `permutation(dtype, n)` gives 0 to n - 1 as a UInt32 array of the backend of `dtype`.
+        `permutation(x, axis=0)` gives the lanes of an array, or a tensor's slices along `axis`.
+        """
+        if not tj.is_array_v(x):
+            raise RuntimeError(
+                f"Generator.permutation(): expected an array or an array type, not {x!r}."
+            )
+        if isinstance(x, type):
+            return self._order(x, *args, **kwargs)
+        return self._shuffle(x, *args, **kwargs)
+
+    def _order(self, dtype: Any, n: int) -> Any:
+        if n < 0:
+            raise RuntimeError(f"Generator.permutation(): `n` must be 0 or more, not {n}.")
+        keys = tj.array_t(type_module(dtype).TensorXf)
+        return tj.argsort(self.random(keys, n)) if n else tj.uint32_array_t(keys)()
+
+    def _shuffle(self, x: Any, axis: int = 0) -> Any:
+        rank = x.ndim if tj.is_tensor_v(x) else 1
+        if not -rank <= axis < rank:
+            raise RuntimeError(f"Generator.permutation(): there is no axis {axis} among {rank}.")
+        if tj.is_tensor_v(x):
+            return tj.take(x, self._order(type(x), x.shape[axis]), axis)
+        order = self._order(type(x), x.shape[-1])
+        return tj.gather(type(x), x, order) if tj.is_jit_v(x) else type(x)([x[i] for i in order])
+
+    def clone(self) -> "Generator":
+        """Returns an independent generator that will draw what this one will."""
+        raise self._abstract("clone")
+
+    def _abstract(self, name: str) -> NotImplementedError:
+        return NotImplementedError(
+            f"{type(self).__name__} does not define {name}(). Get a generator from tracejit.rng()."
+        )
+
+
+class Philox4x32Generator(Generator, TreeNode):
+    """A `Generator` whose draws are Philox4x32 blocks of a seed, a counter and the lane's index.
+
+    It is a PyTree. To draw new numbers in each iteration of a symbolic loop, make it part of the
+    loop's state.
+
+    Args:
+        seed: An integer, or an array with one seed for each lane.
+        counter: The number of blocks to skip.
+        symbolic: Whether seed and counter may be built into kernels as constants.
+    """
+
+    _children = ("_seed", "_counter")
+    _required = (*_children, "_symbolic")
+
+    def __init__(
+        self, seed: ArrayOrInt = 0, counter: ArrayOrInt = 0, symbolic: bool = False
+    ) -> None:
+        arrays = [x for x in (seed, counter) if tj.is_jit_v(x)]
+        types = type_module(type(arrays[0])) if arrays else tj.llvm
+        self._symbolic = symbolic
+        self._seed = self._as_state(types.UInt64, seed)
+        self._counter = self._as_state(types.UInt32, counter)
+
+    def _as_state(self, dtype: Any, value: Any) -> Any:
+        value = dtype(value)
+        if self._symbolic or value.state != tj.VarState.Literal:
+            return value
+        return tj.opaque(dtype, value[0], len(value))
+
+    def clone(self) -> Self:
+        """Returns an independent generator that will draw what this one will."""
+        return self._tree_rebuild([type(x)(x) for x in self._tree_children()])
+
+    def random(self, dtype: Any, shape: Shape) -> Any:
+        """Draws floats that are uniform in [0, 1)."""
+        return self._floats(dtype, shape, normal=False)
+
+    def normal(
+        self, dtype: Any, shape: Shape, loc: ArrayOrFloat = 0.0, scale: ArrayOrFloat = 1.0
+    ) -> Any:
+        """Draws normal floats with mean `loc` and deviation `scale`, differentiable by both."""
+        return _rescale(self._floats(dtype, shape, normal=True), loc, scale)
+
+    def _floats(self, dtype: Any, shape: Shape, normal: bool) -> Any:
+        if not tj.is_float_v(dtype):
+            raise RuntimeError(f"Generator: `dtype` must be a floating-point type, not {dtype!r}.")
+        if dtype is float:
+            return self._floats(tj.llvm.Float64, 1, normal)[0]
+        types = self._types_for(dtype)
+        element = tj.type_v(dtype).name
+        layout = tj.zeros(dtype, shape).shape
+
+        def block(counter: Any, lanes: Any) -> list[Any]:
+            philox = types.Philox4x32(self._seed, counter, lanes)
+            return _core.philox_variates(philox, element, normal)[::-1]
+
+        per_block = 2 if element == "Float64" else 4
+        if tj.is_jit_v(dtype) or tj.is_tensor_v(dtype):
+            leaves, lanes = _split_layout(dtype, layout)
+            blocks = -(-leaves // per_block)
+            index = tj.arange(types.UInt32, lanes)
+            variates = [x for k in range(blocks) for x in block(self._counter + k, index)]
+            result = _assemble(dtype, layout, iter(variates))
+        else:
+            # Each entry of a scalar array is a leaf, and the lanes here stand for its blocks.
+            size = math.prod(layout)
+            blocks = -(-size // per_block)
+            variates = block(self._counter + tj.arange(types.UInt32, blocks), 0)
+            index = tj.arange(types.UInt32, size)
+            source = index % per_block * blocks + index // per_block
+            flat = tj.gather(type(variates[0]), tj.concat(variates), source)
+            result = dtype(tj.tensor_t(flat)(flat, layout))
+        self._counter += blocks
+        return result
+
+    def integers(
+        self,
+        dtype: Any,
+        shape: Shape,
+        low: ArrayOrInt = 0,
+        high: ArrayOrInt | None = None,
+        endpoint: bool = False,
+    ) -> Any:
+        """Draws 32-bit integers that are uniform in [low, high), or in [0, low) without `high`.
+
+        With `endpoint`, the upper bound can be drawn too. Where bounds that are arrays leave no
+        integer, the result is `low`.
+        """
+        if not tj.is_array_v(dtype) or tj.type_v(dtype).name not in ("Int32", "UInt32"):
+            raise RuntimeError(
+                f"Generator.integers(): `dtype` must have 32-bit integers, which {dtype!r} has not."
+            )
+        if high is None:
+            low, high = 0, low
+        types = self._types_for(dtype)
+        layout = tj.zeros(dtype, shape).shape
+        if not (tj.is_jit_v(dtype) or tj.is_tensor_v(dtype)):
+            tensor = types.TensorXi if tj.is_signed_v(dtype) else types.TensorXu
+            return dtype(self.integers(tensor, layout, low, high, endpoint))
+
+        _, lanes = _split_layout(dtype, layout)
+        if not (tj.is_array_v(low) or tj.is_array_v(high)):
+            low, high = operator.index(low), operator.index(high)  # type: ignore[arg-type]
+            least = -(2**31) if tj.is_signed_v(dtype) else 0
+            if not least <= low < high + endpoint <= least + 2**32:
+                raise ValueError(
+                    f"Generator.integers(): the range from {low} to {high} is empty, or does not "
+                    f"fit {dtype.__name__}."
+                )
+        lows, highs = (_bound_leaves(types, dtype, layout, x) for x in (low, high))
+        variates = [
+            first + self._below(types, lanes, last - first + int(endpoint))
+            for first, last in zip(lows, highs, strict=True)
+        ]
+        return _assemble(dtype, layout, iter(variates))
+
+    def _below(self, types: Any, lanes: int, count: Any) -> Any:
+        """Draws Int64 values in [0, count) by multiplying and rejecting (Lemire, 2019)."""
+        count = types.UInt64(tj.clip(count, 1, 2**32))
+        surplus = types.UInt32(2**32 % count)
+        seed, index = self._seed, tj.arange(types.UInt32, lanes)
+
+        def draw(counter: Any, _: Any = None) -> tuple[Any, Any]:
+            word = types.Philox4x32(seed, counter, index).next_uint32x4()[3]
+            return counter + 1, types.UInt64(word) * count
+
+        counter, product = draw(types.UInt32(self._counter))
+        if lanes and not (surplus.state == tj.VarState.Literal and surplus[0] == 0):
+            counter, product = tj.while_loop(
+                (counter, product), lambda _, product: types.UInt32(product) < surplus, draw
+            )
+            if len(self._counter) == 1 and not _core.in_region():
+                counter = tj.max(counter)
+                if not self._symbolic:
+                    tj.eval(counter, product)
+        _core.assign_array(self._counter, type(self._counter)(counter))
+        return types.Int64(product >> 32)
+
+    def _types_for(self, dtype: Any) -> Any:
+        """Returns the type module to draw a `dtype` with, and moves the state to its backend."""
+        if not tj.is_jit_v(dtype):
+            return type_module(type(self._seed))
+        types = type_module(dtype)
+        if tj.backend_v(dtype) != tj.backend_v(self._seed):
+            self._seed, self._counter = types.UInt64(self._seed), types.UInt32(self._counter)
+        return types
+
+    def __repr__(self) -> str:
+        seed, counter = (x[0] if len(x) == 1 else x for x in self._tree_children())
+        return f"Philox4x32Generator[seed={seed}, counter={counter}]"
+
+
+def rng(seed: ArrayOrInt = 0, method: str = "philox4x32", symbolic: bool = False) -> Generator:
+    """Returns a generator of random arrays and tensors. Equal seeds give equal numbers.
+
+    Args:
+        seed: An integer, or an array with one seed for each lane.
+        method: The algorithm. There is only "philox4x32".
+        symbolic: Whether the generator's state may be built into kernels as constants.
+    """
+    if method != "philox4x32":
+        raise RuntimeError(f"tracejit.rng(): the only method is 'philox4x32', not {method!r}.")
+    return Philox4x32Generator(seed, symbolic=symbolic)
+
+
+def _split_layout(dtype: Any, shape: tuple[int, ...]) -> tuple[int, int]:
+    """Returns the number of flat arrays in an array of that shape, and their lanes."""
+    return (1, math.prod(shape)) if tj.is_tensor_v(dtype) else (math.prod(shape[:-1]), shape[-1])
+
+
+def _assemble(dtype: Any, shape: tuple[int, ...], leaves: Iterator[Any]) -> Any:
+    if tj.is_tensor_v(dtype):
+        return dtype(tj.array_t(dtype)(next(leaves)), shape)
+    if len(shape) == 1:
+        return dtype(next(leaves))
+    array = tj.zeros(dtype, shape)
+    for i in range(shape[0]):
+        array[i] = _assemble(tj.value_t(dtype), shape[1:], leaves)
+    return array
+
+
+def _bound_leaves(types: Any, dtype: Any, shape: tuple[int, ...], bound: Any) -> list[Any]:
+    """Returns a bound as one Int64 array for each flat array of the result."""
+    if tj.is_tensor_v(dtype) and tj.is_array_v(bound):
+        spread = tj.zeros(types.TensorXi64, shape) + types.TensorXi64(bound)
+        if spread.shape != shape:
+            raise RuntimeError(
+                f"Generator.integers(): a bound of shape {bound.shape} does not fit shape {shape}."
+            )
+        return [spread.array]
+    if tj.is_tensor_v(dtype) or len(shape) == 1:
+        return [types.Int64(bound)]
+    rows = tj.int64_array_t(dtype)(bound)
+    return [
+        leaf
+        for i in range(shape[0])
+        for leaf in _bound_leaves(types, tj.value_t(dtype), shape[1:], rows[i % len(rows)])
+    ]
+
+
+def _rescale(x: Any, offset: Any, factor: Any) -> Any:
+    """Returns `x * factor + offset` entry by entry, even for matrices and complex numbers."""
+    if not tj.is_special_v(x):
+        return x * factor + offset
+    plain: Callable[[Any], Any] = tj.array_t(x)
+    return type(x)(plain(x) * plain(factor) + plain(offset))
