@@ -21,6 +21,7 @@ cc_library(
     srcs = ["array.cc"],
     hdrs = ["array.h"],
     implementation_deps = [
+        "//backends:registry",
         "//backends/runtime:budget",
         "//ir:error",
     ],
@@ -38,13 +39,16 @@ cc_library(
     srcs = ["create.cc"],
     hdrs = ["create.h"],
     implementation_deps = [
-        "//ad:ops",
-        "//backends:registry",
         "//ir:error",
         "//ir:scalar",
         "//ir/trace:builder",
     ],
-    deps = [":array"],
+    deps = [
+        ":array",
+        ":array_type",
+        "//ir:type",
+        "@absl",
+    ],
 )
 
 cc_library(
@@ -53,14 +57,19 @@ cc_library(
     hdrs = ["convert.h"],
     implementation_deps = [
         ":create",
-        "//ad:memory",
+        ":layout",
         "//ad:ops",
         "//backends/runtime:transfer",
         "//ir:error",
         "//ir:scalar",
         "//ir/trace:builder",
     ],
-    deps = [":array"],
+    deps = [
+        ":array",
+        ":array_type",
+        "//ad:value",
+        "@absl",
+    ],
 )
 
 cc_library(
@@ -69,12 +78,81 @@ cc_library(
     hdrs = ["elementwise.h"],
     implementation_deps = [
         ":convert",
+        ":layout",
         "//ad:ops",
         "//array/tensor:broadcast",
         "//ir:error",
     ],
     deps = [
         ":array",
+        ":array_type",
+        "//ad:value",
         "//ir:op",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "gradient",
+    srcs = ["gradient.cc"],
+    hdrs = ["gradient.h"],
+    implementation_deps = [
+        ":elementwise",
+        "//ad:ops",
+        "//ir:error",
+    ],
+    deps = [
+        ":array",
+        "//ad:gradient",
+    ],
+)
+
+cc_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+    implementation_deps = [
+        "//ad:memory",
+        "//ad:ops",
+        "//backends/runtime:eval",
+        "//backends/runtime:transfer",
+        "//ir:error",
+        "//ir/trace:builder",
+    ],
+    deps = [
+        ":array",
+        ":array_type",
+        "//ad:value",
+        "//ir:type",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
+    implementation_deps = [
+        ":layout",
+        "//ir:scalar",
+        "@absl",
+    ],
+    deps = [":array"],
+)
+
+cc_library(
+    name = "serialize",
+    srcs = ["serialize.cc"],
+    hdrs = ["serialize.h"],
+    implementation_deps = [
+        ":layout",
+        "//backends/runtime:transfer",
+        "//ir:error",
+        "//ir/trace:builder",
+    ],
+    deps = [
+        ":array",
+        ":array_type",
+        "@absl",
     ],
 )

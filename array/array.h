@@ -14,6 +14,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "ad/slot.h"
 #include "ad/value.h"
@@ -97,6 +98,9 @@ uint32_t Width(const Array& array);
 uint32_t ElementCount(absl::Span<const int64_t> shape);
 // As Python prints a tuple: "(2, 3)".
 std::string ShapeText(absl::Span<const int64_t> shape);
+// The start of a message. Any `call` parameter may be "add" or "tracejit.add()"; both give the
+// latter.
+std::string CallText(absl::string_view call);
 
 }  // namespace tracejit::array
 

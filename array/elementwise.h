@@ -25,7 +25,7 @@ ArrayRef Select(const Array& mask, const Array& a, const Array& b);
 using LeafFunction = absl::FunctionRef<ad::Value(absl::Span<const ad::Value>)>;
 
 // Applies `function` to corresponding leaves of `operands`, which must have the structure of
-// `result` already, though their elements may differ. Dynamic sizes and tensor shapes broadcast.
+// `result` already, or be leaves. Elements may differ. Dynamic sizes and tensor shapes broadcast.
 ArrayRef Zip(absl::string_view call, const ArrayType& result,
              absl::Span<const Array* const> operands, LeafFunction function);
 

@@ -16,7 +16,10 @@ cc_library(
     srcs = ["function.cc"],
     hdrs = ["function.h"],
     implementation_deps = ["//ir:error"],
-    deps = [":object"],
+    deps = [
+        ":object",
+        "@absl",
+    ],
 )
 
 cc_library(
@@ -35,14 +38,18 @@ cc_library(
     implementation_deps = [
         ":hooks",
         "//array:create",
+        "//array:layout",
         "//backends/runtime:budget",
-        "//backends/runtime:transfer",
         "//ir:error",
         "//ir:scalar",
     ],
     deps = [
         ":object",
+        "//ad:value",
         "//array",
+        "//array:array_type",
+        "//ir:type",
+        "@absl",
     ],
 )
 
@@ -53,12 +60,22 @@ cc_library(
     implementation_deps = [
         ":array_object",
         ":hooks",
+        ":host_array",
         "//array:convert",
         "//array:create",
+        "//array:layout",
+        "//backends/runtime:transfer",
+        "//ir:error",
+        "//ir:scalar",
+        "//ir/trace:builder",
     ],
     deps = [
         ":object",
+        "//ad:value",
         "//array",
+        "//array:array_type",
+        "//ir:type",
+        "@absl",
     ],
 )
 
@@ -72,7 +89,9 @@ cc_library(
     ],
     deps = [
         ":object",
+        "//ad:value",
         "//array",
+        "@absl",
     ],
 )
 
@@ -93,6 +112,9 @@ cc_library(
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
     implementation_deps = [
+        "//python/extras:random",
+        "//python/extras:stateful",
+        "//python/extras:texture",
         "//python/tensor:indexing",
         "//python/tensor:linear",
         "//python/tensor:memory",
@@ -127,4 +149,37 @@ filegroup(
         ":tracejit/_core.so",
     ],
     visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "frames",
+    srcs = ["frames.cc"],
+    hdrs = ["frames.h"],
+    implementation_deps = [
+        ":function",
+        "//ir:error",
+    ],
+    deps = [":object"],
+)
+
+cc_library(
+    name = "host_array",
+    srcs = ["host_array.cc"],
+    hdrs = ["host_array.h"],
+    implementation_deps = [
+        "//array:convert",
+        "//array:create",
+        "//array:layout",
+        "//backends/runtime:transfer",
+        "//ir:error",
+        "//ir:scalar",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+    deps = [
+        ":object",
+        "//array",
+        "//array:array_type",
+        "//ir:type",
+    ],
 )

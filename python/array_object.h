@@ -15,8 +15,8 @@
 namespace tracejit::python {
 
 struct ArrayObject {
-  PyObject_HEAD
-  array::Array* array;  // A counted reference, never null. Several objects may share it.
+  PyObject_HEAD array::Array*
+      array;  // A counted reference, never null. Several objects may share it.
   PyObject* weak_references;
 };
 
@@ -32,6 +32,8 @@ extern PyTypeObject* array_metaclass;
 
 // The base of all array classes. Add methods and properties to it with python/function.h.
 PyTypeObject* ArrayBase();
+// Makes that class, once. `fill_slots` gives it the behaviour that all arrays share.
+void CreateArrayBase(void (*fill_slots)(PyTypeObject& type));
 
 // The class for `type`, which is made on first use. For a number it is float, int or bool.
 PyTypeObject* ClassOf(const array::ArrayType& type);

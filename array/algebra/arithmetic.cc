@@ -1,0 +1,153 @@
+#include "array/algebra/arithmetic.h"
+
+#include <algorithm>
+
+#include "ad/ops.h"
+#include "array/algebra/hypercomplex.h"
+#include "array/algebra/matrix.h"
+#include "array/convert.h"
+#include "array/create.h"
+#include "array/elementwise.h"
+#include "ir/error.h"
+
+namespace tracejit::array {
+namespace {
+
+// Repeated squaring loses about one unit in the last place for each factor.
+constexpr uint64_t kLargestUnrolledPower = 64;
+
+bool IsMatrix(const Array& a) { return a.type().kind() == Kind::kMatrix; }
+
+bool IsScale(const Array& a) {
+  return a.type().is_number() || (a.type().is_flat() && a.type().is_jit());
+}
+
+ArrayRef WithElement(const Array& a, Type element) {
+  return Coerce(a, a.type().WithElement(element));
+}
+
+// `special` with each of its components multiplied or divided by `factor`.
+ArrayRef Scale(Op op, const Array& special, const Array& factor) {
+  const ArrayType& type = Promote(Name(op), special.type(), factor.type());
+  return Zip(Name(op), type, {Coerce(special, type).get(), Coerce(factor, type.leaf()).get()},
+             [op](absl::Span<const ad::Value> x) { return ad::Apply(op, x[0], x[1]); });
+}
+
+ArrayRef IntegerDivision(Op op, const char* symbol, const Array& a, const Array& b) {
+  const ArrayType& type = Promote(Name(op), a.type(), b.type());
+  if (!IsInteger(type.element())) {
+    Fail(ErrorKind::kType, "tracejit: `", symbol, "` needs integers, not a ", type.name(),
+         ". For floats, use `/` and floor().");
+  }
+  if (type.is_jit() || IsUnsignedInt(type.element())) return Apply(op, a, b);
+  return Zip(Name(op), type, {Coerce(a, type).get(), Coerce(b, type).get()},
+             [op](absl::Span<const ad::Value> x) {
+               const ad::Value rest = x[0] % x[1];
+               const ad::Value rounded_up = ~ad::Equal(rest, 0) & ((rest ^ x[1]) < 0);
+               if (op == Op::kMod) return ad::Select(rounded_up, rest + x[1], rest);
+               return x[0] / x[1] - ad::Cast(rounded_up, rest.type());
+             });
+}
+
+}  // namespace
+
+ArrayRef Unary(Op op, const Array& a) {
+  const ArrayType& type = a.type();
+  if (!IsIn(type.element(), Info(op).types)) {
+    Fail(ErrorKind::kRuntime, CallText(Name(op)), ": a ", type.name(),
+         " is not supported. Cast it to ", Info(op).types == kFloats ? "a float" : "an integer",
+         " type first.");
+  }
+  if (IsMatrix(a)) return op == Op::kRcp ? Inverse(a) : Apply(op, a);
+  return type.is_special() ? HypercomplexFunction(op, a) : Apply(op, a);
+}
+
+ArrayRef Multiply(const Array& a, const Array& b) {
+  if (!a.type().is_special() && !b.type().is_special()) return Apply(Op::kMul, a, b);
+  if (IsScale(b)) return Scale(Op::kMul, a, b);
+  if (IsScale(a)) return Scale(Op::kMul, b, a);
+  if (IsMatrix(a) || IsMatrix(b)) return MatrixProduct(a, b);
+  const ArrayType& type = Promote("mul", a.type(), b.type());
+  return HypercomplexProduct(*Coerce(a, type), *Coerce(b, type));
+}
+
+ArrayRef MultiplyAdd(const Array& a, const Array& b, const Array& c) {
+  if (a.type().is_special() || b.type().is_special() || c.type().is_special()) {
+    return Apply(Op::kAdd, *Multiply(a, b), c);
+  }
+  return Apply(Op::kFma, a, b, c);
+}
+
+ArrayRef Divide(const Array& a, const Array& b) {
+  if (!IsFloat(std::max(a.type().element(), b.type().element()))) {
+    Fail(ErrorKind::kType, "tracejit: `/` needs floats, not a ", a.type().name(), " and a ",
+         b.type().name(), ". Use `//`, or cast one of them to a float type.");
+  }
+  if (b.type().is_special()) return Multiply(a, *Unary(Op::kRcp, b));
+  if (!a.type().is_special()) return Apply(Op::kDiv, a, b);
+  if (IsScale(b)) return Scale(Op::kDiv, a, b);
+  if (!IsMatrix(a)) return Divide(a, *Coerce(b, Promote("div", a.type(), b.type())));
+  return Multiply(a, *Apply(Op::kRcp, *WithElement(b, a.type().element())));
+}
+
+ArrayRef Quotient(const Array& a, const Array& b) { return IntegerDivision(Op::kDiv, "//", a, b); }
+ArrayRef Remainder(const Array& a, const Array& b) { return IntegerDivision(Op::kMod, "%", a, b); }
+
+ArrayRef And(const Array& a, const Array& b) {
+  if (b.type().element() != Type::kBool || a.type().element() == Type::kBool) {
+    return Apply(Op::kAnd, a, b);
+  }
+  return Select(b, a, *Zeros(ArrayType::Number(a.type().element())));
+}
+
+ArrayRef Order(Op op, const Array& a, const Array& b) {
+  const ArrayType& type = Promote(Name(op), a.type(), b.type());
+  if (type.is_special()) {
+    Fail(ErrorKind::kRuntime, "tracejit: values of ", type.name(),
+         " have no order. Compare their `array` instead.");
+  }
+  return Apply(op, type.element() == Type::kBool ? *WithElement(a, Type::kUInt8) : a, b);
+}
+
+ArrayRef Power(const Array& base, const Array& exponent) {
+  const ArrayType& type = Promote("power", base.type(), exponent.type());
+  if (!IsFloat(type.element())) {
+    Fail(ErrorKind::kRuntime, "tracejit.power(): a ", base.type().name(),
+         " takes only a Python integer as its exponent. Cast it to a float type first.");
+  }
+  if (type.kind() == Kind::kMatrix) {
+    const ArrayType& plain = type.plain();
+    return Convert(*Apply(Op::kPow, *Coerce(base, plain), *Coerce(exponent, plain)), type);
+  }
+  if (!type.is_special()) return Apply(Op::kPow, base, exponent);
+  return Unary(Op::kExp, *Multiply(*Unary(Op::kLog, *Coerce(base, type)), exponent));
+}
+
+ArrayRef IntegerPower(const Array& base, int64_t exponent) {
+  const ArrayType& type = base.type();
+  const bool is_float = IsFloat(type.element());
+  if (exponent < 0 && !is_float) {
+    Fail(ErrorKind::kRuntime, "tracejit.power(): a ", type.name(),
+         " has no negative power, such as ", exponent, ". Cast it to a float type first.");
+  }
+  if (exponent == 0) {
+    const ArrayRef zeros = Full(type, 0, ShapeOf(base));
+    return Apply(Op::kAdd, *zeros, *Constant(ArrayType::Number(type.element()), 1));
+  }
+  uint64_t count = exponent < 0 ? -static_cast<uint64_t>(exponent) : exponent;
+  if (is_float && !type.is_special() && count > kLargestUnrolledPower) {
+    const ArrayType& number = ArrayType::Number(type.element());
+    const ArrayRef even = Constant(number, static_cast<double>(exponent - exponent % 2));
+    // An odd exponent may be even after rounding, which would lose the sign.
+    const ArrayRef result = Apply(Op::kPow, base, *even);
+    return exponent % 2 == 0 ? result : Apply(exponent > 0 ? Op::kMul : Op::kDiv, *result, base);
+  }
+  ArrayRef result;
+  for (ArrayRef factor = Copy(base);; factor = Multiply(*factor, *factor)) {
+    if (count % 2 == 1) result = result ? Multiply(*result, *factor) : factor;
+    if ((count /= 2) == 0) break;
+  }
+  return exponent < 0 ? Unary(Op::kRcp, *result) : result;
+}
+
+}  // namespace tracejit::array
