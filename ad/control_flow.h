@@ -28,9 +28,9 @@ class LoopRecorder {
   LoopRecorder& operator=(const LoopRecorder&) = delete;
   ~LoopRecorder();
 
-  // Takes the condition, which must have no effects, and the state that the body returned. Gives the
-  // final state. Slots that the body changed in place or wrote to get their final values too, and
-  // the others their initial ones.
+  // Takes the condition, which must have no effects, and the state that the body returned. Gives
+  // the final state. Slots that the body changed in place or wrote to get their final values too,
+  // and the others their initial ones.
   //
   // Gives nothing, and undoes everything, if the loop is differentiable but cannot be replayed: its
   // state depends on atomics or on arrays that it writes, or it overwrites differentiable elements.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ad/gradient_flags.h"
 #include "ad/value.h"
 
 namespace tracejit::ad {
@@ -16,6 +17,8 @@ bool GradEnabled(const Value& x);
 // `x` as a new leaf, unless it is enabled already or is not a float.
 Value EnableGrad(const Value& x);
 
+// Whether a gradient is stored for `x`, even a zero.
+bool HasGrad(const Value& x);
 // Zeros of the width of `x` if it has no gradient.
 Value Grad(const Value& x);
 // These cast `grad`, broadcast it if it has width 1 and sum it if `x` has. They do nothing unless
@@ -25,16 +28,6 @@ void AccumGrad(const Value& x, const Value& grad);
 void ClearGrad(const Value& x);
 
 enum class Mode : uint8_t { kForward, kBackward };
-
-// The bits of the Python enum ADFlag.
-enum TraverseFlag : uint32_t {
-  kClearEdges = 1,
-  kClearInput = 2,
-  kClearInterior = 4,
-  kAllowNoGrad = 8,
-  kCreateGraph = 16,  // The gradients are differentiable themselves, and edges are kept.
-  kDefaultTraversal = kClearEdges | kClearInput | kClearInterior,
-};
 
 // Adds what follows `x` (kForward) or what precedes it (kBackward) to this thread's next Traverse,
 // which propagates the gradients stored there. If it throws, no gradient or edge has changed.

@@ -17,16 +17,27 @@ namespace tracejit::ad {
 Value GatherUnchecked(const Value& array, const Var& index, const Var& mask);
 Value GatherUnchecked(const Value& array, const Var& index);
 
-// The next version of `array`; see trace::Scatter. Of lanes that overwrite one element, or that tie
-// for its minimum or maximum, one alone gets the gradient.
+// The next version of `array`; see trace::Scatter. Of lanes that overwrite one element, the one
+// that wins gets the gradient. Values that tie for its minimum or maximum share it.
 Value ScatterUnchecked(ReduceOp op, const Value& array, const Value& value, const Var& index,
                        const Var& mask, bool disjoint = false);
+
+// The same for an atomic op, and the old elements.
+struct AtomicValues {
+  Value array;
+  Value old;
+};
+AtomicValues AtomicUnchecked(AtomicOp op, const Value& array, const Value& value, const Var& index,
+                             const Var& mask, const Var& expected);
 
 // Private arrays of each lane. A value with Var::length() is one.
 Value LocalFill(const Value& value, uint32_t length);
 Value LocalReadUnchecked(const Value& local, const Var& index, const Var& mask);
-Value LocalWriteUnchecked(const Value& local, const Value& value, const Var& index, const Var& mask);
-Value LocalAdd(const Value& a, const Value& b);
+Value LocalWriteUnchecked(const Value& local, const Value& value, const Var& index,
+                          const Var& mask);
+
+// The sum of two values, local arrays or not, either of which may be empty for zero.
+Value AddTerms(const Value& a, const Value& b);
 
 }  // namespace tracejit::ad
 

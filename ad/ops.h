@@ -32,8 +32,8 @@ inline Value operator~(const Value& a) { return Apply(Op::kNot, a); }
 inline Value Equal(const Value& a, const Value& b) { return Apply(Op::kEq, a, b); }
 inline Value Equal(const Value& a, double b) { return Equal(a, Like(a, b)); }
 
-#define TRACEJIT_OPERATOR(symbol, expression)                                             \
-  inline Value operator symbol(const Value& a, const Value& b) { return expression; }     \
+#define TRACEJIT_OPERATOR(symbol, expression)                                            \
+  inline Value operator symbol(const Value& a, const Value& b) { return expression; }    \
   inline Value operator symbol(const Value& a, double b) { return a symbol Like(a, b); } \
   inline Value operator symbol(double a, const Value& b) { return Like(b, a) symbol b; }
 

@@ -12,8 +12,8 @@
 
 namespace tracejit::ad {
 
-// All lanes of `x` combined into one. Lanes that tie for a minimum or maximum each get the whole
-// gradient.
+// All lanes of `x` combined into one. Lanes that tie for a minimum or maximum share the gradient
+// equally.
 Value Reduce(ReduceOp op, const Value& x);
 
 // Any routine. A reduction along an axis fuses with its producer where that is faster.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ad/tape.h"
 #include "ad/value.h"
 #include "ir/ref.h"
 #include "ir/registry/var.h"
@@ -44,11 +45,8 @@ struct RuleCall {
 
 // A rule is called with no lock held, on any thread and any number of times. It may throw. It holds
 // no Value that is on the tape, which could close a reference cycle.
-class Rule : public RefCounted<Rule> {
+class Rule : public RuleBase {
  public:
-  virtual ~Rule() = default;
-
-  virtual std::string name() const = 0;
   // Returns the tangent of each output.
   virtual std::vector<Value> Forward(const RuleCall& call) = 0;
   virtual void Backward(const RuleCall& call, Adjoints& adjoints) = 0;
@@ -62,6 +60,13 @@ bool NeedsRecording(absl::Span<const Value> inputs);
 // in `kept` (or that come after the 64th), and zeros in place of the others, which saves memory.
 std::vector<Value> Attach(Ref<Rule> rule, absl::Span<const Value> inputs,
                           absl::Span<const Var> outputs, uint64_t kept = ~uint64_t{0});
+
+// The same for one output.
+Value AttachOne(Ref<Rule> rule, absl::Span<const Value> inputs, const Var& output,
+                uint64_t kept = ~uint64_t{0});
+
+// A rule that throws `message`: what cannot be differentiated is an error, and never zero.
+Ref<Rule> Refusal(std::string message);
 
 }  // namespace tracejit::ad
 

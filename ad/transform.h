@@ -10,8 +10,8 @@
 
 namespace tracejit::ad {
 
-// A new variable with the contents of `x`. Outer derivatives pass through it to `x`. A value that is
-// no float is returned as it is. Call the function on these, with recording resumed for them.
+// A new variable with the contents of `x`. Outer derivatives pass through it to `x`. A value that
+// is no float is returned as it is. Call the function on these, with recording resumed for them.
 Value Watch(const Value& x);
 
 // Whether `outputs` depend on anything on the tape besides `watched`, or `watched` do. If not, they

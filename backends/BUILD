@@ -10,3 +10,14 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "registry",
+    srcs = ["registry.cc"],
+    hdrs = ["registry.h"],
+    implementation_deps = ["//backends/cpu:cpu_backend"],
+    deps = [
+        ":backend",
+        "//ir:error",
+    ],
+)

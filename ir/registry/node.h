@@ -66,7 +66,8 @@ struct LoopLayout {
   static constexpr uint32_t kEntry = 0;
   static constexpr uint32_t kMask = 1;
 
-  explicit LoopLayout(size_t operand_count) : states(static_cast<uint32_t>(operand_count / 3 - 1)) {}
+  explicit LoopLayout(size_t operand_count)
+      : states(static_cast<uint32_t>(operand_count / 3 - 1)) {}
   uint32_t parameter(uint32_t i) const { return 2 + i; }
   uint32_t initial(uint32_t i) const { return 2 + states + i; }
   uint32_t condition() const { return 2 + 2 * states; }
@@ -82,7 +83,9 @@ struct NodeExtra {
   Routine routine;
 };
 
-constexpr bool HasExtra(Op op) { return op == Op::kLoop || op == Op::kAtomic || op == Op::kRoutine; }
+constexpr bool HasExtra(Op op) {
+  return op == Op::kLoop || op == Op::kAtomic || op == Op::kRoutine;
+}
 
 struct Node {
   absl::Span<Node* const> operands() const {
@@ -91,7 +94,7 @@ struct Node {
   }
 
   // Fixed for the node's life, and readable without the graph's lock.
-  uint64_t id = 0;  // Never reused. An operand's is lower than its user's.
+  uint64_t id = 0;         // Never reused. An operand's is lower than its user's.
   Scope* scope = nullptr;  // Owned. The innermost region that the value depends on.
   uint32_t width = 0;
   uint32_t length = 0;  // Zero except in local arrays.

@@ -18,7 +18,7 @@
 
 namespace tracejit::trace {
 
-inline constexpr uint32_t kMaxLocalLength = 1 << 20;
+inline constexpr uint32_t kMaxLocalLength = 1 << 16;
 
 Var True(BackendId backend);
 

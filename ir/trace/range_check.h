@@ -19,6 +19,10 @@ Var ToIndex(const Var& index);
 // is certain.
 Var CheckRange(Access access, const Var& index, uint32_t size, const Var& mask);
 
+// A kCheck node, with nothing folded.
+Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,
+                uint64_t location);
+
 // The message for a failed kCheck, whose `bits` are `location`.
 std::string DescribeFault(Access access, uint32_t index, uint32_t size, uint64_t location);
 

@@ -1,0 +1,40 @@
+#include "ad/isolation.h"
+
+#include <utility>
+
+#include "ad/memory.h"
+#include "ad/recording.h"
+
+namespace tracejit::ad {
+
+Isolation::Isolation() : outer_(current_), first_id_(TapeNode::NextId()) { current_ = this; }
+
+Isolation::~Isolation() { End(); }
+
+void Isolation::End() {
+  if (std::exchange(open_, false)) current_ = outer_;
+}
+
+std::vector<Isolation::Arrival> Isolation::Release() {
+  End();
+  return std::exchange(arrivals_, {});
+}
+
+std::vector<Var> Isolation::held() const {
+  std::vector<Var> gradients;
+  gradients.reserve(arrivals_.size());
+  for (const Arrival& arrival : arrivals_) gradients.push_back(arrival.gradient.var());
+  return gradients;
+}
+
+void Isolation::Hold(Arrival arrival, uint32_t flags) {
+  flags_ = flags;
+  for (Arrival& earlier : arrivals_) {
+    if (earlier.node.node() != arrival.node.node()) continue;
+    earlier.gradient = AddTerms(earlier.gradient, arrival.gradient);
+    return;
+  }
+  arrivals_.push_back(std::move(arrival));
+}
+
+}  // namespace tracejit::ad

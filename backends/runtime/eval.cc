@@ -1,0 +1,142 @@
+#include "backends/runtime/eval.h"
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "backends/runtime/executor.h"
+#include "backends/runtime/host.h"
+#include "backends/runtime/plan_cache.h"
+#include "ir/error.h"
+#include "ir/log.h"
+#include "ir/registry/scope.h"
+#include "ir/schedule/capture.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/memory.h"
+
+namespace tracejit::runtime {
+namespace {
+
+using schedule::Capture;
+
+constexpr size_t kLargestSpareWorkspace = size_t{1} << 16;
+
+struct Workspace {
+  Capture capture;
+  Executor executor;
+};
+
+struct ThreadState {
+  // Empty while in use: a buffer's owner or a log sink may call back into the library.
+  std::unique_ptr<Workspace> spare;
+  std::vector<Var> queue;
+};
+thread_local ThreadState thread_state;
+
+void CheckEvaluable(const Var& var) {
+  if (var.scope() == nullptr) return;
+  if (trace_context.lenient && Scope::BodyOf(var.scope()) == nullptr) return;
+  UsableScope(var.scope());
+  Fail(ErrorKind::kRuntime,
+       "tracejit: a symbolic value cannot be evaluated or read inside the loop or branch that "
+       "computes it. Use tracejit.print() to see it, or mode=\"evaluated\".");
+}
+
+// Removes what the user has let go of since scheduling it.
+void DropUnwanted(std::vector<Var>& queue) {
+  std::erase_if(queue, [](const Var& var) { return var.node()->handles.load() == 1; });
+}
+
+bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace) {
+  Capture& capture = workspace.capture;
+  Executor& executor = workspace.executor;
+  for (;;) {
+    const Capture::Status status = capture.Begin(backend, vars);
+    if (status == Capture::Status::kNothingToDo) return false;
+    if (status == Capture::Status::kBegun) break;
+    const BlockingSection blocking;
+    capture.WaitForOthers();
+  }
+
+  std::exception_ptr failure;
+  InterruptFlag().store(0, std::memory_order_relaxed);
+  {
+    const BlockingSection blocking;
+    try {
+      const std::shared_ptr<const LoadedPlan> plan =
+          GetPlan(capture.program(), capture.bindings(), [&] { return capture.TraceOrder(); });
+      executor.Run(*plan, capture.program(), capture.bindings());
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  }
+  capture.End(absl::MakeSpan(executor.outputs()));
+  executor.outputs().clear();
+  if (failure) std::rethrow_exception(failure);
+  for (const auto& [level, message] : std::exchange(executor.messages(), {})) Log(level, message);
+  return true;
+}
+
+}  // namespace
+
+bool Eval(absl::Span<const Var> vars) {
+  uint32_t backends = 0;
+  std::vector<Var> unwrapped;
+  for (size_t i = 0; i < vars.size(); ++i) {
+    if (vars[i].scope() != nullptr) {
+      // The argument of a branch stands for an array that is there to be evaluated.
+      if (unwrapped.empty()) unwrapped.assign(vars.begin(), vars.end());
+      if (!trace_context.lenient) unwrapped[i] = trace::Unwrap(vars[i]);
+      CheckEvaluable(unwrapped[i]);
+    }
+    if (!vars[i].is_literal()) backends |= 1U << static_cast<int>(vars[i].backend());
+  }
+  if (backends == 0) return false;
+
+  ThreadState& state = thread_state;
+  std::unique_ptr<Workspace> workspace = std::move(state.spare);
+  if (workspace == nullptr) workspace = std::make_unique<Workspace>();
+  bool has_run = false;
+  for (int backend = 0; backend < kBackendCount; ++backend) {
+    if ((backends >> backend & 1) == 0) continue;
+    has_run |=
+        EvalOn(static_cast<BackendId>(backend), unwrapped.empty() ? vars : unwrapped, *workspace);
+  }
+  if (workspace->capture.program().size() <= kLargestSpareWorkspace)
+    state.spare = std::move(workspace);
+  return has_run;
+}
+
+bool Schedule(const Var& var) {
+  const Var value = trace::Unwrap(var);
+  CheckEvaluable(value);
+  const trace::VarState state = trace::StateOf(value);
+  if (state == trace::VarState::kLiteral || state == trace::VarState::kEvaluated) return false;
+  std::vector<Var>& queue = thread_state.queue;
+  if (queue.size() == queue.capacity()) {
+    DropUnwanted(queue);
+    queue.reserve(2 * queue.size());
+  }
+  queue.push_back(value);
+  return true;
+}
+
+bool Flush(absl::Span<const Var> vars) {
+  std::vector<Var>& queue = thread_state.queue;
+  if (!queue.empty()) DropUnwanted(queue);
+  std::vector<Var> roots = trace::TakeWrites();
+  if (roots.empty() && queue.empty()) return Eval(vars);
+  roots.insert(roots.end(), queue.begin(), queue.end());
+  queue.clear();
+  roots.insert(roots.end(), vars.begin(), vars.end());
+  return Eval(roots);
+}
+
+void ClearCaches() {
+  const BlockingSection blocking;
+  ClearPlanCache();
+}
+
+}  // namespace tracejit::runtime

@@ -1,0 +1,226 @@
+#include "backends/runtime/executor.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "backends/registry.h"
+#include "backends/runtime/host.h"
+#include "ir/error.h"
+#include "ir/flags.h"
+#include "ir/trace/builder.h"
+
+namespace tracejit::runtime {
+namespace {
+
+using schedule::kNoStep;
+using schedule::kNoStorage;
+using schedule::PlannedLaunch;
+using schedule::StorageId;
+
+// The flags win over TRACEJIT_TIER, which reaches all threads and child processes.
+Tier ChosenTier() {
+  static const Tier kFromEnvironment = [] {
+    const char* value = std::getenv("TRACEJIT_TIER");
+    const std::string_view name = value == nullptr ? "" : value;
+    return name == "interpreter" ? Tier::kInterpreter
+           : name == "compiler"  ? Tier::kCompiled
+                                 : Tier::kAuto;
+  }();
+  if (HasFlag(Flag::kForceInterpreter)) return Tier::kInterpreter;
+  return HasFlag(Flag::kForceCompiler) ? Tier::kCompiled : kFromEnvironment;
+}
+
+}  // namespace
+
+void Executor::Allocate(StorageId storage) {
+  const schedule::Step& step = (*program_)[loaded_->plan.storages[storage]];
+  const uint64_t count = uint64_t{bindings_->widths[step.width_class]} * std::max(step.length, 1U);
+  owned_[storage] = backend_->Allocate(step.type, trace::CheckedWidth(count));
+  storages_[storage] = owned_[storage].get();
+}
+
+void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, HistoryEntry* entry) {
+  arguments_.clear();
+  for (const schedule::PlannedArgument& argument : launch.arguments) {
+    const bool is_width = argument.source == schedule::PlannedArgument::Source::kWidth;
+    arguments_.push_back(is_width ? bindings_->widths[argument.index]
+                                  : bindings_->constants[argument.index]);
+  }
+  setups_.clear();
+  for (const schedule::PlannedSetup& setup : launch.setups) {
+    const bool is_copy = setup.source != kNoStorage;
+    setups_.push_back({storages_[setup.target], is_copy ? storages_[setup.source] : nullptr,
+                       (*program_)[loaded_->plan.storages[setup.target]].type,
+                       is_copy ? 0 : bindings_->constants[setup.constant]});
+  }
+  sites_.assign(launch.sites.size(), kNoFault);
+
+  std::atomic<uint8_t>& interrupt = InterruptFlag();
+  const uint32_t width = bindings_->widths[launch.width_class];
+  const LaunchReport report =
+      kernel.executable->Run({.width = width,
+                              .buffers = buffers_,
+                              .arguments = arguments_,
+                              .setups = setups_,
+                              .faults = absl::MakeSpan(sites_),
+                              .tier = ChosenTier(),
+                              .deterministic = HasFlag(Flag::kDeterministic),
+                              .interrupt = &interrupt});
+  if (kernel.has_loops && interrupt.load(std::memory_order_relaxed) != 0) {
+    interrupt.store(0, std::memory_order_relaxed);
+    Fail(ErrorKind::kInterrupt, "tracejit: a symbolic loop was interrupted.");
+  }
+  for (size_t site = 0; site < sites_.size(); ++site) {
+    if (sites_[site] == kNoFault) continue;
+    faults_.push_back({launch.sites[site], static_cast<uint32_t>(sites_[site])});
+  }
+
+  const bool was_launched = kernel.was_launched.load(std::memory_order_relaxed);
+  if (!was_launched) kernel.was_launched.store(true, std::memory_order_relaxed);
+  if (entry == nullptr) return;
+  entry->width = width;
+  for (const BufferUse& use : kernel.kernel->buffers) {
+    const bool is_input =
+        use.access == BufferUse::Access::kLanes || use.access == BufferUse::Access::kRead;
+    ++(is_input ? entry->input_count : entry->output_count);
+  }
+  entry->executable = kernel.executable;
+  entry->hash = absl::StrCat(absl::Hex(kernel.fingerprint[0], absl::kZeroPad16),
+                             absl::Hex(kernel.fingerprint[1], absl::kZeroPad16));
+  entry->operation_count = static_cast<uint32_t>(kernel.kernel->code.size());
+  entry->cache_hit = was_launched;
+  entry->report = report;
+}
+
+void Executor::Describe(const HistoryEntry& entry) {
+  if (entry.kind != HistoryEntry::Kind::kKernel) return;
+  if (HasFlag(Flag::kPrintIr))
+    messages_.emplace_back(LogLevel::kDisable, entry.executable->Source());
+  if (!ShouldLog(LogLevel::kInfo)) return;
+  messages_.emplace_back(
+      LogLevel::kInfo,
+      absl::StrCat("tracejit: kernel ", entry.hash.substr(0, 16), " ran on ", entry.width,
+                   " lanes in ", entry.execution_ms, " ms (", entry.operation_count,
+                   " instructions, ", entry.input_count, " in, ", entry.output_count, " out, ",
+                   entry.report.interpreted ? "interpreted" : "compiled", ")"));
+}
+
+void Executor::RunLaunch(size_t index) {
+  const PlannedLaunch& launch = loaded_->plan.launches[index];
+  for (const StorageId storage : launch.allocations) Allocate(storage);
+  buffers_.clear();
+  for (const StorageId storage : launch.buffers) buffers_.push_back(storages_[storage]);
+
+  const auto run = [&](HistoryEntry* entry) {
+    if (launch.routine == kNoStep) return RunKernel(launch, *loaded_->kernels[index], entry);
+    const Routine& routine = bindings_->routines[(*program_)[launch.routine].index];
+    const std::vector<const Buffer*> inputs(buffers_.begin(), buffers_.end() - 1);
+    backend_->Run(routine, inputs, *buffers_.back());
+    if (entry == nullptr) return;
+    entry->kind = HistoryEntry::Kind::kRoutine;
+    entry->routine = routine.kind;
+    entry->width = static_cast<uint32_t>(inputs[0]->size() / SizeOf(routine.type));
+    entry->input_count = static_cast<uint32_t>(inputs.size());
+    entry->output_count = 1;
+  };
+  if (!HasFlag(Flag::kKernelHistory) && !HasFlag(Flag::kPrintIr) && !ShouldLog(LogLevel::kInfo)) {
+    run(nullptr);
+    if (HasFlag(Flag::kLaunchBlocking)) backend_->Synchronize();
+    return;
+  }
+
+  HistoryEntry entry;
+  entry.backend = program_->backend;
+  backend_->Synchronize();
+  const auto start = std::chrono::steady_clock::now();
+  run(&entry);
+  backend_->Synchronize();
+  const std::chrono::duration<double, std::milli> elapsed =
+      std::chrono::steady_clock::now() - start;
+  entry.execution_ms =
+      std::max(elapsed.count() - entry.report.codegen_ms - entry.report.compile_ms, 0.0);
+  Describe(entry);
+  if (HasFlag(Flag::kKernelHistory)) AppendToHistory(std::move(entry));
+}
+
+// The launches before number `finished` are complete, and that one may have written a part.
+void Executor::Salvage(size_t finished, bool has_written) {
+  const schedule::Plan& plan = loaded_->plan;
+  std::vector<schedule::StepId> contents(plan.storages.size(), kNoStep);
+  std::vector<bool> is_torn(plan.storages.size());
+  bool input_is_gone = false;
+  for (size_t i = 0; i < finished + (has_written ? 1 : 0); ++i) {
+    for (const StorageId storage : plan.launches[i].overwritten) {
+      is_torn[storage] = true;
+      input_is_gone |= (*program_)[plan.storages[storage]].op == Op::kData;
+    }
+    if (i == finished) break;
+    for (const schedule::StoredStep& stored : plan.launches[i].finished) {
+      contents[stored.storage] = stored.step;
+      is_torn[stored.storage] = false;
+    }
+  }
+  if (!input_is_gone) return;
+
+  for (StorageId storage = 0; storage < plan.storages.size(); ++storage) {
+    if (storages_[storage] == nullptr) continue;
+    if (is_torn[storage]) MarkLost(*storages_[storage]);
+    if (contents[storage] == kNoStep) continue;
+    outputs_.push_back({contents[storage], Ref<Buffer>(storages_[storage])});
+  }
+  std::sort(outputs_.begin(), outputs_.end(), [](auto& a, auto& b) { return a.step < b.step; });
+  MarkFaults();
+}
+
+void Executor::MarkFaults() {
+  const auto is_marked = [](const Buffer* buffer) { return buffer->fault() != nullptr; };
+  if (!faults_.empty() ||
+      std::any_of(bindings_->buffers.begin(), bindings_->buffers.end(), is_marked)) {
+    SpreadFaults(*program_, *bindings_, faults_, absl::MakeSpan(outputs_));
+  }
+}
+
+void Executor::Run(const LoadedPlan& loaded, const schedule::Program& program,
+                   const schedule::Bindings& bindings) {
+  loaded_ = &loaded;
+  program_ = &program;
+  bindings_ = &bindings;
+  backend_ = &GetBackend(program.backend);
+  const schedule::Plan& plan = loaded.plan;
+  outputs_.clear();
+  outputs_.reserve(plan.storages.size());
+  faults_.clear();
+  owned_.resize(plan.storages.size());
+  storages_.clear();
+  for (const schedule::StepId id : plan.storages) {
+    storages_.push_back(program[id].op == Op::kData ? bindings.buffers[program[id].index]
+                                                    : nullptr);
+  }
+
+  size_t index = 0;
+  try {
+    for (; index < plan.launches.size(); ++index) {
+      RunLaunch(index);
+      for (const StorageId storage : plan.launches[index].releases) {
+        storages_[storage] = nullptr;
+        owned_[storage] = nullptr;
+      }
+    }
+  } catch (const std::exception& exception) {
+    const auto* error = dynamic_cast<const Error*>(&exception);
+    Salvage(index, error != nullptr && error->kind() == ErrorKind::kInterrupt);
+    owned_.clear();
+    throw;
+  }
+  for (const schedule::StoredStep& output : plan.outputs) {
+    Ref<Buffer>& owned = owned_[output.storage];
+    outputs_.push_back(
+        {output.step, owned ? std::move(owned) : Ref<Buffer>(storages_[output.storage])});
+  }
+  MarkFaults();
+}
+
+}  // namespace tracejit::runtime

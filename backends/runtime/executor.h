@@ -1,0 +1,60 @@
+// Runs plans.
+
+#ifndef BACKENDS_RUNTIME_EXECUTOR_H_
+#define BACKENDS_RUNTIME_EXECUTOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/runtime/faults.h"
+#include "backends/runtime/history.h"
+#include "backends/runtime/plan_cache.h"
+#include "ir/log.h"
+#include "ir/schedule/capture.h"
+#include "ir/schedule/program.h"
+
+namespace tracejit::runtime {
+
+// An object can be used again, which saves its allocations.
+class Executor {
+ public:
+  // Leaves the plan's results in outputs(). If it throws, outputs() has what must be kept so that
+  // nothing is lost: nothing at all, unless a donated input has been overwritten.
+  void Run(const LoadedPlan& loaded, const schedule::Program& program,
+           const schedule::Bindings& bindings);
+
+  std::vector<schedule::Output>& outputs() { return outputs_; }
+  // To be logged once that can do no harm.
+  std::vector<std::pair<LogLevel, std::string>>& messages() { return messages_; }
+
+ private:
+  void Allocate(schedule::StorageId storage);
+  void RunLaunch(size_t index);
+  void RunKernel(const schedule::PlannedLaunch& launch, LoadedKernel& kernel, HistoryEntry* entry);
+  void Describe(const HistoryEntry& entry);
+  void Salvage(size_t finished, bool has_written);
+  void MarkFaults();
+
+  const LoadedPlan* loaded_ = nullptr;
+  const schedule::Program* program_ = nullptr;
+  const schedule::Bindings* bindings_ = nullptr;
+  Backend* backend_ = nullptr;
+
+  std::vector<Buffer*> storages_;
+  std::vector<Ref<Buffer>> owned_;
+  std::vector<Buffer*> buffers_;
+  std::vector<Bits> arguments_;
+  std::vector<BufferSetup> setups_;
+  std::vector<uint64_t> sites_;
+  std::vector<Fault> faults_;
+  std::vector<schedule::Output> outputs_;
+  std::vector<std::pair<LogLevel, std::string>> messages_;
+};
+
+}  // namespace tracejit::runtime
+
+#endif  // BACKENDS_RUNTIME_EXECUTOR_H_

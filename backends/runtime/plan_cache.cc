@@ -1,0 +1,189 @@
+#include "backends/runtime/plan_cache.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
+#include "backends/registry.h"
+#include "ir/schedule/schedule.h"
+#include "ir/short_lock.h"
+
+namespace tracejit::runtime {
+namespace {
+
+using schedule::Bindings;
+using schedule::Program;
+
+constexpr size_t kMostPrograms = 2048;
+constexpr size_t kMostSteps = size_t{1} << 21;
+// Plans of one program that differ in their literals, before those that differ become arguments.
+constexpr size_t kMostVariants = 3;
+
+struct Entry {
+  size_t hash = 0;
+  Program program;
+  std::vector<bool> changing;
+  std::vector<std::shared_ptr<const LoadedPlan>> variants;
+};
+
+struct Cache {
+  std::list<Entry> entries;  // The most recently used first.
+  absl::flat_hash_map<size_t, std::list<Entry>::iterator> by_hash;
+  size_t steps = 0;
+  absl::flat_hash_map<std::tuple<BackendId, uint64_t, uint64_t>, std::weak_ptr<LoadedKernel>>
+      kernels;
+  size_t kernels_after_sweep = 0;
+};
+
+constinit ShortLock cache_lock;
+const bool kForkSafe = HoldAcrossFork<cache_lock>();
+
+Cache& GetCache() {
+  static auto* cache = new Cache;
+  return *cache;
+}
+
+template <typename T>
+std::string_view BytesOf(const std::vector<T>& items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+}
+
+size_t HashOf(const Program& program) {
+  return absl::HashOf(program.backend, BytesOf(program.steps), BytesOf(program.operand_lists));
+}
+
+bool Fits(const LoadedPlan& variant, const Bindings& bindings) {
+  for (size_t i = 0; i < variant.baked_values.size(); ++i) {
+    if (bindings.constants[variant.plan.baked[i]] != variant.baked_values[i]) return false;
+  }
+  return true;
+}
+
+Entry* Find(Cache& cache, size_t hash, const Program& program) {
+  const auto found = cache.by_hash.find(hash);
+  if (found == cache.by_hash.end() || !(found->second->program == program)) return nullptr;
+  cache.entries.splice(cache.entries.begin(), cache.entries, found->second);
+  return &cache.entries.front();
+}
+
+std::vector<bool> ChangingLiterals(const Entry& entry, const Bindings& bindings) {
+  std::vector<bool> changing = entry.changing;
+  if (entry.variants.size() < kMostVariants) return changing;
+  for (const auto& variant : entry.variants) {
+    for (size_t i = 0; i < variant->baked_values.size(); ++i) {
+      const uint32_t constant = variant->plan.baked[i];
+      if (bindings.constants[constant] != variant->baked_values[i]) changing[constant] = true;
+    }
+  }
+  return changing;
+}
+
+std::shared_ptr<LoadedKernel> Load(BackendId backend, std::shared_ptr<const Kernel> kernel) {
+  auto loaded = std::make_shared<LoadedKernel>();
+  loaded->fingerprint = Fingerprint(*kernel);
+  const std::tuple key(backend, loaded->fingerprint[0], loaded->fingerprint[1]);
+  Cache& cache = GetCache();
+  std::shared_ptr<LoadedKernel> known;
+  {
+    const std::lock_guard lock(cache_lock);
+    if (const auto found = cache.kernels.find(key); found != cache.kernels.end()) {
+      known = found->second.lock();
+    }
+  }
+  if (known != nullptr && *known->kernel == *kernel) return known;
+
+  loaded->has_loops = std::any_of(kernel->code.begin(), kernel->code.end(),
+                                  [](const Instruction& i) { return i.op == Op::kRepeat; });
+  loaded->executable = GetBackend(backend).Load(kernel);
+  loaded->kernel = std::move(kernel);
+  const std::lock_guard lock(cache_lock);
+  cache.kernels[key] = loaded;
+  if (cache.kernels.size() > 2 * cache.kernels_after_sweep + 64) {
+    absl::erase_if(cache.kernels, [](const auto& entry) { return entry.second.expired(); });
+    cache.kernels_after_sweep = cache.kernels.size();
+  }
+  return loaded;
+}
+
+void Insert(Entry entry) {
+  // Freeing code takes the backend's locks, so what is evicted outlives ours.
+  std::list<Entry> evicted;
+  Cache& cache = GetCache();
+  const auto evict = [&](std::list<Entry>::iterator old) {
+    cache.steps -= old->program.size();
+    cache.by_hash.erase(old->hash);
+    evicted.splice(evicted.end(), cache.entries, old);
+  };
+
+  const std::lock_guard lock(cache_lock);
+  if (const auto found = cache.by_hash.find(entry.hash); found != cache.by_hash.end()) {
+    const Entry& old = *found->second;
+    if (old.program == entry.program && old.changing == entry.changing) {
+      entry.variants.insert(entry.variants.end(), old.variants.begin(), old.variants.end());
+    }
+    evict(found->second);
+  }
+  cache.entries.push_front(std::move(entry));
+  cache.steps += cache.entries.front().program.size();
+  cache.by_hash[cache.entries.front().hash] = cache.entries.begin();
+  while (cache.entries.size() > kMostPrograms ||
+         (cache.steps > kMostSteps && cache.entries.size() > 1)) {
+    evict(std::prev(cache.entries.end()));
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings& bindings,
+                                          absl::FunctionRef<std::vector<uint64_t>()> trace_order) {
+  const size_t hash = HashOf(program);
+  schedule::ScheduleOptions options;
+  {
+    const std::lock_guard lock(cache_lock);
+    if (const Entry* entry = Find(GetCache(), hash, program)) {
+      for (const auto& variant : entry->variants) {
+        if (Fits(*variant, bindings)) return variant;
+      }
+      options.changing = ChangingLiterals(*entry, bindings);
+    }
+  }
+
+  const std::vector<uint64_t> order = trace_order();
+  options.constants = bindings.constants;
+  options.changing.resize(bindings.constants.size());
+  options.trace_order = order;
+  options.scratch_budget = GetBackend(program.backend).scratch_budget();
+  auto loaded = std::make_shared<LoadedPlan>();
+  loaded->plan = schedule::Schedule(program, options);
+  for (const uint32_t constant : loaded->plan.baked) {
+    loaded->baked_values.push_back(bindings.constants[constant]);
+  }
+  for (schedule::PlannedLaunch& launch : loaded->plan.launches) {
+    loaded->kernels.push_back(launch.kernel ? Load(program.backend, launch.kernel) : nullptr);
+    if (launch.kernel) launch.kernel = loaded->kernels.back()->kernel;
+  }
+  Insert({hash, program, std::move(options.changing), {loaded}});
+  return loaded;
+}
+
+void ClearPlanCache() {
+  Cache old;
+  const std::lock_guard lock(cache_lock);
+  std::swap(old, GetCache());
+}
+
+CacheSizes GetCacheSizes() {
+  const std::lock_guard lock(cache_lock);
+  const Cache& cache = GetCache();
+  CacheSizes sizes;
+  for (const Entry& entry : cache.entries) sizes.plans += entry.variants.size();
+  for (const auto& [key, kernel] : cache.kernels) sizes.kernels += kernel.expired() ? 0 : 1;
+  return sizes;
+}
+
+}  // namespace tracejit::runtime

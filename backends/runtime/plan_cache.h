@@ -1,0 +1,53 @@
+// The process-wide caches of plans and kernels, both keyed by structure.
+//
+// A plan has its literals built in. When a program keeps coming back with other values in some of
+// them, these become arguments. The least recently used plans go when the cache is full, and a
+// kernel lives as long as a plan uses it.
+
+#ifndef BACKENDS_RUNTIME_PLAN_CACHE_H_
+#define BACKENDS_RUNTIME_PLAN_CACHE_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "backends/backend.h"
+#include "ir/schedule/plan.h"
+#include "ir/schedule/program.h"
+
+namespace tracejit::runtime {
+
+struct LoadedKernel {
+  std::shared_ptr<const Kernel> kernel;
+  std::shared_ptr<Executable> executable;
+  std::array<uint64_t, 2> fingerprint = {};
+  bool has_loops = false;
+  std::atomic<bool> was_launched = false;
+};
+
+struct LoadedPlan {
+  schedule::Plan plan;
+  std::vector<std::shared_ptr<LoadedKernel>> kernels;  // For each launch; null for a routine.
+  std::vector<Bits> baked_values;
+};
+
+// `trace_order` is called only if the program has to be scheduled.
+std::shared_ptr<const LoadedPlan> GetPlan(const schedule::Program& program,
+                                          const schedule::Bindings& bindings,
+                                          absl::FunctionRef<std::vector<uint64_t>()> trace_order);
+
+void ClearPlanCache();
+
+struct CacheSizes {
+  size_t plans = 0;
+  size_t kernels = 0;
+};
+CacheSizes GetCacheSizes();
+
+}  // namespace tracejit::runtime
+
+#endif  // BACKENDS_RUNTIME_PLAN_CACHE_H_

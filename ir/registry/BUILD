@@ -1,0 +1,43 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "node",
+    hdrs = ["node.h"],
+    deps = [
+        "//ir:buffer",
+        "//ir:op",
+        "//ir:routine",
+        "@absl",
+    ],
+)
+
+# Handles, scopes and the store own one another, so they form one library.
+cc_library(
+    name = "graph",
+    srcs = [
+        "graph.cc",
+        "scope.cc",
+    ],
+    hdrs = [
+        "graph.h",
+        "scope.h",
+        "var.h",
+    ],
+    deps = [
+        ":node",
+        "//ir:error",
+        "//ir:ref",
+        "//ir:short_lock",
+        "@absl",
+    ],
+)
+
+alias(
+    name = "var",
+    actual = ":graph",
+)
+
+alias(
+    name = "scope",
+    actual = ":graph",
+)

@@ -1,0 +1,158 @@
+package(default_visibility = [
+    "//backends/runtime:__pkg__",
+    "//bench:__pkg__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "capture",
+    srcs = ["capture.cc"],
+    hdrs = ["capture.h"],
+    deps = [
+        ":program",
+        "//ir:buffer",
+        "//ir:ref",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "dataflow",
+    srcs = ["dataflow.cc"],
+    hdrs = ["dataflow.h"],
+    deps = [
+        ":program",
+        "//ir:error",
+        "//ir/registry:node",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "kernel_builder",
+    srcs = ["kernel_builder.cc"],
+    hdrs = ["kernel_builder.h"],
+    deps = [
+        ":prune",
+        "//ir:error",
+        "//ir:kernel",
+        "//ir:op",
+        "//ir:scalar",
+        "//ir:type",
+        "//ir/math:emitter",
+        "//ir/math:expand",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "lowering",
+    srcs = [
+        "lowering.cc",
+        "lowering_checkpoints.cc",
+        "lowering_locals.cc",
+        "lowering_loops.cc",
+    ],
+    hdrs = ["lowering.h"],
+    deps = [
+        ":dataflow",
+        ":kernel_builder",
+        ":order",
+        ":partition",
+        ":plan",
+        ":program",
+        ":shapes",
+        "//ir:error",
+        "//ir:kernel",
+        "//ir:scalar",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "order",
+    srcs = ["order.cc"],
+    hdrs = ["order.h"],
+    deps = [
+        ":dataflow",
+        ":program",
+        "//ir:error",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "partition",
+    srcs = ["partition.cc"],
+    hdrs = ["partition.h"],
+    deps = [
+        ":dataflow",
+        ":program",
+        "//ir:op",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "plan",
+    hdrs = ["plan.h"],
+    deps = [
+        ":program",
+        "//ir:kernel",
+    ],
+)
+
+cc_library(
+    name = "program",
+    hdrs = ["program.h"],
+    deps = [
+        "//ir:buffer",
+        "//ir:op",
+        "//ir:routine",
+        "//ir:type",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "prune",
+    srcs = ["prune.cc"],
+    hdrs = ["prune.h"],
+    deps = ["//ir:kernel"],
+)
+
+cc_library(
+    name = "schedule",
+    srcs = ["schedule.cc"],
+    hdrs = ["schedule.h"],
+    deps = [
+        ":dataflow",
+        ":lowering",
+        ":partition",
+        ":plan",
+        ":program",
+        ":storage",
+    ],
+)
+
+cc_library(
+    name = "shapes",
+    srcs = ["shapes.cc"],
+    hdrs = ["shapes.h"],
+    deps = [
+        ":dataflow",
+        ":program",
+    ],
+)
+
+cc_library(
+    name = "storage",
+    srcs = ["storage.cc"],
+    hdrs = ["storage.h"],
+    deps = [
+        ":dataflow",
+        ":partition",
+        ":plan",
+    ],
+)

@@ -1,0 +1,75 @@
+// Turns the pending graph under some roots into a Program, and puts the results back.
+
+#ifndef IR_SCHEDULE_CAPTURE_H_
+#define IR_SCHEDULE_CAPTURE_H_
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "ir/buffer.h"
+#include "ir/ref.h"
+#include "ir/registry/graph.h"
+#include "ir/registry/var.h"
+#include "ir/schedule/program.h"
+
+namespace tracejit::schedule {
+
+struct Output {
+  StepId step = kNoStep;
+  Ref<Buffer> buffer;
+};
+
+// From Begin to End the captured nodes are this thread's to evaluate, so that an effect runs once.
+// An object can be used again, which saves its allocations.
+//
+// Besides the roots, a capture stores what must not be computed twice and is still in use: results
+// of scatters, reductions and loops, and values that an earlier evaluation computed as well.
+class Capture {
+ public:
+  enum class Status : uint8_t {
+    kBegun,
+    kNothingToDo,
+    kBusy,  // Another thread is evaluating a part. Call WaitForOthers, and try again.
+  };
+
+  // Takes those of `roots` that are on `backend`. They must not depend on loop parameters.
+  Status Begin(BackendId backend, absl::Span<const Var> roots);
+  void WaitForOthers() const;
+  // Turns the nodes of `outputs`, which are in the order of their steps, into data.
+  void End(absl::Span<Output> outputs) noexcept;
+
+  const Program& program() const { return program_; }
+  const Bindings& bindings() const { return bindings_; }
+  // For each step, a number that gives the order in which the user traced them.
+  std::vector<uint64_t> TraceOrder() const;
+
+ private:
+  struct Facts {
+    Node* node;
+    uint32_t uses;  // Within the capture.
+    uint16_t cost;  // Of computing it again, roughly, up to a cap.
+    bool survives;
+  };
+
+  bool Visit(Node* root);
+  void Append(Node* node);
+  uint32_t WidthClass(uint32_t width);
+  void ChooseStored(Graph& graph);
+  void ChooseDonated();
+
+  Program program_;
+  Bindings bindings_;
+  std::vector<Facts> facts_;
+  std::vector<Var> stored_;  // Keeps all captured nodes alive.
+  std::vector<std::pair<Node*, uint32_t>> stack_;
+  std::vector<Node*> siblings_;
+  std::vector<std::pair<const Scope*, StepId>> open_loops_;
+  uint64_t visit_ = 0;
+  uint32_t ends_seen_ = 0;
+};
+
+}  // namespace tracejit::schedule
+
+#endif  // IR_SCHEDULE_CAPTURE_H_

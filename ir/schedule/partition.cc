@@ -1,0 +1,285 @@
+#include "ir/schedule/partition.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+
+namespace tracejit::schedule {
+namespace {
+
+// A value that more kernels than this need is stored, so that total work stays linear.
+constexpr size_t kMostRepeats = 2;
+constexpr uint32_t kCheap = 6;
+
+// The stage in the upper half, and in the lower one the width class or a routine's step. Kernels of
+// width 1 thus come first in their stage, and the others can load their results.
+using Place = uint64_t;
+constexpr Place kNowhere = ~Place{0};
+constexpr uint32_t kRoutineBit = 1U << 31;
+
+Place MakePlace(uint32_t stage, uint32_t width_class) { return Place{stage} << 32 | width_class; }
+
+bool IsLeaf(Op op) {
+  return op == Op::kLiteral || op == Op::kArgument || op == Op::kLane || op == Op::kData;
+}
+
+bool IsBarrier(const Step& step) {
+  return step.op == Op::kReduce || step.op == Op::kRoutine || step.is_array();
+}
+
+// Whether a step runs in exactly one launch.
+bool IsUnit(Op op) {
+  return op == Op::kReduce || op == Op::kRoutine || op == Op::kScatter || op == Op::kAtomic ||
+         op == Op::kLoop;
+}
+
+class Partitioner {
+ public:
+  explicit Partitioner(const Dataflow& flow)
+      : flow_(flow), program_(flow.program()), facts_(program_.size()) {}
+
+  Partition Run() && {
+    FindCombiningLoops();
+    const absl::Span<const StepId> steps = flow_.members(kNoStep);
+    for (const StepId id : steps) {
+      for (const Use& use : flow_.inputs(id)) ++facts_[use.value].uses;
+    }
+    for (const StepId id : steps) AssignStage(id);
+    partition_.in_memory.resize(program_.size());
+    for (size_t i = steps.size(); i-- > 0;) AssignPlace(steps[i]);
+    MakeTasks();
+    return std::move(partition_);
+  }
+
+ private:
+  struct Facts {
+    uint32_t stage = 0;
+    uint32_t uses = 0;
+    uint32_t cost = 0;
+    uint32_t chain = 0;  // Of an array version.
+    bool is_addressed = false;
+    Place place = kNowhere;
+    absl::InlinedVector<Place, kMostRepeats + 1> users;  // The earliest few.
+  };
+
+  // What all writes of a chain have in common.
+  struct ChainTraits {
+    ReduceOp op = ReduceOp::kNone;
+    bool single_lane = false;
+    bool overwrites = false;
+  };
+
+  // Finds the array states of outermost loops that are only ever combined into, by one operation.
+  void FindCombiningLoops() {
+    absl::flat_hash_map<StepId, StepId> roots;
+    const auto note = [&](StepId array, ReduceOp op) {
+      const auto root = roots.find(array);
+      if (root == roots.end()) return;
+      const auto [entry, is_first] = loop_ops_.try_emplace(root->second, op);
+      if (entry->second != op) entry->second = ReduceOp::kNone;
+    };
+    const auto visit = [&](StepId loop, const auto& recurse) -> void {
+      for (const StepId id : flow_.members(loop)) {
+        const Step& step = program_[id];
+        if (step.is_array()) {
+          const auto previous = roots.find(flow_.previous_version(id));
+          const StepId root = previous == roots.end() ? id : previous->second;
+          roots[id] = root;
+        }
+        if (step.op == Op::kLoop) recurse(id, recurse);
+        if (step.op == Op::kScatter) note(id, static_cast<ReduceOp>(step.mode & ~kDisjoint));
+        if (step.op == Op::kGather || step.op == Op::kAtomic) {
+          note(program_.operands(id)[0], ReduceOp::kNone);
+        }
+      }
+    };
+    for (const StepId id : flow_.members(kNoStep)) {
+      if (program_[id].op == Op::kLoop) visit(id, visit);
+    }
+  }
+
+  // The width at which a step runs, which for a scatter or a reduction is not that of its result.
+  uint32_t LaneClass(StepId id) const {
+    const Step& step = program_[id];
+    if (step.op == Op::kRoutine) return kRoutineBit | id;
+    if (step.op != Op::kScatter && step.op != Op::kReduce) return step.width_class;
+    uint32_t width_class = kUnitWidth;
+    for (const Use& use : flow_.inputs(id)) {
+      if (use.kind == Use::Kind::kLane) {
+        width_class = std::max(width_class, program_[use.value].width_class);
+      }
+    }
+    return width_class;
+  }
+
+  // The first stage in which `use` can happen.
+  uint32_t Ready(const Use& use) {
+    const Step& step = program_[use.value];
+    Facts& facts = facts_[use.value];
+    if (IsBarrier(step)) return facts.stage + 1;
+    const bool is_filled = step.op == Op::kLiteral || step.op == Op::kArgument;
+    if (use.kind == Use::Kind::kLane || step.op == Op::kData ||
+        (use.kind == Use::Kind::kWrite && is_filled)) {
+      return facts.stage;
+    }
+    facts.is_addressed = true;
+    return facts.stage + 1;
+  }
+
+  // Appends `write` to the chain of its target if it can, and gives the stage at which it can
+  // start.
+  uint32_t AddWrite(const Write& write, ReduceOp op) {
+    const Step& owner = program_[write.owner];
+    const Step& target = program_[write.target];
+    const ChainTraits own = {op, LaneClass(write.owner) == kUnitWidth,
+                             owner.op == Op::kScatter && op == ReduceOp::kNone};
+    // A loop may be interrupted, so it joins no chain that could be writing to the user's memory.
+    const auto is_safe = [&](uint32_t chain) {
+      return owner.op != Op::kLoop ||
+             program_[partition_.chains[chain][0].target].op == Op::kLiteral;
+    };
+    std::optional<uint32_t> joined;
+    if (target.is_array() && !target.is_stored() && facts_[write.target].uses == 1 &&
+        is_safe(facts_[write.target].chain)) {
+      const uint32_t chain = facts_[write.target].chain;
+      const ChainTraits common = {
+          traits_[chain].op == op ? op : ReduceOp::kNone,
+          traits_[chain].single_lane && own.single_lane,
+          traits_[chain].overwrites && own.overwrites && (owner.mode & kDisjoint) != 0};
+      if (common.op != ReduceOp::kNone || common.single_lane || common.overwrites) {
+        traits_[chain] = common;
+        joined = chain;
+      }
+    }
+    if (!joined) {
+      partition_.chains.emplace_back();
+      traits_.push_back(own);
+    }
+    const auto chain = joined.value_or(static_cast<uint32_t>(traits_.size() - 1));
+    partition_.chains[chain].push_back(write);
+    if (write.result != kNoStep) facts_[write.result].chain = chain;
+    return joined ? facts_[write.target].stage : Ready({write.target, Use::Kind::kWrite});
+  }
+
+  uint32_t AddWrites(StepId id) {
+    const Step& step = program_[id];
+    const StepId first = program_.operands(id)[0];
+    if (step.op == Op::kScatter) {
+      return AddWrite({id, id, first, id}, static_cast<ReduceOp>(step.mode & ~kDisjoint));
+    }
+    if (step.op == Op::kAtomic)
+      return AddWrite({id, id, first, flow_.result(id, 0)}, ReduceOp::kNone);
+    uint32_t stage = 0;
+    const LoopView loop(program_, id);
+    for (uint32_t i = 0; i < loop.states(); ++i) {
+      const StepId parameter = loop.parameter(i);
+      if (!flow_.is_needed(parameter) || !program_[parameter].is_array()) continue;
+      const Write write = {id, parameter, loop.initial(i), flow_.result(id, i)};
+      stage = std::max(stage, AddWrite(write, loop_ops_[parameter]));
+    }
+    return stage;
+  }
+
+  void AssignStage(StepId id) {
+    const Step& step = program_[id];
+    uint32_t stage = 0;
+    uint32_t cost = CostOf(step);
+    for (const Use& use : flow_.inputs(id)) {
+      if (use.kind != Use::Kind::kWrite) stage = std::max(stage, Ready(use));
+      if (use.kind == Use::Kind::kLane) cost += facts_[use.value].cost;
+    }
+    if (step.op == Op::kScatter || step.op == Op::kAtomic || step.op == Op::kLoop) {
+      stage = std::max(stage, AddWrites(id));
+    }
+    Facts& facts = facts_[id];
+    facts.stage = stage;
+    facts.cost = IsUnit(step.op) ? 0 : std::min(cost, kCheap + 1);
+    if (IsUnit(step.op)) facts.place = MakePlace(stage, LaneClass(id));
+    if (step.op == Op::kResult) facts.place = facts_[program_.operands(id)[0]].place;
+  }
+
+  void AddUser(StepId id, Place place) {
+    auto& users = facts_[id].users;
+    const auto position = std::lower_bound(users.begin(), users.end(), place);
+    if (position != users.end() && *position == place) return;
+    users.insert(position, place);
+    if (users.size() > kMostRepeats + 1) users.pop_back();
+  }
+
+  // Runs on users before their operands.
+  void AssignPlace(StepId id) {
+    const Step& step = program_[id];
+    Facts& facts = facts_[id];
+    bool in_memory =
+        step.is_stored() || facts.is_addressed || IsBarrier(step) || step.op == Op::kData;
+    if (step.op == Op::kResult) {
+      for (const Place user : facts.users) in_memory |= user != facts.place;
+    } else if (!IsUnit(step.op) && step.op != Op::kData) {
+      in_memory |= facts.users.size() > kMostRepeats && facts.cost > kCheap;
+      if (in_memory) {
+        const bool joins_user = !facts.is_addressed && !facts.users.empty() &&
+                                static_cast<uint32_t>(facts.users[0]) == step.width_class;
+        facts.place = joins_user ? facts.users[0] : MakePlace(facts.stage, step.width_class);
+      }
+    }
+    partition_.in_memory[id] = in_memory;
+    for (const Use& use : flow_.inputs(id)) {
+      if (use.kind != Use::Kind::kLane) continue;
+      if (facts.place != kNowhere) {
+        AddUser(use.value, facts.place);
+      } else {
+        for (const Place user : facts.users) AddUser(use.value, user);
+      }
+    }
+  }
+
+  void MakeTasks() {
+    std::vector<std::pair<Place, StepId>> placed;
+    for (const StepId id : flow_.members(kNoStep)) {
+      if (facts_[id].place != kNowhere) placed.emplace_back(facts_[id].place, id);
+    }
+    std::sort(placed.begin(), placed.end());
+    partition_.owners.assign(program_.size(), kNoTask);
+    for (size_t i = 0; i < placed.size(); ++i) {
+      const auto [place, id] = placed[i];
+      if (i == 0 || place != placed[i - 1].first) {
+        Task& task = partition_.tasks.emplace_back();
+        if (program_[id].op == Op::kRoutine) task.routine = id;
+        task.width_class = task.routine == kNoStep ? static_cast<uint32_t>(place) : kUnitWidth;
+      }
+      partition_.owners[id] = static_cast<uint32_t>(partition_.tasks.size() - 1);
+      partition_.tasks.back().members.push_back(id);
+    }
+
+    std::vector<uint32_t> added_to(program_.size(), kNoTask);
+    for (uint32_t t = 0; t < partition_.tasks.size(); ++t) {
+      std::vector<StepId>& members = partition_.tasks[t].members;
+      for (size_t i = 0; i < members.size(); ++i) {
+        for (const Use& use : flow_.inputs(members[i])) {
+          if (use.kind != Use::Kind::kLane || partition_.owners[use.value] != kNoTask ||
+              IsLeaf(program_[use.value].op) || std::exchange(added_to[use.value], t) == t) {
+            continue;
+          }
+          members.push_back(use.value);
+        }
+      }
+      std::sort(members.begin(), members.end());
+    }
+  }
+
+  const Dataflow& flow_;
+  const Program& program_;
+  std::vector<Facts> facts_;
+  std::vector<ChainTraits> traits_;
+  absl::flat_hash_map<StepId, ReduceOp> loop_ops_;
+  Partition partition_;
+};
+
+}  // namespace
+
+Partition PartitionProgram(const Dataflow& flow) { return Partitioner(flow).Run(); }
+
+}  // namespace tracejit::schedule

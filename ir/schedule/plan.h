@@ -1,0 +1,63 @@
+// How to run a program. A plan is immutable, and serves all widths and buffers.
+
+#ifndef IR_SCHEDULE_PLAN_H_
+#define IR_SCHEDULE_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "ir/schedule/program.h"
+
+namespace tracejit::schedule {
+
+// A buffer of a run. A scatter that works in place passes it from one step on to another.
+using StorageId = uint32_t;
+inline constexpr StorageId kNoStorage = ~StorageId{0};
+
+struct StoredStep {
+  StepId step = kNoStep;
+  StorageId storage = kNoStorage;
+};
+
+struct PlannedArgument {
+  enum class Source : uint8_t { kConstant, kWidth };
+
+  Source source = Source::kConstant;
+  uint32_t index = 0;  // In Bindings.
+};
+
+struct PlannedSetup {
+  StorageId target = kNoStorage;
+  StorageId source = kNoStorage;  // Or else the target is filled with
+  uint32_t constant = 0;          // this one of Bindings::constants.
+};
+
+struct PlannedLaunch {
+  std::shared_ptr<const Kernel> kernel;
+  StepId routine = kNoStep;  // If there is no kernel.
+  uint32_t width_class = kUnitWidth;
+  std::vector<StorageId> buffers;  // The kernel's, or a routine's inputs and then its output.
+  std::vector<PlannedArgument> arguments;
+  std::vector<StepId> sites;  // The kCheck of each.
+  std::vector<PlannedSetup> setups;
+
+  std::vector<StorageId> allocations;  // Before it runs.
+  std::vector<StorageId> overwritten;  // Those that held another step until now.
+  std::vector<StoredStep> finished;    // What is complete after it.
+  std::vector<StorageId> releases;     // After it has run.
+};
+
+struct Plan {
+  // For each storage, a step with its type and size. The storage of a kData is its buffer.
+  std::vector<StepId> storages;
+  std::vector<PlannedLaunch> launches;
+  std::vector<StoredStep> outputs;  // In the order of their steps.
+  // The constants that are built into kernels. The plan holds only for their present values.
+  std::vector<uint32_t> baked;
+};
+
+}  // namespace tracejit::schedule
+
+#endif  // IR_SCHEDULE_PLAN_H_

@@ -1,0 +1,18 @@
+// The passes from a program to a plan.
+
+#ifndef IR_SCHEDULE_SCHEDULE_H_
+#define IR_SCHEDULE_SCHEDULE_H_
+
+#include "ir/schedule/lowering.h"
+#include "ir/schedule/plan.h"
+#include "ir/schedule/program.h"
+
+namespace tracejit::schedule {
+
+// Groups the steps of `program` into kernels, one for each stage and width. Launches nothing, so a
+// plan can be cached and replayed.
+Plan Schedule(const Program& program, const ScheduleOptions& options);
+
+}  // namespace tracejit::schedule
+
+#endif  // IR_SCHEDULE_SCHEDULE_H_

@@ -1,0 +1,261 @@
+#include "ir/trace/builder.h"
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "ir/error.h"
+#include "ir/flags.h"
+#include "ir/registry/scope.h"
+#include "ir/scalar.h"
+#include "ir/trace/fold.h"
+
+namespace tracejit::trace {
+namespace {
+
+// The mode of a kCopy that moves a value into a branch.
+constexpr uint8_t kEntering = 1;
+
+// The name of the op, as the user knows it.
+const char* CallName(Op op) { return op == Op::kMerge ? "if_stmt" : Name(op); }
+
+[[gnu::noinline]] Scope* LaneScope(absl::string_view call, const Var& operand) {
+  Scope* scope = UsableScope(operand.scope());
+  if (operand.node()->is_version && operand.length() == 0 && Scope::BodyOf(scope) != nullptr) {
+    Fail(ErrorKind::kRuntime, "tracejit.", call,
+         "(): a symbolic loop scatters to this array, so inside the loop it can be read only by "
+         "gather().");
+  }
+  return scope;
+}
+
+[[gnu::always_inline]] inline NodeSpec CheckLanes(absl::string_view call,
+                                                  absl::Span<const Var* const> operands) {
+  NodeSpec spec;
+  spec.backend = operands[0]->backend();
+  for (const Var* operand : operands) {
+    if (operand->backend() != spec.backend) [[unlikely]] {
+      Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the operands are on different backends, ",
+           Name(spec.backend), " and ", Name(operand->backend()), ". Convert one of them first.");
+    }
+    if (operand->width() != 1 && operand->width() != spec.width) {
+      spec.width = CommonWidth(call, spec.width, operand->width());
+    }
+    if (operand->scope() != nullptr) [[unlikely]] {
+      spec.scope = Scope::Deeper(spec.scope, LaneScope(call, *operand));
+    }
+  }
+  return spec;
+}
+
+void CheckType(Op op, const Var& a) {
+  if (!IsIn(a.type(), Info(op).types)) [[unlikely]] {
+    Fail(ErrorKind::kType, "tracejit.", CallName(op), "(): ", Name(a.type()),
+         " operands are not supported. Cast them first.");
+  }
+}
+
+void CheckSameType(Op op, const Var& a, const Var& b) {
+  if (a.type() != b.type()) [[unlikely]] {
+    Fail(ErrorKind::kType, "tracejit.", CallName(op), "(): the operands have different types, ",
+         Name(a.type()), " and ", Name(b.type()), ". Cast one of them first.");
+  }
+}
+
+template <size_t kCount>
+[[gnu::always_inline]] inline Var Record(Op op, Type type,
+                                         const std::array<const Var*, kCount>& operands) {
+  NodeSpec spec = CheckLanes(CallName(op), operands);
+  spec.op = op;
+  spec.type = type;
+
+  std::array<Node*, kCount> nodes;
+  bool has_literal = false;
+  for (size_t i = 0; i < kCount; ++i) {
+    nodes[i] = operands[i]->node();
+    has_literal |= nodes[i]->is_literal;
+  }
+  const uint32_t flags = thread_flags;
+  const bool may_fold = (flags & static_cast<uint32_t>(Flag::kConstantPropagation)) != 0 ||
+                        spec.backend == BackendId::kScalar || trace_context.lenient;
+  if ((has_literal || kCount == 3) && may_fold) {
+    const Folded folded = Fold(spec, operands);
+    if (folded.kind == Folded::Kind::kLiteral) {
+      return Literal(spec.backend, type, folded.value, spec.width);
+    }
+    if (folded.kind == Folded::Kind::kOperand) {
+      const Var& same = *operands[folded.value];
+      const bool stays_usable =
+          same.scope() == nullptr || UsableScope(same.scope()) == same.scope();
+      return Broadcast(stays_usable ? same : MoveTo(same, spec.scope), spec.width);
+    }
+  }
+  if ((flags & static_cast<uint32_t>(Flag::kValueNumbering)) == 0) return Graph().Add(spec, nodes);
+  return Graph().FindOrAdd(spec, nodes);
+}
+
+// Whether a product with `factor` is zero wherever the other factor is, with no need for kScale.
+bool IsFiniteLiteral(const Var& factor) {
+  return factor.is_literal() && std::isfinite(ToDouble(factor.type(), factor.literal()));
+}
+
+// The reciprocal of `divisor` if it is a literal power of two with an exact one, and otherwise 0.
+double ExactReciprocal(const Var& divisor) {
+  if (!divisor.is_literal() || !IsFloat(divisor.type())) return 0;
+  int exponent = 0;
+  const double value = ToDouble(divisor.type(), divisor.literal());
+  return std::abs(std::frexp(value, &exponent)) == 0.5 && std::abs(exponent) < 14 ? 1 / value : 0;
+}
+
+NodeSpec SpecLike(Op op, const Var& like) {
+  return {.op = op, .type = like.type(), .backend = like.backend(), .width = like.width()};
+}
+
+}  // namespace
+
+uint32_t CheckedWidth(uint64_t width) {
+  if (width > kMaxWidth) {
+    Fail(ErrorKind::kValue, "tracejit: an array of ", width, " elements is above the limit of ",
+         kMaxWidth, ". Split the work into batches.");
+  }
+  return static_cast<uint32_t>(width);
+}
+
+uint32_t CommonWidth(absl::string_view call, uint32_t a, uint32_t b) {
+  if (a == b || b == 1) return a;
+  if (a == 1) return b;
+  Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the operands have incompatible sizes, ", a,
+       " and ", b, ". Sizes must be equal, or 1.");
+}
+
+NodeSpec LaneSpec(absl::string_view call, absl::Span<const Var* const> operands) {
+  return CheckLanes(call, operands);
+}
+
+Var Literal(BackendId backend, Type type, Bits bits, uint32_t width) {
+  const NodeSpec spec = {
+      .op = Op::kLiteral, .type = type, .backend = backend, .width = width, .bits = bits};
+  return Graph().FindOrAdd(spec, {});
+}
+
+Var LiteralLike(const Var& like, double value) {
+  return Literal(like.backend(), like.type(), FromDouble(like.type(), value));
+}
+
+Var ZerosLike(const Var& like) {
+  Var zeros = Literal(like.backend(), like.type(), 0, like.width());
+  if (like.length() == 0) return zeros;
+  NodeSpec spec = SpecLike(Op::kLocalFill, like);
+  spec.length = like.length();
+  spec.is_version = true;
+  return Graph().Add(spec, {zeros.node()});
+}
+
+Var Argument(BackendId backend, Type type, Bits bits) {
+  return Graph().Add({.op = Op::kArgument, .type = type, .backend = backend, .bits = bits}, {});
+}
+
+Var Lanes(BackendId backend, uint32_t width) {
+  if (width <= 1) return Literal(backend, Type::kUInt32, 0, width);
+  const NodeSpec spec = {
+      .op = Op::kLane, .type = Type::kUInt32, .backend = backend, .width = width};
+  return Graph().FindOrAdd(spec, {});
+}
+
+Var FromBuffer(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer) {
+  const NodeSpec spec = {.op = Op::kData, .type = type, .backend = backend, .width = width};
+  return Graph().AddData(spec, std::move(buffer));
+}
+
+Var Apply(Op op, const Var& a) {
+  CheckType(op, a);
+  return Record<1>(op, a.type(), {&a});
+}
+
+Var Apply(Op op, const Var& a, const Var& b) {
+  CheckSameType(op, a, b);
+  CheckType(op, a);
+  if (op == Op::kScale && !a.Is(0)) {
+    const bool nonzero = a.is_literal() && ToDouble(a.type(), a.literal()) != 0;
+    if (nonzero || IsFiniteLiteral(b)) op = Op::kMul;
+  } else if (op == Op::kDiv && b.is_literal() && b.width() == 1) {
+    if (const double factor = ExactReciprocal(b); factor != 0) {
+      return Apply(Op::kMul, a, LiteralLike(b, factor));
+    }
+  }
+  return Record<2>(op, IsComparison(op) ? Type::kBool : a.type(), {&a, &b});
+}
+
+Var Apply(Op op, const Var& a, const Var& b, const Var& c) {
+  if (op == Op::kFma) {
+    CheckSameType(op, a, b);
+    if (IsInteger(a.type())) return Apply(Op::kAdd, Apply(Op::kMul, a, b), c);
+  } else if (a.type() != Type::kBool) [[unlikely]] {
+    Fail(ErrorKind::kType, "tracejit.", CallName(op), "(): the condition must be a Bool, not ",
+         Name(a.type()), ".");
+  }
+  CheckSameType(op, b, c);
+  CheckType(op, b);
+  return Record<3>(op, b.type(), {&a, &b, &c});
+}
+
+Var Cast(const Var& a, Type type) {
+  return a.type() == type ? a : Record<1>(Op::kCast, type, {&a});
+}
+
+Var Bitcast(const Var& a, Type type) {
+  if (a.type() == type) return a;
+  if (SizeOf(a.type()) != SizeOf(type)) {
+    Fail(ErrorKind::kType, "tracejit.reinterpret_array(): ", Name(a.type()), " and ", Name(type),
+         " differ in size.");
+  }
+  if (a.type() == Type::kBool || type == Type::kBool) return Cast(a, type);
+  return Record<1>(Op::kBitcast, type, {&a});
+}
+
+Var Broadcast(const Var& a, uint32_t width) {
+  if (a.width() == width) return a;
+  if (a.width() != 1) {
+    Fail(ErrorKind::kRuntime, "tracejit: an array of size ", a.width(),
+         " cannot be broadcast to size ", width, ".");
+  }
+  if (a.is_literal()) return Literal(a.backend(), a.type(), a.literal(), width);
+  NodeSpec spec = SpecLike(Op::kCopy, a);
+  spec.width = width;
+  spec.length = a.length();
+  spec.is_version = a.length() != 0;
+  if (a.scope() != nullptr) spec.scope = LaneScope("broadcast", a);
+  return spec.is_version ? Graph().Add(spec, {a.node()}) : Graph().FindOrAdd(spec, {a.node()});
+}
+
+Var MoveTo(const Var& a, Scope* scope) {
+  if (a.scope() == scope || a.is_literal() || a.length() != 0) return a;
+  if (a.node()->is_version && a.scope() != nullptr) return a;
+  NodeSpec spec = SpecLike(Op::kCopy, a);
+  spec.scope = scope;
+  spec.mode = Scope::Within(scope, a.scope()) ? kEntering : 0;
+  return Graph().FindOrAdd(spec, {a.node()});
+}
+
+Var Unwrap(const Var& a) {
+  if (a.scope() == nullptr || !a.scope()->is_branch()) return a;
+  Graph graph;
+  Node* node = a.node();
+  while (node->op == Op::kCopy && node->mode == kEntering) node = node->inline_operands[0];
+  return graph.Share(node);
+}
+
+VarState StateOf(const Var& var) {
+  if (var.is_literal()) return VarState::kLiteral;
+  const Graph graph;
+  const Node& node = *var.node();
+  if (node.op == Op::kData || node.op == Op::kArgument) return VarState::kEvaluated;
+  if (node.scope != nullptr) return VarState::kSymbolic;
+  return node.is_version && node.length == 0 ? VarState::kPendingWrite : VarState::kPending;
+}
+
+void SetLabel(const Var& var, std::string label) { Graph().SetLabel(var.node(), std::move(label)); }
+
+std::string LabelOf(const Var& var) { return Graph().Label(var.node()); }
+
+}  // namespace tracejit::trace

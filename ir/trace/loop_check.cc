@@ -1,0 +1,147 @@
+#include "ir/trace/loop_check.h"
+
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ir/error.h"
+
+namespace tracejit::trace {
+namespace {
+
+constexpr size_t kNoState = ~size_t{0};
+
+bool Writes(Op op) { return op == Op::kScatter || op == Op::kAtomic; }
+
+class Checker {
+ public:
+  Checker(const Function& body, const LoopOptions& options)
+      : body_(body), names_(options.names), width_(options.width) {
+    for (size_t i = 0; i < body.parameters.size(); ++i) states_[body.parameters[i].id()] = i;
+  }
+
+  uint32_t width() const { return width_; }
+
+  void AddWidth(uint32_t width, size_t state = kNoState) {
+    if (width == 1 || width == width_) return;
+    if (width_ != 1) {
+      Fail(ErrorKind::kRuntime, "tracejit.while_loop(): ", Describe(state), " has size ", width,
+           ", but the loop runs on ", width_, " lanes",
+           width_state_ == kNoState ? "" : absl::StrCat(", the size of ", Describe(width_state_)),
+           ". A size can change only from 1.");
+    }
+    width_ = width;
+    width_state_ = state;
+  }
+
+  void CheckState(size_t i, const Var& initial) {
+    const Var& next = body_.results[i];
+    if (next.type() != initial.type() || next.backend() != initial.backend() ||
+        next.length() != initial.length()) {
+      Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body changes the type of ", Describe(i),
+           " from ", Name(initial.backend()), ".", Name(initial.type()), " to ",
+           Name(next.backend()), ".", Name(next.type()), ".");
+    }
+    if (next == body_.parameters[i] || IsArrayState(body_, i)) return;
+    AddWidth(initial.width(), i);
+    AddWidth(next.width(), i);
+    CheckLaneUse(next);
+  }
+
+  // Nodes come oldest first.
+  void CheckNode(const NodeCopy& node) {
+    if (node.op == Op::kLoop) {
+      AddWidth(node.var.width());
+      owners_[node.var.id()] = &node;
+      return;
+    }
+    if (node.op == Op::kResult) return FollowResult(node);
+    const bool addresses = Writes(node.op) || node.op == Op::kGather;
+    for (size_t k = addresses ? 1 : 0; k < node.operands.size(); ++k) {
+      AddWidth(node.operands[k].width(), StateOf(node.operands[k]));
+      CheckLaneUse(node.operands[k]);
+    }
+    if (node.op == Op::kCopy) AddWidth(node.var.width());
+    if (!addresses) return;
+
+    const size_t state = StateOf(node.operands[0]);
+    if (state != kNoState) CheckArrayUse(state, Writes(node.op));
+    if (node.op == Op::kAtomic) owners_[node.var.id()] = &node;
+    if (node.op == Op::kScatter && state != kNoState) states_[node.var.id()] = state;
+  }
+
+  void CheckArrayState(size_t i) const {
+    if (IsArrayState(body_, i) && StateOf(body_.results[i]) != i) {
+      Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body replaces ", Describe(i),
+           " by another array that it scatters to. Scatter to the state itself, or use "
+           "mode=\"evaluated\".");
+    }
+  }
+
+ private:
+  std::string Describe(size_t state) const {
+    return state < names_.size() ? absl::StrCat("the state variable '", names_[state], "'")
+                                 : "an array in the body";
+  }
+
+  // The state that `var` is, or is a version of.
+  size_t StateOf(const Var& var) const {
+    const auto entry = states_.find(var.id());
+    return entry == states_.end() ? kNoState : entry->second;
+  }
+
+  void FollowResult(const NodeCopy& node) {
+    if (!node.var.node()->is_version || node.var.length() != 0) return;
+    const NodeCopy& owner = *owners_.at(node.operands[0].id());
+    const uint32_t first =
+        owner.op == Op::kLoop ? LoopLayout(owner.operands.size()).initial(node.bits) : 0;
+    const size_t state = StateOf(owner.operands[first]);
+    if (state == kNoState) return;
+    CheckArrayUse(state, /*writes=*/true);
+    states_[node.var.id()] = state;
+  }
+
+  void CheckLaneUse(const Var& var) const {
+    const size_t state = StateOf(var);
+    if (state != kNoState && IsArrayState(body_, state)) {
+      Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body scatters to ", Describe(state),
+           ", so it can read it only by gather(). Otherwise use mode=\"evaluated\".");
+    }
+  }
+
+  void CheckArrayUse(size_t state, bool writes) const {
+    const bool is_constant = body_.results[state] == body_.parameters[state];
+    if (IsArrayState(body_, state) || (is_constant && !writes)) return;
+    Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body gathers from or scatters to ",
+         Describe(state), " and also assigns to it, which needs all lanes in step. Use ",
+         "mode=\"evaluated\".");
+  }
+
+  const Function& body_;
+  absl::Span<const std::string> names_;
+  uint32_t width_;
+  size_t width_state_ = kNoState;
+  absl::flat_hash_map<uint64_t, size_t> states_;
+  absl::flat_hash_map<uint64_t, const NodeCopy*> owners_;  // Of results.
+};
+
+}  // namespace
+
+uint32_t CheckLoop(const Function& body, absl::Span<const NodeCopy> nodes,
+                   absl::Span<const Var> initial, const Var& entry_mask,
+                   const LoopOptions& options) {
+  const Var& condition = body.results.back();
+  if (condition.type() != Type::kBool) {
+    Fail(ErrorKind::kType, "tracejit.while_loop(): the condition must be a Bool, not ",
+         Name(condition.type()), ".");
+  }
+  Checker checker(body, options);
+  for (size_t i = 0; i < initial.size(); ++i) checker.CheckState(i, initial[i]);
+  checker.AddWidth(entry_mask.width());
+  checker.AddWidth(condition.width());
+  for (const NodeCopy& node : nodes) checker.CheckNode(node);
+  for (size_t i = 0; i < initial.size(); ++i) checker.CheckArrayState(i);
+  return checker.width();
+}
+
+}  // namespace tracejit::trace

@@ -1,0 +1,112 @@
+#include "ir/trace/range_check.h"
+
+#include <atomic>
+#include <limits>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ir/error.h"
+#include "ir/flags.h"
+#include "ir/registry/graph.h"
+#include "ir/short_lock.h"
+#include "ir/trace/builder.h"
+
+namespace tracejit::trace {
+namespace {
+
+std::atomic<LocationProvider> location_provider = nullptr;
+
+// Number 0 is no location. The table is as large as the user's source code, and never shrinks.
+struct Locations {
+  std::vector<std::string> texts = {""};
+  absl::flat_hash_map<std::string, uint64_t> numbers;
+};
+constinit ShortLock locations_lock;
+
+Locations& GetLocations() {
+  static auto* locations = new Locations;
+  return *locations;
+}
+
+uint64_t CurrentLocation() {
+  const LocationProvider provider = location_provider.load();
+  if (provider == nullptr || !HasFlag(Flag::kDebug)) return 0;
+  const std::string text = provider();
+  const std::lock_guard lock(locations_lock);
+  Locations& locations = GetLocations();
+  const auto [entry, is_new] = locations.numbers.try_emplace(text, locations.texts.size());
+  if (is_new) locations.texts.push_back(text);
+  return entry->second;
+}
+
+bool IsAlwaysBelow(const Var& index, uint32_t size) {
+  if (index.is_literal()) return index.literal() < size;
+  const Graph graph;
+  return index.node()->op == Op::kLane && index.width() <= size;
+}
+
+// An argument and not a literal, so that one kernel serves arrays of all sizes.
+Var SizeArgument(BackendId backend, uint32_t size) {
+  const NodeSpec spec = {
+      .op = Op::kArgument, .type = Type::kUInt32, .backend = backend, .bits = size};
+  return Graph().FindOrAdd(spec, {});
+}
+
+}  // namespace
+
+Var ToIndex(const Var& index) {
+  if (index.type() == Type::kUInt32) return index;
+  if (!IsInteger(index.type())) {
+    Fail(ErrorKind::kType, "tracejit: an index must be an integer, not ", Name(index.type()), ".");
+  }
+  if (SizeOf(index.type()) < 8) return Cast(index, Type::kUInt32);
+  const Var largest = Literal(index.backend(), Type::kUInt64, std::numeric_limits<uint32_t>::max());
+  return Cast(Apply(Op::kMin, Cast(index, Type::kUInt64), largest), Type::kUInt32);
+}
+
+Var CheckRange(Access access, const Var& index, uint32_t size, const Var& mask) {
+  if (mask.Is(0) || IsAlwaysBelow(index, size)) return mask;
+  const Var limit = SizeArgument(index.backend(), size);
+  if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
+
+  const uint64_t location = CurrentLocation();
+  if (index.is_literal() && mask.is_literal() && index.width() != 0 && mask.width() != 0) {
+    Fail(ErrorKind::kIndex,
+         DescribeFault(access, static_cast<uint32_t>(index.literal()), size, location));
+  }
+  return RecordCheck(access, index, limit, mask, location);
+}
+
+Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,
+                uint64_t location) {
+  NodeSpec spec = LaneSpec(access == Access::kScatter ? "scatter" : "gather", {&index, &mask});
+  spec.op = Op::kCheck;
+  spec.mode = static_cast<uint8_t>(access);
+  spec.bits = location;
+  return Graph().FindOrAdd(spec, {index.node(), size.node(), mask.node()});
+}
+
+std::string DescribeFault(Access access, uint32_t index, uint32_t size, uint64_t location) {
+  constexpr const char* kCalls[] = {"gather", "scatter", "switch", "Local.read", "Local.write"};
+  std::string message = absl::StrCat("tracejit.", kCalls[static_cast<int>(access)], "()");
+  if (location != 0) {
+    const std::lock_guard lock(locations_lock);
+    absl::StrAppend(&message, " at ", GetLocations().texts[location]);
+  }
+  absl::StrAppend(&message, ": index ", index);
+  if (const auto as_signed = static_cast<int32_t>(index); as_signed < 0) {
+    absl::StrAppend(&message, " (", as_signed, " if signed)");
+  }
+  if (access == Access::kSwitch) {
+    return absl::StrCat(message, " is out of range for ", size,
+                        " targets. Clip the index, or mask the lane with `active=`.");
+  }
+  return absl::StrCat(message, " is out of range for an array of size ", size,
+                      ". Clip the index, or mask the lane with `active=`.");
+}
+
+void SetLocationProvider(LocationProvider provider) { location_provider.store(provider); }
+
+}  // namespace tracejit::trace

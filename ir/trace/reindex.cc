@@ -1,0 +1,91 @@
+#include "ir/trace/reindex.h"
+
+#include <atomic>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/registry/graph.h"
+#include "ir/registry/scope.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/subgraph.h"
+
+namespace tracejit::trace {
+namespace {
+
+// Each gather repeats the formula, so a long one is better stored.
+constexpr size_t kLongestFormula = 32;
+
+}  // namespace
+
+Var FormulaAt(const Var& array, const Var& index) {
+  if (array.node()->depth.load(std::memory_order_relaxed) > kLongestFormula) return {};
+  bool is_formula = true;
+  const auto nodes = CopySubgraph(
+      {array},
+      [&](const Node& node) {
+        if (node.width == 1 || node.is_literal) return false;
+        is_formula &= node.op == Op::kLane || node.op == Op::kCopy ||
+                      Info(node.op).kind == OpKind::kPrimitive;
+        return is_formula;
+      },
+      kLongestFormula);
+  if (!nodes || !is_formula) return {};
+
+  absl::flat_hash_map<uint64_t, Var> moved;
+  const auto at_index = [&](const Var& var) {
+    if (var.is_literal()) return Literal(var.backend(), var.type(), var.literal());
+    return var.width() == 1 ? var : moved.at(var.id());
+  };
+  for (const NodeCopy& node : *nodes) {
+    VarList operands;
+    for (const Var& operand : node.operands) operands.push_back(at_index(operand));
+    moved[node.var.id()] = node.op == Op::kLane ? index : RecordAgain(node, operands);
+  }
+  return Broadcast(at_index(array), index.width());
+}
+
+View ViewAt(const Var& array, const Var& index) {
+  const auto nodes = CopySubgraph(
+      {array}, [&](const Node& node) { return &node == array.node() && node.op == Op::kGather; });
+  if (nodes->empty()) return {};
+  const VarList& operands = nodes->front().operands;
+  if (!operands[2].Is(1)) return {};
+  Var source_index = FormulaAt(operands[1], index);
+  return source_index ? View{operands[0], std::move(source_index)} : View{};
+}
+
+bool IsOneToOne(const Var& index) {
+  const Graph graph;
+  uint64_t stride = 1;
+  for (const Node* node = index.node(); stride * index.width() <= kMaxWidth;) {
+    if (node->op == Op::kLane) return true;
+    if (node->op == Op::kCast && SizeOf(node->type) >= 4 && IsInteger(node->operands()[0]->type)) {
+      node = node->operands()[0];
+      continue;
+    }
+    if (node->op != Op::kAdd && node->op != Op::kSub && node->op != Op::kMul) return false;
+    const size_t wide = node->operands()[0]->width == 1 ? 1 : 0;
+    const Node* other = node->operands()[1 - wide];
+    if (other->width != 1) return false;
+    if (node->op == Op::kMul) {
+      if (!other->is_literal || other->bits == 0 || other->bits > kMaxWidth / stride) return false;
+      stride *= other->bits;
+    }
+    node = node->operands()[wide];
+  }
+  return false;
+}
+
+Var IncrementOf(const Var& next, const Var& parameter) {
+  Graph graph;
+  const Node& node = *next.node();
+  if (node.op != Op::kAdd || !IsInteger(node.type)) return {};
+  for (size_t i = 0; i < 2; ++i) {
+    Node* step = node.operands()[1 - i];
+    if (node.operands()[i] == parameter.node() && !Scope::Within(step->scope, parameter.scope())) {
+      return graph.Share(step);
+    }
+  }
+  return {};
+}
+
+}  // namespace tracejit::trace

@@ -1,0 +1,32 @@
+// Looks into index arithmetic, chiefly to compute elements of a pending array without storing it.
+
+#ifndef IR_TRACE_REINDEX_H_
+#define IR_TRACE_REINDEX_H_
+
+#include "ir/registry/var.h"
+
+namespace tracejit::trace {
+
+// The elements of `array` at `index`, if `array` is a short formula of the lane index, such as a
+// range or a grid. Otherwise empty.
+Var FormulaAt(const Var& array, const Var& index);
+
+struct View {
+  Var source;
+  Var index;
+};
+// Where the elements of `array` at `index` come from, if `array` is an unmasked gather by such a
+// formula, as slices and transposes are. Otherwise empty.
+View ViewAt(const Var& array, const Var& index);
+
+// Whether the lanes of `index` are sure to differ: it is a multiple of the lane index, plus an
+// offset.
+bool IsOneToOne(const Var& index);
+
+// The step, if `next` is the integer `parameter` plus a value from outside its scope. Otherwise
+// empty.
+Var IncrementOf(const Var& next, const Var& parameter);
+
+}  // namespace tracejit::trace
+
+#endif  // IR_TRACE_REINDEX_H_

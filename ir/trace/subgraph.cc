@@ -1,0 +1,52 @@
+#include "ir/trace/subgraph.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "ir/trace/builder.h"
+
+namespace tracejit::trace {
+
+std::optional<std::vector<NodeCopy>> CopySubgraph(absl::Span<const Var> roots,
+                                                  absl::FunctionRef<bool(const Node&)> inside,
+                                                  size_t limit) {
+  std::vector<NodeCopy> copies;
+  std::vector<Node*> nodes;
+  // Node::visit is not free for use: it marks the nodes that other threads are evaluating.
+  absl::flat_hash_set<const Node*> seen;
+  const auto reach = [&](Node* node) {
+    if (inside(*node) && seen.insert(node).second) nodes.push_back(node);
+  };
+
+  Graph graph;
+  for (const Var& root : roots) reach(root.node());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes.size() > limit) return std::nullopt;
+    for (Node* operand : nodes[i]->operands()) reach(operand);
+  }
+  std::sort(nodes.begin(), nodes.end(), [](Node* a, Node* b) { return a->id < b->id; });
+
+  copies.resize(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Node& node = *nodes[i];
+    NodeCopy& copy = copies[i];
+    copy.var = graph.Share(nodes[i]);
+    copy.op = node.op;
+    copy.mode = node.mode;
+    copy.bits = node.bits;
+    copy.operands.reserve(node.operands().size());
+    for (Node* operand : node.operands()) copy.operands.push_back(graph.Share(operand));
+  }
+  return copies;
+}
+
+Var RecordAgain(const NodeCopy& node, absl::Span<const Var> operands) {
+  if (node.op == Op::kCopy) return operands[0];
+  if (node.op == Op::kCast) return Cast(operands[0], node.var.type());
+  if (node.op == Op::kBitcast) return Bitcast(operands[0], node.var.type());
+  if (operands.size() == 1) return Apply(node.op, operands[0]);
+  if (operands.size() == 2) return Apply(node.op, operands[0], operands[1]);
+  return Apply(node.op, operands[0], operands[1], operands[2]);
+}
+
+}  // namespace tracejit::trace
