@@ -41,3 +41,17 @@ cc_binary(
         "@benchmark",
     ],
 )
+
+cc_binary(
+    name = "dlpack_bench",
+    srcs = ["dlpack_bench.cc"],
+    deps = [
+        "//ad:ops",
+        "//interop:call",
+        "//interop:export",
+        "//interop:import",
+        "//interop:test_producer",
+        "//ir:flags",
+        "@benchmark",
+    ],
+)

@@ -112,6 +112,10 @@ cc_library(
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
     implementation_deps = [
+        "//python/interop:calls",
+        "//python/interop:exchange",
+        "//python/interop:rule",
+        "//python/extras:debug",
         "//python/extras:random",
         "//python/extras:stateful",
         "//python/extras:texture",

@@ -126,7 +126,10 @@ Var Migrate(const Var& var, BackendId backend) {
   if (var.backend() == backend) return var;
   if (var.is_literal()) return trace::Literal(backend, var.type(), var.literal(), var.width());
   if (&GetBackend(backend) == &GetBackend(var.backend())) {
-    return trace::FromBuffer(backend, var.type(), var.width(), BufferOf(var));
+    // A borrowed buffer has one node, so that its loan can be ended.
+    const Ref<Buffer> buffer = BufferOf(var);
+    return trace::FromBuffer(backend, var.type(), var.width(),
+                             buffer->is_borrowed() ? CopyOf(var) : buffer);
   }
   return Upload(backend, var.type(), var.width(), [&](void* elements) { Download(var, elements); });
 }

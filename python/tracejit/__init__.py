@@ -21,3 +21,4 @@ from ._modules import *
 from ._shapes import *
 from ._statistics import *
 from ._traits import *
+from .interop import *

@@ -1,0 +1,25 @@
+#include "interop/stream.h"
+
+#include "backends/registry.h"
+#include "ir/error.h"
+
+namespace tracejit::interop {
+
+Stream ConsumerStream(BackendId backend) {
+  return backend == BackendId::kCuda ? Stream(kLegacyStream) : std::nullopt;
+}
+
+void HandOver(BackendId backend, Stream stream) {
+  if (stream == kNoSynchronization) return;
+  if (backend != BackendId::kCuda && stream) {
+    Fail(ErrorKind::kValue, "__dlpack__(): the CPU has no stream ", *stream, ". Pass stream=None.");
+  }
+  if (stream && *stream < kLegacyStream) {
+    Fail(ErrorKind::kValue, "__dlpack__(): ", *stream,
+         " names no CUDA stream. Pass 1 for the legacy default stream, 2 for the thread's, or a "
+         "stream's handle.");
+  }
+  GetBackend(backend).Synchronize();
+}
+
+}  // namespace tracejit::interop

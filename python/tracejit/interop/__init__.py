@@ -1,0 +1,9 @@
+"""Exchange of arrays and derivatives with PyTorch, JAX and any library that speaks DLPack.
+
+PyTorch and JAX are imported only when they are used.
+"""
+
+from ._exchange import from_dlpack
+from ._wrap import wrap
+
+__all__ = ["from_dlpack", "wrap"]

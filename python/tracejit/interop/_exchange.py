@@ -1,0 +1,163 @@
+"""DLPack in both directions, and the methods of arrays that build on it."""
+
+import atexit
+import sys
+from typing import Any
+
+from .. import _core
+from .._core import ArrayBase
+
+_VERSION = (1, 3)
+_CPU = (1, 0)
+_CUDA = (2, 0)
+_CUDA_DEVICE_TYPES = (2, 13)
+_LEGACY_STREAM = 1
+
+atexit.register(_core.stop_releasing_tensors)
+
+
+def lend_torch(tensor: Any) -> object:
+    """Returns a capsule that shows the elements of a PyTorch tensor, without their history."""
+    tensor = tensor.detach()
+    # These three have other values than their memory holds.
+    if tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor():
+        tensor = tensor.clone()
+    if tensor.is_cuda:
+        return tensor.__dlpack__(stream=_LEGACY_STREAM)
+    return sys.modules["torch"].to_dlpack(tensor)
+
+
+def capsule_of(source: Any) -> object:
+    """Returns a DLPack capsule for `source`, ready for use on the backend of its device."""
+    if type(source).__name__ == "PyCapsule":
+        return source
+    if not hasattr(source, "__dlpack__"):
+        raise TypeError(
+            f"tracejit.from_dlpack(): {type(source).__name__} has no __dlpack__ method. "
+            "Construct an array from it instead."
+        )
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(source, torch.Tensor) and source.layout == torch.strided:
+        return lend_torch(source)
+    on_cuda = source.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
+    options = {"stream": _LEGACY_STREAM} if on_cuda else {}
+    try:
+        return source.__dlpack__(max_version=_VERSION, **options)
+    except TypeError:
+        return source.__dlpack__(**options)  # A producer from before DLPack 1.0.
+
+
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
+    """Returns a tensor with the elements of `x`, which has `__dlpack__` or is a DLPack capsule.
+
+    The result belongs to `tracejit.llvm.ad` or `tracejit.cuda.ad`, and tracks no derivative.
+
+    Args:
+        x: Any strides are allowed. bfloat16 becomes Float32.
+        device: "cpu" or "cuda", or None for the device of `x`.
+        copy: Unless this is true, the result and whatever is computed from it read the memory of
+            `x` when they are evaluated, so `x` must keep its contents until then. They never write
+            to it. False also refuses a move to another device.
+    """
+    devices = {None: None, "cpu": _CPU, "cuda": _CUDA}
+    if device not in devices:
+        raise ValueError(f'tracejit.from_dlpack(): device is {device!r}. Pass "cpu" or "cuda".')
+    tensor = _core.import_dlpack(capsule_of(x), copy)
+    if device is None or _dlpack_device(tensor) == devices[device]:
+        return tensor
+    if copy is False:
+        raise BufferError(f"tracejit.from_dlpack(): a move to {device} needs a copy. Allow one.")
+    from ..cuda import ad as cuda
+    from ..llvm import ad as llvm
+
+    return getattr(cuda if device == "cuda" else llvm, type(tensor).__name__)(tensor)
+
+
+def _dlpack_device(self: ArrayBase) -> tuple[int, int]:
+    """Returns the DLPack type and number of the device that holds the array."""
+    return _CUDA if _core.is_on_cuda(self) else _CPU
+
+
+def _dlpack(
+    self: ArrayBase,
+    /,
+    stream: int | None = None,
+    *,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    """Evaluates the array and returns it as a DLPack capsule, as the array API specifies.
+
+    A flat array or a tensor is shared and marked read-only. A consumer gets a copy, which it may
+    write, if it asks for one, or cannot be told not to write: that is so before DLPack 1.0, and
+    for PyTorch, which ignores the mark. Nested arrays are always copied.
+
+    Args:
+        stream: The CUDA stream that will use the data; None on the CPU.
+        max_version: The newest DLPack version that the consumer knows.
+        dl_device: The array's own device, or the CPU.
+        copy: True always copies, and False raises BufferError rather than copy.
+    """
+    moved = dl_device is not None and tuple(dl_device) != _dlpack_device(self)
+    if moved and dl_device is not None and tuple(dl_device) != _CPU:
+        raise BufferError(
+            f"__dlpack__(): cannot export to the device {dl_device}. Ask for the CPU."
+        )
+    versioned = max_version is not None and max_version[0] >= _VERSION[0]
+    shareable = versioned and not moved and _core.can_share(self)
+    if copy is None:
+        copy = not shareable or sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack"
+    elif not copy and not shareable:
+        raise BufferError(
+            "__dlpack__(): only a flat array or a tensor can be shared, on its own device, with a "
+            "consumer of DLPack 1.0 or later. Pass copy=None."
+        )
+    return _core.export_dlpack(self, versioned, copy, moved, stream)
+
+
+class _Writable:
+    """Offers an array to a consumer as a copy of its own."""
+
+    def __init__(self, array: ArrayBase) -> None:
+        self.array = array
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack_device(self.array)
+
+    def __dlpack__(self, **options: Any) -> object:
+        return _dlpack(self.array, **(options | {"copy": True}))
+
+
+def _torch(self: ArrayBase) -> Any:
+    """Returns a copy of the array as a PyTorch tensor. For derivatives to cross, use `wrap`."""
+    import torch
+
+    return torch.from_dlpack(_Writable(self))
+
+
+def _jax(self: ArrayBase) -> Any:
+    """Returns a copy of the array as a JAX array. For derivatives to cross, use `wrap`.
+
+    JAX narrows 64-bit elements unless its option `jax_enable_x64` is set.
+    """
+    import jax
+
+    return jax.dlpack.from_dlpack(_Writable(self))
+
+
+def _memview(self: Any) -> memoryview:
+    """Returns a read-only view of the array's present contents, in host memory."""
+    return memoryview(self)
+
+
+for _name, _method in {
+    "__dlpack__": _dlpack,
+    "__dlpack_device__": _dlpack_device,
+    "jax": _jax,
+    "memview": _memview,
+    "torch": _torch,
+}.items():
+    _method.__name__ = _name
+    _method.__qualname__ = f"ArrayBase.{_name}"
+    setattr(ArrayBase, _name, _method)

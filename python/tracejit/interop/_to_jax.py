@@ -1,0 +1,85 @@
+"""Calls from tracejit into JAX."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import _core
+from ._from_jax import is_jax_array
+from ._outward import Outcall
+from ._tree import spread
+
+
+def _precision(wide: bool) -> Any:
+    """Keeps JAX from narrowing 64-bit elements if `wide`."""
+    return jax.enable_x64(True) if wide else contextlib.nullcontext()
+
+
+def _convert(array: Any) -> Any:
+    result = array.jax()
+    return jnp.stack([result.real, result.imag]) if jnp.iscomplexobj(result) else result
+
+
+def _or_zero(seed: Any, of: Any) -> Any:
+    if not jnp.issubdtype(of.dtype, jnp.floating):
+        return np.zeros(of.shape, jax.dtypes.float0)
+    return jnp.zeros(of.shape, of.dtype) if seed is None else seed.astype(of.dtype)
+
+
+class _Application:
+    """A `Recording`: a pure function from `inputs`, which are floats, to a list of arrays."""
+
+    def __init__(
+        self, function: Callable[..., Any], inputs: list[Any], differentiable: bool, wide: bool
+    ) -> None:
+        self.function = function
+        self.inputs = inputs
+        self.wide = wide
+        if differentiable:
+            self.outputs, self.pullback = jax.vjp(function, *inputs)
+        else:
+            self.outputs = function(*inputs)
+
+    def derive(self, forward: bool, seeds: Sequence[Any], differentiable: bool) -> "_Application":
+        count = len(self.inputs)
+        seeded = [seed is not None for seed in seeds]
+
+        def derivative(*arrays: Any) -> list[Any]:
+            primals, given = arrays[:count], spread(arrays[count:], seeded)
+            if forward:
+                tangents = jax.jvp(self.function, primals, tuple(map(_or_zero, given, primals)))[1]
+                return [None if t is None or t.dtype == jax.dtypes.float0 else t for t in tangents]
+            pullback = jax.vjp(self.function, *primals)[1] if differentiable else self.pullback
+            pairs = zip(given, self.outputs, strict=True)
+            return list(pullback([None if y is None else _or_zero(seed, y) for seed, y in pairs]))
+
+        with _precision(self.wide):
+            present = [seed.jax() for seed in seeds if seed is not None]
+            return _Application(derivative, self.inputs + present, differentiable, self.wide)
+
+
+def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns `function`, which is written in JAX, as a function of tracejit's arrays."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        call = Outcall(function, args, kwargs, is_jax_array)
+        _core.eval(call.arrays)
+        invocation, watched = call.invocation, call.watched
+        wide = any(_core.describe_tensor(array)[0].endswith("64") for array in call.arrays)
+
+        def invoke(*variables: Any) -> list[Any]:
+            pairs = zip(arrays, spread(variables, watched), strict=True)
+            return invocation(
+                [array if variable is None else variable for array, variable in pairs]
+            )
+
+        with _precision(wide):
+            arrays = [_convert(array) for array in call.arrays]
+            inputs = [x for x, is_watched in zip(arrays, watched, strict=True) if is_watched]
+            return call.results(_Application(invoke, inputs, bool(inputs), wide))
+
+    return wrapper

@@ -1,0 +1,161 @@
+"""A wrapped function as an operator in the graphs that `torch.compile` and `make_fx` record."""
+
+import ctypes
+import dataclasses
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+from ._from_torch import Derivative, Root, admit, is_tensor, run, wrapped
+from ._invocation import Invocation, Spec, declared_results
+from ._tree import Structure, flatten, spread, unflatten
+
+Tensor = torch.Tensor
+
+
+@dataclasses.dataclass
+class _Site:
+    """One call in a graph. `outputs` has the dtype, rank and device of each result."""
+
+    invocation: Invocation
+    watched: Sequence[bool]
+    outputs: Sequence[tuple[torch.dtype, int, torch.device]]
+
+    def shapes(self, sizes: Sequence[int]) -> list[tuple[int, ...]]:
+        remaining = iter(sizes)
+        return [tuple(next(remaining) for _ in range(rank)) for _, rank, _ in self.outputs]
+
+
+# Each belongs to its wrapped function.
+_sites: "weakref.WeakValueDictionary[str, _Site]" = weakref.WeakValueDictionary()
+
+
+def _freeze(leaf: Any) -> tuple[bool, Any]:
+    """Returns a constant that stands for `leaf`, and makes the compiled code specific to it."""
+    if isinstance(leaf, (bool, int, float, torch.SymInt, torch.SymFloat)):
+        return False, guard_scalar(leaf)
+    if leaf is None or isinstance(leaf, (str, bytes, type, torch.dtype, torch.device)):
+        return False, leaf
+    return True, id(leaf)
+
+
+def _thaw(structure: Structure) -> Structure:
+    if structure is None:
+        return None
+    if len(structure) == 2:
+        return structure[0], tuple(map(_thaw, structure[1]))
+    is_address, value = structure[0]
+    # Dynamo passes no other object to a constant function. The frame being traced keeps it alive.
+    return (ctypes.cast(value, ctypes.py_object).value if is_address else value,)
+
+
+@torch.compiler.assume_constant_result
+def _register(
+    name: str, arguments: Structure, watched: Any, device: torch.device, inputs: Any, declared: Any
+) -> tuple[str, Structure, tuple[int, ...]]:
+    """Makes a site, with the `declared` dtypes and ranks or else with the results for `inputs`.
+
+    Returns its key, and the structure and sizes of the results if they were inferred.
+    """
+    wrapper = wrapped[name]
+    invocation = Invocation(wrapper.__wrapped__, _thaw(arguments))
+    specs = []
+    if declared is None:
+        specs = invocation.infer(
+            [Spec(str(dtype).removeprefix("torch."), shape, cuda) for dtype, shape, cuda in inputs]
+        )
+        outputs = [
+            (getattr(torch, dtype), len(shape), torch.device("cuda" if cuda else "cpu"))
+            for dtype, shape, cuda in specs
+        ]
+    else:
+        outputs = [(dtype, rank, device) for dtype, rank in declared]
+    owned = vars(wrapper).setdefault("_sites", [])
+    owned.append(_Site(invocation, watched, outputs))
+    # PyTorch caches compiled graphs on disk, so the key holds all that shapes them.
+    key = f"{name}.{len(owned)} {list(watched)} {outputs}"
+    _sites[key] = owned[-1]
+    return key, invocation.results, tuple(size for spec in specs for size in spec.shape)
+
+
+def trace(name: str, out_shapes: Any, args: Any, kwargs: Any) -> Any:
+    """Records a call of the wrapped function `name`. Dynamo traces this."""
+    tensors: list[Tensor] = []
+    arguments = flatten((args, kwargs), is_tensor, tensors, _freeze)
+    tensors = [admit(x) for x in tensors]
+    watched = tuple([x.requires_grad and torch.is_grad_enabled() for x in tensors])
+    device = tensors[0].device if tensors else torch.device("cpu")
+    sizes: Sequence[int]
+    if out_shapes is None:
+        inputs = tuple(
+            [(x.dtype, tuple([guard_scalar(n) for n in x.shape]), x.is_cuda) for x in tensors]
+        )
+        key, results, sizes = _register(name, arguments, watched, device, inputs, None)
+    else:
+        floating = [x.dtype for x in tensors if x.is_floating_point()] + [torch.float32]
+        results, outputs = declared_results(out_shapes, args, kwargs, floating[0])
+        declared = tuple([(dtype, len(shape)) for dtype, shape in outputs])
+        key = _register(name, arguments, watched, device, None, declared)[0]
+        sizes = [size for _, shape in outputs for size in shape]
+    return unflatten(results, iter(torch.ops.tracejit.call(key, tensors, list(sizes))))
+
+
+def _root(site: _Site) -> Root:
+    return Root(Invocation(site.invocation.function, site.invocation.arguments), site.watched)
+
+
+@torch.library.custom_op("tracejit::call", mutates_args=())
+def _call(key: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
+    site = _sites[key]
+    if any(site.watched):
+        # The tape outlives the call, and a compiler reuses memory without changing its version.
+        inputs = [x.clone() for x in inputs]
+    outputs = run(_root(site), 0, None, inputs)
+    dtypes = [dtype for dtype, _, _ in site.outputs]
+    site.invocation.check(outputs[:-1], list(zip(dtypes, site.shapes(sizes), strict=True)))
+    return list(outputs)
+
+
+@_call.register_fake
+def _call_shapes(key: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
+    site = _sites[key]
+    outputs = [
+        torch.empty(shape, dtype=dtype, device=device)
+        for (dtype, _, device), shape in zip(site.outputs, site.shapes(sizes), strict=True)
+    ]
+    return [*outputs, torch.empty((), dtype=torch.int64, device="cpu")]
+
+
+@torch.library.custom_op("tracejit::pullback", mutates_args=())
+def _pullback(key: str, ticket: Tensor, inputs: list[Tensor], seeds: list[Tensor]) -> list[Tensor]:
+    site = _sites[key]
+    seeded = [dtype.is_floating_point for dtype, _, _ in site.outputs]
+    return list(run(Derivative(_root(site), False, seeded, False), 0, ticket, inputs + seeds)[:-1])
+
+
+@_pullback.register_fake
+def _pullback_shapes(
+    key: str, ticket: Tensor, inputs: list[Tensor], seeds: list[Tensor]
+) -> list[Tensor]:
+    pairs = zip(inputs, _sites[key].watched, strict=True)
+    return [x.new_empty(x.shape) for x, is_watched in pairs if is_watched]
+
+
+def _save(ctx: Any, inputs: tuple[str, list[Tensor], list[int]], output: list[Tensor]) -> None:
+    ctx.key, tensors, sizes = inputs
+    ctx.no_sizes = None if sizes else []  # PyTorch takes an empty list for one of tensors.
+    ctx.save_for_backward(output[-1], *tensors)
+
+
+def _backward(ctx: Any, cotangents: list[Tensor]) -> tuple[Any, ...]:
+    site = _sites[ctx.key]
+    ticket, *inputs = ctx.saved_tensors
+    pairs = zip(cotangents[:-1], site.outputs, strict=True)
+    seeds = [cotangent for cotangent, (dtype, _, _) in pairs if dtype.is_floating_point]
+    return None, spread(_pullback(ctx.key, ticket, inputs, seeds), site.watched), ctx.no_sizes
+
+
+_call.register_autograd(_backward, setup_context=_save)
