@@ -1,0 +1,60 @@
+// What loops and branches share: their condition, and the arrays that pass through them.
+
+#ifndef ARRAY_CONTROL_STATE_H_
+#define ARRAY_CONTROL_STATE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "ad/value.h"
+#include "array/array.h"
+#include "ir/registry/var.h"
+
+namespace tracejit::array {
+
+using Arrays = std::vector<ArrayRef>;
+
+class Condition {
+ public:
+  // Throws, naming `call`, unless `array` is a flat array or a tensor of Bool.
+  Condition(absl::string_view call, const Array& array);
+
+  const Var& mask() const { return mask_; }
+
+  // Whether `leaf` may differ between the lanes. Numbers, arrays of another backend and empty
+  // arrays pass through control flow as constants.
+  bool Governs(const Array& leaf) const;
+
+  // An array like `like` in new slots, with one of `values` in each. A tensor of one element that
+  // has got more lanes takes the condition's shape.
+  ArrayRef Assemble(const Array& like, absl::Span<const ad::Value> values) const;
+
+ private:
+  Var mask_;
+  Shape shape_;
+};
+
+std::vector<Array*> LeavesOf(Array& array);
+Arrays CopyAll(const Arrays& arrays);
+
+// Whether two arrays of one type hold the very same values.
+bool SameValues(Array& a, Array& b);
+// Whether a scatter gave one of the leaves its value.
+bool WasScatteredTo(Array& array);
+
+// Of two versions of the variable `name`, the one whose shape their mixture has. Throws if they
+// differ in type or shape, or in a leaf that `condition` does not govern. `where` ends the sentence
+// "x is a Float, but a UInt32 ...".
+Array& CommonLayout(absl::string_view call, absl::string_view name, absl::string_view where,
+                    const Condition& condition, Array& a, Array& b);
+
+// The width that `lanes` and `value` broadcast to. Throws, naming the variable, if there is none.
+uint32_t JoinLanes(absl::string_view call, absl::string_view name, uint32_t lanes,
+                   const ad::Value& value);
+
+}  // namespace tracejit::array
+
+#endif  // ARRAY_CONTROL_STATE_H_

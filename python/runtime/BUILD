@@ -1,0 +1,44 @@
+package(default_visibility = ["//python:__subpackages__"])
+
+cc_library(
+    name = "evaluation",
+    srcs = ["evaluation.cc"],
+    hdrs = ["evaluation.h"],
+    implementation_deps = [
+        "//array",
+        "//backends:registry",
+        "//backends/cpu:cpu_backend",
+        "//backends/runtime:eval",
+        "//backends/runtime:host",
+        "//backends/runtime:transfer",
+        "//ir:error",
+        "//ir:flags",
+        "//ir/registry:scope",
+        "//ir/registry:var",
+        "//python:function",
+        "//python:pytree",
+    ],
+    deps = ["//python:object"],
+)
+
+cc_library(
+    name = "history",
+    srcs = ["history.cc"],
+    hdrs = ["history.h"],
+    implementation_deps = [
+        "//backends/runtime:history",
+        "//python:function",
+    ],
+    deps = ["//python:object"],
+)
+
+cc_library(
+    name = "host",
+    srcs = ["host.cc"],
+    hdrs = ["host.h"],
+    implementation_deps = [
+        "//backends/runtime:host",
+        "//ir:log",
+    ],
+    deps = ["//python:object"],
+)

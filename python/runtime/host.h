@@ -1,0 +1,14 @@
+// Connects the runtime to the interpreter: its lock, its warnings and Ctrl-C.
+
+#ifndef PYTHON_RUNTIME_HOST_H_
+#define PYTHON_RUNTIME_HOST_H_
+
+#include "python/object.h"
+
+namespace tracejit::python {
+
+void ConnectHost();
+
+}  // namespace tracejit::python
+
+#endif  // PYTHON_RUNTIME_HOST_H_

@@ -1,0 +1,116 @@
+"""The enumerations of the runtime and of automatic differentiation."""
+
+import enum
+
+__all__ = ["ADFlag", "ADMode", "JitBackend", "JitFlag", "KernelRecordingMode", "KernelType"]
+
+
+class JitBackend(enum.Enum):
+    """Where an array lives. Scalar types have `Invalid`, and `Metal` is never available."""
+
+    Invalid = 0
+    CUDA = 1
+    LLVM = 2
+    Metal = 3
+
+
+class JitFlag(enum.IntEnum):
+    """Options for tracing and evaluation, which each thread sets for itself.
+
+    `SymbolicLoops`, `SymbolicConditionals`, `SymbolicCalls` and `CompressLoops` choose the default
+    modes of control flow. `SymbolicScope` reports whether symbolic control flow is being recorded.
+    `RangeChecks` makes a bad index raise `IndexError`. `Deterministic` makes scatters give the same
+    bits on every run. `ForceInterpreter` and `ForceCompiler` pin the CPU to one of its two tiers.
+    Flags for machinery that tracejit does not have, such as OptiX, can be set and have no effect.
+    """
+
+    Debug = 1 << 0
+    ReuseIndices = 1 << 1
+    ConstantPropagation = 1 << 2
+    FastMath = 1 << 3
+    ValueNumbering = 1 << 4
+    SymbolicLoops = 1 << 5
+    OptimizeLoops = 1 << 6
+    CompressLoops = 1 << 7
+    SymbolicCalls = 1 << 8
+    OptimizeCalls = 1 << 9
+    MergeFunctions = 1 << 10
+    SymbolicConditionals = 1 << 11
+    PacketOps = 1 << 12
+    ForceOptiX = 1 << 13
+    PrintIR = 1 << 14
+    KernelHistory = 1 << 15
+    LaunchBlocking = 1 << 16
+    ForbidSynchronization = 1 << 17
+    ScatterReduceLocal = 1 << 18
+    SymbolicScope = 1 << 19
+    KernelFreezing = 1 << 20
+    FreezingScope = 1 << 21
+    EnableObjectTraversal = 1 << 22
+    ShaderExecutionReordering = 1 << 23
+    SpillToSharedMemory = 1 << 24
+    RangeChecks = 1 << 25
+    Deterministic = 1 << 26
+    ForceInterpreter = 1 << 27
+    ForceCompiler = 1 << 28
+
+    Default = 0x1941F7E | RangeChecks
+
+    LoopRecord = SymbolicLoops
+    LoopOptimize = OptimizeLoops
+    VCallRecord = SymbolicCalls
+    VCallOptimize = OptimizeCalls
+    VCallDeduplicate = MergeFunctions
+    Recording = SymbolicScope
+
+
+class KernelType(enum.Enum):
+    """The kind of a launch in `kernel_history`. `JIT` is a kernel made from traced operations."""
+
+    JIT = 0
+    BlockReduce = 1
+    BlockPrefixReduce = 2
+    Dot = 3
+    BatchedGemm = 4
+    Compress = 5
+    MkPerm = 6
+    Memcpy = 7
+    Memset = 8
+    Poke = 9
+    Aggregate = 10
+    LLVMHostFunc = 11
+
+
+class KernelRecordingMode(enum.Enum):
+    """Whether a launch in `kernel_history` belongs to a frozen function."""
+
+    Inactive = 0
+    Recorded = 1
+    Replayed = 2
+
+
+class ADMode(enum.Enum):
+    """The direction in which derivatives are propagated."""
+
+    Primal = 0
+    Forward = 1
+    Backward = 2
+
+
+class ADFlag(enum.IntEnum):
+    """Options of a traversal, to be combined with `|`.
+
+    `ClearEdges` frees the traversed graph. `ClearInput` and `ClearInterior` drop the gradients of
+    the variables where the traversal starts and of those it passes. `AllowNoGrad` accepts an
+    argument that is not being differentiated. `CreateGraph` keeps the graph and makes the gradients
+    differentiable themselves.
+    """
+
+    ClearNone = 0
+    ClearEdges = 1
+    ClearInput = 2
+    ClearInterior = 4
+    ClearVertices = ClearInput | ClearInterior
+    AllowNoGrad = 8
+    CreateGraph = 16
+    Default = ClearEdges | ClearVertices

@@ -1,0 +1,226 @@
+"""Loops whose lanes each run for their own number of iterations."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from . import _core
+from ._enums import JitFlag
+from ._modes import Mode, is_scalar, is_symbolic
+from ._trees import Node, align
+
+__all__ = ["while_loop"]
+
+_CALL = "tracejit.while_loop()"
+
+State = tuple[Any, ...]
+
+
+def while_loop(
+    state: State,
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    labels: Sequence[str] = (),
+    label: str | None = None,
+    mode: Mode = None,
+    strict: bool = True,
+    compress: bool | None = None,
+    max_iterations: int | None = None,
+) -> State:
+    """Runs `state = body(*state)` in each lane for as long as `cond(*state)` holds there.
+
+    The loop is differentiable in both modes and to any order, by its state and by what the two
+    functions capture.
+
+    Args:
+        state: A tuple of PyTrees. The body gets copies; an object that it changes in place and
+            returns in the same position is updated when the loop ends.
+        cond: Gives a Bool array, a Boolean tensor or a Python bool.
+        body: Gives the next state, with the same types and structure. Only a width of 1 may change.
+        labels: The names of the entries of `state`, for messages.
+        label: The name of the loop, which is added to exceptions.
+        mode: "symbolic" records the body once and compiles it into a loop. "evaluated" calls it for
+            each iteration and stores the state in between. "scalar" is a Python loop, which a
+            Python bool gives in any mode. The default follows `JitFlag.SymbolicLoops`.
+        strict: Whether it is an error to change a part of the state that is no array.
+        compress: Whether evaluated mode drops finished lanes from the state. The default follows
+            `JitFlag.CompressLoops`.
+        max_iterations: Ignored: derivatives need no bound.
+
+    Returns:
+        The final state.
+    """
+    if not isinstance(state, (tuple, list)):
+        raise TypeError(f"{_CALL}: `state` must be a tuple, not {type(state).__name__}.")
+    state = tuple(state)
+    while is_scalar(_CALL, entry := cond(*state), mode):
+        if not entry:
+            return state
+        state = _step(body, state)
+    return run_loop(state, entry, cond, body, labels, label, mode, strict, compress)
+
+
+def run_loop(
+    state: State,
+    entry: Any,
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    labels: Sequence[str],
+    label: str | None = None,
+    mode: Mode = None,
+    strict: bool = True,
+    compress: bool | None = None,
+) -> State:
+    """Runs a loop whose condition has been called once, and has given the array `entry`."""
+    names = labels if len(labels) == len(state) else [f"state[{i}]" for i in range(len(state))]
+    try:
+        if is_symbolic(mode, JitFlag.SymbolicLoops):
+            final = _Loop(state, entry, cond, body, names, strict).record()
+            if final is not None:
+                return final
+        if compress is None:
+            compress = _core.flag(JitFlag.CompressLoops)
+        return _Loop(state, entry, cond, body, names, strict).evaluate(compress)
+    except Exception as error:
+        if label:
+            error.add_note(f"In the loop '{label}'.")
+        raise
+
+
+def _step(body: Callable[..., Any], state: State) -> State:
+    result = body(*state)
+    if not isinstance(result, (tuple, list)) or len(result) != len(state):
+        given = type(result).__name__
+        if isinstance(result, (tuple, list)):
+            given += f" of size {len(result)}"
+        raise RuntimeError(
+            f"{_CALL}: the body must return the next state, a tuple of size {len(state)}, but "
+            f"returned a {given}."
+        )
+    return tuple(result)
+
+
+class _Loop:
+    """One attempt at a loop whose condition is an array."""
+
+    def __init__(
+        self,
+        state: State,
+        entry: Any,
+        cond: Callable[..., Any],
+        body: Callable[..., Any],
+        labels: Sequence[str],
+        strict: bool,
+    ) -> None:
+        self._entry = entry
+        self._cond = cond
+        self._body = body
+        self._labels = labels
+        self._strict = strict
+        self._state = Node(state, "state", labels)
+        self._initial = [_core.copy_array(array) for array in self._state.arrays()]
+        # The newest state, for the leaves that are no arrays.
+        self._latest = self._state
+
+    def record(self) -> State | None:
+        """Returns the final state, or None if only evaluated mode can differentiate the loop."""
+        arrays = [_core.copy_array(array) for array in self._initial]
+        frame = _core.open_symbolic_loop(arrays, self._state.names(), self._entry)
+        try:
+            given = Node(self._state.rebuild(arrays), "state", self._labels)
+            condition = self._condition(given.value)
+            is_pure = not _core.symbolic_loop_touched(frame) and given.is_current()
+            if is_pure:
+                condition = _core.copy_array(condition)
+                following = self._accept(given, _step(self._body, given.value))
+                finals = _core.finish_symbolic_loop(frame, condition, following)
+        finally:
+            _core.close_frame(frame)
+        if not is_pure:
+            return self._record_rotated()
+        return None if finals is None else self._settle(finals)
+
+    def _record_rotated(self) -> State | None:
+        """Records a loop whose condition has effects, as a part of the iteration before."""
+
+        def body(_: Any, *state: Any) -> State:
+            state = _step(self._body, state)
+            return type(self._entry)(self._condition(state)), *state
+
+        state = (self._entry, *self._state.value)
+        labels = ["the condition", *self._labels]
+        final = _Loop(state, self._entry, lambda go, *_: go, body, labels, self._strict).record()
+        return None if final is None else final[1:]
+
+    def evaluate(self, compress: bool) -> State:
+        """Runs the loop one iteration at a time, and returns the final state."""
+        like = self._initial
+        frame = _core.open_evaluated_loop(like, self._state.names(), self._entry, compress)
+        try:
+            while (arrays := _core.begin_iteration(frame, like)) is not None:
+                given = Node(self._latest.rebuild(arrays), "state", self._labels)
+                state = _step(self._body, given.value)
+                condition = self._condition(state)
+                _core.end_iteration(frame, condition, self._accept(given, state))
+            finals = _core.finish_evaluated_loop(frame, like)
+        finally:
+            _core.close_frame(frame)
+        return self._settle(finals)
+
+    def _condition(self, state: State) -> Any:
+        condition = self._cond(*state)
+        if is_scalar(_CALL, condition, None):
+            return type(self._entry)(bool(condition))
+        return condition
+
+    def _accept(self, given: Node, state: State) -> list[Any]:
+        """Checks the state that the body made from `given`, and returns its arrays."""
+        following = Node(state, "state", self._labels)
+        align(_CALL, "after the loop's body", given, following, self._strict)
+        _note_replacements(self._state, given)
+        if not self._strict:
+            self._latest = Node(_with_leaves(self._state, following), "state", self._labels)
+        return following.arrays()
+
+    def _settle(self, finals: list[Any]) -> State:
+        """Returns the final state, after updating the objects that the body changed in place."""
+        arrays = zip(self._initial, finals, strict=True)
+        return tuple(_settle(self._state, self._latest, arrays))
+
+
+def _child_pairs(a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
+    if a.children is not None and b.children is not None:
+        yield from zip(a.children.values(), b.children.values(), strict=True)
+
+
+def _note_replacements(node: Node, copy: Node) -> None:
+    node.in_place = node.in_place and copy.in_place
+    for pair in _child_pairs(node, copy):
+        _note_replacements(*pair)
+
+
+def _with_leaves(node: Node, source: Node) -> Any:
+    """Returns a tree in the order of `node`, with the leaves of the aligned `source`."""
+    if node.children is None:
+        return source.value
+    return _core.tree_rebuild(node.shell, [_with_leaves(*p) for p in _child_pairs(node, source)])
+
+
+def _settle(node: Node, latest: Node, arrays: Iterator[tuple[Any, Any]]) -> Any:
+    if node.children is not None:
+        return node.store([_settle(*pair, arrays) for pair in _child_pairs(node, latest)])
+    if not node.is_array:
+        return latest.value
+    initial, final = next(arrays)
+    if not node.in_place:
+        return final
+    if _core.same_values(initial, final):
+        return node.value
+    if _core.same_values(initial, node.value):
+        _core.assign_array(node.value, final)
+        return node.value
+    if _core.was_scattered_to(final):
+        raise RuntimeError(
+            f"{_CALL}: the body scatters to '{node.name}', and changes the same array under "
+            "another name too. Use one name for it in the loop."
+        )
+    return final

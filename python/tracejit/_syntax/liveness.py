@@ -1,0 +1,83 @@
+"""Finds the variables whose values may still be read, so that temporaries need not be state.
+
+It may call a dead variable live, but never the reverse.
+"""
+
+import ast
+
+from .nodes import LOOPS, SCOPES, blocks, mentioned_names, walk_scope
+
+
+class Liveness:
+    """For the statements of one function.
+
+    Attributes:
+        after: The variables that are live after each `if`, and at the test of each `while`.
+    """
+
+    def __init__(self, body: list[ast.stmt], shared: set[str]) -> None:
+        """`shared` are variables that outlive the function."""
+        self.after: dict[ast.stmt, set[str]] = {}
+        self._exits: list[tuple[set[str], set[str]]] = []  # Where `break` and `continue` lead.
+        closures = (n for n in walk_scope(body) if isinstance(n, (*SCOPES, ast.GeneratorExp)))
+        self._always = shared | mentioned_names(closures)
+        self._block(body, set())
+
+    def _block(self, block: list[ast.stmt], live: set[str]) -> set[str]:
+        for statement in reversed(block):
+            live = self._statement(statement, live | self._always)
+        return live
+
+    def _statement(self, statement: ast.stmt, live: set[str]) -> set[str]:
+        if isinstance(statement, ast.If):
+            self.after[statement] = live
+            arms = self._block(statement.body, live) | self._block(statement.orelse, live)
+            return arms | mentioned_names([statement.test])
+        if isinstance(statement, LOOPS):
+            return self._loop(statement, live)
+        if isinstance(statement, ast.Break):
+            return self._exits[-1][0]
+        if isinstance(statement, ast.Continue):
+            return self._exits[-1][1]
+        if isinstance(statement, ast.Assign):
+            return _assign(statement.targets, live) | mentioned_names([statement.value])
+        if isinstance(statement, ast.AnnAssign) and statement.value is not None:
+            return _assign([statement.target], live) | mentioned_names([statement.value])
+        if isinstance(statement, ast.With):
+            return self._block(statement.body, live) | mentioned_names(statement.items)
+        if not any(blocks(statement)):
+            return live | mentioned_names([statement])
+        # An exception may lead from anywhere in the statement to anywhere else.
+        always = self._always
+        live = self._always = live | mentioned_names([statement])
+        for block in blocks(statement):
+            live = live | self._block(block, live)
+        self._always = always
+        return live
+
+    def _loop(self, loop: ast.While | ast.For | ast.AsyncFor, live: set[str]) -> set[str]:
+        if isinstance(loop, ast.While):
+            once, targets, head = set(), [], mentioned_names([loop.test])
+        else:
+            once, targets, head = mentioned_names([loop.iter]), [loop.target], set()
+        head |= self._block(loop.orelse, live) | live
+        while True:
+            self._exits.append((live, head))
+            grown = head | _assign(targets, self._block(loop.body, head))
+            self._exits.pop()
+            if grown == head:
+                break
+            head = grown
+        self.after[loop] = head
+        return head | once
+
+
+def _assign(targets: list[ast.expr], live: set[str]) -> set[str]:
+    for target in reversed(targets):
+        if isinstance(target, ast.Name):
+            live = live - {target.id}
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            live = _assign(target.elts, live)
+        else:
+            live = live | mentioned_names([target])
+    return live

@@ -1,0 +1,88 @@
+"""Takes a function to its syntax tree, and the rewritten tree back to a function."""
+
+import __future__
+
+import ast
+import functools
+import inspect
+import types
+from typing import Any
+
+from .nodes import FUNCTIONS, PREFIX, parse
+from .outline import Function, outline
+
+
+def rewrite_function(f: Any, recursive: bool, print_ast: bool, print_code: bool) -> Any:
+    """Returns the rewritten function. Under other decorators it is rewritten in place."""
+    inner = inspect.unwrap(f)
+    if not isinstance(inner, types.FunctionType):
+        raise TypeError(f"tracejit.syntax: expected a function, not {type(f).__name__}.")
+    if inner.__code__.co_name == "<lambda>":
+        return f
+    if print_ast or print_code:
+        _show(inner.__code__, recursive, print_ast, print_code)
+    code = _rewrite_code(inner.__code__, inner.__code__.co_filename, recursive)
+    if inner is not f:
+        inner.__code__ = code
+        return f
+    result = types.FunctionType(code, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+    result.__kwdefaults__ = f.__kwdefaults__
+    functools.update_wrapper(result, f)
+    del vars(result)["__wrapped__"]
+    return result
+
+
+def _show(code: types.CodeType, recursive: bool, print_ast: bool, print_code: bool) -> None:
+    function = _parse_function(code)
+    for title in ("Before", "After"):
+        if title == "After":
+            outline(function, recursive)
+        if print_ast:
+            print(f"{title} tracejit.syntax:\n{ast.dump(function, indent=2)}")
+        if print_code:
+            print(f"{title} tracejit.syntax:\n{ast.unparse(function)}")
+
+
+def _parse_function(code: types.CodeType) -> Function:
+    """Returns the definition at its lines and columns in the file."""
+    try:
+        lines, first_line = inspect.getsourcelines(code)
+    except OSError as error:
+        raise RuntimeError(
+            f"tracejit.syntax: the source of {code.co_name}() cannot be read. Define it in a file "
+            "or a notebook, or call while_loop() and if_stmt() yourself."
+        ) from error
+    # Removing the indentation would change columns, and strings of several lines.
+    indented = lines[0][0].isspace()
+    module = ast.parse("if True:\n" * indented + "".join(lines))
+    ast.increment_lineno(module, first_line - 1 - indented)
+    function = next(node for node in ast.walk(module) if isinstance(node, FUNCTIONS))
+    return function
+
+
+def _enclosing_class(code: types.CodeType) -> str | None:
+    path = code.co_qualname.split(".")
+    pairs = zip(path, path[1:], strict=False)
+    return next((a for a, b in reversed(list(pairs)) if "<locals>" not in (a, b)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _rewrite_code(code: types.CodeType, filename: str, recursive: bool) -> types.CodeType:
+    """Returns code with the same free variables. Equal code may come from different files."""
+    function = _parse_function(code)
+    outline(function, recursive)
+    free = ", ".join(code.co_freevars)
+    function.body.append(parse(f"if False: [{free}]", function))
+
+    # The definition is compiled in surroundings like its own, and never run.
+    definition: Any = function
+    if owner := _enclosing_class(code):  # For private names.
+        definition = parse(f"class {owner}: pass", function)
+        definition.body = [function]
+    factory = parse(f"def {PREFIX}factory({free}): global {definition.name}", function)
+    factory.body = [*([] if definition.name in code.co_freevars else factory.body), definition]
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    result = compile(ast.Module([factory], []), filename, "exec", flags, dont_inherit=True)
+    for name in (factory.name, *([owner] if owner else []), function.name):
+        result = next(c for c in result.co_consts if getattr(c, "co_name", None) == name)
+    return result.replace(co_qualname=code.co_qualname)
