@@ -1,13 +1,24 @@
 #include "python/bindings.h"
 
+#include "python/autodiff/custom.h"
+#include "python/autodiff/gradients.h"
+#include "python/autodiff/scopes.h"
+#include "python/autodiff/transforms.h"
+#include "python/control/locals.h"
+#include "python/control/regions.h"
+#include "python/control/trees.h"
 #include "python/extras/debug.h"
 #include "python/extras/random.h"
 #include "python/extras/stateful.h"
 #include "python/extras/texture.h"
+#include "python/frames.h"
 #include "python/interop/calls.h"
 #include "python/interop/exchange.h"
 #include "python/interop/rule.h"
 #include "python/object.h"
+#include "python/runtime/evaluation.h"
+#include "python/runtime/history.h"
+#include "python/runtime/host.h"
 #include "python/tensor/indexing.h"
 #include "python/tensor/linear.h"
 #include "python/tensor/memory.h"
@@ -19,6 +30,17 @@ namespace tracejit::python {
 
 void BindAll(PyObject* module) {
   BindArrayTypes(module);  // First: the others add to ArrayBase.
+  ConnectHost();
+  BindEvaluation(module);
+  BindHistory(module);
+  BindFrames(module);
+  BindGradients(module);
+  BindGradientScopes(module);
+  BindTransforms(module);
+  BindCustom(module);
+  BindTrees(module);
+  BindRegions(module);
+  BindLocals(module);
   BindExchange(module);
   BindForeignCalls(module);
   BindForeignRule(module);

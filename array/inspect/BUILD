@@ -24,6 +24,10 @@ cc_library(
         "//ad:tape",
         "//ir:scalar",
         "//ir/registry:graph",
+        "//ir/trace:builder",
     ],
-    deps = [":listing"],
+    deps = [
+        ":listing",
+        "//ad:value",
+    ],
 )

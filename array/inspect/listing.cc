@@ -57,7 +57,8 @@ std::string Table(absl::Span<const ListedNode> nodes) {
                         absl::StrCat(node.width), node.bytes == 0 ? "" : MemoryText(node.bytes),
                         absl::StrJoin(node.operands, ", "), absl::Utf8SafeCEscape(node.label)));
   }
-  add_line(absl::StrCat(nodes.size(), " nodes, which hold ", MemoryText(bytes), "."));
+  add_line(absl::StrCat(nodes.size(), " nodes",
+                        bytes == 0 ? "" : ", which hold " + MemoryText(bytes), "."));
   return text;
 }
 

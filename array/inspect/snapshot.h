@@ -3,15 +3,18 @@
 #ifndef ARRAY_INSPECT_SNAPSHOT_H_
 #define ARRAY_INSPECT_SNAPSHOT_H_
 
+#include <string>
 #include <vector>
 
+#include "ad/value.h"
 #include "array/inspect/listing.h"
 
 namespace tracejit::array {
 
-std::vector<ListedNode> ListVariables();
+// Names `value` in both lists.
+void SetLabel(const ad::Value& value, const std::string& label);
 
-// A node of the tape shows the label of its value.
+std::vector<ListedNode> ListVariables();
 std::vector<ListedNode> ListTape();
 
 }  // namespace tracejit::array

@@ -51,7 +51,7 @@ std::string UserLocation() {
 
 void LabelArray(const Array& array, const std::string& label) {
   if (!array.type().is_jit()) return;
-  if (array.type().is_leaf()) return trace::SetLabel(array.value.var(), label);
+  if (array.type().is_leaf()) return array::SetLabel(array.value, label);
   if (array.type().is_tensor()) return LabelArray(array.storage(), label);
   for (size_t i = 0; i < array.size(); ++i) LabelArray(array[i], absl::StrCat(label, "_", i));
 }

@@ -14,6 +14,7 @@ __all__ = ["set_backend"]
 # The classes of a type module that are not arrays: name -> (module, factory, class for the stubs).
 # `factory(type_module, name)` is called once for each type module, and returns the class.
 EXTRA_CLASSES: dict[str, tuple[str, str, str]] = {
+    "Event": ("_event", "make_class", "Event"),
     "PCG32": ("_pcg32", "make_class", "PCG32"),
     "Philox4x32": ("_philox", "make_class", "Philox4x32"),
     **{
