@@ -44,7 +44,7 @@ class Cloner {
 
   void Bind(const Var& old, Var replacement) { clones_[old.id()] = std::move(replacement); }
 
-  const Var& Find(const Var& old) const {
+  Var Find(const Var& old) const {
     const auto entry = clones_.find(old.id());
     return entry == clones_.end() ? old : entry->second;
   }
