@@ -142,6 +142,7 @@ cc_library(
     ],
     hdrs = ["memory.h"],
     deps = [
+        ":access_log",
         ":ops",
         ":record",
         ":rule",

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ad/access_log.h"
 #include "ad/ops.h"
 #include "ad/rule.h"
 #include "ir/error.h"
@@ -169,6 +170,7 @@ Ref<Rule> RefuseInBody(const char* call) {
 
 Value GatherUnchecked(const Value& array, const Var& index, const Var& mask) {
   static Rule* const kRule = MakeRef<GatherRule>().Leak();
+  AccessLog::NoteGather(array.var());
   const Var result = trace::Gather(array.var(), index, mask);
   if (array.tape() == nullptr) return result;
   return AttachOne(Ref<Rule>(kRule), {array, index, mask}, result, kKeepAllButFirst);

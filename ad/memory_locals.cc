@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "ad/access_log.h"
 #include "ad/memory.h"
 #include "ad/ops.h"
 #include "ad/record.h"
@@ -85,12 +86,14 @@ Value LocalFill(const Value& value, uint32_t length) {
 }
 
 Value LocalReadUnchecked(const Value& local, const Var& index, const Var& mask) {
+  AccessLog::NoteLocal();
   return AttachOne(MakeRef<ReadRule>(), {local, index, mask},
                    trace::LocalRead(local.var(), index, mask), ~uint64_t{1});
 }
 
 Value LocalWriteUnchecked(const Value& local, const Value& value, const Var& index,
                           const Var& mask) {
+  AccessLog::NoteLocal();
   return AttachOne(MakeRef<WriteRule>(), {local, value, index, mask},
                    trace::LocalWrite(local.var(), value.var(), index, mask), ~uint64_t{3});
 }
