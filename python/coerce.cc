@@ -129,7 +129,7 @@ ArrayRef FlatFromItems(const ArrayType& type, absl::Span<const Object> items) {
   for (const Object& item : items) {
     // NumPy arrays of rank 0 are numbers too.
     if (!IsNumber(item.get())) {
-      HostArray host(item.get());
+      HostArray host(IsArray(item.get()) ? Py_None : item.get());
       if (!host || !host.shape().empty()) {
         Fail(ErrorKind::kType, type.FullName(), "(): item ", elements.size(), " is a ",
              TypeName(item.get()),

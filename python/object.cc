@@ -69,6 +69,8 @@ void TranslateException() {
   } catch (const PythonError& error) {
     error.Restore();
   } catch (const Error& error) {
+    // Python has noted the same signal, and must not raise it a second time.
+    if (error.kind() == ErrorKind::kInterrupt && PyErr_CheckSignals() < 0) return;
     SetError(ExceptionClass(error.kind()), error.what());
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();

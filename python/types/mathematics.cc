@@ -82,6 +82,14 @@ Object CallBinary(Op op, const Arguments& args) {
   if (const PlainOperands<2> x(args.named, Info(op).types); x) {
     return WrapLeaf(x.type(), ad::Apply(op, x[0], x[1]));
   }
+  if (op == Op::kAtan2 && IsNumber(args[0]) && IsNumber(args[1])) {
+    return NewFloat(std::atan2(AsDouble(args[0]), AsDouble(args[1])));
+  }
+  if ((op == Op::kMin || op == Op::kMax) && PyLong_CheckExact(args[0]) &&
+      PyLong_CheckExact(args[1])) {
+    const bool less = Check(PyObject_RichCompareBool(args[0], args[1], Py_LT)) != 0;
+    return Borrow(args[less == (op == Op::kMin) ? 0 : 1]);
+  }
   const ArrayType* type = &CommonType(args.call, {args[0], args[1]});
   if (!IsArray(args[0]) && !IsArray(args[1]) && !IsFloat(type->element())) {
     type = &type->WithElement(op == Op::kAtan2 ? Type::kFloat64 : Type::kInt64);
@@ -137,16 +145,16 @@ Object SelectLeaves(absl::string_view call, PyObject* mask, PyObject* a, PyObjec
   if (!has_array && IsNumber(mask)) return Borrow(AsBool(mask) ? a : b);
   if (a == b && !has_array && !IsNumber(a)) return Borrow(a);
 
-  const ArrayRef condition = ToArray(call, mask);
-  // The mask takes part in promotion, but only with its shape and backend.
-  const Object shape = Wrap(array::Coerce(*condition, condition->type().mask()));
-  const ArrayType* type = TryCommonType(call, {a, b, shape.get()});
+  // The mask takes part in promotion, but not with its elements.
+  const Object condition =
+      IsArray(mask) ? Wrap(array::Coerce(Unwrap(mask), Unwrap(mask).type().mask())) : Borrow(mask);
+  const ArrayType* type = TryCommonType(call, {a, b, condition.get()});
   if (type == nullptr) {
     Fail(ErrorKind::kRuntime, call, ": cannot choose between a ", TypeName(a), " and a ",
          TypeName(b), " for each lane. Both must be arrays, numbers or PyTrees of one structure.");
   }
-  return WrapResult(
-      values, array::Select(*condition, *ToOperand(call, *type, a), *ToOperand(call, *type, b)));
+  return WrapResult(values, array::Select(*ToOperand(call, type->mask(), condition.get()),
+                                          *ToOperand(call, *type, a), *ToOperand(call, *type, b)));
 }
 
 Object Select(const Arguments& args) {

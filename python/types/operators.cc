@@ -173,6 +173,14 @@ int Truth(PyObject* self) {
   return status < 0 ? status : static_cast<int>(truth);
 }
 
+// Without this, float() and int() would parse the array's buffer as text.
+PyObject* RefuseNumber(PyObject* self) {
+  return Guard([&]() -> Object {
+    Fail(ErrorKind::kType, "tracejit: a ", TypeName(self),
+         " is not a Python number. Read one with item() or an index.");
+  });
+}
+
 std::optional<int64_t> WholeNumber(PyObject* object) {
   if (!IsNumber(object)) return std::nullopt;
   const double value = AsDouble(object);
@@ -244,6 +252,8 @@ void FillOperatorSlots(PyTypeObject& type) {
   slots.nb_absolute = &UnarySlot<Op::kAbs>;
   slots.nb_positive = &Positive;
   slots.nb_bool = &Truth;
+  slots.nb_float = &RefuseNumber;
+  slots.nb_int = &RefuseNumber;
   type.tp_richcompare = &Compare;
   type.tp_hash = PyBaseObject_Type.tp_hash;
 }

@@ -1,0 +1,6 @@
+# Written by tools/generate_stubs.py. Do not edit.
+# fmt: off
+# ruff: noqa
+
+from tracejit.llvm import *
+from . import ad as ad

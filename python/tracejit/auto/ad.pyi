@@ -1,0 +1,5 @@
+# Written by tools/generate_stubs.py. Do not edit.
+# fmt: off
+# ruff: noqa
+
+from tracejit.llvm.ad import *
