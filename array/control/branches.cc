@@ -111,7 +111,7 @@ ad::Value Branches::Merge(absl::string_view name, absl::Span<const Arm* const> a
   for (size_t k = 0; k < values.size(); ++k) {
     if (k != base) merged = arms[k]->region.Merge(values[k], merged);
   }
-  return ad::Broadcast(merged, lanes);
+  return merged.width() == 1 ? ad::Broadcast(merged, lanes) : merged;
 }
 
 Arrays Branches::Finish(absl::Span<const Arrays> results, absl::Span<const std::string> names,
