@@ -66,6 +66,7 @@ cc_library(
     hdrs = ["components.h"],
     implementation_deps = [
         "//backends/runtime:transfer",
+        "//ir:error",
         "//ir/trace:builder",
     ],
     deps = [
@@ -233,6 +234,7 @@ cc_library(
     implementation_deps = [
         "//ad:memory",
         "//ad:ops",
+        "//array:layout",
         "//ir:error",
         "//ir:op",
         "//ir/trace:builder",

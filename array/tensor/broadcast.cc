@@ -39,8 +39,7 @@ View BroadcastView(absl::Span<const int64_t> from, absl::Span<const int64_t> to)
 }
 
 ad::Value BroadcastTensor(const Array& tensor, absl::Span<const int64_t> shape) {
-  if (shape == absl::MakeConstSpan(tensor.shape)) return tensor.storage().value;
-  return Read(tensor.storage().value, BroadcastView(tensor.shape, shape));
+  return Read(DenseOf(tensor).value, BroadcastView(tensor.shape, shape));
 }
 
 }  // namespace tracejit::array

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/runtime/transfer.h"
+#include "ir/error.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {
@@ -28,6 +29,10 @@ ArrayRef Build(const ArrayType& type, absl::Span<const int64_t> levels,
 Components ComponentsOf(const Array& array) {
   Components components;
   ForEachLeaf(array, [&](const Array& leaf) { components.push_back(leaf.value); });
+  if (array.type().dims().size() > 1 && components.size() != ElementCount(LevelsOf(array))) {
+    Fail(ErrorKind::kRuntime, "tracejit: the entries of this ", array.type().FullName(),
+         " differ in length. Give them all the same.");
+  }
   return components;
 }
 

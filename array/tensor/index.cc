@@ -216,7 +216,7 @@ Dense SelectedPositions(absl::string_view call, BackendId backend, absl::Span<co
 }
 
 ArrayRef GetItems(absl::string_view call, Array& array, Key key) {
-  const Selection selection(call, ShapeOf(array), key);
+  const Selection selection(call, DenseOf(array).shape, key);
   const Shape& shape = selection.view().shape;
   const bool flat = array.type().is_flat() && shape.size() == 1;
   return MakeDense(flat ? array.type() : array.type().tensor(),
@@ -224,7 +224,7 @@ ArrayRef GetItems(absl::string_view call, Array& array, Key key) {
 }
 
 void SetItems(absl::string_view call, Array& array, Key key, const Dense& value) {
-  const Selection selection(call, ShapeOf(array), key);
+  const Selection selection(call, DenseOf(array).shape, key);
   ad::Value elements = value.value;
   if (elements.width() != 1 && value.shape != Shape{selection.count()}) {
     elements = Read(elements, BroadcastView(value.shape, selection.view().shape));

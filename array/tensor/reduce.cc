@@ -35,7 +35,8 @@ ArrayRef ReduceTensor(ReduceOp op, const Array& tensor, AxisSet axes, bool keepd
   // Neighbouring axes that are all reduced, or all kept, act as one.
   Shape runs;
   AxisSet reduced_runs = 0;
-  const bool empty = tensor.storage().value.width() == 0;
+  ad::Value value = DenseOf(tensor).value;
+  const bool empty = value.width() == 0;
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const int64_t size = tensor.shape[axis];
     const bool reduced = Has(axes, axis);
@@ -49,7 +50,6 @@ ArrayRef ReduceTensor(ReduceOp op, const Array& tensor, AxisSet axes, bool keepd
     }
   }
   const ArrayType& type = tensor.type();
-  ad::Value value = tensor.storage().value;
   if (empty && ElementCount(shape) != 0) {
     // By way of one lane, so that the result stays on the tape.
     value = ad::Broadcast(ad::Reduce(op, value), ElementCount(shape));

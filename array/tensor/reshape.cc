@@ -85,7 +85,7 @@ ArrayRef Ravel(const Array& array, Order order) {
   if (type.is_tensor()) {
     if (order != Order::kColumnMajor) return array.entries[0];
     const Shape reversed(array.shape.rbegin(), array.shape.rend());
-    return MakeLeaf(type.child(), Read(array.storage().value, View::ColumnMajor(reversed)));
+    return MakeLeaf(type.child(), Read(DenseOf(array).value, View::ColumnMajor(reversed)));
   }
   const Components components = ComponentsOf(array);
   if (components.empty()) return Default(type.flat());

@@ -93,7 +93,7 @@ ArrayRef Scan(absl::string_view call, const Array& array, int64_t axis,
   CheckReducible(call, options.op, type);
   if (type.is_tensor()) {
     const AxisSplit split(array.shape, NormalizeAxis(call, axis, array.shape.size()));
-    return MakeTensor(type, array.shape, ScanAxis(array.storage().value, split, options));
+    return MakeTensor(type, array.shape, ScanAxis(DenseOf(array).value, split, options));
   }
   const size_t level = NormalizeAxis(call, axis, type.depth());
   if (level == type.dims().size()) {

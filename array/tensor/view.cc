@@ -5,6 +5,7 @@
 
 #include "ad/memory.h"
 #include "ad/ops.h"
+#include "array/layout.h"
 #include "ir/error.h"
 #include "ir/op.h"
 #include "ir/trace/builder.h"
@@ -44,8 +45,9 @@ View Collapse(const View& view) {
 }  // namespace
 
 Dense DenseOf(const Array& array) {
-  if (array.type().is_tensor()) return {array.shape, array.storage().value};
-  return {{array.value.width()}, array.value};
+  if (!array.type().is_tensor()) return {{array.value.width()}, array.value};
+  CheckStorage(array);
+  return {array.shape, array.storage().value};
 }
 
 ArrayRef MakeDense(const ArrayType& type, Dense dense) {

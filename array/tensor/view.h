@@ -21,7 +21,8 @@ struct Dense {
   ad::Value value;
 };
 
-// The contents of a tensor, or of a flat array as a tensor of rank 1.
+// The contents of a tensor, or of a flat array as a tensor of rank 1. Throws if the tensor's
+// storage no longer fits its shape.
 Dense DenseOf(const Array& array);
 // The reverse. A flat `type` drops the shape.
 ArrayRef MakeDense(const ArrayType& type, Dense dense);
