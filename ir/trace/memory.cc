@@ -156,7 +156,8 @@ Var Scatter(ReduceOp op, const Var& array, const Var& value, const Var& index, c
   CheckValue("scatter", array, value);
   CheckCombines("scatter_reduce", op, array.type());
   NodeSpec spec = LaneSpec("scatter", {&value, &index, &mask});
-  if (mask.Is(0) || spec.width == 0) return Unwrap(array);
+  // In a loop, it is the scatter that tells an array from the state of a lane.
+  if ((mask.Is(0) || spec.width == 0) && !InBody(Unwrap(array))) return Unwrap(array);
 
   const Var target = AddressedArray("scatter", array, spec, /*writes=*/true);
   spec.op = Op::kScatter;
