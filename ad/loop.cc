@@ -179,7 +179,7 @@ class LoopRule : public Rule {
   std::vector<Value> FinishReplay(Replay replay, const RuleCall& call) const {
     replay.body.results.push_back(body_.results.back());
     return LoopBuilder(std::move(replay.body), std::move(replay.initial))
-        .Build(EntryMask(call), {.hint = hint_, .width = width_});
+        .Build(EntryMask(call), {.hint = hint_, .width = width_, .is_replay = true});
   }
 
   // If no cotangent changes, the order of the steps does not matter, and no state need be stored.
@@ -217,8 +217,9 @@ class LoopRule : public Rule {
       body.results.emplace(body.results.begin(), counter + 1);
       replay.initial.emplace(replay.initial.begin(), one);
     }
-    const std::vector<Value> sought = LoopBuilder(std::move(body), std::move(replay.initial))
-                                          .Build(mask, {.hint = LoopHint::kSeek});
+    const std::vector<Value> sought =
+        LoopBuilder(std::move(body), std::move(replay.initial))
+            .Build(mask, {.hint = LoopHint::kSeek, .is_replay = true});
 
     std::vector<Value> state(sought.begin() + 1, sought.end() - 1);
     for (size_t i = 0; i < states(); ++i) {
@@ -260,7 +261,8 @@ class LoopRule : public Rule {
     }
     const std::vector<Value> results =
         LoopBuilder(std::move(body), std::move(initial))
-            .Build(EntryMask(call), {.hint = LoopHint::kCountdown, .width = width_});
+            .Build(EntryMask(call),
+                   {.hint = LoopHint::kCountdown, .width = width_, .is_replay = true});
     return {results.begin() + 1, results.end()};
   }
 

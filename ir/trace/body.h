@@ -27,8 +27,10 @@ struct Function {
 
 struct LoopOptions {
   LoopHint hint = LoopHint::kNone;
-  uint32_t width = 1;                   // The loop has at least these lanes.
-  absl::Span<const std::string> names;  // Of the first states, for messages.
+  uint32_t width = 1;                        // The loop has at least these lanes.
+  absl::Span<const std::string> names = {};  // Of the first states, for messages.
+  // It repeats a loop for its derivative, so writes to arrays that it does not carry are dead.
+  bool is_replay = false;
 };
 
 // Whether a loop with this body scatters to its state number `i`.

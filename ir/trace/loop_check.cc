@@ -16,7 +16,7 @@ bool Writes(Op op) { return op == Op::kScatter || op == Op::kAtomic; }
 class Checker {
  public:
   Checker(const Function& body, const LoopOptions& options)
-      : body_(body), names_(options.names), width_(options.width) {
+      : body_(body), names_(options.names), is_replay_(options.is_replay), width_(options.width) {
     for (size_t i = 0; i < body.parameters.size(); ++i) states_[body.parameters[i].id()] = i;
   }
 
@@ -111,7 +111,7 @@ class Checker {
 
   void CheckArrayUse(size_t state, bool writes) const {
     const bool is_constant = body_.results[state] == body_.parameters[state];
-    if (IsArrayState(body_, state) || (is_constant && !writes)) return;
+    if (IsArrayState(body_, state) || (is_constant && (!writes || is_replay_))) return;
     Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body gathers from or scatters to ",
          Describe(state), " and also assigns to it, which needs all lanes in step. Use ",
          "mode=\"evaluated\".");
@@ -119,6 +119,7 @@ class Checker {
 
   const Function& body_;
   absl::Span<const std::string> names_;
+  bool is_replay_;
   uint32_t width_;
   size_t width_state_ = kNoState;
   absl::flat_hash_map<uint64_t, size_t> states_;
