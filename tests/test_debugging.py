@@ -79,6 +79,12 @@ def test_branches_print_in_order_and_untaken_ones_are_silent(T):
     assert file.getvalue() == "0: [[2, 4]]\n2: [[1, 4],\n [3, 4]]\n"
 
 
+def test_a_statement_without_lanes_is_silent(T, capsys):
+    tj.print(T.Float(), mode="symbolic")
+    tj.eval()
+    assert capsys.readouterr().out == ""
+
+
 def test_a_full_buffer_warns(T, capsys):
     count_up(T, [9], lambda i: tj.print(i, limit=4))
     with pytest.warns(RuntimeWarning, match="4 of 9"):

@@ -36,6 +36,11 @@ def test_pcg32_masked_lanes_keep_their_state(T):
     assert list(rng - T.PCG32(3)) == [2, 0, 2]
 
 
+def test_a_mask_does_not_change_the_distribution(T):
+    masked = T.PCG32(3).next_float32_normal(T.Bool(True, True, False))
+    assert list(masked)[:2] == list(T.PCG32(2).next_float32_normal())
+
+
 def test_pcg32_jumps_and_measures_distances(T):
     start = T.PCG32(1, 42, 54)
     assert list((start + T.Int64(0, 2, 5)).next_uint32()) == [PCG_DEMO[i] for i in (0, 2, 5)]

@@ -64,9 +64,8 @@ Pcg32 Pcg32::Seeded(const Value& initial_state, const Value& sequence) {
 Value Pcg32::Word(const Value& mask, Direction direction) {
   const bool forward = direction == Direction::kForward;
   const Value moved = (forward ? kStep : kStepBack)(state_, increment_);
-  Value word = Output(forward ? state_ : moved);
-  state_ = mask ? ad::Select(mask, moved, state_) : moved;
-  return word;
+  const Value before = std::exchange(state_, mask ? ad::Select(mask, moved, state_) : moved);
+  return Output(forward ? before : state_);
 }
 
 Value Pcg32::Uniform(Type type, const Value& mask, Direction direction) {

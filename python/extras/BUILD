@@ -42,6 +42,7 @@ cc_library(
     srcs = ["stateful.cc"],
     hdrs = ["stateful.h"],
     implementation_deps = [
+        "//backends/runtime:eval",
         "//ir:error",
         "//ir/registry:scope",
         "//python:array_object",

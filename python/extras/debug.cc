@@ -134,6 +134,12 @@ void BindDebug(PyObject* module) {
          "Returns `mask` without the lanes that loops and branches have turned off. It becomes an "
          "array if there are any, or if `like` is one.",
          RunningLanes);
+  Define(module, "call_unmasked(function, /)",
+         "Calls `function` as if no loop or branch had turned off any lanes.",
+         [](const Arguments& args) {
+           const ScopedContext all_lanes(trace_context.scope, Var(), trace_context.lenient);
+           return Call(args[0]);
+         });
   Define(module, "outer_zeros(dtype, width, /)",
          "Returns a flat array that open loops carry as if it had been made before them.",
          OuterZeros);

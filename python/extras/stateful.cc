@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "backends/runtime/eval.h"
 #include "ir/error.h"
 #include "ir/registry/scope.h"
 #include "python/array_object.h"
@@ -36,6 +37,11 @@ void BindStateful(PyObject* module) {
   Define(module, "type_module_name(dtype, /)", "Returns the name of an array class's module.",
          [](const Arguments& args) {
            return NewString(RequireType(args.call, args[0]).ModuleName());
+         });
+  Define(module, "store(array, /)", "Evaluates a flat array, and nothing else that is waiting.",
+         [](const Arguments& args) {
+           const Var var = RequireArray(args.call, args[0]).value.var();
+           return NewBool(var && runtime::Eval({var}));
          });
   Define(module, "in_region()", "Returns whether a loop or branch, of any mode, is being traced.",
          [](const Arguments&) {

@@ -10,13 +10,17 @@ from . import _core
 __all__ = ["allclose", "assert_allclose"]
 
 # (rtol, atol) by the bytes of an element.
-_TOLERANCES = {2: (1e-1, 1e-2), 4: (1e-3, 1e-5), 8: (1e-5, 1e-8)}
+_TOLERANCES = {2: (1e-2, 1e-2), 4: (1e-3, 1e-5), 8: (1e-5, 1e-8)}
 
 
 def _pairs(call: str, a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
     """Yields pairs of arrays of one type, or of numbers, that make up `a` and `b`."""
     if tj.is_array_v(a) or tj.is_array_v(b):
         dtype = _core.common_type(call, a, b)
+        if tj.is_special_v(dtype):
+            # Here a number stands for every entry, and not for a diagonal or a real part.
+            a, b = (dtype(x) if isinstance(x, complex) else x for x in (a, b))
+            dtype = tj.array_t(dtype)
         yield dtype(a), dtype(b)
         return
     a, b = (x.tolist() if hasattr(x, "tolist") else x for x in (a, b))
@@ -45,8 +49,6 @@ def _mismatches(
         relative = defaults[0] if rtol is None else rtol
         absolute = defaults[1] if atol is None else atol
         if is_array:
-            if not tj.is_tensor_v(x):
-                x, y = tj.array_t(x)(x), tj.array_t(y)(y)
             x, y = (tj.float64_array_t(x)(tj.detach(side)) for side in (x, y))
         close = (x == y) | ((abs(x - y) <= abs(y) * relative + absolute) & (abs(y) != tj.inf))
         if equal_nan:
@@ -61,7 +63,7 @@ def allclose(
     """Returns whether `abs(a - b) <= abs(b) * rtol + atol` holds for all entries.
 
     `a` and `b` are arrays, numbers or sequences of them, and broadcast. The default (rtol, atol) is
-    (1e-1, 1e-2) in half precision, (1e-3, 1e-5) in single precision and (1e-5, 1e-8) otherwise.
+    (1e-2, 1e-2) in half precision, (1e-3, 1e-5) in single precision and (1e-5, 1e-8) otherwise.
     An infinity is close only to itself, and a NaN to another only with `equal_nan`.
     """
     return not any(True for _ in _mismatches("tracejit.allclose()", a, b, rtol, atol, equal_nan))

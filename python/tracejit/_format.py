@@ -96,7 +96,7 @@ def _tree_text(value: Any, limit: int, depth: int) -> str:
         )
         return f"{name}({', '.join(texts)})"
     else:
-        return repr(value) if isinstance(value, str) else str(value)
+        return repr(value)
     if not items:
         return opening + closing
     indent = "\n" + "  " * depth
@@ -140,7 +140,7 @@ def select_lanes(values: list[Any], active: Any) -> list[Any] | None:
             )
         return tj.gather(type(array), tj.detach(array), lanes)
 
-    return map_arrays(pick, values)  # type: ignore[no-any-return]
+    return _core.call_unmasked(lambda: map_arrays(pick, values))  # type: ignore[no-any-return]
 
 
 def as_mask(active: Any) -> Any:

@@ -1,5 +1,7 @@
 """Loops whose lanes each run for their own number of iterations."""
 
+import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +15,14 @@ __all__ = ["while_loop"]
 _CALL = "tracejit.while_loop()"
 
 State = tuple[Any, ...]
+
+
+class _Recording(threading.local):
+    # The widest condition of the open symbolic loops, whose masks have no width of their own.
+    width = 1
+
+
+recording = _Recording()
 
 
 def while_loop(
@@ -125,7 +135,9 @@ class _Loop:
         """Returns the final state, or None if only evaluated mode can differentiate the loop."""
         arrays = [_core.copy_array(array) for array in self._initial]
         frame = _core.open_symbolic_loop(arrays, self._state.names(), self._entry)
+        outer_width = recording.width
         try:
+            recording.width = max(outer_width, math.prod(self._entry.shape))
             given = Node(self._state.rebuild(arrays), "state", self._labels)
             condition = self._condition(given.value)
             is_pure = not _core.symbolic_loop_touched(frame) and given.is_current()
@@ -134,6 +146,7 @@ class _Loop:
                 following = self._accept(given, _step(self._body, given.value))
                 finals = _core.finish_symbolic_loop(frame, condition, following)
         finally:
+            recording.width = outer_width
             _core.close_frame(frame)
         if not is_pure:
             return self._record_rotated()

@@ -16,6 +16,7 @@ import tracejit as tj
 from . import _core
 from ._enums import JitFlag
 from ._format import Message, as_mask, map_arrays, select_lanes
+from ._loops import recording
 from ._stateful import type_module
 
 __all__ = ["assert_equal", "assert_false", "assert_true", "print"]
@@ -93,7 +94,7 @@ def _flush() -> None:
     errors = []
     for capture in due:
         try:
-            capture.write()
+            _core.call_unmasked(capture.write)
         except Exception as error:  # The other statements must not be lost.
             errors.append(error)
     if errors:
@@ -124,14 +125,19 @@ def _running(message: Message, active: Any, spread: bool) -> Any:
 
     map_arrays(collect, [active, message.values])
     mask = _core.running_lanes(active, arrays[0] if arrays else None)
-    if spread and arrays:
-        mask = mask & tj.ones(type(mask), tj.width(arrays))
+    if spread and tj.is_jit_v(mask):
+        widths = [len(array) for array in (mask, *arrays)]
+        mask &= tj.ones(type(mask), max(*widths, recording.width) if min(widths) else 0)
     return mask
 
 
 def _emit(message: Message, active: Any, limit: int, end: str, file: Any, symbolic: bool) -> None:
     wants_index = any(value is _LaneIndex for value in message.values)
-    active = _running(message, active, spread=symbolic or wants_index)
+    # Which lanes reach a statement in symbolic code is not known yet.
+    if symbolic or not _core.flag(JitFlag.SymbolicScope):
+        active = _running(message, active, spread=symbolic or wants_index)
+    if tj.is_jit_v(active) and len(active) == 0:
+        return
     if symbolic and tj.is_jit_v(active):
         capture = _Capture(message, active, limit, end, file)
         with _queue_lock:

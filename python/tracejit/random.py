@@ -167,7 +167,7 @@ class Philox4x32Generator(Generator, TreeNode):
             source = index % per_block * blocks + index // per_block
             flat = tj.gather(type(variates[0]), tj.concat(variates), source)
             result = dtype(tj.tensor_t(flat)(flat, layout))
-        self._counter += blocks
+        self._move_to(self._counter + blocks)
         return result
 
     def integers(
@@ -230,8 +230,14 @@ class Philox4x32Generator(Generator, TreeNode):
                 counter = tj.max(counter)
                 if not self._symbolic:
                     tj.eval(counter, product)
-        _core.assign_array(self._counter, type(self._counter)(counter))
+        self._move_to(counter)
         return types.Int64(product >> 32)
+
+    def _move_to(self, counter: Any) -> None:
+        # As a growing formula, the counter would make each draw's kernel a new one.
+        if not (self._symbolic or _core.flag(tj.JitFlag.SymbolicScope)):
+            _core.store(counter)
+        _core.assign_array(self._counter, type(self._counter)(counter))
 
     def _types_for(self, dtype: Any) -> Any:
         """Returns the type module to draw a `dtype` with, and moves the state to its backend."""
