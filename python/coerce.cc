@@ -50,10 +50,18 @@ bool HasAttribute(PyObject* object, const char* name) {
   return PyObject_HasAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)), name) != 0;
 }
 
+// JAX's arrays have the protocol, but refuse it for bfloat16 and on a GPU.
+bool OffersBuffer(PyObject* object) {
+  if (PyObject_CheckBuffer(object) == 0) return false;
+  const Object view = Object::Steal(PyMemoryView_FromObject(object));
+  if (!view) PyErr_Clear();
+  return static_cast<bool>(view);
+}
+
 // Another library's tensor, if `object` is one that does not offer a buffer.
 ArrayRef ImportTensor(PyObject* object, const ArrayType& wanted) {
-  if (array_hooks.import_tensor == nullptr || PyObject_CheckBuffer(object) != 0 ||
-      !HasAttribute(object, "__dlpack__")) {
+  if (array_hooks.import_tensor == nullptr || !HasAttribute(object, "__dlpack__") ||
+      OffersBuffer(object)) {
     return nullptr;
   }
   return array_hooks.import_tensor(object, wanted);

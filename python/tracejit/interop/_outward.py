@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from .. import _core
+from .._traits import tensor_t
 from ._exchange import from_dlpack
 from ._invocation import Invocation, is_array
 from ._tree import flatten, spread, unflatten
@@ -27,7 +28,7 @@ class Recording(Protocol):
 
 
 class Outcall:
-    """The arguments of a call, split into tracejit's arrays and the rest.
+    """The arguments of a call, split into tracejit's arrays, as evaluated tensors, and the rest.
 
     Attributes:
         invocation: The function on the other library's tensors. A recording may keep this, but
@@ -38,8 +39,10 @@ class Outcall:
     def __init__(
         self, function: Callable[..., Any], args: Any, kwargs: Any, is_result: Callable[[Any], bool]
     ) -> None:
-        self.arrays: list[Any] = []
-        arguments = flatten((args, kwargs), is_array, self.arrays)
+        arrays: list[Any] = []
+        arguments = flatten((args, kwargs), is_array, arrays)
+        self.arrays = [tensor_t(array)(array) for array in arrays]
+        _core.eval(self.arrays)
         self.invocation = Invocation(function, arguments, is_result)
         self.watched = [_core.grad_enabled(array) for array in self.arrays]
 

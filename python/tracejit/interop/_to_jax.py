@@ -19,11 +19,6 @@ def _precision(wide: bool) -> Any:
     return jax.enable_x64(True) if wide else contextlib.nullcontext()
 
 
-def _convert(array: Any) -> Any:
-    result = array.jax()
-    return jnp.stack([result.real, result.imag]) if jnp.iscomplexobj(result) else result
-
-
 def _or_zero(seed: Any, of: Any) -> Any:
     if not jnp.issubdtype(of.dtype, jnp.floating):
         return np.zeros(of.shape, jax.dtypes.float0)
@@ -67,7 +62,6 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         call = Outcall(function, args, kwargs, is_jax_array)
-        _core.eval(call.arrays)
         invocation, watched = call.invocation, call.watched
         wide = any(_core.describe_tensor(array)[0].endswith("64") for array in call.arrays)
 
@@ -78,7 +72,7 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
             )
 
         with _precision(wide):
-            arrays = [_convert(array) for array in call.arrays]
+            arrays = [array.jax() for array in call.arrays]
             inputs = [x for x, is_watched in zip(arrays, watched, strict=True) if is_watched]
             return call.results(_Application(invoke, inputs, bool(inputs), wide))
 

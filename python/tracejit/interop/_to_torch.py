@@ -27,8 +27,6 @@ def _recording() -> Iterator[None]:
 
 def _share(array: Any) -> Tensor:
     """Returns the memory of `array` as a tensor, which must not be written."""
-    if getattr(array, "IsComplex", False):
-        return torch.view_as_real(array.torch()).movedim(-1, 0)
     return torch.from_dlpack(_core.export_dlpack(array, True, False))
 
 
@@ -105,7 +103,6 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         call = Outcall(function, args, kwargs, is_tensor)
-        _core.eval(call.arrays)
         invocation, watched = call.invocation, call.watched
 
         def invoke(tensors: Sequence[Tensor]) -> list[Tensor]:
