@@ -59,6 +59,7 @@ cc_library(
         ":create",
         ":layout",
         "//ad:ops",
+        "//ad:recording",
         "//backends/runtime:transfer",
         "//ir:error",
         "//ir:scalar",
@@ -154,5 +155,28 @@ cc_library(
         ":array",
         ":array_type",
         "@absl",
+    ],
+)
+
+cc_test(
+    name = "array_type_test",
+    srcs = ["array_type_test.cc"],
+    deps = [
+        ":array_type",
+        "//ir:error",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "serialize_test",
+    srcs = ["serialize_test.cc"],
+    deps = [
+        ":convert",
+        ":create",
+        ":serialize",
+        ":text",
+        "//ir:error",
+        "@gtest",
     ],
 )

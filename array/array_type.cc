@@ -168,7 +168,14 @@ const ArrayType& ArrayType::Flat(BackendId backend, bool differentiable, Type el
 }
 
 const ArrayType& ArrayType::Number(Type element) {
-  return Get(BackendId::kScalar, false, element, Kind::kNumber);
+  static const auto kTypes = [] {
+    std::array<const ArrayType*, kTypeCount> types = {};
+    for (int i = 0; i < kTypeCount; ++i) {
+      types[i] = &Get(BackendId::kScalar, false, static_cast<Type>(i), Kind::kNumber);
+    }
+    return types;
+  }();
+  return *kTypes[static_cast<int>(element)];
 }
 
 const ArrayType* ArrayType::Find(BackendId backend, bool differentiable, absl::string_view name) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ad/ops.h"
+#include "ad/recording.h"
 #include "array/create.h"
 #include "array/layout.h"
 #include "backends/runtime/transfer.h"
@@ -152,7 +153,7 @@ ad::Value ConvertValue(const ad::Value& value, const ArrayType& type) {
   }
   const Var& var = value.var();
   const Type element = type.element();
-  if (value.tape() != nullptr && type.differentiable()) {
+  if (type.differentiable() && ad::RecordingScope::Records(value.tape())) {
     return var.type() == element ? value : ad::Cast(value, element);
   }
   return trace::Cast(var, element);
@@ -160,7 +161,12 @@ ad::Value ConvertValue(const ad::Value& value, const ArrayType& type) {
 
 ArrayRef Convert(const Array& source, const ArrayType& type) {
   const ArrayType& from = source.type();
-  if (from == type) return Copy(source);
+  if (from == type) {
+    // Like any operation, a copy has no derivative where recording is suspended.
+    return MapLeaves(source, type, [](Array& leaf) {
+      return ad::RecordingScope::Records(leaf.value.tape()) ? leaf.value : leaf.value.var();
+    });
+  }
   if (type.is_tensor()) {
     Shape shape = ShapeOf(source);
     return MakeTensor(type, std::move(shape), ConvertValue(Flatten(source), type));
@@ -187,11 +193,9 @@ ArrayRef Reinterpret(const Array& source, const ArrayType& type) {
 
 const ArrayType* TryPromote(const ArrayType& a, const ArrayType& b) {
   if (a == b) return &a;
-  if (a.is_jit() && b.is_jit()) {
-    if (a.backend() != b.backend()) return nullptr;
-    if (a.leaf() == b) return &a;
-    if (b.leaf() == a) return &b;
-  }
+  if (a.leaf() == b && (a.is_jit() || b.is_number())) return &a;
+  if (b.leaf() == a && (b.is_jit() || a.is_number())) return &b;
+  if (a.is_jit() && b.is_jit() && a.backend() != b.backend()) return nullptr;
   const BackendId backend = std::max(a.backend(), b.backend());
   const bool differentiable = a.differentiable() || b.differentiable();
   const Type element = std::max(a.element(), b.element());

@@ -9,6 +9,9 @@
 namespace tracejit::array {
 namespace {
 
+// Each leaf is an object of its own, so more would exhaust the memory before anything failed.
+constexpr uint32_t kMaxLeaves = 1 << 24;
+
 ArrayRef Fill(const ArrayType& type, Bits element, absl::Span<const int64_t> shape) {
   if (type.is_nested()) {
     return Generate(type, shape[0],
@@ -61,7 +64,10 @@ ArrayRef Full(const ArrayType& type, Bits element, absl::Span<const int64_t> sha
            ShapeText(shape), ". Give one like ", ShapeText(ShapeForWidth(type, 100)),
            ", or only the number of lanes.");
     }
-    ElementCount(shape.first(type.dims().size()));
+    if (ElementCount(shape.first(type.dims().size())) > kMaxLeaves) {
+      Fail(ErrorKind::kValue, "tracejit: a ", type.name(), " can have at most ", kMaxLeaves,
+           " entries, which the shape ", ShapeText(shape), " exceeds. Use a tensor.");
+    }
   }
   return Fill(type, element, shape);
 }

@@ -13,10 +13,38 @@ using Operands = absl::Span<const Array* const>;
 using Values = absl::InlinedVector<ad::Value, 3>;
 
 // `source` as an operand of Zip for `type`. A single value stays a leaf, which Zip broadcasts.
-ArrayRef Conform(const Array& source, const ArrayType& type) {
-  const ArrayType& from = source.type();
-  const bool single = from.is_number() || (from.is_flat() && from.is_jit() && !type.is_tensor());
-  return Coerce(source, single && !type.is_special() ? type.leaf() : type);
+class Operand {
+ public:
+  Operand(const Array& source, const ArrayType& type) : array_(&source) {
+    const ArrayType& from = source.type();
+    const bool single = from.is_number() || (from.is_flat() && from.is_jit() && !type.is_tensor());
+    const ArrayType& wanted = single && !type.is_special() ? type.leaf() : type;
+    if (from == wanted) return;
+    converted_ = Convert(source, wanted);
+    array_ = converted_.get();
+  }
+  const Array& operator*() const { return *array_; }
+
+ private:
+  const Array* array_;
+  ArrayRef converted_;
+};
+
+// Zip for one op. Where sizes are static it copies no values, which costs as much as tracing does.
+template <typename... Arrays>
+ArrayRef ZipOp(Op op, const ArrayType& result, const Arrays&... operands) {
+  if (result.is_leaf()) return MakeLeaf(result, ad::Apply(op, operands.value...));
+  if (result.is_tensor() || result.dims()[0] == kDynamic) {
+    return Zip(Name(op), result, {&operands...}, [op](absl::Span<const ad::Value> x) {
+      return x.size() == 2 ? ad::Apply(op, x[0], x[1]) : ad::Apply(op, x[0], x[1], x[2]);
+    });
+  }
+  ArrayRef array = MakeRef<Array>(result, ad::Value());
+  for (int i = 0; i < result.dims()[0]; ++i) {
+    array->entries.push_back(
+        ZipOp(op, result.child(), (operands.type().is_leaf() ? operands : operands[i])...));
+  }
+  return array;
 }
 
 ArrayRef ZipTensors(absl::string_view call, const ArrayType& result, Operands operands,
@@ -81,24 +109,19 @@ ArrayRef Apply(Op op, const Array& a) {
 
 ArrayRef Apply(Op op, const Array& a, const Array& b) {
   const ArrayType& type = Promote(Name(op), a.type(), b.type());
-  return Zip(Name(op), IsComparison(op) ? type.mask() : type,
-             {Conform(a, type).get(), Conform(b, type).get()},
-             [op](absl::Span<const ad::Value> x) { return ad::Apply(op, x[0], x[1]); });
+  return ZipOp(op, IsComparison(op) ? type.mask() : type, *Operand(a, type), *Operand(b, type));
 }
 
 ArrayRef Apply(Op op, const Array& a, const Array& b, const Array& c) {
   const ArrayType& type = Promote(Name(op), Promote(Name(op), a.type(), b.type()), c.type());
-  return Zip(Name(op), type,
-             {Conform(a, type).get(), Conform(b, type).get(), Conform(c, type).get()},
-             [op](absl::Span<const ad::Value> x) { return ad::Apply(op, x[0], x[1], x[2]); });
+  return ZipOp(op, type, *Operand(a, type), *Operand(b, type), *Operand(c, type));
 }
 
 ArrayRef Select(const Array& mask, const Array& a, const Array& b) {
   const ArrayType& values = Promote("select", a.type(), b.type());
   const ArrayType& type = Promote("select", values, mask.type().mask());
-  return Zip("select", type,
-             {Conform(mask, type.mask()).get(), Conform(a, type).get(), Conform(b, type).get()},
-             [](absl::Span<const ad::Value> x) { return ad::Select(x[0], x[1], x[2]); });
+  return ZipOp(Op::kSelect, type, *Operand(mask, type.mask()), *Operand(a, type),
+               *Operand(b, type));
 }
 
 }  // namespace tracejit::array

@@ -53,6 +53,13 @@ def test_tensors_broadcast_and_sum_their_gradients(T):
     assert_allclose(y.grad.numpy(), np.full((4, 1), a.sum()))
 
 
+def test_a_value_that_a_vector_holds_twice_gets_both_gradients(T):
+    x = T.Float(1)
+    tj.enable_grad(x)
+    tj.set_grad(T.Array2f(x, x), T.Array2f(2, 3))
+    assert x.grad[0] == 5
+
+
 def test_mismatches_name_their_cause(T):
     for compute, error, cause in [
         (lambda: T.Float(1, 2) + T.Float(1, 2, 3), RuntimeError, "2 and 3"),

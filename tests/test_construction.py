@@ -116,6 +116,7 @@ def test_sizes_past_the_limits_are_refused(T):
     for make in [
         lambda: tj.zeros(T.Float, 2**32),
         lambda: tj.zeros(T.Float, -1),
+        lambda: tj.zeros(T.ArrayXf, (2**31, 1)),
         lambda: tj.zeros(T.TensorXf, (2**32, 2**32, 0)),
         lambda: tj.zeros(T.TensorXf, (1,) * 33),
         lambda: tj.arange(T.Int64, -(2**63), 2**63 - 1),

@@ -59,6 +59,19 @@ def test_decomposition_gives_a_symmetric_scale_and_composes_back():
         assert_allclose(tj.polar_decomp(scalar.Matrix4f64(matrix))[0].numpy(), u @ v)
 
 
+def test_polar_decomposition_has_the_gradient_of_finite_differences(T):
+    def corner(matrix):
+        u, _, v = np.linalg.svd(matrix)
+        return (u @ v)[0, 1]
+
+    matrix, steps = RNG.normal(size=(3, 3)), np.eye(9).reshape(9, 3, 3) * 1e-6
+    x = T.Matrix3f64(matrix)
+    tj.enable_grad(x)
+    tj.backward(tj.polar_decomp(x)[0][0, 1])
+    expected = [(corner(matrix + step) - corner(matrix - step)) / 2e-6 for step in steps]
+    assert_allclose(x.grad.numpy().ravel(), expected, atol=1e-7)
+
+
 def test_spherical_harmonics_are_orthonormal(T):
     z, weights = np.polynomial.legendre.leggauss(12)
     theta, phi = np.meshgrid(np.arccos(z), np.arange(24) * np.pi / 12)

@@ -134,6 +134,7 @@ ArrayRef IntegerPower(const Array& base, int64_t exponent) {
     const ArrayRef zeros = Full(type, 0, ShapeOf(base));
     return Apply(Op::kAdd, *zeros, *Constant(ArrayType::Number(type.element()), 1));
   }
+  if (exponent == 1) return Multiply(base, *Constant(ArrayType::Number(type.element()), 1));
   uint64_t count = exponent < 0 ? -static_cast<uint64_t>(exponent) : exponent;
   if (is_float && !type.is_special() && count > kLargestUnrolledPower) {
     const ArrayType& number = ArrayType::Number(type.element());
@@ -143,7 +144,7 @@ ArrayRef IntegerPower(const Array& base, int64_t exponent) {
     return exponent % 2 == 0 ? result : Apply(exponent > 0 ? Op::kMul : Op::kDiv, *result, base);
   }
   ArrayRef result;
-  for (ArrayRef factor = Copy(base);; factor = Multiply(*factor, *factor)) {
+  for (ArrayRef factor = Coerce(base, type);; factor = Multiply(*factor, *factor)) {
     if (count % 2 == 1) result = result ? Multiply(*result, *factor) : factor;
     if ((count /= 2) == 0) break;
   }

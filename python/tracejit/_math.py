@@ -57,7 +57,6 @@ from ._traits import (
     int64_array_t,
     is_array_v,
     is_complex_v,
-    is_diff_v,
     is_float_v,
     is_integral_v,
     is_quaternion_v,
@@ -147,14 +146,14 @@ def rad2deg(arg: Any, /) -> Any:
 def safe_sqrt(arg: Any, /) -> Any:
     """Like `sqrt`, but gives 0 for negative input, and the derivative 0 near and below zero."""
     result = sqrt(maximum(arg, 0))
-    if not is_diff_v(arg):
+    if not _core.grad_enabled(arg):
         return result
     return _core.replace_grad(result, sqrt(maximum(arg, epsilon(arg))))
 
 
 def _on_unit_interval(function: Any, value: Any) -> Any:
     result = function(clip(value, -1, 1))
-    if not is_diff_v(value):
+    if not _core.grad_enabled(value):
         return result
     limit = one_minus_epsilon(value)
     return _core.replace_grad(result, function(clip(value, -limit, limit)))

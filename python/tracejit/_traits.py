@@ -27,7 +27,12 @@ Dynamic = -1
 """What `size_v` gives for a type whose arrays choose their own size."""
 
 
-class VarType(enum.Enum):
+class _Named(enum.Enum):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class VarType(_Named):
     """The type of an array's elements. `Void` is that of anything but an array."""
 
     Void = 0
@@ -46,7 +51,7 @@ class VarType(enum.Enum):
     Float64 = 15
 
 
-class VarState(enum.Enum):
+class VarState(_Named):
     """How far an array's contents have been computed.
 
     `Invalid` is for empty and scalar arrays, `Dirty` for those with a pending scatter, and `Mixed`
@@ -234,8 +239,8 @@ def value_t(arg: object, /) -> Any:
 
 def leaf_t(arg: object, /) -> Any:
     """Returns the innermost array type in `arg`, such as `Float` for a traced `Matrix4f`."""
-    if is_tensor_v(arg):
-        return array_t(arg)
+    if is_tensor_v(arg) or is_special_v(arg):
+        return leaf_t(array_t(arg))
     return leaf_t(value_t(arg)) if depth_v(arg) > 1 else _class(arg)
 
 
@@ -259,7 +264,7 @@ def tensor_t(arg: object, /) -> Any:
 def matrix_t(arg: object, /) -> Any:
     """Returns the matrix type that has a vector as its diagonal, or that a square array is."""
     dims = _describe(arg).dims
-    if not dims or not is_float_v(arg) or dims[0] < 2:
+    if _describe(arg).kind not in ("array", "matrix") or not is_float_v(arg) or dims[0] < 2:
         return None
     size = dims[0]
     rest = dims[2:] if dims[1:2] == (size,) else ()

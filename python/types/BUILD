@@ -33,6 +33,7 @@ cc_library(
         "//array:layout",
         "//array/algebra:arithmetic",
         "//array/algebra:matrix",
+        "//backends/runtime:budget",
         "//ir:error",
         "//python:array_object",
         "//python:coerce",

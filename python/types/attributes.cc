@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "array/algebra/matrix.h"
@@ -85,11 +87,12 @@ PyObject* GetAttribute(PyObject* self, PyObject* name) {
   if (!letters) return PyObject_GenericGetAttr(self, name);
   return Guard([&] {
     const Array& array = Unwrap(self);
-    std::vector<Object> picked;
-    for (const char letter : *letters)
-      picked.push_back(Wrap(array.entries[kComponents.find(letter)]));
-    return WrapLike(self,
-                    Construct(SwizzleType(array.type(), picked.size()), NewTuple(picked).get()));
+    const ArrayType& type = SwizzleType(array.type(), letters->size());
+    const auto pick = [&](size_t i) { return array::Copy(array[kComponents.find((*letters)[i])]); };
+    if (type.is_nested()) return WrapLike(self, array::Generate(type, letters->size(), pick));
+    std::vector<ad::Value> numbers;
+    for (size_t i = 0; i < letters->size(); ++i) numbers.push_back(pick(i)->value);
+    return WrapLeaf(type, array::JoinValues(type, numbers));
   });
 }
 
@@ -107,13 +110,19 @@ int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
   });
 }
 
+Object EmptyNumpy(absl::Span<const int64_t> shape, absl::string_view dtype) {
+  // Not initialised in place: the import may release the GIL, which must not happen under a guard.
+  static constinit PyObject* empty = nullptr;
+  if (empty == nullptr) empty = Import("numpy", "empty").release();
+  return Call(empty, {NewIntTuple(shape).get(), NewString(dtype).get()});
+}
+
 Object ToNumpy(const Array& source) {
   // A copy, which no other thread can change while this one waits for a kernel.
   const ArrayRef array = array::Copy(source);
   const array::Shape shape = array::ShapeOf(*array);
   const std::string dtype = absl::AsciiStrToLower(Name(array->type().element()));
-  Object result =
-      Call(Import("numpy", "empty").get(), {NewIntTuple(shape).get(), NewString(dtype).get()});
+  Object result = EmptyNumpy(shape, dtype);
   Py_buffer buffer;
   Check(PyObject_GetBuffer(result.get(), &buffer, PyBUF_CONTIG));
   void* elements = buffer.buf;
@@ -123,9 +132,7 @@ Object ToNumpy(const Array& source) {
 
   const char* complex_dtype =
       array->type().element() == Type::kFloat64 ? "complex128" : "complex64";
-  Object numbers =
-      Call(Import("numpy", "empty").get(),
-           {NewIntTuple(absl::MakeSpan(shape).subspan(1)).get(), NewString(complex_dtype).get()});
+  Object numbers = EmptyNumpy(absl::MakeSpan(shape).subspan(1), complex_dtype);
   Check(PyObject_SetAttrString(numbers.get(), "real",
                                Own(PySequence_GetItem(result.get(), 0)).get()));
   Check(PyObject_SetAttrString(numbers.get(), "imag",

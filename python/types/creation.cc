@@ -91,7 +91,8 @@ PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyO
     if (type.is_flat() && count == 1 && names == nullptr) {
       ad::Value literal;
       if (const ad::Value* value = PlainValue(type, arguments[0], literal)) {
-        return WrapLeaf(type, ad::Value(*value));
+        return WrapLeaf(type,
+                        value->tape() != nullptr ? array::ConvertValue(*value, type) : *value);
       }
     }
     const Object keywords = names != nullptr ? Own(PyDict_New()) : Object();

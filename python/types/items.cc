@@ -93,8 +93,12 @@ ArrayRef Pick(const Array& array, Keys keys, bool& picks_lane) {
   if (array.type().is_flat()) {
     picks_lane = IsPosition(key);
     if (!picks_lane) {
-      return ArrayRef(
-          &Unwrap(array_hooks.get_flat_item(Wrap(array::Copy(array)).get(), key).get()));
+      const Object lanes = array_hooks.get_flat_item(Wrap(array::Copy(array)).get(), key);
+      if (!IsArray(lanes.get()) || Unwrap(lanes.get()).type() != array.type()) {
+        Fail(ErrorKind::kType, "tracejit: a ", TypeName(key),
+             " cannot pick the lanes of a nested array. Convert the array to a tensor first.");
+      }
+      return ArrayRef(&Unwrap(lanes.get()));
     }
     return array::MakeLeaf(array.type(), array::SliceValue(array.value, LaneToRead(array, key), 1));
   }

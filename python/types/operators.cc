@@ -10,6 +10,7 @@
 #include "array/convert.h"
 #include "array/elementwise.h"
 #include "array/layout.h"
+#include "backends/runtime/budget.h"
 #include "ir/error.h"
 #include "python/array_object.h"
 #include "python/coerce.h"
@@ -72,6 +73,13 @@ ArrayRef ToFactor(const ArrayType& type, PyObject* object) {
 [[gnu::noinline]] Object General(const Operator& op, PyObject* a, PyObject* b) {
   const char* call = Name(op.op);
   if (IsArray(a) && IsArray(b)) return WrapResult({a, b}, op.general(Unwrap(a), Unwrap(b)));
+  if (PyFloat_CheckExact(a) || PyFloat_CheckExact(b)) {
+    // The type is plain to see when a float meets an array of floats.
+    const ArrayType& type = Unwrap(IsArray(a) ? a : b).type();
+    if (IsFloat(type.element())) {
+      return WrapResult({a, b}, op.general(*ToOperand(call, type, a), *ToOperand(call, type, b)));
+    }
+  }
   const bool equality = op.op == Op::kEq || op.op == Op::kNe;
   const ArrayType* type = equality ? TryCommonType(call, {a, b}) : OperatorType(call, a, b);
   if (type == nullptr) return NotImplemented();
@@ -110,9 +118,22 @@ PyObject* InPlaceSlot(PyObject* self, PyObject* other) {
 }
 
 template <const Operator& kOperator>
+PyObject* UpdateSlot(PyObject* self, PyObject* other) {
+  return Guard([&] {
+    PyObject* const objects[] = {self, other};
+    const PlainOperands<2> x(objects, kOperator.plain);
+    if (!x) return InPlace(self, General(kOperator, self, other));
+    ad::Value result = ad::Apply(kOperator.op, x[0], x[1]);
+    runtime::EnforceBudget(result.var());
+    Unwrap(self).value = std::move(result);
+    return Borrow(self);
+  });
+}
+
+template <const Operator& kOperator>
 void Fill(binaryfunc& plain, binaryfunc& in_place) {
   plain = &BinarySlot<kOperator>;
-  in_place = &InPlaceSlot<&BinarySlot<kOperator>>;
+  in_place = &UpdateSlot<kOperator>;
 }
 
 template <Op kOp>
