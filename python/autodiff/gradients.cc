@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "ad/gradient.h"
@@ -78,9 +79,13 @@ std::vector<array::LeafGradient> PairUp(absl::string_view call, PyObject* target
 // Converts everything first, so that bad input changes no gradient.
 Object StoreGrad(absl::string_view call, PyObject* target, PyObject* source,
                  void (*store)(const ad::Value&, const ad::Value&)) {
-  for (const auto& [leaf, gradient] : PairUp(call, target, source)) {
+  const auto pairs = PairUp(call, target, source);
+  // A variable that occurs twice, as in Array2f(x, x), gets the sum of its gradients.
+  absl::flat_hash_set<const ad::TapeNode*> stored;
+  for (const auto& [leaf, gradient] : pairs) {
     const ad::Value value = leaf->value;
-    store(value, gradient);
+    const bool is_first = pairs.size() == 1 || stored.insert(value.tape()).second;
+    (is_first ? store : &ad::AccumGrad)(value, gradient);
   }
   return None();
 }
