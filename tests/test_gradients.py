@@ -144,12 +144,14 @@ def test_suspend_and_resume(T):
         a = x * y
     with tj.suspend_grad():
         assert not tj.grad_enabled(x * y)
+        copies = T.Float(x), T.Array2f(x, y), T.TensorXf(x)
         with tj.resume_grad(x):
             b = x * y * 10
         with tj.resume_grad(T.Float(1)):
             assert not tj.grad_enabled(x)
     with tj.suspend_grad(when=False), tj.suspend_grad(T.Float(1)):
         assert tj.grad_enabled(x)
+    assert not tj.grad_enabled(copies)
     tj.backward(a + b)
     close(x.grad, [30])
     close(y.grad, [2])

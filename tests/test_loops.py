@@ -254,6 +254,36 @@ def test_gradients_pass_through_scatters_in_a_body(T, loop):
     close(x.grad, [1 + 4 + 32 + 320, 1 + 6 + 60])
 
 
+def test_effects_of_nested_loops_run_once_when_they_are_differentiated(T):
+    w, hits = leaf(T.Float, 2), tj.zeros(T.UInt32, 1)
+
+    def inner(j, x):
+        tj.scatter_add(hits, 1, 0)
+        return j + 1, x * w
+
+    def outer(i, x):
+        tj.scatter_add(hits, 100, 0)
+        return i + 1, tj.while_loop((T.UInt32(0), x), below(2), inner)[1]
+
+    _, y = tj.while_loop((T.UInt32(0, 1), T.Float(1)), below(2), outer)
+    tj.backward(y)
+    close(w.grad, [32 + 4])
+    close(hits, [306])
+
+
+def test_a_loop_that_cannot_be_replayed_keeps_its_width(T):
+    x, counter = leaf(T.Float, 1, 1, 1), T.UInt32(0)
+
+    def body(i, total):
+        return i + 1, total + x * T.Float(tj.scatter_inc(counter, 0))
+
+    _, total = tj.while_loop((T.UInt32(0), T.Float(0)), below(2), body)
+    tj.backward(total)
+    close(counter, [6])
+    close(x.grad, total.numpy())
+    close(tj.sum(total), [sum(range(6))])
+
+
 @pytest.mark.parametrize("as_state", [False, True])
 def test_backward_inside_a_body(T, loop, as_state):
     p = leaf(T.Float, 1, 2, 3)

@@ -37,7 +37,10 @@ cc_library(
     name = "symbolic_loop",
     srcs = ["symbolic_loop.cc"],
     hdrs = ["symbolic_loop.h"],
-    implementation_deps = ["//ir:error"],
+    implementation_deps = [
+        "//ad:ops",
+        "//ir:error",
+    ],
     deps = [
         ":state",
         "//ad:control_flow",

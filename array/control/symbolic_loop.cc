@@ -1,9 +1,11 @@
 #include "array/control/symbolic_loop.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "ad/ops.h"
 #include "ir/error.h"
 
 namespace tracejit::array {
@@ -15,6 +17,7 @@ constexpr absl::string_view kCall = "tracejit.while_loop()";
 
 SymbolicLoop::SymbolicLoop(Arrays state, std::vector<std::string> names, const Array& entry)
     : entry_(kCall, entry),
+      entry_array_(Copy(entry)),
       state_(std::move(state)),
       initial_(CopyAll(state_)),
       names_(std::move(names)),
@@ -47,8 +50,13 @@ std::optional<Arrays> SymbolicLoop::Finish(const Array& condition, const Arrays&
         CommonLayout(kCall, names_[i], "after the loop's body", entry_, *initial_[i], *next[i])));
     const std::vector<Array*> before = LeavesOf(*initial_[i]);
     const std::vector<Array*> after = LeavesOf(*next[i]);
+    const std::vector<Array*> given = LeavesOf(*symbolic_[i]);
     for (size_t j = 0; j < before.size(); ++j) {
-      if (entry_.Governs(*before[j])) next_values.push_back(after[j]->value);
+      if (!entry_.Governs(*before[j])) continue;
+      const ad::Value& value = next_values.emplace_back(after[j]->value);
+      if (value != given[j]->value && !value.var().node()->is_version) {
+        lanes_ = std::max({lanes_, value.width(), before[j]->value.width()});
+      }
     }
   }
   const std::optional<std::vector<ad::Value>> finals =
@@ -65,6 +73,11 @@ std::optional<Arrays> SymbolicLoop::Finish(const Array& condition, const Arrays&
     results.push_back(entry_.Assemble(*layouts[i], values));
   }
   return results;
+}
+
+ArrayRef SymbolicLoop::WideEntry() const {
+  if (entry_.mask().width() != 1) return entry_array_;
+  return entry_.Assemble(*entry_array_, {ad::Broadcast(entry_.mask(), lanes_)});
 }
 
 }  // namespace tracejit::array

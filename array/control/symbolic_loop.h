@@ -25,8 +25,13 @@ class SymbolicLoop {
   // The final state, or nothing if the loop has to be evaluated; see ad::LoopRecorder::Finish.
   std::optional<Arrays> Finish(const Array& condition, const Arrays& next);
 
+  // After Finish: the entry condition with the width of the loop, at which its effects run.
+  ArrayRef WideEntry() const;
+
  private:
   Condition entry_;
+  ArrayRef entry_array_;
+  uint32_t lanes_ = 1;
   Arrays state_;
   Arrays initial_;
   Arrays symbolic_;

@@ -63,6 +63,8 @@ void BindSymbolicLoop(PyObject* module) {
                                                                ToArrays(args, 2)),
                           args[2]);
          });
+  Define(module, "symbolic_loop_entry(frame)", "Returns the entry condition, at the loop's width.",
+         [](const Arguments& args) { return Wrap(Frame<SymbolicLoop>(args[0])->WideEntry()); });
   Define(module, "in_symbolic_loop()", "Returns whether this thread is recording a loop.",
          [](const Arguments&) { return NewBool(Scope::BodyOf(trace_context.scope) != nullptr); });
 }

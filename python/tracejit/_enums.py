@@ -2,7 +2,16 @@
 
 import enum
 
-__all__ = ["ADFlag", "ADMode", "JitBackend", "JitFlag", "KernelRecordingMode", "KernelType"]
+__all__ = [
+    "ADFlag",
+    "ADMode",
+    "JitBackend",
+    "JitFlag",
+    "KernelRecordingMode",
+    "KernelType",
+    "ReduceMode",
+    "ReduceOp",
+]
 
 
 class JitBackend(enum.Enum):
@@ -114,3 +123,26 @@ class ADFlag(enum.IntEnum):
     AllowNoGrad = 8
     CreateGraph = 16
     Default = ClearEdges | ClearVertices
+
+
+class ReduceOp(enum.Enum):
+    """How a reduction or a scatter combines elements. `Identity` overwrites."""
+
+    Identity = 0
+    Add = 1
+    Mul = 2
+    Min = 3
+    Max = 4
+    And = 5
+    Or = 6
+
+
+class ReduceMode(enum.Enum):
+    """A hint on how to run a scatter. The scheduler chooses by itself, so none changes a result."""
+
+    Auto = 0
+    Direct = 1
+    Local = 2
+    NoConflicts = 3
+    Expand = 4
+    Permute = 5

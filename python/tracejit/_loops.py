@@ -84,9 +84,11 @@ def run_loop(
     names = labels if len(labels) == len(state) else [f"state[{i}]" for i in range(len(state))]
     try:
         if is_symbolic(mode, JitFlag.SymbolicLoops):
-            final = _Loop(state, entry, cond, body, names, strict).record()
-            if final is not None:
+            loop = _Loop(state, entry, cond, body, names, strict)
+            if (final := loop.record()) is not None:
                 return final
+            # Compression would break what the body captures, which symbolic mode allows.
+            entry, compress = loop.entry, False
         if compress is None:
             compress = _core.flag(JitFlag.CompressLoops)
         return _Loop(state, entry, cond, body, names, strict).evaluate(compress)
@@ -110,7 +112,11 @@ def _step(body: Callable[..., Any], state: State) -> State:
 
 
 class _Loop:
-    """One attempt at a loop whose condition is an array."""
+    """One attempt at a loop whose condition is an array.
+
+    Attributes:
+        entry: The condition before the loop. Recording gives it the loop's width.
+    """
 
     def __init__(
         self,
@@ -121,7 +127,7 @@ class _Loop:
         labels: Sequence[str],
         strict: bool,
     ) -> None:
-        self._entry = entry
+        self.entry = entry
         self._cond = cond
         self._body = body
         self._labels = labels
@@ -134,10 +140,10 @@ class _Loop:
     def record(self) -> State | None:
         """Returns the final state, or None if only evaluated mode can differentiate the loop."""
         arrays = [_core.copy_array(array) for array in self._initial]
-        frame = _core.open_symbolic_loop(arrays, self._state.names(), self._entry)
+        frame = _core.open_symbolic_loop(arrays, self._state.names(), self.entry)
         outer_width = recording.width
         try:
-            recording.width = max(outer_width, math.prod(self._entry.shape))
+            recording.width = max(outer_width, math.prod(self.entry.shape))
             given = Node(self._state.rebuild(arrays), "state", self._labels)
             condition = self._condition(given.value)
             is_pure = not _core.symbolic_loop_touched(frame) and given.is_current()
@@ -145,6 +151,7 @@ class _Loop:
                 condition = _core.copy_array(condition)
                 following = self._accept(given, _step(self._body, given.value))
                 finals = _core.finish_symbolic_loop(frame, condition, following)
+                self.entry = _core.symbolic_loop_entry(frame)
         finally:
             recording.width = outer_width
             _core.close_frame(frame)
@@ -157,17 +164,19 @@ class _Loop:
 
         def body(_: Any, *state: Any) -> State:
             state = _step(self._body, state)
-            return type(self._entry)(self._condition(state)), *state
+            return type(self.entry)(self._condition(state)), *state
 
-        state = (self._entry, *self._state.value)
+        state = (_core.copy_array(self.entry), *self._state.value)
         labels = ["the condition", *self._labels]
-        final = _Loop(state, self._entry, lambda go, *_: go, body, labels, self._strict).record()
+        loop = _Loop(state, self.entry, lambda go, *_: go, body, labels, self._strict)
+        final = loop.record()
+        self.entry = loop.entry
         return None if final is None else final[1:]
 
     def evaluate(self, compress: bool) -> State:
         """Runs the loop one iteration at a time, and returns the final state."""
         like = self._initial
-        frame = _core.open_evaluated_loop(like, self._state.names(), self._entry, compress)
+        frame = _core.open_evaluated_loop(like, self._state.names(), self.entry, compress)
         try:
             while (arrays := _core.begin_iteration(frame, like)) is not None:
                 given = Node(self._latest.rebuild(arrays), "state", self._labels)
@@ -182,7 +191,7 @@ class _Loop:
     def _condition(self, state: State) -> Any:
         condition = self._cond(*state)
         if is_scalar(_CALL, condition, None):
-            return type(self._entry)(bool(condition))
+            return type(self.entry)(bool(condition))
         return condition
 
     def _accept(self, given: Node, state: State) -> list[Any]:

@@ -91,8 +91,7 @@ PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyO
     if (type.is_flat() && count == 1 && names == nullptr) {
       ad::Value literal;
       if (const ad::Value* value = PlainValue(type, arguments[0], literal)) {
-        return WrapLeaf(type,
-                        value->tape() != nullptr ? array::ConvertValue(*value, type) : *value);
+        return WrapLeaf(type, array::ConvertValue(*value, type));
       }
     }
     const Object keywords = names != nullptr ? Own(PyDict_New()) : Object();
