@@ -8,7 +8,10 @@ sh_test(
         "-m pytest -q -p no:cacheprovider",
         "tests",
     ],
-    data = glob(["**/*.py"]) + ["//python:package"],
+    data = glob([
+        "**/*.py",
+        "fixtures/*",
+    ]) + ["//python:package"],
     env = {
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPATH": "python",

@@ -5,6 +5,7 @@ import inspect
 import io
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,6 +84,16 @@ def test_a_statement_without_lanes_is_silent(T, capsys):
     tj.print(T.Float(), mode="symbolic")
     tj.eval()
     assert capsys.readouterr().out == ""
+
+
+def test_a_threads_output_waits_until_it_evaluates_or_ends(T, capsys):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(tj.print, T.Int32(1), mode="symbolic").result()
+        tj.print(T.Int32(2), mode="symbolic")
+        tj.eval()
+        assert capsys.readouterr().out == "[2]\n"
+    tj.eval()
+    assert capsys.readouterr().out == "[1]\n"
 
 
 def test_a_full_buffer_warns(T, capsys):
@@ -190,3 +201,19 @@ def test_info_level_reports_launches(T, capsys):
     finally:
         tj.set_log_level(tj.LogLevel.Warn)
     assert "4321" in capsys.readouterr().out
+
+
+def test_hints_leave_values_as_they_are(T):
+    x = T.Float(1, 2)
+    with tj.profile_enable(), tj.profile_range("range"):
+        tj.profile_mark("mark")
+        assert tj.reorder_threads(T.UInt32(1, 0), 1, x) is x
+    with pytest.raises(RuntimeError, match="UInt32"):
+        tj.reorder_threads(x, 1, x)
+
+
+def test_the_old_name_of_wrap_warns_and_works():
+    torch = pytest.importorskip("torch")
+    with pytest.warns(DeprecationWarning, match="wrap"):
+        double = tj.wrap_ad(source="torch", target="drjit")(lambda x: x * 2)
+    assert double(torch.ones(2)).tolist() == [2, 2]

@@ -49,3 +49,23 @@ cc_library(
         "//ir:type",
     ],
 )
+
+cc_test(
+    name = "pcg32_test",
+    srcs = ["pcg32_test.cc"],
+    deps = [
+        ":pcg32",
+        "//ir/trace:builder",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "philox_test",
+    srcs = ["philox_test.cc"],
+    deps = [
+        ":philox",
+        "//ir/trace:builder",
+        "@gtest",
+    ],
+)

@@ -1,8 +1,6 @@
 """Format strings whose fields may be arrays and PyTrees."""
 
 import builtins
-import dataclasses
-import string
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,6 +24,8 @@ class Message:
             if args:
                 raise TypeError(f"{call}: several values need a format string, as in '{{}} {{}}'.")
             fmt, args = "{}", (fmt,)
+        import string  # Slow to import, and seldom needed.
+
         try:
             parts = list(string.Formatter().parse(fmt))
         except ValueError as error:
@@ -89,7 +89,9 @@ def _tree_text(value: Any, limit: int, depth: int) -> str:
         items = [("", x) for x in value]
     elif isinstance(fields := getattr(type(value), "DRJIT_STRUCT", None), dict):
         opening, closing, items = f"{name}[", "]", [(f"{k}=", getattr(value, k)) for k in fields]
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+    elif hasattr(type(value), "__dataclass_fields__"):
+        import dataclasses  # Slow to import, unless the program has done so already.
+
         texts = (
             f"{field.name}={_tree_text(getattr(value, field.name), limit, depth + 1)}"
             for field in dataclasses.fields(value)
@@ -140,7 +142,7 @@ def select_lanes(values: list[Any], active: Any) -> list[Any] | None:
             )
         return tj.gather(type(array), tj.detach(array), lanes)
 
-    return _core.call_unmasked(lambda: map_arrays(pick, values))  # type: ignore[no-any-return]
+    return _core.call_unmasked(lambda: map_arrays(pick, values))
 
 
 def as_mask(active: Any) -> Any:

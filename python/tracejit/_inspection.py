@@ -127,7 +127,7 @@ class profile_range:
 class profile_enable(profile_range):
     """Marks a `with` block as the one to profile, if `active`: the NVTX range "tracejit.profile".
 
-    Nsight Systems then records only that with `--capture-range=nvtx --nvtx-capture=tracejit.profile`.
+    Nsight Systems can then record that range alone, by its option `--nvtx-capture`.
     """
 
     def __init__(self, active: bool = True) -> None:

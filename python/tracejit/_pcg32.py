@@ -104,11 +104,11 @@ class PCG32(TreeNode):
     prev_float64_normal = _draw("Float64", normal=True, backward=True)
 
     def next_uint32_bounded(self, bound: int, mask: Any = True) -> Any:
-        """Draws a UInt32 in [0, bound) without bias. Lanes outside `mask` draw nothing and give 0."""
+        """Draws a UInt32 in [0, bound) without bias. Lanes outside `mask` only give 0."""
         return self._bounded(32, operator.index(bound), mask)
 
     def next_uint64_bounded(self, bound: int, mask: Any = True) -> Any:
-        """Draws a UInt64 in [0, bound) without bias. Lanes outside `mask` draw nothing and give 0."""
+        """Draws a UInt64 in [0, bound) without bias. Lanes outside `mask` only give 0."""
         return self._bounded(64, operator.index(bound), mask)
 
     def _bounded(self, bits: int, bound: int, mask: Any) -> Any:

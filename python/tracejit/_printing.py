@@ -90,6 +90,8 @@ def _flush() -> None:
         _queue[:] = [capture for capture in _queue if capture not in due]
         if not _queue:
             _core.set_output_hook(None)
+    if not due:
+        return
     tj.eval([capture.arrays() for capture in due])
     errors = []
     for capture in due:

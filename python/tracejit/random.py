@@ -197,7 +197,7 @@ class Philox4x32Generator(Generator, TreeNode):
 
         _, lanes = _split_layout(dtype, layout)
         if not (tj.is_array_v(low) or tj.is_array_v(high)):
-            low, high = operator.index(low), operator.index(high)  # type: ignore[arg-type]
+            low, high = operator.index(low), operator.index(high)
             least = -(2**31) if tj.is_signed_v(dtype) else 0
             if not least <= low < high + endpoint <= least + 2**32:
                 raise ValueError(

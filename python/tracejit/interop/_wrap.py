@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -66,3 +67,11 @@ def wrap(
         return cast(_Function, functools.update_wrapper(wrapper, function, updated=()))
 
     return decorate
+
+
+def wrap_ad(*args: Any, **kwargs: Any) -> Callable[[_Function], _Function]:
+    """An old name of `wrap`."""
+    warnings.warn(
+        "tracejit.wrap_ad() is an old name: use wrap().", DeprecationWarning, stacklevel=2
+    )
+    return wrap(*args, **kwargs)

@@ -114,7 +114,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
         # A constant would be built into the first step's kernels.
         tj.make_opaque(value)
         old, _, lr, extra = self.state.get(key, (None, False, None, None))
-        if type(old) is type(value) and old.shape == value.shape:
+        if old is not None and type(old) is type(value) and old.shape == value.shape:
             self.state[key] = (value, promoted, lr, extra)  # type: ignore[assignment]
         else:
             self._restart(key, value, promoted, lr)
@@ -212,7 +212,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
 
     def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
         super().__setstate__(state)
-        self.state = {key: (_new_leaf(value), *rest) for key, (value, *rest) in self.state.items()}  # type: ignore[misc]
+        self.state = {key: (_new_leaf(value), *rest) for key, (value, *rest) in self.state.items()}
 
     def __repr__(self) -> str:
         rates = {key: lr for key, (_, _, lr, _) in self.state.items() if lr is not None}
@@ -229,7 +229,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
 def _checked_rate(lr: Any) -> LearningRate:
     if not isinstance(lr, ArrayBase) and not hasattr(lr, "__float__"):
         raise TypeError(f"tracejit.opt: a learning rate must be a number or an array, not {lr!r}.")
-    return lr  # type: ignore[no-any-return]
+    return lr
 
 
 def _new_leaf(value: Any) -> Any:

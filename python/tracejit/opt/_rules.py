@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import tracejit as tj
 
@@ -100,7 +100,7 @@ class Adam(Optimizer[AdamState]):
         amsgrad: Uses each entry's largest v so far (Reddi et al., 2018). Overrides `uniform`.
     """
 
-    _options: tuple[str, ...] = ("beta_1", "beta_2", "epsilon", "uniform", "amsgrad")  # type: ignore[misc]
+    _options: ClassVar[tuple[str, ...]] = ("beta_1", "beta_2", "epsilon", "uniform", "amsgrad")
 
     def __init__(
         self,
