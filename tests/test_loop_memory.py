@@ -22,7 +22,8 @@ def gradient(steps):
     tj.backward(tj.while_loop(state, lambda i, y: i < steps, lambda i, y: (i + 1, {step}))[1])
     return x.numpy(), x.grad.numpy()
 
-gradient(1000)  # Brings in the compiler.
+with tj.scoped_set_flag(tj.JitFlag.ForceCompiler):
+    gradient(1000)  # The compiler's own pages are not the loop's.
 before = peak_mb()
 x, slope = gradient({steps})
 np.testing.assert_allclose(slope, {expected}, rtol=1e-4)

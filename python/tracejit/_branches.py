@@ -70,9 +70,9 @@ def run_if(
 ) -> Any:
     """Runs an if statement whose condition is an array.
 
-    Without `labels`, the results are dicts whose keys name their entries. `reconcile` may edit the two
-    results before they are merged. A node that it takes from one into the other
-    is zero in that other's lanes.
+    Without `labels`, the results are dicts whose keys name their entries. `reconcile` may edit the
+    two results before they are merged. A node that it takes from one into the other is zero in
+    that other's lanes.
     """
     call = "tracejit.if_stmt()"
     _core.check_condition(call, cond)

@@ -16,8 +16,8 @@ __all__ = ["CustomOp", "custom"]
 class CustomOp:
     """The base class of an operation with its own derivatives, for `custom`.
 
-    Define `eval`, and `forward`, `backward` or both. Each call makes a new instance, in which `eval`
-    may keep what the other two need.
+    Define `eval`, and `forward`, `backward` or both. Each call makes a new instance, in which
+    `eval` may keep what the other two need.
     """
 
     _tracejit_call: "_Call | None" = None
@@ -34,7 +34,7 @@ class CustomOp:
         )
 
     def backward(self) -> None:
-        """Reads the result's gradient with `grad_out`, and passes the arguments' to `set_grad_in`."""
+        """Reads a gradient with `grad_out`, and passes those of the arguments to `set_grad_in`."""
         raise NotImplementedError(
             f"tracejit.custom(): {self.name()} does not define backward(), which reverse-mode "
             "differentiation needs."
@@ -74,7 +74,7 @@ class CustomOp:
     def add_output(self, value: Any, /) -> None:
         """Declares, in `eval`, a PyTree of results that are not returned.
 
-        `forward` gives them their tangents with `set_grad`, and `backward` reads theirs with `grad`.
+        `forward` gives them tangents with `set_grad`, and `backward` reads theirs with `grad`.
         """
         _running(self, "add_output", "eval").implicit_outputs += Node(value, "value").arrays()
 

@@ -89,7 +89,7 @@ class _Loop:
         return [*before, loop, *after]
 
     def _rotate(self, loop: ast.While) -> ast.stmt:
-        """Moves the test to the end of the body, and returns the copy that must precede the loop."""
+        """Moves the test to the end of the body, and returns a copy to put before the loop."""
         test, options = split_hint(loop.test)
         convert = "truth" if is_hinted_scalar(loop) else "flag"
         first = parse(f"{self._go} = {RUNTIME}.{convert}(TEST)", loop, TEST=test)

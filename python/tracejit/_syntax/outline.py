@@ -55,6 +55,21 @@ def _changeable_names(node: ast.AST, is_operand: bool = False) -> set[str]:
     return set().union(*(_changeable_names(child, is_operand) for child in children))
 
 
+def _receivers(code: list[ast.AST]) -> set[str]:
+    """Returns the names whose methods the code calls, or whose parts it assigns to."""
+    names = set()
+    for node in walk_scope(code):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            node = node.func
+        elif isinstance(node, ast.Name) or not isinstance(getattr(node, "ctx", None), ast.Store):
+            continue
+        while isinstance(node, (ast.Attribute, ast.Subscript)):
+            node = node.value
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+    return names
+
+
 class _Outliner:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -129,11 +144,14 @@ class _Outliner:
         while more := set().union(*(self._helpers.get(name, ()) for name in used)) - used:
             used |= more
         used |= mentioned_names(o.value for o in options if o.arg == "include")
-        used -= mentioned_names(o.value for o in options if o.arg == "exclude")
+        excluded = mentioned_names(o.value for o in options if o.arg == "exclude")
+        outside = _receivers(code) - self._variables - excluded - {RUNTIME}
+        used -= excluded
         used &= self._variables
         # Flags that the statement only tests keep their type.
         used -= {name for name in used - stored if name.startswith(PREFIX)}
         cells = f"{_cells(used)}, {_cells((stored & used) - self._live[statement])}"
+        cells += f", {_cells(outside)}"
 
         if is_loop:
             parts = {"test": [parse("return TEST", statement, TEST=test)], "body": statement.body}

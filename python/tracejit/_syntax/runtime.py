@@ -1,14 +1,16 @@
 """What rewritten functions call in place of their `while` and `if` statements."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import CellType
 from typing import Any
 
 from .. import _core
 from .._branches import run_if
+from .._enums import JitFlag
 from .._loops import run_loop
-from .._modes import Mode, is_scalar
+from .._modes import Mode, is_scalar, is_symbolic
 from .._trees import Node
 from .nodes import PREFIX
 
@@ -64,11 +66,38 @@ class _Variables:
                 del cell.cell_contents
 
 
+@contextmanager
+def _unchanged(outside: Cells, symbolic: bool) -> Iterator[None]:
+    """Refuses changes to arrays in globals and captured variables, which no lane would obey."""
+    if not symbolic:
+        yield
+        return
+    scope = outside.__globals__
+    objects = {name: scope[name] for name in outside.__code__.co_names if name in scope}
+    objects |= _Variables(outside, None).read()
+    before = Node(tuple(objects.values()), "", list(objects))
+    values = {node.name: _core.copy_array(node.value) for node in before.array_nodes()}
+    yield
+    for node in Node(before.value, "", list(objects)).array_nodes():
+        old, new = values.get(node.name), node.value
+        if old is None or type(old) is not type(new) or _core.was_scattered_to(new):
+            continue
+        if not _core.same_values(old, new):
+            before.restore()
+            for original in before.array_nodes():
+                _core.assign_array(original.value, values[original.name])
+            raise RuntimeError(
+                f"tracejit.syntax: a symbolic loop or branch changes '{node.name}', which belongs "
+                "to no local variable and so cannot be its state. Pass the object as an argument."
+            )
+
+
 def loop(
     test: Callable[[], Any],
     body: Callable[[], None],
     used: Cells,
     dead: Cells,
+    outside: Cells,
     *,
     mode: Mode = None,
     label: str | None = None,
@@ -102,7 +131,8 @@ def loop(
 
     try:
         state = tuple(values[name] for name in names)
-        final = run_loop(state, entry, cond, step, names, label, mode, strict, compress)
+        with _unchanged(outside, is_symbolic(mode, JitFlag.SymbolicLoops)):
+            final = run_loop(state, entry, cond, step, names, label, mode, strict, compress)
         values = dict(zip(names, final, strict=True))
     finally:
         variables.write(values)
@@ -114,6 +144,7 @@ def branch(
     otherwise: Callable[[], None],
     used: Cells,
     dead: Cells,
+    outside: Cells,
     *,
     jumps: bool = False,
     mode: Mode = None,
@@ -144,9 +175,10 @@ def branch(
     try:
         arguments = Node(tuple(values.values()), "", list(values))
         arms = (lambda: run(then), lambda: run(otherwise))
-        values = run_if(
-            arguments, condition, *arms, None, reconcile, label=label, mode=mode, strict=strict
-        )
+        with _unchanged(outside, is_symbolic(mode, JitFlag.SymbolicConditionals)):
+            values = run_if(
+                arguments, condition, *arms, None, reconcile, label=label, mode=mode, strict=strict
+            )
     finally:
         variables.write(values)
 
