@@ -168,7 +168,8 @@ uint32_t ElementCount(absl::Span<const int64_t> shape) {
       Fail(ErrorKind::kValue, "tracejit: the shape ", ShapeText(shape), " has a negative size.");
     }
     empty |= size == 0;
-    if (size > kMaxWidth || (count *= std::max<int64_t>(size, 1)) > kMaxWidth) {
+    count *= std::clamp<int64_t>(size, 1, int64_t{kMaxWidth} + 1);
+    if (count > kMaxWidth) {
       Fail(ErrorKind::kValue, "tracejit: the shape ", ShapeText(shape), " is above the limit of ",
            kMaxWidth, " elements. Split the work into batches.");
     }

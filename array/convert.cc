@@ -145,7 +145,8 @@ bool MergeLevels(absl::Span<const int> deep, absl::Span<const int> shallow,
 
 ad::Value ConvertValue(const ad::Value& value, const ArrayType& type) {
   if (value.backend() != type.backend()) {
-    const Var var = value.var();
+    // A copy, since the slot may be rebound while this thread waits.
+    const Var var = value.var();  // NOLINT(performance-unnecessary-copy-initialization)
     const Var moved = var.is_literal()
                           ? trace::Literal(type.backend(), var.type(), var.literal(), var.width())
                           : runtime::Migrate(var, type.backend());

@@ -172,7 +172,7 @@ void Download(const Array& array, absl::Span<const int64_t> shape, void* element
 
 Bits ReadElement(const ad::Value& value, uint32_t index) {
   // A copy, since the slot may be rebound while this thread waits.
-  const Var var = value.var();
+  const Var var = value.var();  // NOLINT(performance-unnecessary-copy-initialization)
   return var.is_literal() ? var.literal() : runtime::ReadElement(var, index);
 }
 

@@ -131,23 +131,32 @@ bool CollectNumbers(Type element, PyObject* object, size_t axis, Shape& shape,
              });
 }
 
+// One element from a number, from a buffer of rank 0, or from another object with `__float__`.
+std::optional<Bits> ItemElement(Type element, PyObject* item) {
+  if (IsNumber(item)) return ToElement(element, item);
+  if (IsArray(item)) return std::nullopt;
+  if (HostArray host(item); host) {
+    if (!host.shape().empty()) return std::nullopt;
+    return host.ToArray(ArrayType::Number(element))->value.var().literal();
+  }
+  if (!IsFloat(element) || !HasAttribute(item, "__float__") || PyObject_CheckBuffer(item) != 0) {
+    return std::nullopt;
+  }
+  return FromDouble(element, AsDouble(item));
+}
+
 ArrayRef FlatFromItems(const ArrayType& type, absl::Span<const Object> items) {
   std::vector<Bits> elements;
   elements.reserve(items.size());
   for (const Object& item : items) {
-    // NumPy arrays of rank 0 are numbers too.
-    if (!IsNumber(item.get())) {
-      HostArray host(IsArray(item.get()) ? Py_None : item.get());
-      if (!host || !host.shape().empty()) {
-        Fail(ErrorKind::kType, type.FullName(), "(): item ", elements.size(), " is a ",
-             TypeName(item.get()),
-             ", not a number. Use a vector or a tensor type for nested input, and concat() to "
-             "join arrays.");
-      }
-      elements.push_back(host.ToArray(ArrayType::Number(type.element()))->value.var().literal());
-    } else {
-      elements.push_back(ToElement(type.element(), item.get()));
+    const std::optional<Bits> element = ItemElement(type.element(), item.get());
+    if (!element) {
+      Fail(ErrorKind::kType, type.FullName(), "(): item ", elements.size(), " is a ",
+           TypeName(item.get()),
+           ", not a number. Use a vector or a tensor type for nested input, and concat() to join "
+           "arrays.");
     }
+    elements.push_back(*element);
   }
   return array::MakeLeaf(type, FromBits(type, elements));
 }
@@ -264,17 +273,17 @@ struct Demands {
 };
 
 // The structure that has room for operands of `shape`.
-const ArrayType& Deepen(const ArrayType& type, const Shape& shape) {
-  if (type.is_tensor() || shape.size() <= static_cast<size_t>(type.depth())) return type;
+const ArrayType* Deepen(const ArrayType& type, const Shape& shape) {
+  if (type.is_tensor() || shape.size() <= static_cast<size_t>(type.depth())) return &type;
   const size_t levels = shape.size() - (type.is_jit() ? 1 : 0);
-  if (type.is_number() && levels == 1) return type.flat();
-  if (type.is_number() || levels > array::kMaxNesting) return type.tensor();
-  if (type.is_nested()) return type;
+  if (type.is_number() && levels == 1) return &type.flat();
+  if (type.is_number() || levels > array::kMaxNesting) return &type.tensor();
+  if (type.is_nested()) return &type;
   absl::InlinedVector<int, array::kMaxNesting> dims;
   for (size_t i = 0; i < levels; ++i) {
     dims.push_back(shape[i] <= 4 ? static_cast<int>(shape[i]) : array::kDynamic);
   }
-  return type.WithShape(Kind::kVector, dims);
+  return &type.WithShape(Kind::kVector, dims);
 }
 
 }  // namespace
@@ -342,7 +351,7 @@ const ArrayType* TryCommonType(absl::string_view call, absl::Span<PyObject* cons
     type = &type->WithElement(narrow ? Type::kInt32 : Type::kInt64);
   }
   if (demands.complex && type->is_leaf()) return &type->WithShape(Kind::kComplex, {2});
-  return &Deepen(*type, demands.shape);
+  return Deepen(*type, demands.shape);
 }
 
 const ArrayType& CommonType(absl::string_view call, absl::Span<PyObject* const> operands) {

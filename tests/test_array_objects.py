@@ -34,6 +34,11 @@ def test_nested_assignment_is_numpys(T, key):
         np.testing.assert_array_equal(x.numpy(), expected)
 
 
+def test_a_nested_array_gets_no_new_axis(T):
+    with pytest.raises(TypeError, match="tensor"):
+        T.Array3f(1)[:, None]
+
+
 def test_a_failed_assignment_changes_nothing(T):
     v = T.Array3f(1, 2, 3)
     with pytest.raises(TypeError):

@@ -2,6 +2,7 @@
 
 import array
 import dataclasses
+import fractions
 
 import numpy as np
 import pytest
@@ -69,6 +70,10 @@ def test_broadcast_and_empty_input(T):
 def test_ranges_generators_and_other_buffers(T):
     for source in (range(1, 4), iter([1, 2, 3]), array.array("h", [1, 2, 3]), (1, 2.0, np.int8(3))):
         assert list(T.Float(source)) == [1, 2, 3]
+
+
+def test_items_that_convert_to_floats_are_numbers(T):
+    assert list(T.Float([fractions.Fraction(1, 2), np.array(2)])) == [0.5, 2]
 
 
 def test_arrays_and_their_numpy_copies_are_independent(T):

@@ -35,7 +35,7 @@ def stubs() -> dict[Path, str]:
     """Returns the text of each stub file."""
     texts = {
         "scalar.pyi": type_module_stub("scalar"),
-        "auto/__init__.pyi": "from tracejit.llvm import *\nfrom . import ad as ad\n",
+        "auto/__init__.pyi": "from tracejit.llvm import *\n",
         "auto/ad.pyi": "from tracejit.llvm.ad import *\n",
     }
     for backend in ("llvm", "cuda"):

@@ -146,7 +146,8 @@ ArrayRef IntegerPower(const Array& base, int64_t exponent) {
   ArrayRef result;
   for (ArrayRef factor = Coerce(base, type);; factor = Multiply(*factor, *factor)) {
     if (count % 2 == 1) result = result ? Multiply(*result, *factor) : factor;
-    if ((count /= 2) == 0) break;
+    count /= 2;
+    if (count == 0) break;
   }
   return exponent < 0 ? Unary(Op::kRcp, *result) : result;
 }

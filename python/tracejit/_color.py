@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _math
+from ._creation import shape
 from ._math import abs, cbrt, fma, maximum, mulsign, power, select
 from ._shapes import stack
 from ._traits import is_array_v, is_tensor_v, size_v
@@ -64,8 +65,8 @@ def _convert(
     count = value.shape[-1] if is_tensor and value.ndim else size_v(value)
     if not is_array_v(value) or count not in (3, 4):
         raise TypeError(
-            f"tracejit.{call}(): needs 3 or 4 channels, as the entries of a vector or the last axis "
-            f"of a tensor, but got a {type(value).__name__} of shape {getattr(value, 'shape', ())}."
+            f"tracejit.{call}(): needs 3 or 4 channels, as the entries of a vector or the last "
+            f"axis of a tensor, but got a {type(value).__name__} of shape {shape(value)}."
         )
     channels = [value[..., i] for i in range(count)] if is_tensor else list(value)
     channels[:3] = _times(last, [middle(part) for part in _times(first, channels[:3])])

@@ -1,4 +1,4 @@
-"""Pickles and copies arrays, without derivatives, so that a checkpoint is independent of the tape."""
+"""Pickles and copies arrays, without derivatives, so that a checkpoint stands alone."""
 
 import copyreg
 from copy import deepcopy
@@ -55,4 +55,4 @@ for _name, _method in [
     ("__deepcopy__", _copy),
 ]:
     setattr(ArrayBase, _name, _method)
-copyreg.pickle(type(ArrayBase), _reduce_class)  # type: ignore[arg-type]
+copyreg.pickle(type(ArrayBase), _reduce_class)

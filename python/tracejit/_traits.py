@@ -190,7 +190,7 @@ def is_unsigned_v(arg: object, /) -> bool:
 
 
 def size_v(arg: object, /) -> int:
-    """Returns the length that the type fixes, or `Dynamic`; 0 for a tensor and 1 for a non-array."""
+    """Returns the type's fixed length or `Dynamic`; 0 for a tensor and 1 for a non-array."""
     described = _describe(arg)
     if described.dims:
         return described.dims[0]
@@ -386,12 +386,12 @@ def uint64_array_t(arg: object, /) -> Any:
     return _with_element(arg, "UInt64", int)
 
 
-def expr_t(*args: object) -> Any:
+def expr_t(*args: Any) -> Any:
     """Returns the type of the sum of `args`, each a value or a type."""
     classes = set(map(_class, args))
     if len(classes) <= 1:
         return classes.pop() if classes else None
-    values = [arg.__new__(arg) if isinstance(arg, type) else arg for arg in args]
+    values = [_class(arg).__new__(arg) if isinstance(arg, type) else arg for arg in args]
     try:
         return _core.common_class(*values)
     except RuntimeError as error:

@@ -91,6 +91,7 @@ PyObject* GetAttribute(PyObject* self, PyObject* name) {
     const auto pick = [&](size_t i) { return array::Copy(array[kComponents.find((*letters)[i])]); };
     if (type.is_nested()) return WrapLike(self, array::Generate(type, letters->size(), pick));
     std::vector<ad::Value> numbers;
+    numbers.reserve(letters->size());
     for (size_t i = 0; i < letters->size(); ++i) numbers.push_back(pick(i)->value);
     return WrapLeaf(type, array::JoinValues(type, numbers));
   });

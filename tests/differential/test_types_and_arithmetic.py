@@ -105,8 +105,8 @@ CASES = [
         """
         dr.slerp(dr.normalize(x - 4), dr.normalize(y), 0.3), dr.quat_to_euler(dr.normalize(x))
         dr.quat_apply(x, dr.imag(y))
-        dr.quat_to_matrix(dr.matrix_t(dr.array_t(X)), x)
-        dr.matrix_to_quat(dr.quat_to_matrix(dr.matrix_t(dr.array_t(X)), dr.normalize(x.array - 1) * X(1)))
+        dr.quat_to_matrix(dr.matrix_t(x.array), x)
+        dr.matrix_to_quat(dr.quat_to_matrix(dr.matrix_t(x.array), dr.normalize(X(x.array - 1))))
         """,
     ),
     (

@@ -3,4 +3,3 @@
 # ruff: noqa
 
 from tracejit.llvm import *
-from . import ad as ad
