@@ -375,3 +375,24 @@ alias(
     name = "value",
     actual = ":tape",
 )
+
+cc_test(
+    name = "derivatives_test",
+    size = "small",
+    srcs = ["derivatives_test.cc"],
+    deps = [
+        ":control_flow",
+        ":gradient",
+        ":memory",
+        ":ops",
+        ":reduce",
+        ":tape",
+        ":transform",
+        "//backends/runtime:eval",
+        "//backends/runtime:transfer",
+        "//ir:scalar",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

@@ -98,6 +98,8 @@ class LoopRule : public Rule {
     for (const Value& seed : call.seeds) carried.push_back(static_cast<bool>(seed));
     CloseBackward(body_, flow_, carried);
     for (size_t i = 0; i < states(); ++i) {
+      // The body never reads an array that it writes, whatever an inner loop makes it look like.
+      if (is_array_[i] && !call.seeds[i]) carried[i] = false;
       if (IsCarried(body_, i)) wanted[i] = carried[i] = carried[i] && wanted[i];
     }
 
@@ -110,9 +112,7 @@ class LoopRule : public Rule {
           transposed.terms[i] == transposed.function.parameters[states() + reverse.inputs.size()];
       const Var& like = call.inputs[i].var();
       reverse.inputs.push_back(i);
-      reverse.initial.push_back(call.seeds[i]  ? call.seeds[i]
-                                : is_array_[i] ? trace::ZerosLike(like)
-                                               : LaneZeros(like));
+      reverse.initial.push_back(call.seeds[i] ? call.seeds[i] : LaneZeros(like));
     }
     reverse.cotangents = reverse.inputs.size();
     std::vector<size_t> origins;

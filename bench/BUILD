@@ -55,3 +55,18 @@ cc_binary(
         "@benchmark",
     ],
 )
+
+cc_binary(
+    name = "graph_bench",
+    srcs = ["graph_bench.cc"],
+    deps = [
+        "//ad:gradient",
+        "//ad:ops",
+        "//backends/runtime:eval",
+        "//backends/runtime:transfer",
+        "//ir/registry:graph",
+        "//ir/schedule",
+        "//ir/schedule:capture",
+        "@benchmark",
+    ],
+)

@@ -119,3 +119,21 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "eval_test",
+    size = "small",
+    srcs = ["eval_test.cc"],
+    deps = [
+        ":budget",
+        ":eval",
+        ":history",
+        ":transfer",
+        "//ir:error",
+        "//ir:flags",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:range_check",
+        "@gtest",
+    ],
+)

@@ -41,3 +41,14 @@ alias(
     name = "scope",
     actual = ":graph",
 )
+
+cc_test(
+    name = "graph_test",
+    size = "small",
+    srcs = ["graph_test.cc"],
+    deps = [
+        ":graph",
+        "//ir:error",
+        "@gtest",
+    ],
+)

@@ -156,3 +156,17 @@ cc_library(
         ":plan",
     ],
 )
+
+cc_test(
+    name = "schedule_test",
+    size = "small",
+    srcs = ["schedule_test.cc"],
+    deps = [
+        ":capture",
+        ":schedule",
+        "//ir/trace:builder",
+        "//ir/trace:function",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

@@ -128,3 +128,19 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "builder_test",
+    size = "small",
+    srcs = ["builder_test.cc"],
+    deps = [
+        ":builder",
+        ":memory",
+        ":range_check",
+        ":reindex",
+        "//ir:error",
+        "//ir:flags",
+        "//ir:scalar",
+        "@gtest",
+    ],
+)

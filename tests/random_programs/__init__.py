@@ -1,0 +1,1 @@
+"""Seeded random programs, and two independent ways to run them."""

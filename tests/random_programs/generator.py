@@ -1,0 +1,153 @@
+"""Makes random programs, as nested tuples.
+
+A program has three groups of lanes, of widths 1, n and m. Each group has `FLOATS` variables, one
+integer, a local array, and a `memo` array with an element for each lane. All groups add into one
+`sink` of size m. Blocks of statements run on the lanes of one group; between them, whole arrays are
+reduced and scattered. Values stay bounded and are compared only with random constants, so rounding
+cannot change the path that a lane takes.
+"""
+
+import random
+from dataclasses import dataclass
+
+FLOATS = 3
+LOCAL_SIZE = 3
+MODULUS = 11
+
+UNARY = ["sin", "tanh", "bump", "soft_abs", "neg", "root_if_positive"]
+BINARY = ["mean", "sub", "mul", "ratio", "min", "max"]
+
+
+@dataclass
+class Program:
+    widths: list[int]
+    inputs: list[list[float]]
+    direction: list[list[float]]
+    steps: list[tuple]
+    weight_seed: float
+
+
+class Generator:
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+        # Most programs leave these out, since a loop that reads what it writes is not symbolic.
+        self.uses_memo = self.rng.random() < 0.2
+        self.uses_local = self.rng.random() < 0.4
+
+    def pick(self, **weights):
+        return self.rng.choices(list(weights), list(weights.values()))[0]
+
+    def constant(self):
+        return self.rng.uniform(-0.9, 0.9)
+
+    def variable(self):
+        return self.rng.randrange(FLOATS)
+
+    def index(self):
+        """(a, b) stands for (a * integer + b) modulo the size, and a = 0 for a uniform index."""
+        return self.rng.randrange(3), self.rng.randrange(5)
+
+    def condition(self, depth=1):
+        kind = self.pick(less=3, integer=2, scalar=1)
+        if kind == "integer":
+            return kind, self.rng.randrange(2, 4)
+        if kind == "scalar":
+            return "less", ("scalar", self.variable()), self.constant()
+        return kind, self.expression(depth), self.constant()
+
+    def maybe_condition(self):
+        return self.condition(0) if self.rng.random() < 0.3 else None
+
+    def expression(self, depth):
+        deeper = 4 if depth > 0 else 0
+        kind = self.pick(
+            var=4,
+            const=0.5,
+            scalar=1,
+            gather=1.5,
+            memo=self.uses_memo,
+            local=self.uses_local,
+            unary=deeper,
+            binary=2 * deeper,
+            select=deeper / 3,
+        )
+        match kind:
+            case "var" | "scalar":
+                return kind, self.variable()
+            case "const":
+                return kind, self.constant()
+            case "gather":
+                source = self.rng.randrange(3), self.variable()
+                return kind, source, self.index(), self.maybe_condition()
+            case "memo":
+                return (kind,)
+            case "local":
+                return kind, self.index()
+            case "unary":
+                return kind, self.rng.choice(UNARY), self.expression(depth - 1)
+            case "binary":
+                operands = self.expression(depth - 1), self.expression(depth - 1)
+                return kind, self.rng.choice(BINARY), *operands
+        return kind, self.condition(0), self.expression(depth - 1), self.expression(depth - 1)
+
+    def statement(self, depth, in_symbolic):
+        nested = 1.5 if depth > 0 else 0
+        kind = self.pick(
+            set=5,
+            count=1,
+            add=1,
+            remember=self.uses_memo,
+            write=1.5 * self.uses_local,
+            loop=1.3 * nested,
+            branch=nested,
+            switch=nested / 2,
+        )
+        mode = "symbolic" if in_symbolic or self.rng.random() < 0.8 else "evaluated"
+
+        def block():
+            return self.block(depth - 1, mode == "symbolic")
+
+        match kind:
+            case "set":
+                return kind, self.variable(), self.expression(2)
+            case "count":
+                return kind, self.rng.randrange(1, 5)
+            case "add" | "write":
+                return kind, self.expression(1), self.index(), self.maybe_condition()
+            case "remember":
+                return kind, self.expression(1)
+            case "loop":
+                # It runs `least` times, and up to `spread - 1` more by the lane's integer.
+                least, spread = self.rng.randrange(3), self.rng.randrange(1, 4)
+                return kind, mode, least, spread, self.maybe_condition(), block()
+            case "branch":
+                return kind, mode, self.condition(), block(), block()
+        return kind, mode, [block() for _ in range(self.rng.randrange(2, 4))]
+
+    def block(self, depth, in_symbolic):
+        return [self.statement(depth, in_symbolic) for _ in range(self.rng.randrange(1, 4))]
+
+    def step(self):
+        kind = self.pick(lanes=5, reduce=1.5, scatter=1.5, drain=0.7, eval=0.7)
+        source = self.rng.randrange(1, 3), self.variable()
+        match kind:
+            case "lanes":
+                group = self.rng.choice([0, 1, 1, 2, 2])
+                return kind, group, self.block(self.rng.choice([1, 2, 2, 3]), False)
+            case "reduce":
+                return kind, self.rng.choice(["sum", "prod", "max"]), source, self.variable()
+            case "scatter":
+                target = self.rng.randrange(3), self.variable()
+                return kind, self.rng.choice(["add", "set", "max"]), source, target, self.index()
+            case "drain":
+                return kind, self.variable()
+        return kind, source
+
+
+def generate(seed):
+    generator = Generator(seed)
+    rng = generator.rng
+    widths = [1, rng.choice([2, 3, 5, 5, 18]), rng.choice([2, 3, 4])]
+    inputs, direction = ([[generator.constant() for _ in range(w)] for w in widths] for _ in "ab")
+    steps = [generator.step() for _ in range(rng.randrange(2, 5))]
+    return Program(widths, inputs, direction, steps, rng.random())

@@ -1,0 +1,182 @@
+"""Runs a program with tracejit."""
+
+import tracejit as dr
+
+from .generator import FLOATS, LOCAL_SIZE, MODULUS
+
+UNARY = {
+    "sin": lambda x: dr.sin(2 * x),
+    "tanh": dr.tanh,
+    "bump": lambda x: dr.exp(-x * x),
+    "soft_abs": lambda x: dr.sqrt(x * x + 0.25) - 1,
+    "neg": lambda x: -x,
+    "root_if_positive": lambda x: dr.select(x > 0.1234, dr.sqrt(x), 0.5 * x),
+}
+BINARY = {
+    "mean": lambda a, b: (a + b) / 2,
+    "sub": lambda a, b: (a - b) * 0.6,
+    "mul": lambda a, b: dr.sin(a * b),
+    "ratio": lambda a, b: a / dr.fma(b, b, 1),
+    "min": dr.minimum,
+    "max": dr.maximum,
+}
+
+
+class Group:
+    """A state is the group's floats and then its integer. Floats may have width 1."""
+
+    def __init__(self, types, x, scalar):
+        self.width = len(x)
+        self.lane = dr.arange(types.UInt32, self.width)
+        self.state = (x, dr.sin(x * scalar), scalar, self.lane)
+        self.local = dr.alloc_local(types.Float64, LOCAL_SIZE, value=x)
+        self.memo = dr.full(types.Float64, 0.25, self.width)
+
+    def assign(self, k, value):
+        self.state = (*self.state[:k], value, *self.state[k + 1 :])
+
+
+class Traced:
+    def __init__(self, types, program, inputs):
+        self.types, self.program = types, program
+        self.Float = types.Float64
+        self.groups = [Group(types, x, inputs[0]) for x in inputs]
+        self.sink = dr.zeros(self.Float, program.widths[2])
+        self.group, self.tables = None, {}
+
+    def array(self, name):
+        group = self.groups[name[0]]
+        value = group.state[name[1]]
+        return (
+            self.Float(value)
+            if len(value) == group.width
+            else value + dr.zeros(self.Float, group.width)
+        )
+
+    def position(self, state, index, size, wide=False):
+        if index[0] == 0 and not wide:
+            return self.types.UInt32(index[1] % size)
+        return (index[0] * state[-1] + index[1]) % size
+
+    def holds(self, state, condition):
+        match condition:
+            case None:
+                return True
+            case "integer", divisor:
+                return state[-1] % divisor == 0
+        return self.value(state, condition[1]) < condition[2]
+
+    def value(self, state, expression):
+        match expression:
+            case "var", k:
+                return state[k]
+            case "const", c:
+                return self.Float(c)
+            case "scalar", k:
+                return self.tables[0, k]
+            case "gather", name, index, active:
+                table = self.tables[name]
+                position = self.position(state, index, len(table))
+                return dr.gather(self.Float, table, position, self.holds(state, active))
+            case ("memo",):
+                return dr.gather(self.Float, self.group.memo, self.group.lane)
+            case "local", index:
+                return self.group.local.read(self.position(state, index, LOCAL_SIZE))
+            case "unary", name, a:
+                return UNARY[name](self.value(state, a))
+            case "binary", name, a, b:
+                return BINARY[name](self.value(state, a), self.value(state, b))
+        _, condition, a, b = expression
+        return dr.select(self.holds(state, condition), self.value(state, a), self.value(state, b))
+
+    def function(self, block):
+        return lambda *state: self.run_block(state, block)
+
+    def run_loop(self, state, mode, least, spread, condition, body):
+        trips = least + state[-1] % spread if spread > 1 else self.types.UInt32(least)
+        _, *state = dr.while_loop(
+            (self.types.UInt32(0), *state),
+            lambda i, *state: (i < trips) & self.holds(state, condition),
+            lambda i, *state: (i + 1, *self.run_block(state, body)),
+            mode=mode,
+        )
+        return state
+
+    def run_block(self, state, block):
+        state = list(state)
+        for statement in block:
+            match statement:
+                case "set", k, expression:
+                    state[k] = self.Float(self.value(state, expression))
+                case "count", step:
+                    state[-1] = (state[-1] * 3 + step) % MODULUS
+                case "add", expression, index, active:
+                    position = self.position(state, index, len(self.sink), wide=True)
+                    dr.scatter_add(
+                        self.sink,
+                        self.value(state, expression),
+                        position,
+                        self.holds(state, active),
+                    )
+                case "write", expression, index, active:
+                    position = self.position(state, index, LOCAL_SIZE)
+                    self.group.local.write(
+                        self.value(state, expression), position, self.holds(state, active)
+                    )
+                case "remember", expression:
+                    dr.scatter(self.group.memo, self.value(state, expression), self.group.lane)
+                case "loop", *arguments:
+                    state = self.run_loop(self.copies(state), *arguments)
+                case "branch", mode, condition, then, otherwise:
+                    arms = self.function(then), self.function(otherwise)
+                    state = list(
+                        dr.if_stmt(
+                            self.copies(state), self.holds(state, condition), *arms, mode=mode
+                        )
+                    )
+                case "switch", mode, targets:
+                    functions = [self.function(target) for target in targets]
+                    state = list(
+                        dr.switch(
+                            state[-1] % len(targets), functions, *self.copies(state), mode=mode
+                        )
+                    )
+        return tuple(state)
+
+    @staticmethod
+    def copies(state):
+        """Closures refer to the same objects, and must go on seeing their values."""
+        return tuple(type(x)(x) for x in state)
+
+    def run_step(self, step):
+        match step:
+            case "lanes", group, block:
+                self.tables = {(g, k): self.array((g, k)) for g in range(3) for k in range(FLOATS)}
+                self.group = self.groups[group]
+                self.group.state = self.run_block(self.group.state, block)
+            case "reduce", op, source, k:
+                self.groups[0].assign(k, dr.sin(getattr(dr, op)(self.array(source))))
+            case "scatter", op, source, name, index:
+                target = self.array(name)
+                position = self.position(self.groups[source[0]].state, index, len(target))
+                code = {"add": dr.ReduceOp.Add, "max": dr.ReduceOp.Max, "set": dr.ReduceOp.Identity}
+                dr.scatter_reduce(code[op], target, self.array(source), position)
+                self.groups[name[0]].assign(name[1], target)
+            case "drain", k:
+                self.groups[2].assign(k, dr.sin(self.sink))
+            case "eval", source:
+                dr.eval(self.groups[source[0]].state[source[1]])
+
+    def run(self):
+        """Returns all arrays, and their weighted sum."""
+        for step in self.program.steps:
+            self.run_step(step)
+        arrays = [self.sink]
+        for g, group in enumerate(self.groups):
+            arrays += [self.array((g, k)) for k in range(FLOATS)]
+            arrays += [group.memo, group.local.read(group.state[-1] % LOCAL_SIZE)]
+        loss = self.Float(0)
+        for number, x in enumerate(arrays):
+            phase = self.program.weight_seed + number + 0.7 * dr.arange(self.Float, len(x))
+            loss += dr.sum(dr.sin(x + phase))
+        return arrays, loss

@@ -1,0 +1,27 @@
+"""Random programs agree with a lane-by-lane evaluation, on values and on two orders of derivatives."""
+
+import pytest
+from random_programs.check import check
+
+import tracejit as dr
+
+BATCH = 50
+
+
+@pytest.mark.parametrize("batch", range(6))
+def test_random_programs_agree_with_the_reference(T, batch):
+    for seed in range(batch * BATCH, (batch + 1) * BATCH):
+        check(T, seed)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1008))
+def test_compiled_random_programs_agree_with_the_reference(T, seed):
+    with dr.scoped_set_flag(dr.JitFlag.ForceCompiler):
+        check(T, seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("batch", range(20_000 // BATCH))
+def test_twenty_thousand_random_programs_agree_with_the_reference(T, batch):
+    for seed in range(batch * BATCH, (batch + 1) * BATCH):
+        check(T, seed)
