@@ -154,6 +154,7 @@ void Call::Forget() {
 
 void Call::SettleLoans() {
   std::vector<const ad::Value*> holders;
+  holders.reserve(inputs_.size() + outputs_.size());
   for (const Tensor& input : inputs_) holders.push_back(&input.value);
   for (const Tensor& output : outputs_) holders.push_back(&output.value);
   EndEscapedLoans(loans_, holders, first_tape_id_);

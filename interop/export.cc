@@ -53,7 +53,7 @@ template <typename Managed>
 struct Holder {
   Exported exported;
   array::Shape strides;
-  Managed managed = {};
+  Managed managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 template <typename Managed>

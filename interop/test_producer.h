@@ -39,7 +39,7 @@ struct TestProducer {
   std::vector<float> elements;
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
-  DLManagedTensorVersioned managed = {};
+  DLManagedTensorVersioned managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
   std::atomic<int> releases = 0;
 };
 

@@ -120,10 +120,11 @@ def test_a_bad_access_is_not_exported(T):
         np.from_dlpack(dr.gather(T.Float, T.Float(1, 2), T.UInt32(0, 5)))
 
 
+@pytest.mark.filterwarnings("ignore:The given buffer is not writable")
 def test_writing_to_a_pytorch_tensor_changes_no_array(T, torch):
     stored = T.Float(1, 2)
     for x in (stored, stored + 0.5, dr.ones(T.Float, 2)):
-        for export in (torch.from_dlpack, T.Float.torch):
+        for export in (torch.from_dlpack, torch.asarray, T.Float.torch):
             export(x).zero_()
         assert x[0] >= 1
 

@@ -105,6 +105,24 @@ def test_a_compiled_gradient_belongs_to_the_random_numbers_that_forward_drew(T):
     assert_close(x.grad, y.detach())
 
 
+def test_transforms_and_forward_mode_break_the_graph_and_stay_right():
+    from torch.autograd import forward_ad
+
+    square, x = wrap(lambda v: v * v), torch.tensor([1.0, 3.0])
+    for transformed in (
+        lambda v: torch.func.jvp(square, (v,), (torch.ones(2),))[1],
+        torch.func.grad(lambda v: square(v).sum()),
+        lambda v: 2 * torch.vmap(square)(v).sqrt(),
+    ):
+        assert torch.compile(transformed, backend="aot_eager")(x).tolist() == [2, 6]
+    for function in (square, lambda v: v * v):
+        compiled = torch.compile(function, backend="tracejit")
+        compiled(x)
+        with forward_ad.dual_level():
+            dual = compiled(forward_ad.make_dual(x, torch.ones(2)))
+            assert forward_ad.unpack_dual(dual).tangent.tolist() == [2, 6]
+
+
 def test_a_function_that_reads_values_needs_out_shapes():
     def flip(x):
         return x if x.array[0] > 0 else -x

@@ -466,3 +466,29 @@ def test_libraries_are_named_by_string_or_module():
         dr.wrap("numpy", "tracejit")
     with pytest.raises(ValueError, match="One of them"):
         dr.wrap("torch", "jax")
+
+
+def test_training_steps_leave_nothing_behind(T):
+    generator, running = T.PCG32(size=1), [T.Float(0)]
+
+    @wrap
+    def loss(x, rate):
+        value = dr.sum(dr.square(x.array - generator.next_float32()) * rate)
+        running[0] = 0.9 * running[0] + dr.detach(value)
+        return value
+
+    def train(pool):
+        inputs = []
+        for step in range(300):
+            memory = np.ones(5 + step % 7, np.float32)
+            inputs.append(weakref.ref(memory))
+            y = loss(torch.from_numpy(memory).requires_grad_(), 1 + step / 100)
+            pool.submit(y.backward).result()
+        return sum(alive() is not None for alive in inputs[:-1])
+
+    gc.disable()
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            assert train(pool) == 0
+    finally:
+        gc.enable()

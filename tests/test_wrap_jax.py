@@ -92,6 +92,10 @@ def test_a_function_that_reads_values_needs_out_shapes_only_under_jit():
         dr.wrap("jax", dr, out_shapes=(4,))(flip)(x)
 
 
+def test_numpy_arguments_become_tensors_as_they_would_under_jit():
+    assert_allclose(shade(VALUES, VALUES), reference(VALUES, VALUES), rtol=1e-6)
+
+
 def test_no_element_is_narrowed(T):
     assert from_jax(lambda x: x)(jnp.array([1.5], jnp.bfloat16)).tolist() == [1.5]
     with pytest.raises(TypeError, match="complex64"):

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -29,7 +30,7 @@ Object WrapCall(interop::Call call) {
   Object capsule = Own(PyCapsule_New(owned.get(), kCallName, [](PyObject* self) {
     delete static_cast<interop::Call*>(PyCapsule_GetPointer(self, kCallName));
   }));
-  static_cast<void>(owned.release());
+  std::ignore = owned.release();
   return capsule;
 }
 
@@ -49,6 +50,7 @@ Object RecordCall(const Arguments& args) {
   const std::vector<Object> sources = Items(args[1]);
   const std::vector<Object> watched = Items(args[2]);
   std::vector<interop::Call::Input> inputs;
+  inputs.reserve(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     inputs.push_back({ToInput(sources[i].get()), i < watched.size() && AsBool(watched[i].get())});
   }

@@ -82,8 +82,10 @@ int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
             ": the buffer of an array is read-only. Use numpy() for a copy that can be written.");
     }
     const array::Array& array = Unwrap(self);
+    // Some consumers of plain bytes, such as torch.asarray, write to them all the same.
+    const bool shaped = (flags & PyBUF_ND) == PyBUF_ND;
     auto held = std::make_unique<BufferView>(
-        BufferView{interop::ExportArray(array, HostBackend(array), /*writable=*/false), {}});
+        BufferView{interop::ExportArray(array, HostBackend(array), /*writable=*/!shaped), {}});
     interop::Exported& exported = held->exported;
     const char* format = BufferFormat(exported.format);
     if (format == nullptr) {
@@ -94,7 +96,6 @@ int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
     held->strides.resize(rank);
     PyBuffer_FillContiguousStrides(rank, exported.shape.data(), held->strides.data(), item_size,
                                    'C');
-    const bool shaped = (flags & PyBUF_ND) == PyBUF_ND;
     *view = {.buf = exported.buffer->data(),
              .len = static_cast<Py_ssize_t>(array::ElementCount(exported.shape)) * item_size,
              .itemsize = item_size,

@@ -30,6 +30,7 @@ using Shapes = std::vector<array::Shape>;
 // A list of tensors, with None for an empty value.
 Object WrapValues(absl::Span<const ad::Value> values, const Shapes& shapes) {
   std::vector<Object> objects;
+  objects.reserve(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     objects.push_back(
         values[i] ? Wrap(interop::ToArray(

@@ -107,13 +107,13 @@ class _Capsule:
     def __init__(self, capsule: object) -> None:
         self.capsule = capsule
 
-    def __dlpack__(self, **options: Any) -> object:
+    def __dlpack__(self, **options: Any) -> Any:
         return self.capsule
 
 
 def _run(*arrays: Any, program: _Program, rank: int) -> list[Any]:
     """Applies `program` on the host to arrays that have `rank` leading batch axes."""
-    inputs = [np.asarray(array) for array in arrays]
+    inputs: list[Any] = [np.asarray(array) for array in arrays]
     batch = inputs[0].shape[:rank] if rank else ()
     if math.prod(batch) == 0:
         signatures = program.infer(_signatures(inputs, rank))
@@ -225,6 +225,11 @@ def is_jax_array(value: Any) -> bool:
     return isinstance(value, jax.Array)
 
 
+def _is_argument(value: Any) -> bool:
+    """NumPy's arrays count, as they do for JAX's own functions."""
+    return isinstance(value, (jax.Array, np.ndarray))
+
+
 def _admit(array: Any) -> Any:
     """Returns `array` with elements that tracejit has, and the same values."""
     if isinstance(array.dtype, np.dtype) and array.dtype.type.__module__ == "numpy":
@@ -243,8 +248,8 @@ def wrap(function: Callable[..., Any], out_shapes: Any) -> Callable[..., Any]:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         arrays: list[Any] = []
-        invocation = Invocation(function, flatten((args, kwargs), is_jax_array, arrays))
-        arrays = [_admit(array) for array in arrays]
+        invocation = Invocation(function, flatten((args, kwargs), _is_argument, arrays))
+        arrays = [_admit(jnp.asarray(array)) for array in arrays]
         program = _Program(invocation, None)
         if out_shapes is not None:
             floating = [x.dtype for x in arrays if _is_floating(x.dtype)] + [jnp.float32]

@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch._C import _functorch
+from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from .. import _core
@@ -22,7 +24,6 @@ from ._exchange import lend_torch
 from ._invocation import FlatFunction, Invocation, batch_positions, finish_batch, name_of
 from ._tree import flatten, spread, unflatten
 
-Tensor = torch.Tensor
 Tensors = Sequence[Tensor]
 
 _NATIVE = frozenset(
@@ -49,7 +50,7 @@ class _Numbers(np.ndarray):
 def _issue_ticket(calls: list[object], batch: Sequence[int]) -> Tensor:
     memory = _Numbers(batch, np.int64)
     memory.numbers = [next(_serials) for _ in calls]
-    memory.flat = memory.numbers
+    memory.flat[:] = memory.numbers
     _tapes.update(zip(memory.numbers, calls, strict=True))
     return torch.from_numpy(memory)
 
@@ -240,7 +241,8 @@ class _Transformable(WrappedFunction):
     """The same in the form that `torch.func` needs, which is slower to call."""
 
     @staticmethod
-    def forward(program: Program, rank: int, ticket: Any, *inputs: Tensor) -> Tensors:  # type: ignore[override]
+    def forward(*arguments: Any) -> Tensors:
+        program, rank, ticket, *inputs = arguments
         return run(program, rank, ticket, inputs)
 
     @staticmethod
@@ -262,8 +264,9 @@ def is_tensor(value: Any) -> bool:
 
 def admit(tensor: Tensor) -> Tensor:
     """Returns `tensor` with elements that tracejit has, and the same values."""
-    if tensor.layout != torch.strided:
-        raise TypeError(f"tracejit.wrap(): an argument is {tensor.layout}. Make it dense first.")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        kind = "nested" if tensor.is_nested else tensor.layout
+        raise TypeError(f"tracejit.wrap(): an argument is {kind}. Make it dense first.")
     if tensor.dtype in _NATIVE:
         return tensor
     if tensor.is_floating_point():
@@ -274,7 +277,7 @@ def admit(tensor: Tensor) -> Tensor:
     )
 
 
-def _is_tracing() -> bool:
+def is_tracing() -> bool:
     """Returns whether PyTorch is recording a graph of its own operations, or inferring shapes."""
     keys = torch._C._TorchDispatchModeKey
     return torch._C._len_torch_dispatch_stack() > 0 and any(
@@ -282,20 +285,32 @@ def _is_tracing() -> bool:
     )
 
 
+def call_eagerly(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Calls `function`, which is written in tracejit, on PyTorch's tensors."""
+    tensors: list[Tensor] = []
+    invocation = Invocation(function, flatten((args, kwargs), is_tensor, tensors))
+    tensors = [admit(tensor) for tensor in tensors]
+    outputs = _apply(Root(invocation, [_is_watched(x) for x in tensors]), 0, None, tensors)
+    return unflatten(invocation.results, iter(outputs))
+
+
+# After a graph break, Dynamo would otherwise try to compile these and all that they call.
+# torch.compiler.disable does the same, but takes a second to import.
+_SKIP = eval_frame._FrameAction.SKIP
+for _entry in (call_eagerly, WrappedFunction.backward, WrappedFunction.jvp):
+    eval_frame.set_code_exec_strategy(_entry.__code__, eval_frame._FrameExecStrategy(_SKIP, _SKIP))
+
+
 def wrap(function: Callable[..., Any], out_shapes: Any) -> Callable[..., Any]:
     """Returns `function`, which is written in tracejit, as a function of PyTorch's tensors."""
     name = f"{name_of(function)}#{next(_serials)}"
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_dynamo_compiling() or _is_tracing():
+        if torch.compiler.is_dynamo_compiling() or is_tracing():
             from . import _torch_op
 
             return _torch_op.trace(name, out_shapes, args, kwargs)
-        tensors: list[Tensor] = []
-        invocation = Invocation(function, flatten((args, kwargs), is_tensor, tensors))
-        tensors = [admit(tensor) for tensor in tensors]
-        outputs = _apply(Root(invocation, [_is_watched(x) for x in tensors]), 0, None, tensors)
-        return unflatten(invocation.results, iter(outputs))
+        return call_eagerly(function, args, kwargs)
 
     # torch.compile limits the number of compilations for each code object.
     wrapper.__code__ = wrapper.__code__.replace()

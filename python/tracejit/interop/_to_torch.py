@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.autograd import forward_ad
 
 from .. import _core
@@ -13,7 +14,6 @@ from ._from_torch import is_tensor
 from ._outward import Outcall
 from ._tree import spread
 
-Tensor = torch.Tensor
 # Runs the user's function on dual numbers: from the tangents of its inputs to those of its outputs.
 _Pushforward = Callable[[Sequence[Tensor | None]], list[Tensor | None]]
 

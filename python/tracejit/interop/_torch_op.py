@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.autograd import forward_ad
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from ._from_torch import Derivative, Root, admit, is_tensor, run, wrapped
+from ._from_torch import Derivative, Root, admit, call_eagerly, is_tensor, is_tracing, run, wrapped
 from ._invocation import Invocation, Spec, declared_results
 from ._tree import Structure, flatten, spread, unflatten
-
-Tensor = torch.Tensor
 
 
 @dataclasses.dataclass
@@ -81,8 +81,21 @@ def _register(
     return key, invocation.results, tuple(size for spec in specs for size in spec.shape)
 
 
+@torch.compiler.disable(reason="tracejit.wrap(): torch.func and forward mode need a graph break")
+def _call_outside_graph(name: str, args: Any, kwargs: Any) -> Any:
+    if is_tracing():
+        raise RuntimeError(
+            "tracejit.wrap(): a graph cannot hold a wrapped function under torch.func or forward "
+            "mode. Apply the transform without recording a graph."
+        )
+    return call_eagerly(wrapped[name].__wrapped__, args, kwargs)
+
+
 def trace(name: str, out_shapes: Any, args: Any, kwargs: Any) -> Any:
     """Records a call of the wrapped function `name`. Dynamo traces this."""
+    # A custom operator has no forward mode, and would silently drop the tangents.
+    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+        return _call_outside_graph(name, args, kwargs)
     tensors: list[Tensor] = []
     arguments = flatten((args, kwargs), is_tensor, tensors, _freeze)
     tensors = [admit(x) for x in tensors]

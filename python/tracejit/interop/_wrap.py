@@ -63,7 +63,7 @@ def wrap(
         else:
             bridge = importlib.import_module(f"._from_{source}", __package__)
             wrapper = bridge.wrap(function, out_shapes)
-        # The attributes of a callable object, such as a compiled function, do not describe this one.
+        # The attributes of a callable object, such as a module, do not describe the wrapper.
         return cast(_Function, functools.update_wrapper(wrapper, function, updated=()))
 
     return decorate

@@ -41,7 +41,7 @@ VIEWS: set[str] = set()
 
 
 def lowers(names: str, view: bool = False) -> Callable[[Lowering], Lowering]:
-    """Returns a decorator that registers a lowering. Names are in "aten" unless they say "prims"."""
+    """Returns a decorator that registers a lowering. Names leave out "aten"."""
 
     def register(lowering: Lowering) -> Lowering:
         for name in names.split():

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 from torch.fx import Graph, GraphModule, Node, map_arg
 
 from ... import JitFlag, _core
@@ -117,7 +118,7 @@ class _Segment:
         function = self._plan(
             tuple((x.shape, x.stride()) if isinstance(x, torch.Tensor) else x for x in inputs)
         )
-        if function is None:
+        if function is None or forward_ad._current_level >= 0:
             return self._eager.forward(*inputs)
         flags = _core.thread_flags() & ~JitFlag.FastMath.value | JitFlag.RangeChecks.value
         if torch.are_deterministic_algorithms_enabled():

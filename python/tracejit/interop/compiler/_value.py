@@ -144,7 +144,7 @@ def constant(script: Script, number: Any, dtype: torch.dtype, shape: Sequence[in
 
 
 def apply(formula: Callable[..., Any], operands: Sequence[Any], dtype: torch.dtype) -> Value:
-    """Returns `formula` of each element. Operands are broadcast, and those that are None stay so."""
+    """Returns `formula` of each element. Operands are broadcast, unless they are None."""
     tensors = [operand for operand in operands if operand is not None]
     script = tensors[0].script
     shape = tuple(torch.broadcast_shapes(*[tensor.shape for tensor in tensors]))
