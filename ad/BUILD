@@ -220,6 +220,7 @@ cc_library(
         "//ir:routine",
         "//ir:scalar",
         "//ir/trace:builder",
+        "//ir/trace:fused_reduce",
         "//ir/trace:memory",
         "@absl",
     ],

@@ -10,6 +10,7 @@
 #include "ir/error.h"
 #include "ir/scalar.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/fused_reduce.h"
 #include "ir/trace/memory.h"
 
 namespace tracejit::ad {
@@ -153,6 +154,9 @@ Value ScanFormula(const Routine& routine, Value x) {
 Var RunPrimal(const Routine& routine, absl::Span<const Value> inputs) {
   if (routine.kind == Kind::kReduce && uint64_t{routine.outer} * routine.inner == 1) {
     return trace::Reduce(routine.op, inputs[0].var());
+  }
+  if (routine.kind == Kind::kReduce) {
+    if (Var fused = trace::FusedReduce(routine, inputs[0].var())) return fused;
   }
   std::vector<Var> vars;
   for (const Value& input : inputs) vars.push_back(input.var());

@@ -61,6 +61,23 @@ cc_library(
 )
 
 cc_library(
+    name = "fused_reduce",
+    srcs = ["fused_reduce.cc"],
+    hdrs = ["fused_reduce.h"],
+    deps = [
+        ":builder",
+        ":function",
+        ":memory",
+        ":range_check",
+        ":subgraph",
+        "//ir:routine",
+        "//ir:scalar",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "loop_check",
     srcs = ["loop_check.cc"],
     hdrs = ["loop_check.h"],

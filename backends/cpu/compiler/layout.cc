@@ -21,7 +21,8 @@ constexpr size_t kLargestInterleaved = 1000;  // All parts together.
 constexpr size_t kLargestInlineAccesses = 2000;
 
 constexpr size_t kMostRegisterReductions = 32;
-constexpr size_t kScratchThatFitsCache = size_t{512} << 10;
+// Checkpoints are visited in order and only in part, so the last level of cache serves them well.
+constexpr size_t kScratchThatFitsCache = size_t{4} << 20;
 
 // What the indexed accesses of one part add to the code unless they call helpers.
 size_t InlineAccessSize(const Kernel& kernel, InstructionSet instructions) {
