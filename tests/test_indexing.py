@@ -29,6 +29,7 @@ KEYS = [
     s_[:, [0, 1], ..., [3, 2]],
     s_[:, np.array([[0], [2]]), np.array([1, 3, 0])],
     s_[[]],
+    s_[:, [True, 2]],
     s_[:, [True, False, True]],
     s_[:, np.arange(12).reshape(3, 4) % 5 == 0],
     s_[np.array(1)],
@@ -102,7 +103,7 @@ def test_flat_arrays_take_slices_and_index_arrays(T):
     assert_matches(x, [3, 2, 3, 2])
 
 
-@pytest.mark.parametrize("key", [2, -3, (0, 0, 0), (..., ...), 10**30, [True], [0.5]], ids=str)
+@pytest.mark.parametrize("key", [2, -3, (0, 0, 0), (..., ...), 10**30, [True], [0, 0.5]], ids=str)
 def test_a_bad_index_is_refused(T, key):
     with pytest.raises(IndexError):
         dr.zeros(T.TensorXf, (2, 3))[key]

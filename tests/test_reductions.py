@@ -97,6 +97,8 @@ def test_dot_pairs_up_the_first_axes(T):
         assert_matches(dr.dot(v, other), [-9, -10])
         assert_matches(dr.abs_dot(other, v), [9, 10])
     assert_matches(dr.dot(T.Int32(1, 2), T.Float(0.5, 2)), [4.5])
+    assert_matches(dr.dot(scalar.ArrayXf(1, 2), T.Float(3, 4)), [11])
+    assert_matches(dr.dot(T.Matrix2f(1, 2, 3, 4), T.Array2f(1, 10)), [[31], [42]])
     with pytest.raises(RuntimeError, match="3 and 2"):
         dr.dot(v, T.Array2f(1, 2))
 

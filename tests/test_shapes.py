@@ -16,6 +16,7 @@ REARRANGEMENTS = {
     "permute": lambda lib, t: lib.transpose(t, (1, -1, 0)),
     "T": lambda lib, t: t[0].T,
     "mT": lambda lib, t: t.mT,
+    "T_twice": lambda lib, t: t.mT + 2 * t.mT,
     "swapaxes": lambda lib, t: lib.swapaxes(t, 0, -2),
     "moveaxis": lambda lib, t: lib.moveaxis(t, (0, 1), (-1, 0)),
     "expand_dims": lambda lib, t: lib.expand_dims(t, (0, -2)),
@@ -140,6 +141,13 @@ def test_meshgrid_is_numpys_raveled(T, indexing):
     grids = dr.meshgrid(*map(T.Float, axes), indexing=indexing)
     for ours, expected in zip(grids, np.meshgrid(*axes, indexing=indexing), strict=True):
         assert_matches(ours, expected.ravel())
+
+
+def test_meshgrid_sums_the_gradients_of_all_coordinates(T):
+    def stacked(lib, x):
+        return lib.concat([lib.ravel(grid) for grid in lib.meshgrid(x, x[:2], x[1:4])])
+
+    assert_linear_map(T.Float, sample(6), lambda x: stacked(dr, x), lambda x: stacked(np, x))
 
 
 @pytest.mark.parametrize("size", [1, 2, 7, 8, 100])

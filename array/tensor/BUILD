@@ -148,7 +148,6 @@ cc_library(
         "//ad:ops",
         "//ad:reduce",
         "//array:convert",
-        "//array:create",
         "//array:elementwise",
         "//ir:error",
         "//ir:routine",

@@ -108,9 +108,9 @@ void CheckScatter(absl::string_view call, ReduceOp op, const Array& target, cons
          ShapeText(LevelsOf(target)), ", must be flat or have those of the ",
          value.type().FullName(), " value, ", ShapeText(LevelsOf(value)), ".");
   }
-  const uint32_t width = trace::CommonWidth(call, address.index.width(), address.mask.width());
+  const uint32_t width = trace::CommonWidth(call, address.index.free_width(), address.mask.free_width());
   ForEachLeaf(value,
-              [&](const Array& leaf) { trace::CommonWidth(call, leaf.value.width(), width); });
+              [&](const Array& leaf) { trace::CommonWidth(call, leaf.value.free_width(), width); });
 }
 
 void Scatter(absl::string_view call, ReduceOp op, Array& target, const Array& value,

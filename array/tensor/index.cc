@@ -206,7 +206,6 @@ ad::Value ReadSelection(const Selection& selection, Array& storage, bool flat) {
 
 Dense SelectedPositions(absl::string_view call, BackendId backend, absl::Span<const int64_t> shape,
                         Key key) {
-  ElementCount(shape);
   const Selection selection(call, shape, key);
   Var mask = trace::True(backend);
   const Var positions = selection.Locate(Access::kGather, mask);

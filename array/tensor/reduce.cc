@@ -9,7 +9,6 @@
 #include "ad/ops.h"
 #include "ad/reduce.h"
 #include "array/convert.h"
-#include "array/create.h"
 #include "array/elementwise.h"
 #include "array/tensor/components.h"
 #include "ir/error.h"
@@ -95,7 +94,7 @@ ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
     }
     ad::Value& total = totals[target];
     total = total ? ad::Apply(CombiningOp(op), total, components[i]) : components[i];
-    if (components[i].width() != 1) width = components[i].width();
+    if (components[i].free_width() != 1) width = components[i].free_width();
   }
   const ArrayType& result = WithoutLevels(type, axes);
   // The scalar backend's dynamic vector is a flat array, and what it reduces to is a number.
@@ -104,12 +103,26 @@ ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
   return FromComponents(number ? ArrayType::Number(type.element()) : result, kept, [&](size_t i) {
     if (!totals[i]) return IdentityOf(op, type.backend(), type.element(), 1);
     if (!lanes) return totals[i];
-    return ad::Reduce(op, totals[i].width() == 1 ? ad::Broadcast(totals[i], width) : totals[i]);
+    const bool is_narrow = totals[i].free_width() == 1;
+    return ad::Reduce(op, is_narrow ? ad::Broadcast(totals[i], Extent::Free(width)) : totals[i]);
   });
 }
 
 ArrayRef WithElement(const Array& array, Type element) {
   return Coerce(array, array.type().WithElement(element));
+}
+
+ArrayRef SumOfProducts(absl::string_view call, const Array& a, const Array& b) {
+  return Reduce(call, ReduceOp::kAdd, *Apply(Op::kMul, a, b), 1);
+}
+
+// An entry of a nested array, or a lane of a flat one.
+ArrayRef EntryOf(const Array& array, size_t i) {
+  const ArrayType& type = array.type();
+  if (type.is_nested()) return array.entries[i];
+  return FromComponents(type.is_jit() ? type : ArrayType::Number(type.element()), {}, [&](size_t) {
+    return Read(array.value, {.offset = static_cast<int64_t>(i)});
+  });
 }
 
 }  // namespace
@@ -180,6 +193,13 @@ ArrayRef Mean(absl::string_view call, const Array& array, AxisSet axes, bool kee
   if (element == Type::kFloat16) {
     return WithElement(*Mean(call, *WithElement(array, Type::kFloat32), axes, keepdims), element);
   }
+  if (trace_observer != nullptr && array.type().is_flat() && array.type().is_jit() && axes == 1) {
+    // A replay may change the number of lanes.
+    const Var lanes =
+        trace::WidthArgument(array.type().backend(), Extent::Free(array.value.free_width()));
+    return MakeLeaf(array.type(),
+                    ad::Reduce(ReduceOp::kAdd, array.value) / ad::Cast(lanes, element));
+  }
   const Shape shape = ShapeOf(array);
   double count = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -200,37 +220,22 @@ ArrayRef Count(absl::string_view call, const Array& mask, AxisSet axes, bool kee
 }
 
 ArrayRef Dot(absl::string_view call, const Array& a, const Array& b) {
-  if (a.type() != b.type() || a.type().is_nested() || a.type().is_tensor()) {
-    const bool lanes = a.type().is_flat() && b.type().is_flat();
-    if (!lanes && Length(a) != Length(b)) {
-      Fail(ErrorKind::kRuntime, call, ": the operands have ", Length(a), " and ", Length(b),
-           " entries. Their lengths must be equal.");
-    }
+  if (a.type().is_flat() && b.type().is_flat()) {
+    const ArrayType& type = Promote(call, a.type(), b.type()).flat();
+    return SumOfProducts(call, *Coerce(a, type), *Coerce(b, type));
   }
-  const ArrayType& type = a.type() == b.type() ? a.type() : Promote(call, a.type(), b.type());
-  CheckReducible(call, ReduceOp::kAdd, type);
-  if (!a.type().is_nested() || !b.type().is_nested() || a.size() == 0) {
-    if (a.type().is_nested() != b.type().is_nested() && !type.is_tensor()) {
-      // The lanes of the flat operand pair up with the entries of the other.
-      const Array& flat = a.type().is_nested() ? b : a;
-      const Array& nested = a.type().is_nested() ? a : b;
-      const ad::Value lanes = flat.value;
-      const ArrayRef entries =
-          FromComponents(flat.type()
-                             .WithBackend(type.backend(), type.differentiable())
-                             .WithShape(Kind::kVector, {nested.type().dims()[0]}),
-                         {lanes.width()}, [&](size_t i) {
-                           const ad::Value lane = Read(lanes, {.offset = static_cast<int64_t>(i)});
-                           return ConvertValue(lane, type.WithElement(lane.type()));
-                         });
-      return Dot(call, *entries, nested);
-    }
-    return Reduce(call, ReduceOp::kAdd, *Apply(Op::kMul, a, b), 1);
+  const size_t length = Length(a);
+  if (length != Length(b)) {
+    Fail(ErrorKind::kRuntime, call, ": the operands have ", length, " and ", Length(b),
+         " entries. Their lengths must be equal.");
   }
-  ArrayRef sum = Apply(Op::kMul, a[0], b[0]);
-  for (size_t i = 1; i < a.size(); ++i) {
-    sum = IsFloat(type.element()) ? Apply(Op::kFma, a[i], b[i], *sum)
-                                  : Apply(Op::kAdd, *Apply(Op::kMul, a[i], b[i]), *sum);
+  if (a.type().is_tensor() || b.type().is_tensor() || length == 0) return SumOfProducts(call, a, b);
+  ArrayRef sum = Apply(Op::kMul, *EntryOf(a, 0), *EntryOf(b, 0));
+  for (size_t i = 1; i < length; ++i) {
+    const ArrayRef left = EntryOf(a, i);
+    const ArrayRef right = EntryOf(b, i);
+    sum = IsFloat(sum->type().element()) ? Apply(Op::kFma, *left, *right, *sum)
+                                         : Apply(Op::kAdd, *Apply(Op::kMul, *left, *right), *sum);
   }
   return sum;
 }

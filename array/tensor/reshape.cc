@@ -106,7 +106,7 @@ ArrayRef Unravel(absl::string_view call, const ArrayType& type, const Array& fla
   }
   if (!flat.type().is_flat() || flat.type().backend() != type.backend()) {
     Fail(ErrorKind::kType, call, ": expected a flat array such as ", type.flat().FullName(),
-         ", but got a ", flat.type().FullName(), ".");
+         ", but got ", flat.type().FullName(), ".");
   }
   if (type.leaf().is_flat()) shape.push_back(-1);
   FitShape(call, shape, flat.value.width(), /*shrink=*/false);

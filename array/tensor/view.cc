@@ -13,17 +13,6 @@
 namespace tracejit::array {
 namespace {
 
-// Empty tensors may have other sizes whose product overflows.
-int64_t CappedProduct(int64_t a, int64_t b) {
-  return b != 0 && a > int64_t{kMaxWidth} / b ? kMaxWidth : a * b;
-}
-
-uint32_t CappedProduct(absl::Span<const int64_t> sizes) {
-  int64_t product = 1;
-  for (const int64_t size : sizes) product = CappedProduct(product, size);
-  return static_cast<uint32_t>(product);
-}
-
 // The same elements with the fewest axes, each of which costs a division. `view` is not empty.
 View Collapse(const View& view) {
   View result{.offset = view.offset};
@@ -56,9 +45,10 @@ ArrayRef MakeDense(const ArrayType& type, Dense dense) {
 }
 
 View View::RowMajor(absl::Span<const int64_t> shape) {
+  ElementCount(shape);  // Throws before a stride could overflow.
   View view{.shape = Shape(shape.begin(), shape.end()), .strides = Shape(shape.size(), 1)};
   for (size_t axis = shape.size(); axis > 1; --axis) {
-    view.strides[axis - 2] = CappedProduct(view.strides[axis - 1], shape[axis - 1]);
+    view.strides[axis - 2] = view.strides[axis - 1] * shape[axis - 1];
   }
   return view;
 }
@@ -127,8 +117,8 @@ size_t NormalizeAxis(absl::string_view call, int64_t axis, size_t rank) {
 }
 
 AxisSplit::AxisSplit(absl::Span<const int64_t> shape, size_t axis)
-    : outer(CappedProduct(shape.first(axis))),
-      length(CappedProduct(shape.subspan(axis, 1))),
-      inner(CappedProduct(shape.subspan(axis + 1))) {}
+    : outer(ElementCount(shape.first(axis))),
+      length(ElementCount(shape.subspan(axis, 1))),
+      inner(ElementCount(shape.subspan(axis + 1))) {}
 
 }  // namespace tracejit::array

@@ -55,8 +55,7 @@ Var IndexLiteral(BackendId backend, int64_t value);
 // `axis` counted from the front. Throws, naming `call`, if there is no such axis.
 size_t NormalizeAxis(absl::string_view call, int64_t axis, size_t rank);
 
-// A shape as three sizes: that of one axis, and the products of those before and after it. If the
-// shape has no elements, a product that would overflow is cut short.
+// A shape as three sizes: that of one axis, and the products of those before and after it.
 struct AxisSplit {
   AxisSplit(absl::Span<const int64_t> shape, size_t axis);
 

@@ -27,6 +27,7 @@ cc_library(
         "//python:coerce",
         "//python:function",
         "//python:hooks",
+        "//python:pytree",
         "@absl",
     ],
     deps = ["//python:object"],

@@ -42,8 +42,8 @@ void CheckMode(absl::string_view call, PyObject* mode) {
 array::Array& RequireDense(absl::string_view call, PyObject* object) {
   array::Array* array = UnwrapOrNull(object);
   if (array == nullptr || array->type().is_nested()) {
-    Fail(ErrorKind::kType, call, ": expected a tensor or a flat array, but got a ",
-         TypeName(object), ". Convert it to a tensor first.");
+    Fail(ErrorKind::kType, call, ": expected a tensor or a flat array, but got ", TypeName(object),
+         ". Convert it to a tensor first.");
   }
   return *array;
 }

@@ -11,6 +11,7 @@
 #include "python/coerce.h"
 #include "python/function.h"
 #include "python/hooks.h"
+#include "python/pytree.h"
 
 namespace tracejit::python {
 namespace {
@@ -19,18 +20,20 @@ using array::Array;
 using array::ArrayRef;
 using array::ArrayType;
 
-// Whether a list or another library's array holds booleans, judged by its first element.
-bool HoldsBooleans(PyObject* object) {
-  Object element = Borrow(object);
-  for (int depth = 0; depth < array::kMaxRank; ++depth) {
-    if (!PyList_Check(element.get()) && !PyTuple_Check(element.get())) break;
-    if (PySequence_Size(element.get()) == 0) return false;
-    element = Own(PySequence_GetItem(element.get(), 0));
+// Whether nested lists, or another library's array, hold booleans alone. Throws for floats.
+bool HoldsBooleans(absl::string_view call, PyObject* object, const TreeLevel* parent = nullptr) {
+  if (PyLong_Check(object)) return PyBool_Check(object);
+  if (PyList_Check(object) || PyTuple_Check(object)) {
+    const TreeLevel level(call, object, parent);
+    const std::vector<Object> items = Items(object);
+    bool booleans = !items.empty();
+    for (const Object& item : items) booleans &= HoldsBooleans(call, item.get(), &level);
+    return booleans;
   }
-  const Object dtype = GetAttrOrNull(element.get(), "dtype");
-  const std::string name = dtype ? Repr(dtype.get()) : TypeName(element.get());
+  const Object dtype = GetAttrOrNull(object, "dtype");
+  const std::string name = dtype ? Repr(dtype.get()) : TypeName(object);
   if (absl::StrContains(name, "float")) {
-    Fail(ErrorKind::kIndex, "tracejit: an index must hold integers or booleans, not ", name, ".");
+    Fail(ErrorKind::kIndex, call, ": an index must hold integers or booleans, not ", name, ".");
   }
   return absl::StrContains(name, "bool");
 }
@@ -49,7 +52,7 @@ array::Subscript ToSubscript(absl::string_view call, BackendId backend, PyObject
   if (const Array* array = UnwrapOrNull(entry)) {
     if (!IsFloat(array->type().element())) element = array->type().element();
   } else if (PySequence_Check(entry) != 0 && !PyUnicode_Check(entry)) {
-    if (HoldsBooleans(entry)) element = Type::kBool;
+    if (HoldsBooleans(call, entry)) element = Type::kBool;
   } else if (PyIndex_Check(entry) != 0 && !PyBool_Check(entry)) {
     const Py_ssize_t index = PyNumber_AsSsize_t(entry, PyExc_IndexError);
     if (index == -1 && PyErr_Occurred() != nullptr) ThrowPending();

@@ -108,8 +108,8 @@ void DefineReduction(PyObject* module, const ReductionRow& row) {
   Define(module, absl::StrCat(row.name, "(value, axis=..., keepdims=False)"),
          absl::StrCat(row.doc, kAxesDoc), [&row](const Arguments& args) {
            if (IsArray(args[0]) && Unwrap(args[0]).type().element() != Type::kBool) {
-             Fail(ErrorKind::kRuntime, args.call, ": expected a mask, but got a ",
-                  TypeName(args[0]), ". Compare it first, as in `value != 0`.");
+             Fail(ErrorKind::kRuntime, args.call, ": expected a mask, but got ", TypeName(args[0]),
+                  ". Compare it first, as in `value != 0`.");
            }
            return RunReduction(args.call, row, args[0], args[1], args.Bool(2, false));
          });
@@ -189,7 +189,7 @@ The last run may be shorter. `mode` changes nothing.)",
          [](const Arguments& args) {
            const Array& mask = RequireArray(args.call, args[0]);
            if (!mask.type().is_flat() || mask.type().element() != Type::kBool) {
-             Fail(ErrorKind::kRuntime, args.call, ": expected a flat mask, but got a ",
+             Fail(ErrorKind::kRuntime, args.call, ": expected a flat mask, but got ",
                   TypeName(args[0]), ". Compare it or ravel() it first.");
            }
            const ad::Value lanes = mask.value;

@@ -28,7 +28,7 @@ def _items(name: str, value: Any) -> list[Any]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         raise TypeError(
             f"tracejit.{name}(): expected an array, a number or an iterable of those, "
-            f"but got a {type(value).__name__}."
+            f"but got {type(value).__name__}."
         )
     return list(value)
 

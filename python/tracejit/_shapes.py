@@ -54,7 +54,7 @@ def _distinct_axes(name: str, axes: Axes, rank: int) -> list[int]:
 
 
 def _wrong_type(name: str, wanted: str, value: object) -> TypeError:
-    return TypeError(f"tracejit.{name}(): expected {wanted}, but got a {type(value).__name__}.")
+    return TypeError(f"tracejit.{name}(): expected {wanted}, but got {type(value).__name__}.")
 
 
 def require_tensor(name: str, value: Any) -> Any:

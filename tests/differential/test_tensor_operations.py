@@ -1,7 +1,8 @@
 """Reductions, memory operations and tensor functions give what Dr.Jit's do.
 
 Each case is an expression of the library `dr`, its type module `m` and an input `x`. It runs on
-each type of a family; types, shapes, values and gradients are compared.
+each type of a family; types, shapes, values and gradients are compared. The cases avoid what
+docs/migrating.md lists as different, which the ordinary tests check against NumPy.
 """
 
 import importlib
@@ -50,12 +51,14 @@ CASES = [
         dr.all_nested(x > 1), dr.any_nested(x > 1), dr.none_nested(x > 1)
         """,
     ),
-    (FLOATS, "dr.mean(x) \n dr.mean(x, axis=None) \n dr.norm(x) \n dr.norm(x, axis=-1)"),
+    (FLOATS, "dr.mean(x) \n dr.mean(x, axis=None) \n dr.norm(x)"),
+    (FLAT + NESTED + TENSORS, "dr.norm(x, axis=-1)"),
+    (FLAT + FLAT_INTEGERS + TENSORS, "dr.prefix_sum(x, reverse=True)"),
     (
         FLAT + FLAT_INTEGERS + NESTED + TENSORS + INTEGER_TENSORS + SCALAR[:2],
         """
         dr.cumsum(x)
-        dr.prefix_sum(x, reverse=True)
+        dr.prefix_sum(x)
         """,
     ),
     (
@@ -84,7 +87,7 @@ CASES = [
         dr.unravel(dr.replace_shape_t(type(x), (2, -1), 'array'), x)
         dr.unravel(dr.replace_shape_t(type(x), (2, -1), 'array'), x, order='C')
         dr.reshape(dr.tensor_t(type(x)), x, (-1, 2))
-        dr.meshgrid(x, x[:2], x[1:4])
+        dr.meshgrid(y := dr.detach(x), y[:2], y[1:4])
         dr.meshgrid(x, x[:2], indexing='ij')
         dr.concat([x, x[:2]])
         dr.stack([x, x + 1], axis=1)
@@ -99,7 +102,7 @@ CASES = [
     (
         FLAT[:2] + FLAT_INTEGERS,
         """
-        dr.sort(x, descending=True), dr.argsort(x), dr.median(x, return_index=True)
+        dr.sort(dr.detach(x), descending=True), dr.argsort(x), dr.median(x, return_index=True)
         dr.scatter_reduce(dr.ReduceOp.Max, y := dr.detach(x) + 0, dr.detach(x), m.UInt32(1)), y
         dr.scatter_exch(y := dr.detach(x) + 1, 7, m.UInt32(2, 4)), y
         dr.binary_search(0, 5, lambda k: dr.gather(type(x), dr.sort(x), k) < x)
@@ -121,7 +124,9 @@ CASES = [
         dr.sum(x, axis=(0, 2), keepdims=True)
         dr.cumsum(x, axis=(1, 2))
         dr.reshape(x, (4, -1))
-        dr.transpose(x), dr.swapaxes(x, 0, 1), dr.moveaxis(x, (0, 1), (2, 0))
+        dr.transpose(x)
+        dr.swapaxes(x, 0, 1)
+        dr.moveaxis(x, (0, 1), (2, 0))
         dr.squeeze(x[:1]), dr.expand_dims(x, (0, -1))
         dr.split(x, 2, axis=2), dr.split(x, [1], axis=1), dr.array_split(x, 3, axis=-1)
         dr.take(x, 1, axis=1)
@@ -132,12 +137,13 @@ CASES = [
         """
         x[m.UInt32(1, 0, 1)], x[:, m.Int32(-1, 0), m.UInt32(3, 1)], x[m.UInt32(1), :, m.UInt32(0, 2)]
         setitem(y := x + 1, (0, slice(1, None)), x[1, :2].array), y
-        x[0].T, x.mT
+        x[0].T
+        x.mT
         dr.concat([x, x[:, :1]], axis=1), dr.concat([x, x], axis=None)
         dr.stack([x, x + 1], axis=-1), dr.row_stack([x, x])
         dr.tile(x, (2, 1)), dr.repeat(x, 2, axis=1), dr.repeat(x, 2)
         dr.take(x, m.UInt32(2, 0), axis=1), dr.take(x, m.UInt32(1))
-        dr.sort(x), dr.argsort(x, axis=0, descending=True)
+        dr.sort(dr.detach(x)), dr.argsort(x, axis=0, descending=True)
         dr.argmin(x), dr.argmax(x, axis=1), dr.argmin(x, axis=-1, keepdims=True)
         dr.median(x, axis=(0, 2), keepdims=True, return_index=True)
         dr.upsample(x, scale_factor=[2, 3])
