@@ -28,6 +28,8 @@ cc_library(
         "module_api.cc",
         "stream_api.cc",
     ],
+    # exports.lds hides all but the entry points.
+    copts = ["-fvisibility=default"],
     deps = [
         ":device",
         ":driver",
@@ -123,3 +125,15 @@ cc_library(
         "threads_test",
     ]
 ]
+
+cc_test(
+    name = "library_test",
+    size = "small",
+    srcs = ["library_test.cc"],
+    data = [":libcuda.so.1"],
+    linkopts = ["-ldl"],
+    deps = [
+        "@cuda",
+        "@gtest",
+    ],
+)
