@@ -108,7 +108,8 @@ void CheckScatter(absl::string_view call, ReduceOp op, const Array& target, cons
          ShapeText(LevelsOf(target)), ", must be flat or have those of the ",
          value.type().FullName(), " value, ", ShapeText(LevelsOf(value)), ".");
   }
-  const uint32_t width = trace::CommonWidth(call, address.index.free_width(), address.mask.free_width());
+  const uint32_t width =
+      trace::CommonWidth(call, address.index.free_width(), address.mask.free_width());
   ForEachLeaf(value,
               [&](const Array& leaf) { trace::CommonWidth(call, leaf.value.free_width(), width); });
 }

@@ -65,7 +65,8 @@ ArrayRef ReduceTensor(ReduceOp op, const Array& tensor, AxisSet axes, bool keepd
 }
 
 // The type that is left when the levels among `axes` go.
-const ArrayType& WithoutLevels(const ArrayType& type, AxisSet axes) {
+const ArrayType& WithoutLevels(const Array& array, AxisSet axes) {
+  const ArrayType& type = array.type();
   absl::InlinedVector<int, kMaxNesting> dims;
   for (size_t level = 0; level < type.dims().size(); ++level) {
     if (!Has(axes, level)) dims.push_back(type.dims()[level]);
@@ -96,7 +97,7 @@ ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
     total = total ? ad::Apply(CombiningOp(op), total, components[i]) : components[i];
     if (components[i].free_width() != 1) width = components[i].free_width();
   }
-  const ArrayType& result = WithoutLevels(type, axes);
+  const ArrayType& result = WithoutLevels(array, axes);
   // The scalar backend's dynamic vector is a flat array, and what it reduces to is a number.
   const bool lanes = Has(axes, levels.size()) && type.leaf().is_flat();
   const bool number = lanes && !type.is_jit() && result.is_flat();
@@ -174,7 +175,7 @@ ArrayRef Reduce(absl::string_view call, ReduceOp op, const Array& array, AxisSet
   if (type.is_flat() && type.is_jit() && axes == 1) {
     return MakeLeaf(type, ad::Reduce(op, array.value));
   }
-  if (keepdims && WithoutLevels(type, axes) != type) {
+  if (keepdims && WithoutLevels(array, axes) != type) {
     Fail(ErrorKind::kRuntime, call, ": keepdims=True cannot shrink a level of ", type.FullName(),
          " to size 1. Leave it out, or convert the array to a tensor.");
   }

@@ -125,7 +125,7 @@ def reverse(value: Any, axis: int = 0) -> Any:
 
 
 def transpose(value: Any, /, axes: Sequence[int] | None = None) -> Any:
-    """Returns a tensor whose axis `k` is axis `axes[k]` of `value`; by default they are reversed."""
+    """Returns a tensor whose axis `k` is axis `axes[k]` of `value`. None reverses them."""
     every = range(require_tensor("transpose", value).ndim)
     return _core._permute(
         "tracejit.transpose()", value, tuple(every[::-1] if axes is None else axes)
@@ -234,7 +234,7 @@ def column_stack(arrays: Sequence[Any], /) -> Any:
 
 
 def dstack(arrays: Sequence[Any], /) -> Any:
-    """Joins tensors along their third axis; (n,) counts as (1, n, 1), and (m, n) as (m, n, 1)."""
+    """Joins tensors along their third axis; (n,) counts as (1, n, 1), (m, n) as (m, n, 1)."""
     return _join_padded("dstack", arrays, 2, [(0, 1, 2), (0, 2), 2])
 
 
@@ -247,6 +247,10 @@ def _split(name: str, value: Any, cuts: Axes, axis: int) -> list[Any]:
         count = operator.index(cuts)
         if count < 1:
             raise ValueError(f"tracejit.{name}(): there must be at least one part, not {count}.")
+        if count > max(length, 1 << 16):
+            raise ValueError(
+                f"tracejit.{name}(): {count} parts are too many for {length} elements."
+            )
         size, longer = divmod(length, count)
         if longer and name == "split":
             raise RuntimeError(

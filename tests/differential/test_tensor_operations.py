@@ -135,7 +135,8 @@ CASES = [
     (
         TENSORS + INTEGER_TENSORS,
         """
-        x[m.UInt32(1, 0, 1)], x[:, m.Int32(-1, 0), m.UInt32(3, 1)], x[m.UInt32(1), :, m.UInt32(0, 2)]
+        x[m.UInt32(1, 0, 1)], x[:, m.Int32(-1, 0), m.UInt32(3, 1)]
+        x[m.UInt32(1), :, m.UInt32(0, 2)]
         setitem(y := x + 1, (0, slice(1, None)), x[1, :2].array), y
         x[0].T
         x.mT
