@@ -4,6 +4,7 @@
 #include <cstring>
 #include <iterator>
 #include <new>
+#include <utility>
 
 #include "tests/cuda_driver/fault.h"
 
@@ -58,14 +59,16 @@ uint64_t AddressSpace::AllocateOnDevice(int device, uint64_t size) {
   return address;
 }
 
-uint64_t AddressSpace::AllocateOnHost(uint64_t size) {
+uint64_t AddressSpace::AllocateOnHost(uint64_t size, bool mapped) {
   uint8_t* bytes = AllocatePoison(size);
   const auto address = reinterpret_cast<uint64_t>(bytes);
-  allocations_.emplace(address, Allocation{address, size}).first->second.bytes.reset(bytes);
+  Allocation allocation{address, size, kHost, nullptr, mapped};
+  allocation.bytes.reset(bytes);
+  allocations_.emplace(address, std::move(allocation));
   return address;
 }
 
-const Allocation& AddressSpace::RequestFree(uint64_t address, bool on_host, uint64_t time) {
+void AddressSpace::RequestFree(uint64_t address, bool on_host, uint64_t time) {
   const auto found = allocations_.find(address);
   if (found == allocations_.end() || found->second.is_freed() ||
       (found->second.device == kHost) != on_host) {
@@ -78,7 +81,6 @@ const Allocation& AddressSpace::RequestFree(uint64_t address, bool on_host, uint
     allocation.pool->used -= allocation.size;
     allocation.pool->freeing += allocation.size;
   }
-  return allocation;
 }
 
 void AddressSpace::Remove(uint64_t address) {

@@ -37,6 +37,7 @@ struct Allocation {
   uint64_t size = 0;
   int device = kHost;
   Pool* pool = nullptr;
+  bool mapped = false;                   // Host memory whose device pointer may be asked for.
   std::unique_ptr<uint8_t, Free> bytes;  // Null until the allocation is committed.
   uint64_t freed_at = UINT64_MAX;        // When a free was requested, on the clock of calls.
 
@@ -50,11 +51,11 @@ class AddressSpace {
   // Backs an allocation with poison, unless it is gone already.
   void Commit(uint64_t address);
   uint64_t AllocateOnDevice(int device, uint64_t size);
-  uint64_t AllocateOnHost(uint64_t size);
+  uint64_t AllocateOnHost(uint64_t size, bool mapped);
 
   // Marks the allocation that starts at `address` as freed by the call at `time`. Work from earlier
   // calls may use it until `Remove`.
-  const Allocation& RequestFree(uint64_t address, bool on_host, uint64_t time);
+  void RequestFree(uint64_t address, bool on_host, uint64_t time);
   void Remove(uint64_t address);
   void RemoveAll(int device);
 

@@ -260,8 +260,32 @@ TEST_F(ApiTest, AnUnloadedModulesKernelsAreGone) {
   EXPECT_CUDA(cuModuleLoadData(&module, KernelWith("").c_str()));
   EXPECT_EQ(cuModuleGetFunction(&kernel, module, "other"), CUDA_ERROR_NOT_FOUND);
   EXPECT_CUDA(cuModuleGetFunction(&kernel, module, "k"));
+  EXPECT_CUDA(Launch(kernel, Allocate(1)));
   EXPECT_CUDA(cuModuleUnload(module));
   EXPECT_EQ(Launch(kernel, Allocate(1)), CUDA_ERROR_INVALID_HANDLE);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_INVALID_PC);
+}
+
+TEST_F(ApiTest, APlainFreeDoesNotWaitForTheMemorysUsers) {
+  const CUdeviceptr out = Allocate(1);
+  EXPECT_CUDA(Launch(StoreSeven(), out));
+  EXPECT_CUDA(cuMemFree(out));
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+TEST_F(ApiTest, OnlyMappedHostMemoryHasADevicePointer) {
+  void* pointer = nullptr;
+  CUdeviceptr address = 0;
+  EXPECT_CUDA(cuMemHostAlloc(&pointer, 8, 0));
+  EXPECT_EQ(cuMemHostGetDevicePointer(&address, pointer, 0), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_CUDA(cuMemFreeHost(pointer));
+}
+
+TEST_F(ApiTest, AProhibitedDeviceGivesNoContext) {
+  Set("DEVICES", "2");
+  Set("COMPUTE_MODE", "2");
+  CUcontext context = nullptr;
+  EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 1), CUDA_ERROR_UNKNOWN);
 }
 
 TEST_F(ApiTest, UnknownOrMalformedPtxIsRejectedWithItsReason) {

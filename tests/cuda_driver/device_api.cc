@@ -13,6 +13,7 @@ int Attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return ComputeCapability() / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return ComputeCapability() % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return Multiprocessors();
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return ComputeMode();
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return kWarpSize;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return kMaxThreadsPerBlock;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return MaxThreadsPerMultiprocessor();
@@ -107,6 +108,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
   return Enter(__func__, [&](Driver& driver) {
     Context& context = driver.ContextOf(device);
+    if (context.retain_count == 0 && ComputeMode() == CU_COMPUTEMODE_PROHIBITED) {
+      Fail(CUDA_ERROR_UNKNOWN, "the device's compute mode prohibits contexts");
+    }
     Deref(handle) = HandleOf(&context);
     ++context.retain_count;
   });

@@ -33,10 +33,14 @@ class Handles {
     objects_.emplace(handle, std::move(object));
     return handle;
   }
-  Object& Get(Handle handle) {
+  Object* Find(Handle handle) {
     const auto found = objects_.find(handle);
-    if (found == objects_.end()) Fail(CUDA_ERROR_INVALID_HANDLE, "unknown or destroyed handle");
-    return found->second;
+    return found == objects_.end() ? nullptr : &found->second;
+  }
+  Object& Get(Handle handle) {
+    Object* object = Find(handle);
+    if (object == nullptr) Fail(CUDA_ERROR_INVALID_HANDLE, "unknown or destroyed handle");
+    return *object;
   }
   void Remove(Handle handle) {
     Get(handle);
@@ -60,7 +64,7 @@ struct Event {
 
 struct Module {
   Context* context = nullptr;
-  std::shared_ptr<const Program> program;  // Launches keep it alive.
+  std::shared_ptr<const Program> program;
   std::map<std::string, CUfunction> kernels;
 };
 

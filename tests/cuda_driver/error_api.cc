@@ -26,6 +26,7 @@ constexpr Description kDescriptions[] = {
     ERROR(ECC_UNCORRECTABLE, "memory is corrupt"),
     ERROR(INVALID_PTX, "the PTX is invalid"),
     ERROR(UNSUPPORTED_PTX_VERSION, "the PTX is newer than the driver"),
+    ERROR(JIT_COMPILER_NOT_FOUND, "the PTX compiler is missing"),
     ERROR(OPERATING_SYSTEM, "a system call failed"),
     ERROR(INVALID_HANDLE, "a handle is invalid"),
     ERROR(NOT_FOUND, "there is no such symbol"),

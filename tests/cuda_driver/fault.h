@@ -3,10 +3,7 @@
 #ifndef TESTS_CUDA_DRIVER_FAULT_H_
 #define TESTS_CUDA_DRIVER_FAULT_H_
 
-// The driver's entry points are the only symbols that the library exports.
-#pragma GCC visibility push(default)
 #include <cuda.h>
-#pragma GCC visibility pop
 
 #include <cstdint>
 #include <string>

@@ -24,15 +24,12 @@ CUdeviceptr AllocateInStream(Driver& driver, size_t size, CUmemoryPool handle, S
   return address;
 }
 
-// Waits for the device first, unless the memory came from a pool.
+// The driver may wait for the device here, but does not promise to.
 void Free(Driver& driver, uint64_t address, bool on_host) {
-  Context& context = driver.CurrentContext();
+  driver.CurrentContext();
   if (address == 0) return;
-  const Allocation& allocation = driver.memory.RequestFree(address, on_host, driver.time);
-  if (allocation.pool == nullptr)
-    (on_host ? context : driver.contexts[allocation.device]).CompleteAll();
+  driver.memory.RequestFree(address, on_host, driver.time);
   driver.memory.Remove(address);
-  context.CheckHealthy();
 }
 
 }  // namespace
@@ -64,8 +61,9 @@ CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned flags) {
         CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
     driver.CurrentContext();
     Require((flags & ~kKnown) == 0, "unknown flags");
+    const bool mapped = (flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0;
     Deref(pointer) =
-        size == 0 ? nullptr : reinterpret_cast<void*>(driver.memory.AllocateOnHost(size));
+        size == 0 ? nullptr : reinterpret_cast<void*>(driver.memory.AllocateOnHost(size, mapped));
   });
 }
 
@@ -80,7 +78,7 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* pointer, unsigned
     driver.CurrentContext();
     Require(flags == 0, "the flags must be zero");
     const Allocation* allocation = driver.memory.Holding(reinterpret_cast<uint64_t>(pointer));
-    Require(allocation != nullptr && allocation->device == kHost, "not pinned host memory");
+    Require(allocation != nullptr && allocation->mapped, "not mapped host memory");
     Deref(address) = reinterpret_cast<CUdeviceptr>(pointer);
   });
 }

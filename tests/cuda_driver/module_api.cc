@@ -176,7 +176,7 @@ CUresult cuModuleLoadDataEx(CUmodule* handle, const void* image, unsigned count,
   });
 }
 
-// Launches that are queued still run, but the module's variables go at once.
+// Does not wait for launches, which fail if they have yet to run.
 CUresult cuModuleUnload(CUmodule handle) {
   return Enter(__func__, [&](Driver& driver) {
     const Context& context = driver.CurrentContext();
@@ -279,10 +279,11 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                   dynamic_shared_bytes,     CopyArguments(kernel, arguments, extra),
                   !RunsInAscendingOrder(),  LoopLimit()};
     CheckLimits(kernel, launch);
-    stream.Submit([&memory = driver.memory, kernel, launch = std::move(launch),
-                   time = driver.time] {
-      RunKernel(*kernel.program, *kernel.function, launch, [&](uint64_t address, uint64_t size) {
-        return memory.Find(address, size, kernel.context->device, time);
+    stream.Submit([&driver, handle, launch = std::move(launch), time = driver.time] {
+      const Kernel* loaded = driver.kernels.Find(handle);
+      if (loaded == nullptr) Fail(CUDA_ERROR_INVALID_PC, "a kernel was unloaded before it ran");
+      RunKernel(*loaded->program, *loaded->function, launch, [&](uint64_t address, uint64_t size) {
+        return driver.memory.Find(address, size, loaded->context->device, time);
       });
     });
   });

@@ -44,6 +44,7 @@ std::string_view TakeField(std::string_view& text) {
 int DeviceCount() { return std::min<uint64_t>(Number("CUDA_STAND_IN_DEVICES", 1), kMaxDevices); }
 int ComputeCapability() { return Number("CUDA_STAND_IN_CAPABILITY", 75); }
 int DriverVersion() { return Number("CUDA_STAND_IN_DRIVER_VERSION", CUDA_VERSION); }
+int ComputeMode() { return Number("CUDA_STAND_IN_COMPUTE_MODE", CU_COMPUTEMODE_DEFAULT); }
 int Multiprocessors() { return Number("CUDA_STAND_IN_MULTIPROCESSORS", 2); }
 uint64_t DeviceMemoryBytes() { return Number("CUDA_STAND_IN_MEMORY", uint64_t{4} << 30); }
 bool HasMemoryPools() { return Number("CUDA_STAND_IN_POOLS", 1) != 0 && DriverVersion() >= 11020; }

@@ -18,6 +18,7 @@ int ComputeCapability();  // 86 for 8.6.
 int DriverVersion();      // 12040 for CUDA 12.4.
 int NewestPtxVersion();   // What that driver accepts: 84 for PTX 8.4.
 int Multiprocessors();
+int ComputeMode();
 uint64_t DeviceMemoryBytes();
 bool HasMemoryPools();
 bool RunsInAscendingOrder();
