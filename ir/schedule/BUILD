@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//backends/runtime:__pkg__",
     "//bench:__pkg__",
+    "//freeze:__pkg__",
     "//tests:__subpackages__",
 ])
 
@@ -25,6 +26,18 @@ cc_library(
         ":program",
         "//ir:error",
         "//ir/registry:node",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "generalize",
+    srcs = ["generalize.cc"],
+    hdrs = ["generalize.h"],
+    deps = [
+        ":dataflow",
+        ":partition",
+        "//ir:type",
         "@absl",
     ],
 )
@@ -128,6 +141,7 @@ cc_library(
     hdrs = ["schedule.h"],
     deps = [
         ":dataflow",
+        ":generalize",
         ":lowering",
         ":partition",
         ":plan",

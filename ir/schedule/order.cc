@@ -189,6 +189,10 @@ class Orderer {
       if (reached[item]) continue;
       reached[item] = true;
       work.insert(work.end(), before_[item].begin(), before_[item].end());
+      // A loop's results stay in its run.
+      for (const Item user : after_[item]) {
+        if (program_[steps_[user]].op == Op::kResult) work.push_back(user);
+      }
     }
     return reached;
   }

@@ -3,16 +3,18 @@
 #include <algorithm>
 
 #include "ir/schedule/dataflow.h"
+#include "ir/schedule/generalize.h"
 #include "ir/schedule/partition.h"
 #include "ir/schedule/storage.h"
 
 namespace tracejit::schedule {
 
-Plan Schedule(const Program& program, const ScheduleOptions& options) {
+Plan Schedule(const Program& program, ScheduleOptions options) {
   Plan plan;
   const Dataflow flow(program);
   const Partition partition = PartitionProgram(flow);
   const std::vector<StorageId> storage_of = AssignStorage(flow, partition, plan);
+  MarkChangingLiterals(flow, partition, options.constants, options.changing);
 
   Lowering lowering(flow, partition, storage_of, options, plan);
   for (uint32_t task = 0; task < partition.tasks.size(); ++task) {

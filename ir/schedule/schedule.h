@@ -11,7 +11,7 @@ namespace tracejit::schedule {
 
 // Groups the steps of `program` into kernels, one for each stage and width. Launches nothing, so a
 // plan can be cached and replayed.
-Plan Schedule(const Program& program, const ScheduleOptions& options);
+Plan Schedule(const Program& program, ScheduleOptions options);
 
 }  // namespace tracejit::schedule
 
