@@ -15,9 +15,19 @@ cc_library(
     name = "registry",
     srcs = ["registry.cc"],
     hdrs = ["registry.h"],
-    implementation_deps = ["//backends/cpu:cpu_backend"],
+    implementation_deps = [
+        "//backends/cpu:cpu_backend",
+        "//backends/cuda:cuda_backend",
+        "//backends/cuda:devices",
+    ],
     deps = [
         ":backend",
         "//ir:error",
     ],
+)
+
+cc_library(
+    name = "async",
+    hdrs = ["async.h"],
+    deps = [":backend"],
 )

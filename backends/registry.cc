@@ -1,18 +1,17 @@
 #include "backends/registry.h"
 
 #include "backends/cpu/cpu_backend.h"
-#include "ir/error.h"
+#include "backends/cuda/cuda_backend.h"
+#include "backends/cuda/devices.h"
 
 namespace tracejit {
 
 Backend& GetBackend(BackendId id) {
-  if (id != BackendId::kCuda) return cpu::GetCpuBackend();
-  Fail(ErrorKind::kRuntime, "tracejit: the cuda backend is not available: ", WhyUnavailable(id),
-       ". Use tracejit.llvm or tracejit.auto.");
+  return id == BackendId::kCuda ? cuda::GetCudaBackend() : cpu::GetCpuBackend();
 }
 
 std::string WhyUnavailable(BackendId id) {
-  return id == BackendId::kCuda ? "this build has no CUDA support" : "";
+  return id == BackendId::kCuda ? cuda::WhyUnavailable() : "";
 }
 
 }  // namespace tracejit

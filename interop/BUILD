@@ -7,7 +7,10 @@ cc_library(
     name = "format",
     srcs = ["format.cc"],
     hdrs = ["format.h"],
-    implementation_deps = ["//ir:error"],
+    implementation_deps = [
+        "//backends/cuda:devices",
+        "//ir:error",
+    ],
     deps = [
         "//ir:type",
         "@absl",
@@ -20,7 +23,7 @@ cc_library(
     srcs = ["stream.cc"],
     hdrs = ["stream.h"],
     implementation_deps = [
-        "//backends:registry",
+        "//backends/cuda:devices",
         "//ir:error",
     ],
     deps = ["//ir:type"],
@@ -74,6 +77,7 @@ cc_library(
     implementation_deps = [
         ":format",
         ":loan",
+        "//backends/cuda:devices",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",
         "//ir:error",

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "backends/cuda/devices.h"
 #include "ir/error.h"
 
 namespace tracejit::interop {
@@ -68,13 +69,21 @@ Type TypeNamed(absl::string_view name) {
 
 BackendId BackendOf(DLDevice device) {
   if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return BackendId::kCpu;
-  const bool cuda = device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged;
-  if (cuda && device.device_id == DeviceOf(BackendId::kCuda).device_id) return BackendId::kCuda;
+  const bool is_cuda = device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged;
+  if (is_cuda && device.device_id == DeviceOf(BackendId::kCuda).device_id) return BackendId::kCuda;
+  if (is_cuda) {
+    Fail(ErrorKind::kValue, "tracejit: the tensor is on CUDA device ", device.device_id,
+         ", but device ", DeviceOf(BackendId::kCuda).device_id,
+         " is in use. Move it, or call tracejit.set_device() first.");
+  }
   Fail(ErrorKind::kValue, "tracejit: no backend can read the memory of the DLPack device (",
        static_cast<int>(device.device_type), ", ", device.device_id,
        "). Move the tensor to the CPU first.");
 }
 
-DLDevice DeviceOf(BackendId backend) { return {backend == BackendId::kCuda ? kDLCUDA : kDLCPU, 0}; }
+DLDevice DeviceOf(BackendId backend) {
+  if (backend != BackendId::kCuda) return {kDLCPU, 0};
+  return {kDLCUDA, cuda::CurrentDevice()};
+}
 
 }  // namespace tracejit::interop

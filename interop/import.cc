@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
+#include <memory>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "backends/cuda/devices.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
 #include "interop/format.h"
@@ -19,11 +21,14 @@ namespace {
 
 class BorrowedBuffer final : public Buffer {
  public:
-  BorrowedBuffer(void* data, size_t size, ForeignTensor owner)
-      : Buffer(data, size, Origin::kBorrowed), owner_(std::move(owner)) {}
+  BorrowedBuffer(void* data, size_t size, ForeignTensor owner, BackendId backend)
+      : Buffer(data, size, Origin::kBorrowed),
+        owner_(std::move(owner)),
+        device_(backend == BackendId::kCuda ? cuda::HoldDevice() : nullptr) {}
 
  private:
   ForeignTensor owner_;
+  std::shared_ptr<const void> device_;
 };
 
 struct Axis {
@@ -155,9 +160,9 @@ Imported Import(ForeignTensor foreign) {
   void* data = LowestAddress(view, layout, SizeOf(stored));
   Var memory;
   if (reinterpret_cast<uintptr_t>(data) % SizeOf(stored) == 0) {
-    memory = result.loan =
-        trace::FromBuffer(backend, stored, span,
-                          MakeRef<BorrowedBuffer>(data, span * SizeOf(stored), std::move(foreign)));
+    memory = result.loan = trace::FromBuffer(
+        backend, stored, span,
+        MakeRef<BorrowedBuffer>(data, span * SizeOf(stored), std::move(foreign), backend));
   } else if (backend == BackendId::kCpu) {
     memory = runtime::Upload(backend, stored, span, data);
   } else {

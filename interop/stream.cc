@@ -1,6 +1,6 @@
 #include "interop/stream.h"
 
-#include "backends/registry.h"
+#include "backends/cuda/devices.h"
 #include "ir/error.h"
 
 namespace tracejit::interop {
@@ -19,7 +19,8 @@ void HandOver(BackendId backend, Stream stream) {
          " names no CUDA stream. Pass 1 for the legacy default stream, 2 for the thread's, or a "
          "stream's handle.");
   }
-  GetBackend(backend).Synchronize();
+  // The array API's numbers for the default streams are CUDA's own handles.
+  if (backend == BackendId::kCuda) cuda::OrderBefore(stream.value_or(kLegacyStream));
 }
 
 }  // namespace tracejit::interop

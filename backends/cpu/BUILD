@@ -125,6 +125,26 @@ cc_library(
     deps = ["//backends:backend"],
 )
 
+# These run on whichever backend's harness they are linked with.
+exports_files(
+    [
+        "indexed_access_test.cc",
+        "primitives_test.cc",
+        "random_kernels_test.cc",
+    ],
+    visibility = ["//backends/cuda:__pkg__"],
+)
+
+cc_test(
+    name = "indexed_access_test",
+    srcs = ["indexed_access_test.cc"],
+    deps = [
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "@gtest",
+    ],
+)
+
 cc_test(
     name = "primitives_test",
     srcs = ["primitives_test.cc"],

@@ -1,4 +1,4 @@
-// Gathers, scatters, atomics, reductions and local arrays, in both tiers.
+// Reductions, threads and the bounds of buffers, in both tiers.
 
 #include <sys/mman.h>
 
@@ -19,103 +19,6 @@ namespace {
 
 using Access = BufferUse::Access;
 using enum Type;
-
-constexpr uint32_t kTableSize = 200;
-constexpr ReduceOp kCombiningOps[] = {ReduceOp::kAdd, ReduceOp::kMul, ReduceOp::kMin,
-                                      ReduceOp::kMax, ReduceOp::kAnd, ReduceOp::kOr};
-
-// Indices and masks, in runs that are consecutive, equal or random, and wholly or partly active.
-LaunchData IndexedLanes(uint32_t width, std::mt19937_64& random) {
-  LaunchData data = {width, {std::vector<Bits>(width), std::vector<Bits>(width)}};
-  for (uint32_t lane = 0; lane < width; ++lane) {
-    const uint32_t run = lane / 32;
-    const bool active = run % 4 < 2 || (run % 4 == 2 && random() % 2 == 0);
-    const Bits index = run % 3 == 0 ? lane : run % 3 == 1 ? run : random();
-    data.buffers[0][lane] = active ? index % kTableSize : ~uint32_t{0} - random() % 9;
-    data.buffers[1][lane] = active ? 1 : 0;
-  }
-  return data;
-}
-
-class AccessTest : public testing::TestWithParam<Type> {
- protected:
-  std::mt19937_64 random_{3};
-  KernelBuilder k_;
-  const ValueId index_ = k_.Input(kUInt32);
-  const ValueId mask_ = k_.Apply(Op::kAnd, k_.Input(kBool), k_.Valid());
-  LaunchData data_ = IndexedLanes(1237, random_);
-
-  ValueId RandomInput() {
-    data_.buffers.push_back(RandomValues(GetParam(), data_.width, random_));
-    return k_.Input(GetParam());
-  }
-
-  uint32_t RandomTable(Access access, ReduceOp op = ReduceOp::kNone) {
-    data_.buffers.push_back(RandomValues(GetParam(), kTableSize, random_));
-    return k_.AddBuffer(GetParam(), access, op);
-  }
-
-  void Output(ValueId value) { data_.buffers.resize(k_.Output(value) + 1); }
-
-  void ScatterInEveryWay(ReduceOp op, ValueId value) {
-    const Access access = op == ReduceOp::kNone ? Access::kUpdate : Access::kCombine;
-    k_.Scatter(RandomTable(access, op), op, value, index_, mask_);
-    k_.Scatter(RandomTable(access, op), op, value, index_, mask_, kStructured);
-    k_.Scatter(RandomTable(access, op), op, value, k_.UInt(5), mask_);
-  }
-};
-
-TEST_P(AccessTest, GathersReadActiveLanesAndGiveZeroElsewhere) {
-  const uint32_t table = RandomTable(Access::kRead);
-  Output(k_.Gather(table, index_, mask_));
-  Output(k_.Gather(table, index_, mask_, kStructured));
-  Output(k_.Gather(table, k_.UInt(kTableSize - 1), k_.Literal(kBool, 1)));
-  Output(k_.Gather(table, k_.UInt(~0U), k_.Literal(kBool, 0)));
-  Output(k_.Load(table, /*uniform=*/true));
-  ExpectAllMatchReference(k_.Finish(), {data_});
-}
-
-TEST_P(AccessTest, DeterministicScattersApplyLanesInOrder) {
-  const ValueId value = RandomInput();
-  ScatterInEveryWay(ReduceOp::kNone, value);
-  for (const ReduceOp op : kCombiningOps) {
-    if (IsIn(GetParam(), Info(CombiningOp(op)).types)) ScatterInEveryWay(op, value);
-  }
-  ExpectAllMatchReference(k_.Finish(), {data_}, /*deterministic=*/true);
-}
-
-TEST_P(AccessTest, AtomicsGiveTheOldElementsInLaneOrder) {
-  const ValueId value = RandomInput();
-  for (const ValueId index : {index_, k_.UInt(5)}) {
-    if (GetParam() != kBool) {
-      Output(k_.Atomic(RandomTable(Access::kUpdate), AtomicOp::kAdd, value, index, mask_));
-    }
-    Output(k_.Atomic(RandomTable(Access::kUpdate), AtomicOp::kExchange, value, index, mask_));
-    const uint32_t zeros = RandomTable(Access::kUpdate);
-    std::ranges::fill(data_.buffers.back(), 0);
-    Output(k_.Atomic(zeros, AtomicOp::kCompareExchange, value, index, mask_,
-                     k_.Literal(GetParam(), 0)));
-  }
-  ExpectAllMatchReference(k_.Finish(), {data_}, /*deterministic=*/true);
-}
-
-TEST_P(AccessTest, EachLaneHasItsOwnLocalArray) {
-  const uint32_t array = k_.AddScratch(GetParam(), 3);
-  const ValueId row = k_.Apply(Op::kSelect, mask_, k_.Apply(Op::kMod, index_, k_.UInt(3)), index_);
-  for (uint32_t i = 0; i < 3; ++i) k_.ScratchStore(array, RandomInput(), k_.UInt(i));
-  k_.ScratchStore(array, RandomInput(), k_.UInt(1), mask_);
-  Output(k_.ScratchLoad(array, row, mask_));
-  k_.ScratchStore(array, RandomInput(), row, mask_);
-  Output(k_.ScratchLoad(array, k_.UInt(0), mask_));
-  Output(k_.ScratchLoad(array, k_.UInt(1)));
-  Output(k_.ScratchLoad(array, k_.Apply(Op::kMod, k_.Lane(), k_.UInt(3))));
-  ExpectAllMatchReference(k_.Finish(), {data_});
-}
-
-INSTANTIATE_TEST_SUITE_P(EverySize, AccessTest,
-                         testing::Values(kBool, kInt8, kUInt16, kInt32, kUInt64, kFloat16, kFloat32,
-                                         kFloat64),
-                         [](const auto& each) { return Name(each.param); });
 
 TEST(ReductionTest, FollowsTheFixedOrderAtEveryWidth) {
   KernelBuilder k;

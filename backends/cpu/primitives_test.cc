@@ -1,9 +1,9 @@
-// Every primitive op on every type, in both tiers, against ir/scalar.h.
+// Every primitive op on every type, against ir/scalar.h.
 
 #include <cmath>
 #include <vector>
 
-#include "backends/cpu/testing/harness.h"
+#include "backends/cpu/testing/comparison.h"
 #include "backends/cpu/testing/kernel_builder.h"
 #include "gtest/gtest.h"
 #include "ir/scalar.h"

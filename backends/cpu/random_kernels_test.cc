@@ -1,10 +1,10 @@
-// Seeded random kernels with nested control flow, in both tiers, against the reference.
+// Seeded random kernels with nested control flow, against the reference.
 
 #include <cstdlib>
 #include <random>
 #include <vector>
 
-#include "backends/cpu/testing/harness.h"
+#include "backends/cpu/testing/comparison.h"
 #include "backends/cpu/testing/kernel_builder.h"
 #include "backends/cpu/testing/sample_kernels.h"
 #include "gtest/gtest.h"
@@ -16,7 +16,7 @@ using Access = BufferUse::Access;
 using enum Type;
 
 constexpr Type kTypes[] = {kBool, kInt8, kUInt16, kInt32, kUInt32, kUInt64, kFloat32, kFloat64};
-constexpr uint32_t kTableSize = 37;
+constexpr uint32_t kBinCount = 37;
 
 // Its kernels mask every effect, so that their results do not depend on the size of a packet.
 class Generator {
@@ -34,9 +34,9 @@ class Generator {
       variables_.push_back(k_.Variable(values_.back()));
     }
     table_ = k_.AddBuffer(kFloat32, Access::kRead);
-    data_.buffers.push_back(RandomValues(kFloat32, kTableSize, random_));
+    data_.buffers.push_back(RandomValues(kFloat32, kBinCount, random_));
     counts_ = k_.AddBuffer(kUInt32, Access::kCombine, ReduceOp::kAdd);
-    data_.buffers.push_back(RandomValues(kUInt32, kTableSize, random_));
+    data_.buffers.push_back(RandomValues(kUInt32, kBinCount, random_));
   }
 
   void Check(size_t size) {
@@ -104,9 +104,9 @@ class Generator {
         const ValueId taken = k_.Apply(Op::kAnd, mask, Pick(kBool));
         k_.If(taken, [&] { Nested(taken, inner, depth); });
       } else if (choice < 6) {
-        values_.push_back(k_.Gather(table_, Below(kTableSize), mask, mode));
+        values_.push_back(k_.Gather(table_, Below(kBinCount), mask, mode));
       } else if (choice < 8) {
-        const ValueId index = Below(kTableSize);
+        const ValueId index = Below(kBinCount);
         k_.Scatter(counts_, ReduceOp::kAdd, Pick(kUInt32), index, mask, mode);
       } else if (choice < 9) {
         const ValueId index = Pick(kUInt32);

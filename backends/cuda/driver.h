@@ -24,7 +24,6 @@ namespace tracejit::cuda {
   X(cuCtxGetCurrent)                                                                     \
   X(cuCtxPushCurrent)                                                                    \
   X(cuCtxPopCurrent)                                                                     \
-  X(cuStreamCreate) /* One for each device, non-blocking. */                             \
   X(cuStreamSynchronize)                                                                 \
   X(cuStreamWaitEvent) /* Also on a consumer's stream, which may be a default stream. */ \
   X(cuEventCreate)                                                                       \
@@ -42,7 +41,6 @@ namespace tracejit::cuda {
   X(cuMemFree)                                                                           \
   X(cuMemHostAlloc) /* Mapped: kernels write range faults to it. */                      \
   X(cuMemHostGetDevicePointer)                                                           \
-  X(cuMemFreeHost)                                                                       \
   X(cuMemcpyHtoDAsync)                                                                   \
   X(cuMemcpyDtoHAsync)                                                                   \
   X(cuMemcpyDtoDAsync)                                                                   \
@@ -50,7 +48,7 @@ namespace tracejit::cuda {
   X(cuModuleGetFunction)                                                                 \
   X(cuModuleUnload)                                                                      \
   X(cuOccupancyMaxPotentialBlockSize)                                                    \
-  X(cuLaunchKernel) /* One parameter, a byte array, in `kernelParams`. */
+  X(cuLaunchKernel) /* On CU_STREAM_LEGACY, like all work. Every parameter is a .u64. */
 
 struct Driver {
 #define TRACEJIT_CUDA_POINTER(name) decltype(&::name) name = nullptr;

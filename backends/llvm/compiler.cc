@@ -29,6 +29,10 @@ void InitializeTargets() {
   [[maybe_unused]] static const bool done = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
     // These passes take long and do nothing for kernels, whose order is already a good schedule.
     // LLVM is linked privately, so nobody else sees its options.
     const std::vector<const char*> options = {"tracejit", "-enable-misched=false", "-disable-lsr"};

@@ -6,6 +6,7 @@ cc_library(
     hdrs = ["budget.h"],
     deps = [
         ":eval",
+        ":plan_cache",
         "//backends:registry",
         "//ir/registry:graph",
         "@absl",
@@ -18,7 +19,9 @@ cc_library(
     hdrs = ["eval.h"],
     deps = [
         ":executor",
+        ":faults",
         ":host",
+        ":observer",
         ":plan_cache",
         "//ir:error",
         "//ir:log",
@@ -56,6 +59,8 @@ cc_library(
     srcs = ["faults.cc"],
     hdrs = ["faults.h"],
     deps = [
+        ":host",
+        "//backends:async",
         "//ir:buffer",
         "//ir:error",
         "//ir/schedule:capture",
@@ -85,6 +90,17 @@ cc_library(
 )
 
 cc_library(
+    name = "observer",
+    hdrs = ["observer.h"],
+    deps = [
+        ":plan_cache",
+        "//ir/registry:var",
+        "//ir/schedule:capture",
+        "//ir/schedule:program",
+    ],
+)
+
+cc_library(
     name = "plan_cache",
     srcs = ["plan_cache.cc"],
     hdrs = ["plan_cache.h"],
@@ -108,6 +124,7 @@ cc_library(
         ":faults",
         ":history",
         ":host",
+        ":observer",
         "//backends:registry",
         "//ir:buffer",
         "//ir:error",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <new>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -60,23 +61,25 @@ void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Hist
 
   std::atomic<uint8_t>& interrupt = InterruptFlag();
   const uint32_t width = bindings_->widths[launch.width_class];
+  const Launch request = {.width = width,
+                          .buffers = buffers_,
+                          .arguments = arguments_,
+                          .setups = setups_,
+                          .faults = absl::MakeSpan(sites_),
+                          .tier = ChosenTier(),
+                          .deterministic = loaded_->is_deterministic || HasFlag(Flag::kDeterministic),
+                          .interrupt = &interrupt};
+  std::shared_ptr<PendingFaults> pending;
   const LaunchReport report =
-      kernel.executable->Run({.width = width,
-                              .buffers = buffers_,
-                              .arguments = arguments_,
-                              .setups = setups_,
-                              .faults = absl::MakeSpan(sites_),
-                              .tier = ChosenTier(),
-                              .deterministic = HasFlag(Flag::kDeterministic),
-                              .interrupt = &interrupt});
-  if (kernel.has_loops && interrupt.load(std::memory_order_relaxed) != 0) {
+      is_async_ ? static_cast<AsyncExecutable&>(*kernel.executable).Start(request, pending)
+                : kernel.executable->Run(request);
+  has_written_ = true;
+  if (pending != nullptr) pending_.push_back({std::move(pending), launch.sites});
+  if (!is_async_ && kernel.has_loops && interrupt.load(std::memory_order_relaxed) != 0) {
     interrupt.store(0, std::memory_order_relaxed);
     Fail(ErrorKind::kInterrupt, "tracejit: a symbolic loop was interrupted.");
   }
-  for (size_t site = 0; site < sites_.size(); ++site) {
-    if (sites_[site] == kNoFault) continue;
-    faults_.push_back({launch.sites[site], static_cast<uint32_t>(sites_[site])});
-  }
+  CollectFaults(launch.sites, sites_, faults_);
 
   const bool was_launched = kernel.was_launched.load(std::memory_order_relaxed);
   if (!was_launched) kernel.was_launched.store(true, std::memory_order_relaxed);
@@ -110,6 +113,7 @@ void Executor::Describe(const HistoryEntry& entry) {
 
 void Executor::RunLaunch(size_t index) {
   const PlannedLaunch& launch = loaded_->plan.launches[index];
+  has_written_ = false;
   for (const StorageId storage : launch.allocations) Allocate(storage);
   buffers_.clear();
   for (const StorageId storage : launch.buffers) buffers_.push_back(storages_[storage]);
@@ -147,40 +151,44 @@ void Executor::RunLaunch(size_t index) {
 }
 
 // The launches before number `finished` are complete, and that one may have written a part.
+// Memory may have run out, so this needs none.
 void Executor::Salvage(size_t finished, bool has_written) {
   const schedule::Plan& plan = loaded_->plan;
-  std::vector<schedule::StepId> contents(plan.storages.size(), kNoStep);
-  std::vector<bool> is_torn(plan.storages.size());
+  salvage_.assign(plan.storages.size(), {});
   bool input_is_gone = false;
   for (size_t i = 0; i < finished + (has_written ? 1 : 0); ++i) {
     for (const StorageId storage : plan.launches[i].overwritten) {
-      is_torn[storage] = true;
+      salvage_[storage].is_torn = true;
       input_is_gone |= (*program_)[plan.storages[storage]].op == Op::kData;
     }
     if (i == finished) break;
     for (const schedule::StoredStep& stored : plan.launches[i].finished) {
-      contents[stored.storage] = stored.step;
-      is_torn[stored.storage] = false;
+      salvage_[stored.storage] = {.step = stored.step};
     }
   }
   if (!input_is_gone) return;
 
   for (StorageId storage = 0; storage < plan.storages.size(); ++storage) {
     if (storages_[storage] == nullptr) continue;
-    if (is_torn[storage]) MarkLost(*storages_[storage]);
-    if (contents[storage] == kNoStep) continue;
-    outputs_.push_back({contents[storage], Ref<Buffer>(storages_[storage])});
+    const auto [step, is_torn] = salvage_[storage];
+    if (is_torn) MarkLost(*storages_[storage]);
+    if (step != kNoStep) outputs_.push_back({step, Ref<Buffer>(storages_[storage])});
   }
   std::sort(outputs_.begin(), outputs_.end(), [](auto& a, auto& b) { return a.step < b.step; });
   MarkFaults();
 }
 
-void Executor::MarkFaults() {
+void Executor::MarkFaults() try {
   const auto is_marked = [](const Buffer* buffer) { return buffer->fault() != nullptr; };
   if (!faults_.empty() ||
       std::any_of(bindings_->buffers.begin(), bindings_->buffers.end(), is_marked)) {
     SpreadFaults(*program_, *bindings_, faults_, absl::MakeSpan(outputs_));
   }
+  if (is_async_) DeferFaults(*program_, *bindings_, std::exchange(pending_, {}), outputs_);
+} catch (const std::bad_alloc&) {
+  // There is no telling which of them are wrong.
+  for (const schedule::Output& output : outputs_) MarkLost(*output.buffer);
+  throw;
 }
 
 void Executor::Run(const LoadedPlan& loaded, const schedule::Program& program,
@@ -189,10 +197,13 @@ void Executor::Run(const LoadedPlan& loaded, const schedule::Program& program,
   program_ = &program;
   bindings_ = &bindings;
   backend_ = &GetBackend(program.backend);
+  is_async_ = !backend_->is_host();
   const schedule::Plan& plan = loaded.plan;
   outputs_.clear();
   outputs_.reserve(plan.storages.size());
+  salvage_.reserve(plan.storages.size());
   faults_.clear();
+  pending_.clear();
   owned_.resize(plan.storages.size());
   storages_.clear();
   for (const schedule::StepId id : plan.storages) {
@@ -211,7 +222,7 @@ void Executor::Run(const LoadedPlan& loaded, const schedule::Program& program,
     }
   } catch (const std::exception& exception) {
     const auto* error = dynamic_cast<const Error*>(&exception);
-    Salvage(index, error != nullptr && error->kind() == ErrorKind::kInterrupt);
+    Salvage(index, has_written_ || (error != nullptr && error->kind() == ErrorKind::kInterrupt));
     owned_.clear();
     throw;
   }

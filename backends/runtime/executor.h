@@ -32,6 +32,12 @@ class Executor {
   std::vector<std::pair<LogLevel, std::string>>& messages() { return messages_; }
 
  private:
+  // What a storage holds after a failure.
+  struct Contents {
+    schedule::StepId step = schedule::kNoStep;
+    bool is_torn = false;
+  };
+
   void Allocate(schedule::StorageId storage);
   void RunLaunch(size_t index);
   void RunKernel(const schedule::PlannedLaunch& launch, LoadedKernel& kernel, HistoryEntry* entry);
@@ -43,6 +49,8 @@ class Executor {
   const schedule::Program* program_ = nullptr;
   const schedule::Bindings* bindings_ = nullptr;
   Backend* backend_ = nullptr;
+  bool is_async_ = false;
+  bool has_written_ = false;  // The current launch has run its kernel.
 
   std::vector<Buffer*> storages_;
   std::vector<Ref<Buffer>> owned_;
@@ -51,6 +59,8 @@ class Executor {
   std::vector<BufferSetup> setups_;
   std::vector<uint64_t> sites_;
   std::vector<Fault> faults_;
+  std::vector<Contents> salvage_;
+  std::vector<PendingChecks> pending_;
   std::vector<schedule::Output> outputs_;
   std::vector<std::pair<LogLevel, std::string>> messages_;
 };

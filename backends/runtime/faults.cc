@@ -1,9 +1,16 @@
 #include "backends/runtime/faults.h"
 
+#include <algorithm>
+#include <atomic>
+#include <deque>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "backends/runtime/host.h"
 #include "ir/error.h"
 #include "ir/schedule/dataflow.h"
 #include "ir/trace/range_check.h"
@@ -17,19 +24,19 @@ using Message = std::shared_ptr<const std::string>;
 // Made in advance, since it is needed when memory has run out.
 const Message* const kLost = new Message(std::make_shared<const std::string>(
     "tracejit: this array depends on a scatter that was under way when an evaluation failed or was "
-    "interrupted, so its contents are lost. Compute it again."));
+    "interrupted, or when another thread forked, so its contents are lost. Compute it again."));
 
-}  // namespace
-
-void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bindings,
-                  absl::Span<const Fault> faults, absl::Span<schedule::Output> outputs) {
+// Gives each step's message. `input` gives that of a buffer, by its place in the bindings.
+std::vector<Message> Propagate(const schedule::Program& program, absl::Span<const Bits> constants,
+                               absl::Span<const Fault> faults,
+                               absl::FunctionRef<Message(uint32_t)> input) {
   std::vector<Message> messages(program.size());
   for (const Fault& fault : faults) {
     const schedule::Step& check = program[fault.check];
-    const Bits size = bindings.constants[program[program.operands(fault.check)[1]].index];
+    const Bits size = constants[program[program.operands(fault.check)[1]].index];
     messages[fault.check] = std::make_shared<const std::string>(
         trace::DescribeFault(static_cast<Access>(check.mode), fault.index,
-                             static_cast<uint32_t>(size), bindings.constants[check.index]));
+                             static_cast<uint32_t>(size), constants[check.index]));
   }
 
   bool changed = true;
@@ -41,7 +48,7 @@ void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bi
   while (std::exchange(changed, false)) {
     for (StepId id = 0; id < program.size(); ++id) {
       const schedule::Step& step = program[id];
-      if (step.op == Op::kData) messages[id] = bindings.buffers[step.index]->fault();
+      if (step.op == Op::kData) messages[id] = input(step.index);
       if (step.op == Op::kLoop) {
         // The loop's own step stands for its trip count.
         const schedule::LoopView loop(program, id);
@@ -61,16 +68,128 @@ void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bi
       }
     }
   }
+  return messages;
+}
+
+// An evaluation whose outputs are yet to be marked.
+struct OpenCase {
+  schedule::Program program;
+  std::vector<Bits> constants;
+  std::vector<PendingChecks> checks;
+  std::vector<std::shared_ptr<const LateFault>> inputs;  // Null if the buffer is not in doubt.
+  std::vector<std::pair<StepId, std::shared_ptr<LateFault>>> outputs;
+};
+
+// Cases close in the order in which they were opened, so their inputs are known by then.
+class Docket {
+ public:
+  static Docket& Get() {
+    static auto* docket = new Docket;
+    return *docket;
+  }
+
+  // Gives the number of open cases.
+  size_t Open(std::shared_ptr<const OpenCase> entry) {
+    const std::lock_guard lock(mutex_);
+    cases_.push_back(std::move(entry));
+    return cases_.size();
+  }
+
+  // Gives false if there is none, or if it is not ready and `wait` is false.
+  bool CloseOldest(bool wait) {
+    std::unique_lock lock(mutex_);
+    if (cases_.empty()) return false;
+    const std::shared_ptr<const OpenCase> oldest = cases_.front();
+    lock.unlock();
+    std::vector<Fault> faults;
+    for (const PendingChecks& checks : oldest->checks) {
+      if (!wait && !checks.faults->IsReady()) return false;
+      CollectFaults(checks.sites, checks.faults->Wait(), faults);
+    }
+    lock.lock();
+    if (cases_.empty() || cases_.front() != oldest) return true;
+    Close(*oldest, faults);
+    cases_.pop_front();
+    return true;
+  }
+
+ private:
+  static void Close(const OpenCase& entry, absl::Span<const Fault> faults) {
+    const auto message_of = [](const std::shared_ptr<const LateFault>& input) {
+      return input != nullptr ? input->message : nullptr;
+    };
+    if (!faults.empty() || std::ranges::any_of(entry.inputs, [&](const auto& input) {
+          return message_of(input) != nullptr;
+        })) {
+      const std::vector<Message> messages =
+          Propagate(entry.program, entry.constants, faults,
+                    [&](uint32_t index) { return message_of(entry.inputs[index]); });
+      for (const auto& [step, output] : entry.outputs) output->message = messages[step];
+    }
+    for (const auto& [step, output] : entry.outputs) output->is_known = true;
+  }
+
+  std::mutex mutex_;
+  std::deque<std::shared_ptr<const OpenCase>> cases_;
+};
+
+constexpr size_t kMostOpenCases = 256;
+
+// Spares programs that only use the host from looking for late faults.
+std::atomic<bool> has_deferred = false;
+
+// Null if the buffer is known to have none.
+std::shared_ptr<const LateFault> LateFaultOf(const Buffer& buffer) {
+  if (!has_deferred.load(std::memory_order_relaxed)) return nullptr;
+  const auto* async = dynamic_cast<const AsyncBuffer*>(&buffer);
+  if (async == nullptr || async->late_fault == nullptr) return nullptr;
+  const LateFault& late = *async->late_fault;
+  return late.is_known && late.message == nullptr ? nullptr : async->late_fault;
+}
+
+}  // namespace
+
+void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bindings,
+                  absl::Span<const Fault> faults, absl::Span<schedule::Output> outputs) {
+  const std::vector<Message> messages =
+      Propagate(program, bindings.constants, faults,
+                [&](uint32_t index) { return bindings.buffers[index]->fault(); });
   for (const schedule::Output& output : outputs) {
     if (output.buffer->fault() == nullptr) output.buffer->set_fault(messages[output.step]);
   }
 }
 
+void DeferFaults(const schedule::Program& program, const schedule::Bindings& bindings,
+                 std::vector<PendingChecks> checks, absl::Span<const schedule::Output> outputs) {
+  const auto is_in_doubt = [](const Buffer* buffer) { return LateFaultOf(*buffer) != nullptr; };
+  if (checks.empty() && std::ranges::none_of(bindings.buffers, is_in_doubt)) return;
+  has_deferred = true;
+  const auto entry = std::make_shared<OpenCase>(program, bindings.constants, std::move(checks));
+  for (const Buffer* buffer : bindings.buffers) entry->inputs.push_back(LateFaultOf(*buffer));
+  for (const schedule::Output& output : outputs) {
+    // A borrowed buffer is never written, so its contents are as good as they were.
+    auto* buffer = dynamic_cast<AsyncBuffer*>(output.buffer.get());
+    if (buffer == nullptr) continue;
+    buffer->late_fault = std::make_shared<LateFault>();
+    entry->outputs.emplace_back(output.step, buffer->late_fault);
+  }
+  bool wait = Docket::Get().Open(entry) > kMostOpenCases;
+  while (Docket::Get().CloseOldest(wait)) wait = false;
+}
+
 void MarkLost(Buffer& buffer) { buffer.set_fault(*kLost); }
 
 void CheckReadable(const Buffer& buffer) {
-  if (buffer.fault() == nullptr) return;
-  Fail(buffer.fault() == *kLost ? ErrorKind::kRuntime : ErrorKind::kIndex, *buffer.fault());
+  if (buffer.fault() != nullptr) {
+    Fail(buffer.fault() == *kLost ? ErrorKind::kRuntime : ErrorKind::kIndex, *buffer.fault());
+  }
+  const std::shared_ptr<const LateFault> late = LateFaultOf(buffer);
+  if (late == nullptr) return;
+  if (!late->is_known) {
+    const BlockingSection blocking;
+    while (!late->is_known) Docket::Get().CloseOldest(/*wait=*/true);
+  }
+  if (late->message != nullptr) Fail(ErrorKind::kIndex, *late->message);
 }
 
 }  // namespace tracejit::runtime

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <string>
 
 #include "absl/container/inlined_vector.h"
 #include "array/array.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cuda/devices.h"
+#include "backends/disk_cache/disk_cache.h"
 #include "backends/registry.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/host.h"
@@ -16,6 +19,7 @@
 #include "ir/registry/scope.h"
 #include "ir/registry/var.h"
 #include "python/function.h"
+#include "python/hooks.h"
 #include "python/pytree.h"
 
 namespace tracejit::python {
@@ -33,13 +37,6 @@ Vars VarsOf(const Arguments& args) {
     VisitSlots(args.call, tree, [&](Array& slot) { vars.push_back(slot.value.var()); });
   }
   return vars;
-}
-
-// Writes the text of symbolic print statements. Null while none is waiting.
-PyObject* output_hook = nullptr;
-
-void WriteDelayedOutput() {
-  if (output_hook != nullptr) Call(Borrow(output_hook).get());
 }
 
 Object Eval(const Arguments& args) {
@@ -72,9 +69,8 @@ uint32_t FlagBits(const Arguments& args) {
 // Calls `action` for each device that has arrays, without the GIL.
 void ForEachDevice(void (Backend::*action)()) {
   const runtime::BlockingSection blocking;
-  for (const BackendId id : {BackendId::kCpu, BackendId::kCuda}) {
-    if (WhyUnavailable(id).empty()) (GetBackend(id).*action)();
-  }
+  (GetBackend(BackendId::kCpu).*action)();
+  if (cuda::StartedWorkshop() != nullptr) (GetBackend(BackendId::kCuda).*action)();
 }
 
 void BindVariables(PyObject* module) {
@@ -85,7 +81,7 @@ void BindVariables(PyObject* module) {
       "there was anything to compute.",
       Eval);
   Define(module, "set_output_hook(function, /)",
-         "Makes eval() and sync_thread() call `function`, or nothing if it is None.",
+         "Makes evaluations and reads call `function`, or nothing if it is None.",
          [](const Arguments& args) {
            Py_XSETREF(output_hook, args.Given(0) ? Py_NewRef(args[0]) : nullptr);
            return None();
@@ -135,6 +131,32 @@ void BindDevices(PyObject* module) {
              if (AsString(args[0]) == Name(id)) return NewBool(WhyUnavailable(id).empty());
            }
            return NewBool(false);
+         });
+  Define(module, "cache_directory()", "Where compiled kernels are kept; empty if they are not.",
+         [](const Arguments&) {
+           return Own(PyUnicode_DecodeFSDefault(DiskCache::Get().directory().c_str()));
+         });
+  Define(module, "describe_backend(cuda)", "What a backend runs on, or else why it cannot be used.",
+         [](const Arguments& args) {
+           if (!AsBool(args[0])) return NewString(cpu::DescribeHost());
+           const std::string& problem = cuda::WhyUnavailable();
+           return NewString(problem.empty() ? cuda::DescribeDevice() : problem);
+         });
+  Define(module, "device_count()",
+         "Returns the number of CUDA devices, which is 0 without a driver.",
+         [](const Arguments&) { return NewInt(cuda::DeviceCount()); });
+  Define(module, "current_device()", "Returns the number of the CUDA device that is in use.",
+         [](const Arguments&) { return NewInt(cuda::CurrentDevice()); });
+  Define(module, "set_device(device, /)",
+         "Chooses the CUDA device for the whole process. Raises RuntimeError while another one "
+         "holds arrays.",
+         [](const Arguments& args) {
+           const int64_t device = AsInt(args[0]);
+           {
+             const runtime::BlockingSection blocking;
+             cuda::SetDevice(device);
+           }
+           return None();
          });
   Define(module, "sync_thread()",
          "Waits until all launched work has finished. Only timing needs this: reads wait anyway.",

@@ -6,6 +6,8 @@ from typing import Any
 
 from . import _core
 from ._core import (
+    current_device,
+    device_count,
     eval,
     flag,
     flush_kernel_cache,
@@ -13,6 +15,7 @@ from ._core import (
     kernel_history_clear,
     make_opaque,
     schedule,
+    set_device,
     set_flag,
     set_thread_count,
     sync_thread,
@@ -21,6 +24,8 @@ from ._core import (
 from ._enums import JitBackend, JitFlag, KernelRecordingMode, KernelType
 
 __all__ = [
+    "current_device",
+    "device_count",
     "eval",
     "flag",
     "flush_kernel_cache",
@@ -29,9 +34,12 @@ __all__ = [
     "has_backend",
     "kernel_history",
     "kernel_history_clear",
+    "list_backends",
     "make_opaque",
+    "memory_stats",
     "schedule",
     "scoped_set_flag",
+    "set_device",
     "set_flag",
     "set_thread_count",
     "sync_thread",
@@ -62,6 +70,28 @@ def has_backend(backend: JitBackend, /) -> bool:
     if not isinstance(backend, JitBackend):
         raise TypeError(f"tracejit.has_backend(): expected a JitBackend, not {backend!r}.")
     return _core.backend_is_available(backend.name.lower())
+
+
+def list_backends() -> dict[str, tuple[bool, str]]:
+    """Returns, for each backend's name, whether it can be used, and on what or else why not."""
+    return {
+        name: (_core.backend_is_available(name), _core.describe_backend(name == "cuda"))
+        for name in ("llvm", "cuda")
+    }
+
+
+def memory_stats(backend: JitBackend = JitBackend.LLVM) -> dict[str, int]:
+    """Returns counts of what the library holds. In a loop that does not leak, they stay bounded.
+
+    For the whole process: `variables` (traced operations and arrays), `tape_nodes`, and the cached
+    `plans` and `kernels`. For the device of `backend`: `buffers` and their `buffer_bytes`,
+    `cached_bytes` that are kept for reuse, and `code_bytes` of compiled kernels.
+    """
+    if backend is not JitBackend.LLVM and backend is not JitBackend.CUDA:
+        raise TypeError(
+            f"tracejit.memory_stats(): expected JitBackend.LLVM or JitBackend.CUDA, not {backend!r}."
+        )
+    return _core.memory_stats(backend is JitBackend.CUDA)
 
 
 def flush_thread() -> None:

@@ -37,11 +37,24 @@ cc_library(
 )
 
 cc_library(
+    name = "comparison",
+    testonly = True,
+    srcs = ["comparison.cc"],
+    hdrs = ["comparison.h"],
+    deps = [
+        ":reference",
+        "//ir:scalar",
+        "@gtest",
+    ],
+)
+
+cc_library(
     name = "harness",
     testonly = True,
     srcs = ["harness.cc"],
     hdrs = ["harness.h"],
     deps = [
+        ":comparison",
         ":reference",
         "//backends/cpu:cpu_executable",
         "//backends/cpu/memory:allocator",

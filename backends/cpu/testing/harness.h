@@ -6,23 +6,16 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <random>
 #include <vector>
 
 #include "backends/backend.h"
 #include "backends/cpu/simd/instruction_set.h"
+#include "backends/cpu/testing/comparison.h"
 #include "backends/cpu/testing/reference.h"
 #include "backends/cpu/threads/thread_pool.h"
 #include "ir/kernel.h"
 
 namespace tracejit::cpu {
-
-// Zeros, extremes, the neighbours of powers of two, and for floats what is hard to round or cast.
-std::vector<Bits> EdgeValues(Type type);
-// A mix of those and of ordinary values.
-std::vector<Bits> RandomValues(Type type, size_t count, std::mt19937_64& random);
-// Float32 values in [0, 1).
-std::vector<Bits> UnitFloats(size_t count);
 
 // Those that this processor can run.
 std::vector<InstructionSet> InstructionSets();
@@ -39,13 +32,6 @@ struct RunOptions {
 // Buffers that are only read are borrowed, and end just before a page that cannot be touched.
 LaunchData RunKernel(Executable& executable, const Kernel& kernel, LaunchData data,
                      const RunOptions& options = {});
-
-// Fails the test unless the bits are the same, NaN payloads aside.
-void ExpectSame(const Kernel& kernel, const LaunchData& actual, const LaunchData& expected);
-
-// Expects the results of RunReference() from both tiers, on each instruction set.
-void ExpectAllMatchReference(const std::shared_ptr<const Kernel>& kernel,
-                             const std::vector<LaunchData>& launches, bool deterministic = false);
 
 }  // namespace tracejit::cpu
 

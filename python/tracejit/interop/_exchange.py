@@ -9,7 +9,7 @@ from .._core import ArrayBase
 
 _VERSION = (1, 3)
 _CPU = (1, 0)
-_CUDA = (2, 0)
+_CUDA = 2
 _CUDA_DEVICE_TYPES = (2, 13)
 _LEGACY_STREAM = 1
 
@@ -59,11 +59,10 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
             `x` when they are evaluated, so `x` must keep its contents until then. They never write
             to it. False also refuses a move to another device.
     """
-    devices = {None: None, "cpu": _CPU, "cuda": _CUDA}
-    if device not in devices:
+    if device not in (None, "cpu", "cuda"):
         raise ValueError(f'tracejit.from_dlpack(): device is {device!r}. Pass "cpu" or "cuda".')
     tensor = _core.import_dlpack(capsule_of(x), copy)
-    if device is None or _dlpack_device(tensor) == devices[device]:
+    if device is None or _core.is_on_cuda(tensor) == (device == "cuda"):
         return tensor
     if copy is False:
         raise BufferError(f"tracejit.from_dlpack(): a move to {device} needs a copy. Allow one.")
@@ -75,7 +74,7 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
 
 def _dlpack_device(self: ArrayBase) -> tuple[int, int]:
     """Returns the DLPack type and number of the device that holds the array."""
-    return _CUDA if _core.is_on_cuda(self) else _CPU
+    return (_CUDA, _core.current_device()) if _core.is_on_cuda(self) else _CPU
 
 
 def _dlpack(

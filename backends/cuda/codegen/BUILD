@@ -1,0 +1,89 @@
+package(default_visibility = [
+    "//backends/cuda:__subpackages__",
+    "//bench:__pkg__",
+])
+
+# What PTX depends on, for the keys of the disk cache.
+filegroup(
+    name = "code_sources",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+)
+
+cc_library(
+    name = "gpu",
+    srcs = ["gpu.cc"],
+    hdrs = ["gpu.h"],
+    implementation_deps = [
+        "//backends/llvm:arithmetic",
+        "//backends/llvm:builder",
+        "//ir:error",
+    ],
+    deps = [
+        "//ir:op",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "collectives",
+    srcs = ["collectives.cc"],
+    hdrs = ["collectives.h"],
+    deps = [
+        ":gpu",
+        "//ir:scalar",
+    ],
+)
+
+cc_library(
+    name = "atomics",
+    srcs = ["atomics.cc"],
+    hdrs = ["atomics.h"],
+    deps = [
+        ":collectives",
+        ":gpu",
+        "//ir:scalar",
+    ],
+)
+
+cc_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+    deps = [
+        ":gpu",
+        "//ir:kernel",
+    ],
+)
+
+cc_library(
+    name = "kernel_code",
+    srcs = ["kernel_code.cc"],
+    hdrs = ["kernel_code.h"],
+    implementation_deps = [
+        ":atomics",
+        ":collectives",
+        "//backends/llvm:emitter",
+        "//ir:error",
+    ],
+    deps = [
+        ":gpu",
+        ":layout",
+    ],
+)
+
+cc_library(
+    name = "ptx",
+    srcs = ["ptx.cc"],
+    hdrs = ["ptx.h"],
+    implementation_deps = [
+        "//backends/llvm:builder",
+        "//backends/llvm:compiler",
+    ],
+    deps = [":gpu"],
+)

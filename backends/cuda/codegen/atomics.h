@@ -1,0 +1,28 @@
+// Atomic updates of elements of any type, with the bits that ir/op.h defines.
+//
+// `address` is that of an element in one of the library's own buffers, whose padding lets a narrow
+// element be updated through the 32-bit word around it.
+
+#ifndef BACKENDS_CUDA_CODEGEN_ATOMICS_H_
+#define BACKENDS_CUDA_CODEGEN_ATOMICS_H_
+
+#include "backends/cuda/codegen/gpu.h"
+#include "ir/op.h"
+
+namespace tracejit::cuda {
+
+// These give the old element. ReduceOp::kNone exchanges, and comparison is by bits.
+Reg AtomicCombine(ReduceOp op, Reg address, Reg value);
+Reg AtomicCompareExchange(Reg address, Reg expected, Reg value);
+
+// These issue one atomic for all threads of a warp that arrive together with the same UInt32
+// `index`, from which `address` follows. The second needs an integer that is the same in all.
+void AggregatedCombine(ReduceOp op, Reg index, Reg address, Reg value);
+Reg AggregatedIncrement(Reg index, Reg address, Reg step);
+
+// Whether the two have the same bits.
+Reg HaveSameBits(Reg a, Reg b);
+
+}  // namespace tracejit::cuda
+
+#endif  // BACKENDS_CUDA_CODEGEN_ATOMICS_H_

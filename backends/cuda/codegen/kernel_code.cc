@@ -1,0 +1,300 @@
+#include "backends/cuda/codegen/kernel_code.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "backends/cuda/codegen/atomics.h"
+#include "backends/cuda/codegen/collectives.h"
+#include "backends/llvm/emitter.h"
+#include "ir/error.h"
+
+namespace tracejit::cuda {
+namespace {
+
+using codegen::Operands;
+using codegen::Packet;
+using Access = BufferUse::Access;
+using enum Type;
+
+// A total in the table of Layout::kTotals.
+Memory Total(Gpu& gpu, Type type, Reg totals, Reg blocks, Reg reduction, Reg block) {
+  return gpu.Global(type, totals + (reduction * (blocks + 1) + block) * sizeof(uint64_t));
+}
+
+// Emits the main entry point. A packet is the lanes of one thread.
+class ThreadTarget : public codegen::Target {
+ public:
+  ThreadTarget(Gpu& gpu, const Kernel& kernel, const Layout& layout, Variant variant)
+      : gpu_(gpu),
+        kernel_(kernel),
+        layout_(layout),
+        variant_(variant),
+        zero_(gpu.UInt(0)),
+        sums_(kernel.buffers.size()) {}
+
+  void EmitEntry() {
+    const Reg width = Word(Layout::kWidth);
+    const Reg thread = is_serial() ? gpu_.Word(0) : gpu_.GlobalThread();
+    const Reg threads = is_serial() ? gpu_.Word(1) : gpu_.ThreadCount();
+    DeclareScratch(thread, Min(threads, width));
+    for (const uint32_t slot : layout_.reductions) {
+      const BufferUse& use = kernel_.buffers[slot];
+      // A single running sum of floats would soon stop growing.
+      const bool widens = is_serial() && use.type == kFloat32 && use.op == ReduceOp::kAdd;
+      sums_[slot].emplace(IdentityOf(gpu_, use.op, widens ? kFloat64 : use.type));
+    }
+    const uint32_t packet = is_serial() ? 1 : layout_.packet;
+    const Reg in_packets = width / packet * packet;
+    EmitLoop(packet, thread * packet, in_packets, threads * packet);
+    if (packet > 1) EmitLoop(1, in_packets + thread, width, threads);
+    EmitReductions();
+  }
+
+  Packet Emit(const Instruction& in, const Operands& operands) override {
+    operands_ = &operands;
+    const uint32_t parts = in.uniform ? 1 : packet_;
+    if (in.op == Op::kAny || in.op == Op::kLaneMax) {
+      Reg all = Operand(in, 0, 0);
+      for (uint32_t part = 1; part < packet_; ++part) {
+        all = Apply(in.op == Op::kAny ? Op::kOr : Op::kMax, {all, Operand(in, 0, part)});
+      }
+      return {all.value};
+    }
+    Packet result;
+    if (in.op == Op::kLoad && parts > 1 && variant_ == Variant::kAligned) {
+      for (const Reg& value : Buffer(in).LoadVector(first_, parts)) result.push_back(value.value);
+    } else if (in.op == Op::kStore && packet_ > 1) {
+      std::vector<Reg> values(packet_);
+      for (uint32_t part = 0; part < packet_; ++part) values[part] = Operand(in, 0, part);
+      Buffer(in).StoreVector(first_, values);
+    } else {
+      for (uint32_t part = 0; part < (HasResult(in.op) ? parts : packet_); ++part) {
+        if (HasResult(in.op)) {
+          result.push_back(EmitValue(in, part).value);
+        } else {
+          EmitEffect(in, part);
+        }
+      }
+    }
+    return result;
+  }
+
+  llvm::Value* Interrupted() override { return nullptr; }
+
+ private:
+  static bool HasResult(Op op) {
+    return op != Op::kStore && op != Op::kScatter && op != Op::kReduce && op != Op::kReport &&
+           op != Op::kScratchStore;
+  }
+
+  bool is_serial() const { return variant_ == Variant::kSerial; }
+
+  Reg Word(size_t position) {
+    if (!layout_.has_table) return gpu_.Parameter(position);
+    return gpu_.Input(kUInt64, gpu_.Parameter(0))[gpu_.Word(position)];
+  }
+
+  Reg BufferAddress(size_t slot) { return Word(Layout::kFirstBuffer + slot); }
+
+  Memory Buffer(const Instruction& in) {
+    const BufferUse& use = kernel_.buffers[in.imm];
+    const Reg address = BufferAddress(in.imm);
+    if (use.access == Access::kLanes || use.access == Access::kRead) {
+      return gpu_.Input(use.type, address);
+    }
+    const bool is_shared = use.access == Access::kUpdate && !is_serial();
+    return gpu_.Global(use.type, address,
+                       is_shared ? Memory::Sharing::kVolatile : Memory::Sharing::kPlain);
+  }
+
+  Reg ElementAddress(const Instruction& in, Reg index) {
+    return BufferAddress(in.imm) + index.As(kUInt64) * SizeOf(kernel_.buffers[in.imm].type);
+  }
+
+  // A missing mask is true.
+  Reg Operand(const Instruction& in, size_t position, uint32_t part) {
+    if (in.operands[position] == kNoValue) return gpu_.Literal(kBool, 1);
+    return {&gpu_, codegen::Part((*operands_)[position], part),
+            kernel_.code[in.operands[position]].type};
+  }
+
+  void DeclareScratch(Reg thread, Reg threads) {
+    scratch_stride_ = layout_.has_scratch_pool ? threads : gpu_.Word(1);
+    for (size_t i = 0; i < kernel_.scratch.size(); ++i) {
+      const auto [type, length] = kernel_.scratch[i];
+      scratch_.push_back(layout_.has_scratch_pool
+                             ? gpu_.Global(type, Word(Layout::kScratch) + thread * SizeOf(type) +
+                                                     threads * layout_.scratch_offsets[i])
+                             : gpu_.Local(type, length));
+    }
+  }
+
+  void EmitLoop(uint32_t packet, Reg begin, Reg end, Reg step) {
+    packet_ = packet;
+    codegen::Emitter emitter(kernel_, {.parts = packet}, gpu_.builder(), *this);
+    gpu_.If(begin < end, [&] {
+      for (ValueId id = 0; id < kernel_.body_start; ++id) emitter.Emit(id);
+      gpu_.For(begin, end, step, [&](Reg first) {
+        first_ = first;
+        for (ValueId id = kernel_.body_start; id < kernel_.code.size(); ++id) emitter.Emit(id);
+      });
+    });
+  }
+
+  Reg EmitValue(const Instruction& in, uint32_t part) {
+    const auto operand = [&](size_t position) { return Operand(in, position, part); };
+    const Reg nothing = gpu_.Literal(in.type, 0);
+    switch (in.op) {
+      case Op::kArgument: {
+        const Reg word = Word(Layout::kFirstBuffer + kernel_.buffers.size() + in.imm);
+        return in.type == kBool ? word.As(kBool) : word.As(UnsignedLike(in.type)).Bitcast(in.type);
+      }
+      case Op::kLane: return (kernel_.scalar ? zero_ : first_ + part).As(in.type);
+      case Op::kValid: return gpu_.Literal(kBool, 1);
+      case Op::kLoad: return Buffer(in)[in.uniform ? zero_ : first_ + part];
+      case Op::kGather: return gpu_.If(operand(1), [&] { return Buffer(in)[operand(0)]; }, nothing);
+      case Op::kScratchLoad:
+        return gpu_.If(
+            operand(1), [&] { return scratch_[in.imm][operand(0).As(kUInt64) * scratch_stride_]; },
+            nothing);
+      case Op::kAtomic:
+        return gpu_.If(
+            operand(2), [&] { return EmitAtomic(in, operand(0), operand(1), operand(3)); },
+            nothing);
+      default: FailInternal("no GPU code for ", Name(in.op));
+    }
+  }
+
+  void EmitEffect(const Instruction& in, uint32_t part) {
+    const auto operand = [&](size_t position) { return Operand(in, position, part); };
+    switch (in.op) {
+      case Op::kStore: return Buffer(in).Store(first_, operand(0));
+      case Op::kScatter:
+        return gpu_.If(operand(2), [&] { EmitScatter(in, operand(0), operand(1)); });
+      case Op::kReduce: {
+        const Cell& sum = *sums_[in.imm];
+        const Reg running = *sum;
+        return sum.Set(Combine(kernel_.buffers[in.imm].op, running, operand(0).As(running.type)));
+      }
+      case Op::kReport:
+        return gpu_.If(operand(1), [&] {
+          gpu_.Global(kUInt64, Word(Layout::kFaults), Memory::Sharing::kVolatile)
+              .Store(gpu_.Word(in.imm), operand(0).As(kUInt64));
+        });
+      default:
+        return gpu_.If(operand(2), [&] {
+          scratch_[in.imm].Store(operand(1).As(kUInt64) * scratch_stride_, operand(0));
+        });
+    }
+  }
+
+  void EmitScatter(const Instruction& in, Reg value, Reg index) {
+    const auto op = static_cast<ReduceOp>(in.mode & ~kStructured);
+    if (op == ReduceOp::kNone) {
+      Buffer(in).Store(index, value);
+    } else if (is_serial()) {
+      Buffer(in).Store(index, Combine(op, Buffer(in)[index], value));
+    } else if (kernel_.buffers[in.imm].access == Access::kCombine) {
+      AggregatedCombine(op, index, ElementAddress(in, index), value);
+    } else {
+      AtomicCombine(op, ElementAddress(in, index), value);
+    }
+  }
+
+  Reg EmitAtomic(const Instruction& in, Reg value, Reg index, Reg expected) {
+    const auto atomic = static_cast<AtomicOp>(in.mode);
+    const bool adds = atomic == AtomicOp::kAdd;
+    const bool compares = atomic == AtomicOp::kCompareExchange;
+    if (is_serial()) {
+      const Reg old = Buffer(in)[index];
+      Buffer(in).Store(index, adds       ? Combine(ReduceOp::kAdd, old, value)
+                              : compares ? Select(HaveSameBits(old, expected), value, old)
+                                         : value);
+      return old;
+    }
+    const Reg address = ElementAddress(in, index);
+    if (compares) return AtomicCompareExchange(address, expected, value);
+    if (adds && IsInteger(value.type) && Gpu::IsLiteral(value)) {
+      return AggregatedIncrement(index, address, value);
+    }
+    return AtomicCombine(adds ? ReduceOp::kAdd : ReduceOp::kNone, address, value);
+  }
+
+  void EmitReductions() {
+    if (layout_.reductions.empty()) return;
+    if (is_serial()) {
+      for (const uint32_t slot : layout_.reductions) {
+        const Type type = kernel_.buffers[slot].type;
+        gpu_.Global(type, BufferAddress(slot)).Store(zero_, (**sums_[slot]).As(type));
+      }
+      return;
+    }
+    const BlockReducer reducer(gpu_);
+    const Reg blocks = gpu_.BlockCount();
+    for (size_t i = 0; i < layout_.reductions.size(); ++i) {
+      const uint32_t slot = layout_.reductions[i];
+      const Reg total = reducer.Reduce(kernel_.buffers[slot].op, **sums_[slot]);
+      gpu_.If(gpu_.Thread() == 0, [&] {
+        const auto entry = [&](Type type, Reg block) {
+          return Total(gpu_, type, Word(Layout::kTotals), blocks, gpu_.Word(i), block);
+        };
+        const Reg output = BufferAddress(slot);
+        gpu_.If(blocks == 1, [&] { gpu_.Global(total.type, output).Store(zero_, total); });
+        gpu_.If(blocks != 1, [&] { entry(total.type, gpu_.Block()).Store(zero_, total); });
+        gpu_.If(gpu_.Block() == 1, [&] { entry(kUInt64, blocks).Store(zero_, output); });
+      });
+    }
+  }
+
+  Gpu& gpu_;
+  const Kernel& kernel_;
+  const Layout& layout_;
+  Variant variant_;
+  Reg zero_;
+  std::vector<std::optional<Cell>> sums_;  // By slot.
+  std::vector<Memory> scratch_;
+  Reg scratch_stride_;
+
+  uint32_t packet_ = 1;
+  Reg first_;  // The packet's first lane.
+  const Operands* operands_ = nullptr;
+};
+
+// Reductions of one type and op share their code.
+void EmitFinish(Gpu& gpu, const Kernel& kernel, const Layout& layout) {
+  const Reg totals = gpu.Parameter(0);
+  const Reg blocks = gpu.Parameter(1);
+  const Reg reduction = gpu.Block();
+  const Reg zero = gpu.UInt(0);
+  const BlockReducer reducer(gpu);
+  const auto use_of = [&](size_t i) { return kernel.buffers[layout.reductions[i]]; };
+  for (size_t begin = 0, end = 0; begin < layout.reductions.size(); begin = end) {
+    const BufferUse use = use_of(begin);
+    while (end < layout.reductions.size() && use_of(end) == use) ++end;
+    gpu.If(reduction - begin < end - begin, [&] {
+      const Cell sum(IdentityOf(gpu, use.op, use.type));
+      gpu.For(gpu.Thread(), blocks, gpu.BlockSize(), [&](Reg block) {
+        sum.Set(
+            Combine(use.op, *sum, Total(gpu, use.type, totals, blocks, reduction, block)[zero]));
+      });
+      const Reg total = reducer.Reduce(use.op, *sum);
+      gpu.If(gpu.Thread() == 0, [&] {
+        const Reg output = Total(gpu, kUInt64, totals, blocks, reduction, blocks)[zero];
+        gpu.Global(use.type, output).Store(zero, total);
+      });
+    });
+  }
+}
+
+}  // namespace
+
+void EmitKernel(Gpu& gpu, const Kernel& kernel, const Layout& layout, Variant variant) {
+  gpu.Entry(kMainEntry, layout.has_table ? 1 : layout.word_count,
+            [&] { ThreadTarget(gpu, kernel, layout, variant).EmitEntry(); });
+  if (layout.reductions.empty() || variant == Variant::kSerial) return;
+  gpu.Entry(kFinishEntry, 2, [&] { EmitFinish(gpu, kernel, layout); });
+}
+
+}  // namespace tracejit::cuda

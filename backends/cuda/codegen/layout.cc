@@ -1,0 +1,81 @@
+#include "backends/cuda/codegen/layout.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "backends/cuda/codegen/gpu.h"
+
+namespace tracejit::cuda {
+namespace {
+
+constexpr size_t kMostParameters = 4096 / sizeof(uint64_t);
+// The driver sets local memory aside for every thread that the device could hold, and keeps it.
+constexpr uint64_t kMostLocalBytes = 512;
+constexpr uint64_t kPoolBytes = uint64_t{256} << 20;
+// Longer kernels are not bound by memory, and would pay for vectors in registers.
+constexpr size_t kLongestVectorKernel = 96;
+constexpr uint32_t kVectorLanes = 4;
+// Fills the largest devices twice over.
+constexpr uint64_t kMostReducingBlocks = 2048;
+
+bool GainsFromVectors(const Kernel& kernel) {
+  if (kernel.scalar || !kernel.scratch.empty()) return false;
+  if (kernel.code.size() - kernel.body_start > kLongestVectorKernel) return false;
+  bool streams = false;
+  for (const Instruction& in : kernel.code) {
+    if (in.op == Op::kRepeat || in.op == Op::kScatter || in.op == Op::kAtomic) return false;
+    // Neighbouring threads would no longer gather neighbouring elements.
+    if (in.op == Op::kGather && !in.uniform) return false;
+    streams |= (in.op == Op::kLoad || in.op == Op::kStore) && !in.uniform;
+  }
+  return streams;
+}
+
+bool DependsOnOrder(const BufferUse& use) {
+  return use.access == BufferUse::Access::kUpdate ||
+         (use.access == BufferUse::Access::kCombine && IsFloat(use.type));
+}
+
+}  // namespace
+
+Layout PlanLayout(const Kernel& kernel) {
+  Layout layout;
+  layout.word_count = Layout::kFirstBuffer + kernel.buffers.size() + kernel.argument_count;
+  layout.has_table = layout.word_count > kMostParameters;
+  layout.packet = GainsFromVectors(kernel) ? kVectorLanes : 1;
+  layout.depends_on_order = std::ranges::any_of(kernel.buffers, DependsOnOrder);
+  for (uint32_t slot = 0; slot < kernel.buffers.size(); ++slot) {
+    if (kernel.buffers[slot].access == BufferUse::Access::kReduce)
+      layout.reductions.push_back(slot);
+  }
+  std::ranges::stable_sort(layout.reductions, {}, [&](uint32_t slot) {
+    return std::pair(kernel.buffers[slot].type, kernel.buffers[slot].op);
+  });
+  for (const ScratchArray& array : kernel.scratch) {
+    layout.scratch_offsets.push_back(layout.scratch_bytes);
+    layout.scratch_bytes += (array.length * SizeOf(array.type) + 7) / 8 * 8;
+  }
+  layout.has_scratch_pool = layout.scratch_bytes > kMostLocalBytes;
+  return layout;
+}
+
+Grid PlanGrid(const Layout& layout, uint32_t width, Occupancy occupancy) {
+  uint64_t threads = std::max<uint64_t>((uint64_t{width} + layout.packet - 1) / layout.packet, 1);
+  if (layout.has_scratch_pool) {
+    threads = std::min(
+        threads, std::max<uint64_t>(std::bit_floor(kPoolBytes / layout.scratch_bytes), kWarpSize));
+  }
+  const uint64_t warps = (threads + kWarpSize - 1) / kWarpSize;
+  const bool reduces = !layout.reductions.empty();
+  // Blocks shrink until there is one for each multiprocessor.
+  const uint64_t block_warps =
+      reduces ? std::min<uint64_t>(warps, kBlockSize / kWarpSize)
+              : std::clamp<uint64_t>(warps / occupancy.multiprocessors, 1,
+                                     std::max(occupancy.block_size / kWarpSize, 1U));
+  const uint64_t blocks = (warps + block_warps - 1) / block_warps;
+  return {static_cast<uint32_t>(reduces ? std::min(blocks, kMostReducingBlocks) : blocks),
+          static_cast<uint32_t>(block_warps * kWarpSize)};
+}
+
+}  // namespace tracejit::cuda

@@ -1,0 +1,121 @@
+#include "backends/cuda/devices.h"
+
+#include <atomic>
+#include <bit>
+#include <mutex>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cuda/routines/workshop.h"
+#include "ir/error.h"
+
+namespace tracejit::cuda {
+namespace {
+
+std::string Summary(const DeviceInfo& info) {
+  return absl::StrCat(info.name, " (compute capability ", info.sm / 10, ".", info.sm % 10, ")");
+}
+
+std::string TooOld(const DeviceInfo& info) {
+  return absl::StrCat(Summary(info), " is too old, since 7.0 is needed");
+}
+
+struct Selection {
+  static Selection& Get() {
+    static auto* selection = new Selection;
+    return *selection;
+  }
+
+  Selection() : problem(GetDriver().problem) {
+    if (!problem.empty()) return;
+    workshops.resize(GetDriver().device_count);
+    for (int candidate = 0; candidate < GetDriver().device_count; ++candidate) {
+      try {
+        const DeviceInfo info = QueryDevice(candidate);
+        problem = info.sm < kOldestSm ? TooOld(info) : "";
+      } catch (const Error& error) {
+        problem = error.what();
+      }
+      if (!problem.empty()) continue;
+      ordinal = candidate;
+      return;
+    }
+  }
+
+  std::string problem;
+  std::mutex mutex;
+  std::atomic<int> ordinal = 0;
+  std::vector<Workshop*> workshops;
+  const std::shared_ptr<const void> hold = std::make_shared<char>();
+};
+
+// Apart from Selection, so that asking for it does not start the driver.
+std::atomic<Workshop*> started = nullptr;
+
+}  // namespace
+
+const std::string& WhyUnavailable() { return Selection::Get().problem; }
+
+void RequireAvailable() {
+  if (WhyUnavailable().empty()) return;
+  Fail(ErrorKind::kRuntime, "tracejit: the cuda backend is not available: ", WhyUnavailable(),
+       ". Use tracejit.llvm or tracejit.auto.");
+}
+
+int DeviceCount() { return GetDriver().problem.empty() ? GetDriver().device_count : 0; }
+
+int CurrentDevice() { return Selection::Get().ordinal; }
+
+void SetDevice(int64_t number) {
+  RequireAvailable();
+  if (number < 0 || number >= DeviceCount()) {
+    Fail(ErrorKind::kValue, "tracejit.set_device(): there is no device ", number,
+         ". Pass a number from 0 to ", DeviceCount() - 1, ".");
+  }
+  const auto ordinal = static_cast<int>(number);
+  if (const DeviceInfo info = QueryDevice(ordinal); info.sm < kOldestSm) {
+    Fail(ErrorKind::kValue, "tracejit.set_device(): ", TooOld(info), ". Choose another device.");
+  }
+  Selection& selection = Selection::Get();
+  if (ordinal == selection.ordinal) return;
+  if (Workshop* old = started) old->memory().Trim();
+  const std::lock_guard lock(selection.mutex);
+  Workshop* old = started;
+  const size_t arrays =
+      (old != nullptr ? old->memory().memory_use().buffers : 0) + selection.hold.use_count() - 1;
+  if (arrays != 0) {
+    Fail(ErrorKind::kRuntime, "tracejit.set_device(): device ", selection.ordinal.load(),
+         " still holds ", arrays, " array(s). Choose the device first, or delete them.");
+  }
+  selection.ordinal = ordinal;
+  started = selection.workshops[ordinal];
+}
+
+std::string DescribeDevice() {
+  RequireAvailable();
+  const int version = GetDriver().version;
+  return absl::StrCat(Summary(QueryDevice(CurrentDevice())), ", CUDA ", version / 1000, ".",
+                      version % 1000 / 10);
+}
+
+std::shared_ptr<const void> HoldDevice() { return Selection::Get().hold; }
+
+void OrderBefore(uintptr_t stream) {
+  auto* consumer = std::bit_cast<CUstream>(stream);
+  if (consumer != WorkStream()) Fence(CurrentWorkshop().device()).HoldBack(consumer);
+}
+
+Workshop& CurrentWorkshop() {
+  if (Workshop* workshop = started) return *workshop;
+  RequireAvailable();
+  Selection& selection = Selection::Get();
+  const std::lock_guard lock(selection.mutex);
+  Workshop*& workshop = selection.workshops[selection.ordinal];
+  if (workshop == nullptr) workshop = new Workshop(selection.ordinal);
+  started = workshop;
+  return *workshop;
+}
+
+Workshop* StartedWorkshop() { return started; }
+
+}  // namespace tracejit::cuda

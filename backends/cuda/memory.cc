@@ -1,0 +1,163 @@
+#include "backends/cuda/memory.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "backends/async.h"
+#include "ir/error.h"
+
+namespace tracejit::cuda {
+namespace {
+
+constexpr size_t kSmallestBlock = 64;
+// Pinning is slow, so small blocks are cut from slabs.
+constexpr size_t kSlabSize = size_t{64} << 10;
+constexpr size_t kLargestStagedUpload = size_t{256} << 10;
+
+}  // namespace
+
+class DeviceMemory::OwnBuffer : public AsyncBuffer {
+ public:
+  OwnBuffer(DeviceMemory& memory, CUdeviceptr address, size_t size, size_t capacity)
+      : AsyncBuffer(std::bit_cast<void*>(address), size, Origin::kOwn),
+        memory_(memory),
+        capacity_(capacity) {
+    ++memory_.buffer_count_;
+    memory_.live_bytes_ += capacity_;
+  }
+
+  ~OwnBuffer() override {
+    memory_.device_.Dispose("cuMemFree", [&] {
+      const Driver& driver = GetDriver();
+      if (memory_.pool_ != nullptr) return driver.cuMemFreeAsync(AddressOf(*this), WorkStream());
+      const CUresult result = driver.cuStreamSynchronize(WorkStream());
+      return result == CUDA_SUCCESS ? driver.cuMemFree(AddressOf(*this)) : result;
+    });
+    --memory_.buffer_count_;
+    memory_.live_bytes_ -= capacity_;
+  }
+
+ private:
+  DeviceMemory& memory_;
+  size_t capacity_;
+};
+
+DeviceMemory::DeviceMemory(Device& device) : device_(device) {
+  if (!device.info().has_pools) return;
+  // The default pool's settings belong to the whole process.
+  const ContextScope scope(device);
+  CUmemPoolProps properties = {};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal()};
+  TRACEJIT_CUDA_CALL(cuMemPoolCreate, &pool_, &properties);
+  cuuint64_t keep_all = std::numeric_limits<cuuint64_t>::max();
+  TRACEJIT_CUDA_CALL(cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
+}
+
+Ref<Buffer> DeviceMemory::Allocate(Type type, size_t count) {
+  const size_t packets = std::max<size_t>((count + Buffer::kPadding - 1) / Buffer::kPadding, 1);
+  const size_t capacity = packets * Buffer::kPadding * SizeOf(type);
+  const ContextScope scope(device_);
+  CUdeviceptr address = 0;
+  const auto allocate = [&] {
+    const Driver& driver = GetDriver();
+    return pool_ != nullptr
+               ? driver.cuMemAllocFromPoolAsync(&address, capacity, pool_, WorkStream())
+               : driver.cuMemAlloc(&address, capacity);
+  };
+  CUresult result = allocate();
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    Trim();
+    result = allocate();
+  }
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    Fail(ErrorKind::kMemory, "tracejit: ", device_.info().name, " has no room for ", capacity,
+         " more bytes; arrays hold ", live_bytes_.load(),
+         ". Free some arrays or another library's cache, or use smaller arrays.");
+  }
+  Check(result, "cuMemAlloc");
+  return MakeRef<OwnBuffer>(*this, address, count * SizeOf(type), capacity);
+}
+
+void DeviceMemory::Trim() {
+  const ContextScope scope(device_);
+  device_.Synchronize();
+  if (pool_ != nullptr) TRACEJIT_CUDA_CALL(cuMemPoolTrimTo, pool_, 0);
+}
+
+Backend::MemoryUse DeviceMemory::memory_use() const {
+  Backend::MemoryUse use = {.buffers = buffer_count_, .live_bytes = live_bytes_};
+  if (pool_ == nullptr) return use;
+  const ContextScope scope(device_);
+  cuuint64_t reserved = 0;
+  TRACEJIT_CUDA_CALL(cuMemPoolGetAttribute, pool_, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
+  use.cached_bytes = reserved - std::min<size_t>(reserved, use.live_bytes);
+  return use;
+}
+
+std::shared_ptr<const PinnedBlock> DeviceMemory::Pin(size_t size) {
+  size = std::bit_ceil(std::max(size, kSmallestBlock));
+  std::vector<PinnedBlock>& idle = idle_blocks_[std::countr_zero(size)];
+  std::unique_lock lock(mutex_);
+  if (idle.empty()) {
+    const ContextScope scope(device_);
+    const size_t slab_size = std::max(size, kSlabSize);
+    void* host = nullptr;
+    CUdeviceptr address = 0;
+    TRACEJIT_CUDA_CALL(cuMemHostAlloc, &host, slab_size, CU_MEMHOSTALLOC_DEVICEMAP);
+    TRACEJIT_CUDA_CALL(cuMemHostGetDevicePointer, &address, host, 0);
+    // With room for every block, returning one cannot fail.
+    idle.reserve(idle.capacity() + slab_size / size);
+    for (size_t offset = 0; offset < slab_size; offset += size) {
+      idle.push_back({static_cast<std::byte*>(host) + offset, address + offset});
+    }
+  }
+  auto* block = new PinnedBlock(idle.back());
+  idle.pop_back();
+  lock.unlock();
+  return {block, [this, &idle](const PinnedBlock* returned) {
+            const std::lock_guard guard(mutex_);
+            idle.push_back(*returned);
+            delete returned;
+          }};
+}
+
+void DeviceMemory::Upload(uint64_t target, const void* source, size_t size) {
+  if (size == 0) return;
+  const ContextScope scope(device_);
+  if (size > kLargestStagedUpload) {
+    TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, source, size, WorkStream());
+    return device_.Synchronize();
+  }
+  std::shared_ptr<const PinnedBlock> staging = Pin(size);
+  std::memcpy(staging->host, source, size);
+  TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, staging->host, size, WorkStream());
+  device_.KeepUntilDone(std::move(staging));
+}
+
+void DeviceMemory::Download(void* target, uint64_t source, size_t size) {
+  if (size == 0) return;
+  const ContextScope scope(device_);
+  TRACEJIT_CUDA_CALL(cuMemcpyDtoHAsync, target, source, size, WorkStream());
+  device_.Synchronize();
+}
+
+Ref<Buffer> DeviceMemory::UploadWords(absl::Span<const uint64_t> words) {
+  Ref<Buffer> buffer = Allocate(Type::kUInt64, words.size());
+  Upload(AddressOf(*buffer), words.data(), buffer->size());
+  return buffer;
+}
+
+void DeviceMemory::KeepBorrowed(absl::Span<const Buffer* const> buffers) {
+  std::vector<Ref<const Buffer>> borrowed;
+  for (const Buffer* buffer : buffers) {
+    if (buffer != nullptr && buffer->is_borrowed()) borrowed.emplace_back(buffer);
+  }
+  if (borrowed.empty()) return;
+  device_.KeepUntilDone(std::make_shared<decltype(borrowed)>(std::move(borrowed)));
+}
+
+}  // namespace tracejit::cuda

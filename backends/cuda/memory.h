@@ -1,0 +1,73 @@
+// A device's memory, and copies between it and the host.
+
+#ifndef BACKENDS_CUDA_MEMORY_H_
+#define BACKENDS_CUDA_MEMORY_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "backends/backend.h"
+#include "backends/cuda/device.h"
+#include "ir/buffer.h"
+#include "ir/ref.h"
+#include "ir/type.h"
+
+namespace tracejit::cuda {
+
+inline uint64_t AddressOf(const Buffer& buffer) {
+  return reinterpret_cast<uintptr_t>(buffer.data());
+}
+
+// Host memory that the device can reach, aligned to 64 bytes.
+struct PinnedBlock {
+  std::byte* host = nullptr;
+  uint64_t device = 0;
+};
+
+// Any thread may use it. Like its device, it is never destroyed.
+class DeviceMemory {
+ public:
+  explicit DeviceMemory(Device& device);
+
+  Device& device() const { return device_; }
+
+  // An AsyncBuffer. It is allocated and freed in the order of the stream, so it may be dropped as
+  // soon as its last user is launched. Before throwing ErrorKind::kMemory, it trims and retries.
+  Ref<Buffer> Allocate(Type type, size_t count);
+  // Waits for the device, and returns unused memory to the driver.
+  void Trim();
+  Backend::MemoryUse memory_use() const;
+
+  // The block is used again once it is dropped, so the device must be done with it by then.
+  std::shared_ptr<const PinnedBlock> Pin(size_t size);
+
+  // The host's memory is free for other use on return. A small upload does not wait.
+  void Upload(uint64_t target, const void* source, size_t size);
+  void Download(void* target, uint64_t source, size_t size);
+  Ref<Buffer> UploadWords(absl::Span<const uint64_t> words);
+
+  // Keeps the borrowed ones among `buffers` until the work launched so far is done, since their
+  // owner's allocator knows nothing of it.
+  void KeepBorrowed(absl::Span<const Buffer* const> buffers);
+
+ private:
+  class OwnBuffer;
+
+  Device& device_;
+  CUmemoryPool pool_ = nullptr;  // Null on a device without pools.
+  std::atomic<size_t> buffer_count_ = 0;
+  std::atomic<size_t> live_bytes_ = 0;
+
+  std::mutex mutex_;
+  std::array<std::vector<PinnedBlock>, 64> idle_blocks_;  // By the logarithm of their size.
+};
+
+}  // namespace tracejit::cuda
+
+#endif  // BACKENDS_CUDA_MEMORY_H_

@@ -1,0 +1,18 @@
+// Matrix products.
+
+#ifndef BACKENDS_CUDA_ROUTINES_MATMUL_H_
+#define BACKENDS_CUDA_ROUTINES_MATMUL_H_
+
+#include <cstdint>
+
+#include "backends/cuda/routines/workshop.h"
+#include "ir/routine.h"
+
+namespace tracejit::cuda {
+
+// The output is not empty. Large products of floats go to cuBLAS if it can be found.
+void Matmul(Workshop& workshop, const Routine& routine, uint64_t a, uint64_t b, uint64_t output);
+
+}  // namespace tracejit::cuda
+
+#endif  // BACKENDS_CUDA_ROUTINES_MATMUL_H_

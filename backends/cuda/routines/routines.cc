@@ -1,0 +1,33 @@
+#include "backends/cuda/routines/routines.h"
+
+#include <cstdint>
+
+#include "backends/cuda/routines/argsort.h"
+#include "backends/cuda/routines/matmul.h"
+#include "backends/cuda/routines/reduce.h"
+#include "backends/cuda/routines/scan.h"
+
+namespace tracejit::cuda {
+
+void RunRoutine(Workshop& workshop, const Routine& routine, absl::Span<const Buffer* const> inputs,
+                Buffer& output) {
+  if (routine.output_width() == 0) return;
+  const ContextScope scope(workshop.device());
+  const Lines input = {AddressOf(*inputs[0]), routine.type, routine.outer, routine.length,
+                       routine.inner};
+  const uint64_t target = AddressOf(output);
+  switch (routine.kind) {
+    case Routine::Kind::kReduce: Reduce(workshop, routine.op, input, target, routine.type); break;
+    case Routine::Kind::kScan:
+      Scan(workshop, {routine.op, routine.exclusive, routine.reverse}, input, target);
+      break;
+    case Routine::Kind::kArgsort: Argsort(workshop, input, routine.reverse, target); break;
+    case Routine::Kind::kCompress: Compress(workshop, input.address, routine.length, target); break;
+    case Routine::Kind::kMatmul:
+      Matmul(workshop, routine, input.address, AddressOf(*inputs[1]), target);
+      break;
+  }
+  workshop.memory().KeepBorrowed(inputs);
+}
+
+}  // namespace tracejit::cuda

@@ -1,0 +1,27 @@
+// Running reductions along an axis, and the positions of a mask's true elements.
+
+#ifndef BACKENDS_CUDA_ROUTINES_SCAN_H_
+#define BACKENDS_CUDA_ROUTINES_SCAN_H_
+
+#include <cstdint>
+
+#include "backends/cuda/routines/workshop.h"
+#include "ir/op.h"
+
+namespace tracejit::cuda {
+
+struct ScanOptions {
+  ReduceOp op = ReduceOp::kAdd;
+  bool exclusive = false;
+  bool reverse = false;
+};
+
+// The input is not empty. The order of operations depends on its shape alone.
+void Scan(Workshop& workshop, ScanOptions options, Lines input, uint64_t output);
+
+// As Routine::Kind::kCompress.
+void Compress(Workshop& workshop, uint64_t mask, uint64_t length, uint64_t output);
+
+}  // namespace tracejit::cuda
+
+#endif  // BACKENDS_CUDA_ROUTINES_SCAN_H_

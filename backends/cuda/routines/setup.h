@@ -1,0 +1,17 @@
+// Fills and copies that give buffers their first contents.
+
+#ifndef BACKENDS_CUDA_ROUTINES_SETUP_H_
+#define BACKENDS_CUDA_ROUTINES_SETUP_H_
+
+#include "absl/types/span.h"
+#include "backends/backend.h"
+#include "backends/cuda/routines/workshop.h"
+
+namespace tracejit::cuda {
+
+// Runs any number of them in one launch. Targets are the library's own buffers.
+void RunSetups(Workshop& workshop, absl::Span<const BufferSetup> setups);
+
+}  // namespace tracejit::cuda
+
+#endif  // BACKENDS_CUDA_ROUTINES_SETUP_H_

@@ -1,0 +1,24 @@
+package(default_visibility = ["//backends/cuda:__subpackages__"])
+
+cc_library(
+    name = "harness",
+    testonly = True,
+    srcs = ["harness.cc"],
+    hdrs = ["harness.h"],
+    deps = [
+        "//backends/cpu/testing:comparison",
+        "//backends/cuda:cuda_backend",
+        "//backends/cuda:devices",
+        "//backends/cuda/routines:workshop",
+        "//ir:scalar",
+        "@gtest",
+    ],
+)
+
+cc_binary(
+    name = "libcublas.so.11",
+    testonly = True,
+    srcs = ["fake_cublas.cc"],
+    linkshared = True,
+    deps = ["//backends/cuda:driver"],
+)
