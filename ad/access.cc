@@ -25,16 +25,15 @@ Var ActiveLanes(const Var& index, const Var& mask, uint32_t lanes) {
   }
   // Evaluated code may work on arrays that have nothing to do with the lanes of its loop or branch.
   const Var* running = trace_context.mask;
-  if (running != nullptr && trace_context.scope == nullptr && running->width() != 1) {
-    for (const uint32_t width : {index.width(), mask.width(), lanes}) {
-      if (width != 1 && width != running->width()) return mask;
+  if (running != nullptr && trace_context.scope == nullptr && running->free_width() != 1) {
+    for (const uint32_t width : {index.free_width(), mask.free_width(), lanes}) {
+      if (width != 1 && width != running->free_width()) return mask;
     }
   }
   return trace::RunningLanes(mask);
 }
 
-Address Resolve(Access access, const Var& index, uint32_t size, const Var& mask,
-                uint32_t lanes = 1) {
+Address Resolve(Access access, const Var& index, Extent size, const Var& mask, uint32_t lanes = 1) {
   Var position = trace::ToIndex(index);
   Var active = trace::CheckRange(access, position, size, ActiveLanes(index, mask, lanes));
   return {std::move(position), std::move(active)};
@@ -62,33 +61,35 @@ Value Target(Slot& slot) {
 
 Value Gather(Slot& source, const Var& index, const Var& mask) {
   const Value array = Region::Read(source);
-  if (array.width() != 1) {
-    const Address at = Resolve(Access::kGather, index, array.width(), mask);
+  if (array.free_width() != 1) {
+    const Address at = Resolve(Access::kGather, index, Extent::Free(array.free_width()), mask);
     return GatherUnchecked(array, at.index, at.mask);
   }
-  const Var first =
-      trace::Literal(index.backend(), Type::kUInt32, 0, trace::ToIndex(index).width());
+  const Var first = trace::Literal(index.backend(), Type::kUInt32, 0,
+                                   Extent::Free(trace::ToIndex(index).free_width()));
   const Var active = ActiveLanes(index, mask, 1);
   if (Scope::BodyOf(array.var().scope()) != nullptr) return GatherUnchecked(array, first, active);
   const uint32_t width = trace::LaneSpec("gather", {&first, &active, &array.var()}).width;
-  return Broadcast(Select(active, array, Like(array, 0)), width);
+  return Broadcast(Select(active, array, Like(array, 0)), Extent::Free(width));
 }
 
 void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, const Var& mask,
              bool disjoint) {
   const Value array = Target(target);
-  const Address at = Resolve(Access::kScatter, index, array.width(), mask, value.width());
+  const Address at =
+      Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
   Region::Write(target, ScatterUnchecked(op, array, value, at.index, at.mask, disjoint));
 }
 
 AtomicOutcome Atomic(AtomicOp op, Slot& target, const Value& value, const Var& index,
                      const Var& mask, const Var& expected) {
   const Value array = Target(target);
-  const Address at = Resolve(Access::kScatter, index, array.width(), mask, value.width());
+  const Address at =
+      Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
   AtomicValues result = AtomicUnchecked(op, array, value, at.index, at.mask, expected);
   Region::Write(target, std::move(result.array));
 
-  Value succeeded = Broadcast(at.mask, result.old.width());
+  Value succeeded = Broadcast(at.mask, Extent::Free(result.old.free_width()));
   if (op == AtomicOp::kCompareExchange) {
     const Type bits = UnsignedLike(value.type());
     succeeded = succeeded & Equal(Bitcast(result.old, bits), Bitcast(expected, bits));
@@ -104,7 +105,8 @@ Value LocalRead(Slot& local, const Var& index, const Var& mask) {
 
 void LocalWrite(Slot& local, const Value& value, const Var& index, const Var& mask) {
   const Value array = Region::Read(local);
-  const Address at = Resolve(Access::kLocalWrite, index, array.var().length(), mask, value.width());
+  const Address at =
+      Resolve(Access::kLocalWrite, index, array.var().length(), mask, value.free_width());
   Region::Write(local, LocalWriteUnchecked(array, value, at.index, at.mask));
 }
 

@@ -15,19 +15,22 @@
 namespace tracejit::ad {
 namespace {
 
-// Lends the stored gradients of the implicit inputs to a callback.
+// Lends the stored gradients of inputs to a callback.
 class GradientLoan {
  public:
   GradientLoan(absl::Span<const Edge> nodes, absl::Span<const Value> gradients) : nodes_(nodes) {
     for (size_t i = 0; i < nodes.size(); ++i) {
-      saved_.push_back(
-          nodes[i].node()->ExchangeGradient(gradients.empty() ? Value() : gradients[i].var()));
+      const Value lent = gradients.empty() ? Value() : gradients[i].var();
+      saved_.push_back(nodes[i].node() != nullptr ? nodes[i].node()->ExchangeGradient(lent)
+                                                  : Value());
     }
   }
   GradientLoan(const GradientLoan&) = delete;
   GradientLoan& operator=(const GradientLoan&) = delete;
   ~GradientLoan() {
-    for (size_t i = saved_.size(); i-- > 0;) nodes_[i].node()->ExchangeGradient(saved_[i]);
+    for (size_t i = saved_.size(); i-- > 0;) {
+      if (nodes_[i].node() != nullptr) nodes_[i].node()->ExchangeGradient(saved_[i]);
+    }
   }
 
  private:
@@ -38,11 +41,12 @@ class GradientLoan {
 // Inputs: the explicit ones, the implicit ones, and the mask of the lanes that ran it.
 class CustomRule : public Rule {
  public:
-  CustomRule(Ref<CustomCallbacks> callbacks, size_t explicit_count, std::vector<Edge> implicit,
+  CustomRule(Ref<CustomCallbacks> callbacks, size_t explicit_count, std::vector<Edge> nodes,
              absl::Span<const Var> outputs)
       : callbacks_(std::move(callbacks)),
         explicit_count_(explicit_count),
-        implicit_(std::move(implicit)) {
+        nodes_(std::move(nodes)),
+        implicit_(absl::MakeConstSpan(nodes_).subspan(explicit_count)) {
     for (const Var& output : outputs) output_zeros_.push_back(trace::ZerosLike(output));
   }
 
@@ -55,8 +59,9 @@ class CustomRule : public Rule {
     }
     std::vector<Value> tangents;
     {
-      const GradientLoan loan(implicit_, call.seeds.subspan(explicit_count_));
-      const Isolation isolation;
+      const GradientLoan loan(nodes_, call.seeds);
+      Isolation isolation;
+      isolation.BeginTangentsAt(nodes_);
       const ScopedContext context = LanesOf(call);
       tangents = callbacks_->Forward(seeds);
     }
@@ -120,12 +125,13 @@ class CustomRule : public Rule {
   void CheckFits(const char* method, const Value& derivative, const Var& of) const {
     if (!derivative) return;
     if (derivative.backend() == of.backend() &&
-        (derivative.width() == of.width() || derivative.width() == 1 || of.width() == 1)) {
+        (derivative.free_width() == of.free_width() || derivative.free_width() == 1 ||
+         of.free_width() == 1)) {
       return;
     }
     Fail(ErrorKind::kRuntime, "tracejit.custom(): ", method, "() of ", name(),
-         " gives a derivative of size ", derivative.width(), " for a value of size ", of.width(),
-         ".");
+         " gives a derivative of size ", derivative.free_width(), " for a value of size ",
+         of.free_width(), ".");
   }
 
   // Takes derivatives off the tape, and if they must be on it, makes differentiating them an error.
@@ -144,7 +150,8 @@ class CustomRule : public Rule {
 
   Ref<CustomCallbacks> callbacks_;
   size_t explicit_count_;
-  std::vector<Edge> implicit_;
+  std::vector<Edge> nodes_;  // Of all inputs but the mask. An explicit one may have none.
+  absl::Span<const Edge> implicit_;
   std::vector<Var> output_zeros_;
 };
 
@@ -155,23 +162,22 @@ std::vector<Value> AttachCustom(Ref<CustomCallbacks> callbacks, absl::Span<const
                                 absl::Span<const Var> outputs) {
   if (outputs.empty()) return {};
   std::vector<Value> all;
+  std::vector<Edge> nodes;
   const auto add = [&](const Value& input) {
+    nodes.emplace_back(Var(), input.tape());
     all.emplace_back(trace::ZerosLike(input.var()), input.tape());
   };
   for (const Value& input : inputs) add(input);
-  std::vector<Edge> implicit;
   for (const Value& input : implicit_inputs) {
     const Edge edge(Var(), input.tape());
     if (input.tape() == nullptr ||
-        std::find(implicit.begin(), implicit.end(), edge) != implicit.end())
+        std::find(nodes.begin() + std::ssize(inputs), nodes.end(), edge) != nodes.end())
       continue;
-    implicit.push_back(edge);
     add(input);
   }
   all.emplace_back(trace::RunningLanes(trace::True(outputs[0].backend())));
-  return Attach(
-      MakeRef<CustomRule>(std::move(callbacks), inputs.size(), std::move(implicit), outputs), all,
-      outputs);
+  return Attach(MakeRef<CustomRule>(std::move(callbacks), inputs.size(), std::move(nodes), outputs),
+                all, outputs);
 }
 
 }  // namespace tracejit::ad

@@ -30,14 +30,16 @@ Value Conform(const char* call, const Value& x, const Value& gradient) {
          ". Convert it first.");
   }
   if (gradient.var().scope() != nullptr) UsableScope(gradient.var().scope());
-  if (gradient.width() != x.width() && gradient.width() != 1 && x.width() != 1) {
-    Fail(ErrorKind::kRuntime, "tracejit.", call, "(): a gradient of size ", gradient.width(),
-         " does not fit a variable of size ", x.width(), ".");
+  if (gradient.free_width() != x.free_width() && gradient.free_width() != 1 &&
+      x.free_width() != 1) {
+    Fail(ErrorKind::kRuntime, "tracejit.", call, "(): a gradient of size ", gradient.free_width(),
+         " does not fit a variable of size ", x.free_width(), ".");
   }
   const auto context = ScopedContext::Lenient();
   const Value cast = trace::Cast(gradient.var(), x.type());
   if (Scope::BodyOf(cast.var().scope()) != nullptr) return cast;
-  return x.width() == 1 ? Reduce(ReduceOp::kAdd, cast) : Broadcast(cast, x.width());
+  return x.free_width() == 1 ? Reduce(ReduceOp::kAdd, cast)
+                             : Broadcast(cast, Extent::Free(x.free_width()));
 }
 
 std::vector<Value> Enabled(Mode mode, const char* suffix, absl::Span<const Value> values,

@@ -312,8 +312,9 @@ std::vector<Value> LoopBuilder::Build(const Var& entry_mask, const trace::LoopOp
     results.push_back(IsCarried(body_, i) ? loop.results[i] : inputs_[i]);
     if (!active_[i]) continue;
     // The body may have changed nothing but the derivative, which differs by lane all the same.
-    const bool is_narrow = loop.results[i].width() == 1 && !trace::IsArrayState(primal, i);
-    outputs[i] = is_narrow ? trace::Broadcast(loop.results[i], loop.width) : loop.results[i];
+    const bool is_narrow = loop.results[i].free_width() == 1 && !trace::IsArrayState(primal, i);
+    outputs[i] =
+        is_narrow ? trace::Broadcast(loop.results[i], Extent::Free(loop.width)) : loop.results[i];
   }
   if (!any_active_) return results;
 

@@ -59,7 +59,7 @@ class ScatterRule : public Rule {
     const Value& seed = call.seeds[0];
     if (adjoints.Wants(1)) {
       const Value read = GatherUnchecked(seed, call.inputs[2].var(), call.inputs[3].var());
-      adjoints.Add(1, InBody(read.var()) ? read : Broadcast(read, lanes_));
+      adjoints.Add(1, InBody(read.var()) ? read : Broadcast(read, Extent::Free(lanes_)));
     }
     if (adjoints.Wants(0)) {
       adjoints.Add(0, op_ == ReduceOp::kAdd ? seed : Apply(seed, Like(seed, 0), call, false));
@@ -77,7 +77,7 @@ class ScatterRule : public Rule {
 
  private:
   Value Apply(const Value& array, const Value& value, const RuleCall& call, bool disjoint) const {
-    const Value wide = InBody(array.var()) ? value : Broadcast(value, lanes_);
+    const Value wide = InBody(array.var()) ? value : Broadcast(value, Extent::Free(lanes_));
     return Record(op_, array, wide, call.inputs[2].var(), call.inputs[3].var(), disjoint);
   }
 
@@ -88,9 +88,9 @@ class ScatterRule : public Rule {
 
 // `mask`, without the lanes whose element a higher lane writes too.
 Var LastWriters(uint32_t size, uint32_t lanes, const Var& index, const Var& mask) {
-  if (lanes <= 1 || (index.width() == lanes && trace::IsOneToOne(index))) return mask;
-  const Var lane = trace::Lanes(index.backend(), lanes);
-  const Var nobody = trace::Literal(index.backend(), Type::kUInt32, 0, size);
+  if (lanes <= 1 || (index.free_width() == lanes && trace::IsOneToOne(index))) return mask;
+  const Var lane = trace::Lanes(index.backend(), Extent::Free(lanes));
+  const Var nobody = trace::Literal(index.backend(), Type::kUInt32, 0, Extent::Free(size));
   const Var last = trace::Scatter(ReduceOp::kMax, nobody, lane, index, mask);
   return trace::Apply(Op::kAnd, mask,
                       trace::Apply(Op::kEq, trace::Gather(last, index, mask), lane));
@@ -189,7 +189,7 @@ Value ScatterUnchecked(ReduceOp op, const Value& array, const Value& value, cons
   const bool in_body = InBody(array.var()) || Scope::BodyOf(lanes.scope) != nullptr;
   const auto context = ScopedContext::Lenient();
   if (op == ReduceOp::kNone && !in_body) {
-    const Var winners = LastWriters(array.width(), lanes.width, index, mask);
+    const Var winners = LastWriters(array.free_width(), lanes.width, index, mask);
     return ScatterRule::Record(op, array, value, index, winners, disjoint);
   }
   const Var result = trace::Scatter(op, array.var(), value.var(), index, mask, disjoint);

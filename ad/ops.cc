@@ -34,14 +34,15 @@ Value Bitcast(const Value& a, Type type) {
   return a.type() == type ? a : Value(trace::Bitcast(a.var(), type));
 }
 
-Value Broadcast(const Value& a, uint32_t width) {
-  return a.width() == width ? a : Result(Op::kCopy, trace::Broadcast(a.var(), width), a);
+Value Broadcast(const Value& a, Extent width) {
+  return a.free_width() == width.count() ? a
+                                         : Result(Op::kCopy, trace::Broadcast(a.var(), width), a);
 }
 
 Value ReplaceGrad(const Value& primal, const Value& source) {
   const Var& like = source.var();
   const uint32_t width = trace::LaneSpec("replace_grad", {&primal.var(), &like}).width;
-  return Result(Op::kCast, trace::Broadcast(primal.var(), width), source);
+  return Result(Op::kCast, trace::Broadcast(primal.var(), Extent::Free(width)), source);
 }
 
 Value Like(const Value& like, double value) { return trace::LiteralLike(like.var(), value); }

@@ -16,7 +16,7 @@ Value Apply(Op op, const Value& a, const Value& b);
 Value Apply(Op op, const Value& a, const Value& b, const Value& c);
 Value Cast(const Value& a, Type type);
 Value Bitcast(const Value& a, Type type);
-Value Broadcast(const Value& a, uint32_t width);
+Value Broadcast(const Value& a, Extent width);
 
 // The contents of `primal` with the derivative of `source`. Either may have width 1.
 Value ReplaceGrad(const Value& primal, const Value& source);

@@ -33,7 +33,7 @@ struct Positions {
 // The transpose of a sum along the middle axis.
 Value Spread(const Routine& shape, const Value& x) {
   const uint32_t width = shape.outer * shape.length * shape.inner;
-  if (x.width() == 1) return Broadcast(x, width);
+  if (x.free_width() == 1) return Broadcast(x, Extent::Free(width));
   const Positions at(x.backend(), shape.outer, shape.length, shape.inner);
   return Broadcast(GatherUnchecked(x, (at.outer_index * shape.inner + at.inner_index).var()),
                    width);
@@ -125,7 +125,7 @@ Value ElementOr(const Value& x, const Value& index, const Value& exists, ReduceO
 
 // Multiplies the two halves of each line until one element is left.
 Value ProductFormula(const Routine& routine, Value x) {
-  for (uint32_t length = routine.length; length > 1;) {
+  for (uint32_t length = PinWidth(routine.length); length > 1;) {
     const uint32_t half = length - length / 2;
     const Positions at(x.backend(), routine.outer, half, routine.inner);
     const Value first = (at.outer_index * length + at.index) * routine.inner + at.inner_index;
@@ -167,7 +167,8 @@ Var RunPrimal(const Routine& routine, absl::Span<const Value> inputs) {
 
 Value Reduce(ReduceOp op, const Value& x) {
   if (x.tape() == nullptr) return trace::Reduce(op, x.var());
-  return RunRoutine({.kind = Kind::kReduce, .type = x.type(), .op = op, .length = x.width()}, {x});
+  return RunRoutine({.kind = Kind::kReduce, .type = x.type(), .op = op, .length = x.free_width()},
+                    {x});
 }
 
 Value RunRoutine(const Routine& routine, absl::Span<const Value> inputs) {
@@ -175,7 +176,7 @@ Value RunRoutine(const Routine& routine, absl::Span<const Value> inputs) {
   if (!IsFloat(result.type()) || !NeedsRecording(inputs)) return result;
   if (routine.kind == Kind::kMatmul) return AttachOne(MakeRef<LinearRule>(routine), inputs, result);
   const Value x(trace::Unwrap(inputs[0].var()), inputs[0].tape());
-  if (routine.op == ReduceOp::kAdd || x.width() == 0) {
+  if (routine.op == ReduceOp::kAdd || x.free_width() == 0) {
     return AttachOne(MakeRef<LinearRule>(WithOp(routine, ReduceOp::kAdd, routine.type)), {x},
                      result, 0);
   }

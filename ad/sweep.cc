@@ -83,7 +83,8 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
     if (sum) sum = Cast(sum, entry.node().type());
     sum = AddTerms(tangents[id], sum);
     const bool is_lane = sum && options.per_lane && Scope::BodyOf(sum.var().scope()) != nullptr;
-    if (sum && !is_lane && sum.width() == 1) sum = Broadcast(sum, entry.node().width());
+    if (sum && !is_lane && sum.free_width() == 1)
+      sum = Broadcast(sum, Extent::Free(entry.node().free_width()));
     tangents[id] = std::move(sum);
   }
 }
@@ -103,17 +104,17 @@ void BackwardSweep::Seed(EntryId id, Value term) {
   const TapeNode& node = slice_[id].node();
   Adjoint& adjoint = adjoints_[id];
   if (term.type() != node.type()) term = Cast(term, node.type());
-  if (!options_.per_lane && term.width() != node.width()) {
-    if (node.width() == 1) {
+  if (!options_.per_lane && term.free_width() != node.free_width()) {
+    if (node.free_width() == 1) {
       for (Value& other : adjoint.unreduced) {
-        if (other.width() != term.width()) continue;
+        if (other.free_width() != term.free_width()) continue;
         other = AddTerms(other, term);
         return;
       }
       adjoint.unreduced.push_back(std::move(term));
       return;
     }
-    term = Broadcast(term, node.width());
+    term = Broadcast(term, Extent::Free(node.free_width()));
   }
   adjoint.dense = adjoint.dense ? AddTerms(adjoint.dense, term) : std::move(term);
 }
@@ -153,7 +154,7 @@ Accumulator BackwardSweep::Borrow(size_t input) {
   Adjoint& adjoint = adjoints_[id];
   if (node.length() != 0) {
     // A local array is a value of each lane, so its dense term can be written to directly.
-    const bool is_reusable = adjoint.dense && (options_.per_lane || node.width() != 1);
+    const bool is_reusable = adjoint.dense && (options_.per_lane || node.free_width() != 1);
     return is_reusable ? Accumulator{std::move(adjoint.dense)} : Zeros(node);
   }
   if (adjoint.accumulators.empty()) return new_accumulator_(id);
@@ -179,7 +180,7 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
     if (scope != nullptr && scope->is_branch() && term.var().length() == 0 &&
         !Scope::Within(slice_[entry.sources[i]].node().scope(), scope)) {
       const Var& mask = scope->branch_mask();
-      if (options_.per_lane || mask.width() == term.width() || mask.width() == 1) {
+      if (options_.per_lane || mask.free_width() == term.free_width() || mask.free_width() == 1) {
         term = Apply(Op::kMerge, mask, term, Like(term, 0));
       }
     }

@@ -25,7 +25,7 @@ TapeNode::TapeNode(const Var& var, Scope* scope, Operation operation, bool is_te
       backend_(var.backend()),
       kind_(operation.kind),
       is_tentative_(is_tentative),
-      width_(var.width()),
+      width_(var.free_width()),
       length_(var.length()),
       scope_(scope),
       operation_(std::move(operation)) {}
@@ -66,7 +66,7 @@ Edge TapeNode::TryShare(const TapeLock& /*lock*/) {
 }
 
 Var TapeNode::Zeros() const {
-  const Var zeros = trace::Literal(backend_, type_, 0, width_);
+  const Var zeros = trace::Literal(backend_, type_, 0, Extent::Free(width_));
   return length_ == 0 ? zeros : trace::LocalFill(zeros, length_);
 }
 
@@ -75,19 +75,35 @@ Value TapeNode::gradient() const {
   return gradient_.value();
 }
 
-Value TapeNode::ExchangeGradient(const Value& gradient) {
-  Edge edge(gradient);
+bool TapeNode::SwapGradient(Edge& edge, const Value* expected) {
+  const bool is_on_tape = edge.node_ != nullptr;
   {
     const TapeLock lock;
+    if (expected != nullptr &&
+        !(gradient_.var == expected->var() && gradient_.node_ == expected->tape())) {
+      return false;
+    }
     std::swap(edge.var, gradient_.var);
     std::swap(edge.node_, gradient_.node_);
-    gradient_is_on_tape_.store(gradient_.node_ != nullptr, std::memory_order_relaxed);
+    gradient_is_on_tape_.store(is_on_tape, std::memory_order_relaxed);
   }
   // Nobody could read it, and it might keep this node alive for ever.
-  if (gradient.tape() != nullptr && count_.load(std::memory_order_acquire) >> 32 == 0) {
-    ExchangeGradient({});
-  }
+  if (is_on_tape && count_.load(std::memory_order_acquire) >> 32 == 0) ExchangeGradient({});
+  return true;
+}
+
+Value TapeNode::ExchangeGradient(const Value& gradient) {
+  Edge edge(gradient);
+  SwapGradient(edge, nullptr);
   return edge.value();
+}
+
+void TapeNode::UpdateGradient(absl::FunctionRef<Value(const Value&)> update) {
+  for (;;) {
+    const Value old = gradient();
+    Edge edge(update(old));
+    if (SwapGradient(edge, &old)) return;
+  }
 }
 
 void TapeNode::CutEdges(absl::FunctionRef<bool(size_t)> should_cut) {

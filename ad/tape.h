@@ -100,7 +100,8 @@ class TapeNode {
   uint64_t variable_id() const { return variable_id_; }
   Type type() const { return type_; }
   BackendId backend() const { return backend_; }
-  uint32_t width() const { return width_; }
+  uint32_t width() const { return PinWidth(width_); }
+  uint32_t free_width() const { return width_; }
   uint32_t length() const { return length_; }
   Scope* scope() const { return scope_.get(); }
   Scope* body() const { return Scope::BodyOf(scope_.get()); }
@@ -114,6 +115,8 @@ class TapeNode {
 
   Value gradient() const;
   Value ExchangeGradient(const Value& gradient);
+  // Stores `update` of the gradient, and calls it again if another thread was quicker.
+  void UpdateGradient(absl::FunctionRef<Value(const Value&)> update);
 
   // A node without edges acts as a leaf. `should_cut` runs under the lock.
   void CutEdges(absl::FunctionRef<bool(size_t position)> should_cut);
@@ -149,6 +152,8 @@ class TapeNode {
   ~TapeNode() = default;
 
   void Release(uint64_t count) noexcept;
+  // Does nothing and returns false if `expected` is given and is not the gradient.
+  bool SwapGradient(Edge& edge, const Value* expected);
 
   Type type_;
   BackendId backend_;

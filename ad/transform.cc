@@ -65,10 +65,10 @@ class Between {
 
 Value AsSeed(const char* call, const Value& seed, const Value& of, const SweepOptions& options) {
   if (seed.backend() != of.backend() ||
-      (!options.per_lane && seed.width() != of.width() && seed.width() != 1)) {
-    Fail(ErrorKind::kRuntime, "tracejit.", call, "(): a seed of size ", seed.width(), " on the ",
-         Name(seed.backend()), " backend does not fit a value of size ", of.width(), " on ",
-         Name(of.backend()), ".");
+      (!options.per_lane && seed.free_width() != of.free_width() && seed.free_width() != 1)) {
+    Fail(ErrorKind::kRuntime, "tracejit.", call, "(): a seed of size ", seed.free_width(),
+         " on the ", Name(seed.backend()), " backend does not fit a value of size ",
+         of.free_width(), " on ", Name(of.backend()), ".");
   }
   return Cast(options.differentiable ? seed : Value(seed.var()), of.type());
 }

@@ -25,7 +25,7 @@ void Owe(Region& region, TapeNode& node, const Value& term, uint32_t flags) {
          "that was filled outside it. Use mode=\"evaluated\".");
   }
   const Ref<Slot> sum = region.DebtTo(node, 0, flags);
-  const Var index = trace::Lanes(node.backend(), node.width());
+  const Var index = trace::Lanes(node.backend(), Extent::Free(node.free_width()));
   const Var mask = trace::RunningLanes(trace::True(node.backend()));
   Region::Write(*sum,
                 trace::Scatter(ReduceOp::kAdd, Region::Read(*sum).var(), term.var(), index, mask));
@@ -40,7 +40,7 @@ class Traverser {
         options_{.differentiable = Has(kCreateGraph),
                  .per_lane = Scope::BodyOf(trace_context.scope) != nullptr},
         slice_(traversal.ends, traversal.starts,
-               [this](const TapeNode& node) { return traversal_.is_backward && IsOutside(node); }),
+               [this](const TapeNode& node) { return IsBoundary(node); }),
         wanted_(slice_.size()),
         has_users_(slice_.size()),
         keeps_(slice_.size()),
@@ -63,6 +63,7 @@ class Traverser {
     CollectSeeds();
     traversal_.is_backward ? SweepBackward() : SweepForward();
     for (EntryId id = 0; id < slice_.size(); ++id) Store(id);
+    if (traversal_observer != nullptr) traversal_observer->OnTraversal(slice_);
   }
 
  private:
@@ -74,6 +75,11 @@ class Traverser {
     // An output stands for its hub, which has no gradient of its own.
     if (node.kind() == Operation::Kind::kHub) return false;
     return IsOwed(node) || (isolation_ != nullptr && isolation_->Excludes(node));
+  }
+
+  bool IsBoundary(const TapeNode& node) const {
+    if (traversal_.is_backward) return IsOutside(node);
+    return isolation_ != nullptr && isolation_->HasCompleteTangent(node);
   }
 
   // Whether derivatives end at the entry, and whether they begin there.
@@ -89,7 +95,8 @@ class Traverser {
     const Var* mask = trace_context.mask;
     if (mask == nullptr || !traversal_.is_backward || seed.var().length() != 0 ||
         mask->backend() != seed.backend() ||
-        (seed.width() != 1 && mask->width() != 1 && seed.width() != mask->width())) {
+        (seed.free_width() != 1 && mask->free_width() != 1 &&
+         seed.free_width() != mask->free_width())) {
       return seed;
     }
     return Select(*mask, seed, Like(seed, 0));
@@ -107,7 +114,7 @@ class Traverser {
       // The user has set the gradient of a result that happens not to depend on the loop.
       const EntryId id = slice_.Find(end);
       if (id != kNoEntry && slice_[id].is_boundary && end->kind() != Operation::Kind::kLeaf &&
-          traversal_.seeds.empty()) {
+          traversal_.seeds.empty() && traversal_.is_backward) {
         seeds_[id] = usable(end->gradient());
         consumed_.push_back(end);
       }
@@ -183,7 +190,8 @@ class Traverser {
     }
     const Value result = OutsideEndedBranches(results_[id]);
     if (entry.is_boundary) {
-      if (result) isolation_->Hold({entry.self, result}, traversal_.flags);
+      if (result && traversal_.is_backward)
+        isolation_->Hold({entry.self, result}, traversal_.flags);
       return;
     }
     // Later iterations need what lies outside again.
@@ -193,7 +201,8 @@ class Traverser {
     if (is_shared && !keeps_[id]) return;
 
     if (IsOutput(id)) {
-      if (result) node.ExchangeGradient(is_shared ? result : AddTerms(node.gradient(), result));
+      const auto add = [&](const Value& old) { return is_shared ? result : AddTerms(old, result); };
+      if (result) node.UpdateGradient(add);
     } else if (IsKept(id)) {
       node.ExchangeGradient(result);
     } else if (entry.has_gradient) {
@@ -252,7 +261,7 @@ void AddToGradient(TapeNode& node, const Value& gradient) {
     return Owe(*region, *outside, gradient, kDefaultTraversal);
   }
   const SweepContext context;
-  node.ExchangeGradient(AddTerms(node.gradient(), gradient));
+  node.UpdateGradient([&](const Value& old) { return AddTerms(old, gradient); });
 }
 
 void WarnOfLostEdges(const Slice& slice) {

@@ -29,6 +29,16 @@ struct Traversal {
   bool resumes = false;
 };
 
+// Is shown the part of the tape that each of this thread's traversals covers, once it has run.
+class TraversalObserver {
+ public:
+  virtual void OnTraversal(const Slice& slice) = 0;
+
+ protected:
+  ~TraversalObserver() = default;
+};
+inline thread_local constinit TraversalObserver* traversal_observer = nullptr;
+
 // Inside a symbolic loop, a backward traversal stops at the nodes outside and adds to what the loop
 // owes them. If it throws, no gradient or edge has changed.
 void RunTraversal(const Traversal& traversal);

@@ -42,6 +42,7 @@ class Value {
   Type type() const { return var_.type(); }
   BackendId backend() const { return var_.backend(); }
   uint32_t width() const { return var_.width(); }
+  uint32_t free_width() const { return var_.free_width(); }
 
  private:
   static void Retain(TapeNode* node);

@@ -1,9 +1,16 @@
 package(default_visibility = [
     "//array:__subpackages__",
     "//bench:__subpackages__",
+    "//freeze:__pkg__",
     "//interop:__subpackages__",
     "//python:__subpackages__",
+    "//tests/fuzz:__pkg__",
 ])
+
+exports_files(
+    ["serialize.cc"],
+    visibility = ["//tests/fuzz:__pkg__"],
+)
 
 cc_library(
     name = "array_type",
@@ -17,10 +24,21 @@ cc_library(
 )
 
 cc_library(
+    name = "rebind",
+    hdrs = ["rebind.h"],
+    deps = [
+        "//ad:slot",
+        "//ad:value",
+        "//ir:ref",
+    ],
+)
+
+cc_library(
     name = "array",
     srcs = ["array.cc"],
     hdrs = ["array.h"],
     implementation_deps = [
+        ":rebind",
         "//backends:registry",
         "//backends/runtime:budget",
         "//ir:error",

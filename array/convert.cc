@@ -74,13 +74,14 @@ ArrayRef FromElements(ad::Value elements, absl::Span<const int64_t> shape, const
 
 ArrayRef FromLeaf(const Array& source, const ArrayType& type) {
   const ArrayType& from = source.type();
-  const uint32_t width = source.value.width();
   if (type.is_flat()) return MakeLeaf(type, ConvertValue(source.value, type));
+  if (from.is_jit() && type.is_jit() && !type.is_number()) return Spread(source, type);
+  const uint32_t width = source.value.width();
   if (type.is_number()) {
     if (width != 1) FailConversion(source, type, absl::StrCat("it has ", width, " lanes, not 1."));
     return FromElements(source.value, {}, type);
   }
-  if (from.is_number() || (from.is_jit() && type.is_jit())) return Spread(source, type);
+  if (from.is_number()) return Spread(source, type);
 
   // The lanes of the source become the entries of the result.
   if (type.dims()[0] != kDynamic && type.dims()[0] != int64_t{width}) {

@@ -25,9 +25,10 @@ void PairWithGradient(absl::string_view call, Array& array, const Array& gradien
   Array& leaf = array.type().is_tensor() ? array.storage() : array;
   const ad::Value& value = leaf.value;
   const Var& given = (gradient.type().is_tensor() ? gradient.storage() : gradient).value.var();
-  if (given.width() != value.width() && given.width() != 1 && value.width() != 1) {
-    Fail(ErrorKind::kRuntime, call, ": a gradient of size ", given.width(),
-         " does not fit an array of size ", value.width(), ".");
+  if (given.free_width() != value.free_width() && given.free_width() != 1 &&
+      value.free_width() != 1) {
+    Fail(ErrorKind::kRuntime, call, ": a gradient of size ", given.free_width(),
+         " does not fit an array of size ", value.free_width(), ".");
   }
   pairs.push_back({ArrayRef(&leaf), given});
 }

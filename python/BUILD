@@ -124,12 +124,14 @@ cc_library(
         "//python/extras:random",
         "//python/extras:stateful",
         "//python/extras:texture",
+        "//python/freeze:frozen",
         "//python/interop:calls",
         "//python/interop:exchange",
         "//python/interop:rule",
         "//python/runtime:evaluation",
         "//python/runtime:history",
         "//python/runtime:host",
+        "//python/runtime:statistics",
         "//python/tensor:indexing",
         "//python/tensor:linear",
         "//python/tensor:memory",
@@ -149,6 +151,7 @@ cc_binary(
     deps = [
         ":bindings",
         ":casters",
+        ":daemon_threads",
         "//ir:error",
         "@cc//:static_runtime",
     ],
@@ -164,6 +167,14 @@ filegroup(
         ":tracejit/_core.so",
     ],
     visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "daemon_threads",
+    srcs = ["daemon_threads.cc"],
+    implementation_deps = [":object"],
+    linkopts = ["-Wl,--wrap=__gxx_personality_v0"],
+    alwayslink = True,
 )
 
 cc_library(

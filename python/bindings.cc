@@ -12,6 +12,7 @@
 #include "python/extras/stateful.h"
 #include "python/extras/texture.h"
 #include "python/frames.h"
+#include "python/freeze/frozen.h"
 #include "python/interop/calls.h"
 #include "python/interop/exchange.h"
 #include "python/interop/rule.h"
@@ -19,6 +20,7 @@
 #include "python/runtime/evaluation.h"
 #include "python/runtime/history.h"
 #include "python/runtime/host.h"
+#include "python/runtime/statistics.h"
 #include "python/tensor/indexing.h"
 #include "python/tensor/linear.h"
 #include "python/tensor/memory.h"
@@ -33,6 +35,7 @@ void BindAll(PyObject* module) {
   ConnectHost();
   BindEvaluation(module);
   BindHistory(module);
+  BindStatistics(module);
   BindFrames(module);
   BindGradients(module);
   BindGradientScopes(module);
@@ -53,6 +56,7 @@ void BindAll(PyObject* module) {
   BindRandom(module);
   BindStateful(module);
   BindTexture(module);
+  BindFreezing(module);
 }
 
 }  // namespace tracejit::python

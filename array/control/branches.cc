@@ -92,9 +92,9 @@ Arrays Branches::End(const Arrays& results) {
 
 ad::Value Branches::Merge(absl::string_view name, absl::Span<const Arm* const> arms,
                           absl::Span<const ad::Value> values, bool exhaustive) const {
-  uint32_t lanes = arms_[0].condition.mask().width();
+  uint32_t lanes = arms_[0].condition.mask().free_width();
   if (const std::optional<ad::Value> shared = SharedVersion(values)) {
-    const bool is_table = shared->width() != lanes && shared->width() != 1;
+    const bool is_table = shared->free_width() != lanes && shared->free_width() != 1;
     if (exhaustive || is_table || shared->var().node()->is_version) return *shared;
   }
   for (const ad::Value& value : values) lanes = JoinLanes(call_, name, lanes, value);
@@ -111,7 +111,7 @@ ad::Value Branches::Merge(absl::string_view name, absl::Span<const Arm* const> a
   for (size_t k = 0; k < values.size(); ++k) {
     if (k != base) merged = arms[k]->region.Merge(values[k], merged);
   }
-  return merged.width() == 1 ? ad::Broadcast(merged, lanes) : merged;
+  return merged.free_width() == 1 ? ad::Broadcast(merged, Extent::Free(lanes)) : merged;
 }
 
 Arrays Branches::Finish(absl::Span<const Arrays> results, absl::Span<const std::string> names,
@@ -159,19 +159,19 @@ ArrayRef SwitchLanes(const Array& index, uint32_t count, const Array& active,
   const Var mask = trace::RunningLanes(Condition(kCall, active).mask());
   Var lanes = trace::CheckRange(Access::kSwitch, trace::ToIndex(index.value.var()), count, mask);
 
-  uint32_t width = trace::CommonWidth(kCall, lanes.width(), index.value.width());
+  uint32_t width = trace::CommonWidth(kCall, lanes.free_width(), index.value.free_width());
   if (width == 1) {
     bool agree = true;
     for (const ArrayRef& argument : arguments) {
       for (const Array* leaf : LeavesOf(*argument)) {
-        if (leaf->value.width() <= 1 || leaf->type().backend() != lanes.backend()) continue;
-        agree &= width == 1 || width == leaf->value.width();
-        width = leaf->value.width();
+        if (leaf->value.free_width() <= 1 || leaf->type().backend() != lanes.backend()) continue;
+        agree &= width == 1 || width == leaf->value.free_width();
+        width = leaf->value.free_width();
       }
     }
     if (!agree) width = 1;
   }
-  return MakeLeaf(index.type().mask(), trace::Broadcast(lanes, width));
+  return MakeLeaf(index.type().mask(), trace::Broadcast(lanes, Extent::Free(width)));
 }
 
 }  // namespace tracejit::array

@@ -11,8 +11,8 @@ namespace {
 
 bool SameValue(const ad::Value& a, const ad::Value& b) {
   if (a == b) return true;
-  if (a.tape() != b.tape() || a.width() != b.width()) return false;
-  return a.width() == 0 || (a.var().is_literal() && b.var().Is(a.var().literal()));
+  if (a.tape() != b.tape() || a.free_width() != b.free_width()) return false;
+  return a.free_width() == 0 || (a.var().is_literal() && b.var().Is(a.var().literal()));
 }
 
 bool SameSizes(const Array& a, const Array& b) {
@@ -35,7 +35,7 @@ Condition::Condition(absl::string_view call, const Array& array) {
 
 bool Condition::Governs(const Array& leaf) const {
   return leaf.type().is_flat() && leaf.type().backend() == mask_.backend() &&
-         (leaf.value.width() != 0 || mask_.width() == 0);
+         (leaf.value.free_width() != 0 || mask_.free_width() == 0);
 }
 
 ArrayRef Condition::Assemble(const Array& like, absl::Span<const ad::Value> values) const {
@@ -48,7 +48,7 @@ ArrayRef Condition::Assemble(const Array& like, absl::Span<const ad::Value> valu
   if (width == count || width == 1) {
     return MakeTensor(like.type(), like.shape, ad::Broadcast(values[0], count));
   }
-  return MakeTensor(like.type(), width == mask_.width() ? shape_ : Shape{width}, values[0]);
+  return MakeTensor(like.type(), width == mask_.free_width() ? shape_ : Shape{width}, values[0]);
 }
 
 std::vector<Array*> LeavesOf(Array& array) {
@@ -91,8 +91,8 @@ Array& CommonLayout(absl::string_view call, absl::string_view name, absl::string
     if (condition.Governs(*first[i]) && condition.Governs(*second[i])) continue;
     if (SameValue(first[i]->value, second[i]->value)) continue;
     if (a.type().backend() == condition.mask().backend()) {
-      Fail(ErrorKind::kRuntime, call, ": '", name, "' has width ", first[i]->value.width(),
-           ", but ", second[i]->value.width(), " ", where,
+      Fail(ErrorKind::kRuntime, call, ": '", name, "' has width ", first[i]->value.free_width(),
+           ", but ", second[i]->value.free_width(), " ", where,
            ". Give it a value, such as zero, in both.");
     }
     Fail(ErrorKind::kRuntime, call, ": '", name, "' has another value ", where, ", but a ",
@@ -107,9 +107,9 @@ Array& CommonLayout(absl::string_view call, absl::string_view name, absl::string
 
 uint32_t JoinLanes(absl::string_view call, absl::string_view name, uint32_t lanes,
                    const ad::Value& value) {
-  if (value.width() == 1 || value.width() == lanes) return lanes;
-  if (lanes == 1) return value.width();
-  Fail(ErrorKind::kRuntime, call, ": '", name, "' has width ", value.width(), " where ", lanes,
+  if (value.free_width() == 1 || value.free_width() == lanes) return lanes;
+  if (lanes == 1) return value.free_width();
+  Fail(ErrorKind::kRuntime, call, ": '", name, "' has width ", value.free_width(), " where ", lanes,
        " lanes are running. Only a width of 1 may change.");
 }
 

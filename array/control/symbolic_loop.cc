@@ -55,7 +55,7 @@ std::optional<Arrays> SymbolicLoop::Finish(const Array& condition, const Arrays&
       if (!entry_.Governs(*before[j])) continue;
       const ad::Value& value = next_values.emplace_back(after[j]->value);
       if (value != given[j]->value && !value.var().node()->is_version) {
-        lanes_ = std::max({lanes_, value.width(), before[j]->value.width()});
+        lanes_ = std::max({lanes_, value.free_width(), before[j]->value.free_width()});
       }
     }
   }
@@ -76,8 +76,8 @@ std::optional<Arrays> SymbolicLoop::Finish(const Array& condition, const Arrays&
 }
 
 ArrayRef SymbolicLoop::WideEntry() const {
-  if (entry_.mask().width() != 1) return entry_array_;
-  return entry_.Assemble(*entry_array_, {ad::Broadcast(entry_.mask(), lanes_)});
+  if (entry_.mask().free_width() != 1) return entry_array_;
+  return entry_.Assemble(*entry_array_, {ad::Broadcast(entry_.mask(), Extent::Free(lanes_))});
 }
 
 }  // namespace tracejit::array

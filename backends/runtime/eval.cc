@@ -1,5 +1,7 @@
 #include "backends/runtime/eval.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <exception>
 #include <memory>
@@ -7,7 +9,9 @@
 #include <vector>
 
 #include "backends/runtime/executor.h"
+#include "backends/runtime/faults.h"
 #include "backends/runtime/host.h"
+#include "backends/runtime/observer.h"
 #include "backends/runtime/plan_cache.h"
 #include "ir/error.h"
 #include "ir/log.h"
@@ -35,6 +39,8 @@ struct ThreadState {
 };
 thread_local ThreadState thread_state;
 
+const bool kForkSafe = pthread_atfork(nullptr, nullptr, [] { Capture::AbandonAll(MarkLost); }) == 0;
+
 void CheckEvaluable(const Var& var) {
   if (var.scope() == nullptr) return;
   if (trace_context.lenient && Scope::BodyOf(var.scope()) == nullptr) return;
@@ -57,7 +63,10 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace)
     if (status == Capture::Status::kNothingToDo) return false;
     if (status == Capture::Status::kBegun) break;
     const BlockingSection blocking;
-    capture.WaitForOthers();
+    capture.WaitForOthers(InterruptFlag());
+    if (InterruptFlag().exchange(0, std::memory_order_relaxed) != 0) {
+      Fail(ErrorKind::kInterrupt, "tracejit: the wait for another thread was interrupted.");
+    }
   }
 
   std::exception_ptr failure;
@@ -67,6 +76,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace)
     try {
       const std::shared_ptr<const LoadedPlan> plan =
           GetPlan(capture.program(), capture.bindings(), [&] { return capture.TraceOrder(); });
+      Observer::NotifyRun({capture.program(), capture.bindings(), plan, &capture});
       executor.Run(*plan, capture.program(), capture.bindings());
     } catch (const std::exception&) {
       failure = std::current_exception();

@@ -9,6 +9,7 @@
 #include "backends/runtime/faults.h"
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
+#include "backends/runtime/observer.h"
 #include "ir/error.h"
 #include "ir/flags.h"
 #include "ir/registry/graph.h"
@@ -27,6 +28,7 @@ struct Contents {
 Contents Evaluate(const Var& var) {
   Eval({var});
   const Var value = trace_context.lenient ? var : trace::Unwrap(var);
+  if (!value.is_literal()) Observer::NotifyRead(value);
   Contents contents;
   {
     const Graph graph;
@@ -117,8 +119,8 @@ Ref<Buffer> BufferOf(const Var& var) {
 Ref<Buffer> CopyOf(const Var& var) { return Initialize(var, Evaluate(var)); }
 
 Var Opaque(const Var& var) {
-  if (!var.is_literal() || var.width() == 0) return var;
-  if (var.width() == 1) return trace::Argument(var.backend(), var.type(), var.literal());
+  if (!var.is_literal() || var.free_width() == 0) return var;
+  if (var.free_width() == 1) return trace::Argument(var.backend(), var.type(), var.literal());
   return trace::FromBuffer(var.backend(), var.type(), var.width(), BufferOf(var));
 }
 

@@ -22,6 +22,7 @@ cc_library(
         "graph.h",
         "scope.h",
         "var.h",
+        "width.h",
     ],
     deps = [
         ":node",

@@ -50,6 +50,9 @@ struct Node;
 // In the mode of a kScatter: no element is written by both it and the scatter that it follows.
 inline constexpr uint8_t kDisjoint = 0x40;
 
+// The mode of a kArgument whose value is the width of some array.
+inline constexpr uint8_t kHoldsWidth = 1;
+
 // The call that an index belongs to, for messages.
 enum class Access : uint8_t { kGather, kScatter, kSwitch, kLocalRead, kLocalWrite };
 

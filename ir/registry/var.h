@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/registry/node.h"
+#include "ir/registry/width.h"
 #include "ir/type.h"
 
 namespace tracejit {
@@ -34,7 +35,10 @@ class Var {
   uint64_t id() const { return node_->id; }
   Type type() const { return node_->type; }
   BackendId backend() const { return node_->backend; }
-  uint32_t width() const { return node_->width; }
+  uint32_t width() const { return PinWidth(node_->width); }
+  // The same, for a caller that only tests it for being 0, 1 or another width, or passes it to
+  // Extent::Free. See ir/registry/width.h.
+  uint32_t free_width() const { return node_->width; }
   // The size of a lane's private array, or zero for an ordinary value.
   uint32_t length() const { return node_->length; }
   bool is_literal() const { return node_->is_literal; }

@@ -3,6 +3,7 @@
 #ifndef IR_SCHEDULE_CAPTURE_H_
 #define IR_SCHEDULE_CAPTURE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -36,12 +37,19 @@ class Capture {
 
   // Takes those of `roots` that are on `backend`. They must not depend on loop parameters.
   Status Begin(BackendId backend, absl::Span<const Var> roots);
-  void WaitForOthers() const;
+  // Returns early once `interrupt` is non-zero.
+  void WaitForOthers(const std::atomic<uint8_t>& interrupt) const;
   // Turns the nodes of `outputs`, which are in the order of their steps, into data.
   void End(absl::Span<Output> outputs) noexcept;
 
+  // For a forked child, which has lost the threads that were evaluating. Their nodes become pending
+  // again, and `on_torn` gets the buffers that they may have been overwriting.
+  static void AbandonAll(void (*on_torn)(Buffer& buffer));
+
   const Program& program() const { return program_; }
   const Bindings& bindings() const { return bindings_; }
+  // The id of the node that a step stands for.
+  uint64_t id_of(StepId step) const { return facts_[step].node->id; }
   // For each step, a number that gives the order in which the user traced them.
   std::vector<uint64_t> TraceOrder() const;
 

@@ -38,8 +38,8 @@ const char* CallName(Op op) { return op == Op::kMerge ? "if_stmt" : Name(op); }
       Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the operands are on different backends, ",
            Name(spec.backend), " and ", Name(operand->backend()), ". Convert one of them first.");
     }
-    if (operand->width() != 1 && operand->width() != spec.width) {
-      spec.width = CommonWidth(call, spec.width, operand->width());
+    if (operand->free_width() != 1 && operand->free_width() != spec.width) {
+      spec.width = CommonWidth(call, spec.width, operand->free_width());
     }
     if (operand->scope() != nullptr) [[unlikely]] {
       spec.scope = Scope::Deeper(spec.scope, LaneScope(call, *operand));
@@ -81,13 +81,13 @@ template <size_t kCount>
   if ((has_literal || kCount == 3) && may_fold) {
     const Folded folded = Fold(spec, operands);
     if (folded.kind == Folded::Kind::kLiteral) {
-      return Literal(spec.backend, type, folded.value, spec.width);
+      return Literal(spec.backend, type, folded.value, Extent::Free(spec.width));
     }
     if (folded.kind == Folded::Kind::kOperand) {
       const Var& same = *operands[folded.value];
       const bool stays_usable =
           same.scope() == nullptr || UsableScope(same.scope()) == same.scope();
-      return Broadcast(stays_usable ? same : MoveTo(same, spec.scope), spec.width);
+      return Broadcast(stays_usable ? same : MoveTo(same, spec.scope), Extent::Free(spec.width));
     }
   }
   if ((flags & static_cast<uint32_t>(Flag::kValueNumbering)) == 0) return Graph().Add(spec, nodes);
@@ -108,7 +108,7 @@ double ExactReciprocal(const Var& divisor) {
 }
 
 NodeSpec SpecLike(Op op, const Var& like) {
-  return {.op = op, .type = like.type(), .backend = like.backend(), .width = like.width()};
+  return {.op = op, .type = like.type(), .backend = like.backend(), .width = like.free_width()};
 }
 
 }  // namespace
@@ -132,9 +132,9 @@ NodeSpec LaneSpec(absl::string_view call, absl::Span<const Var* const> operands)
   return CheckLanes(call, operands);
 }
 
-Var Literal(BackendId backend, Type type, Bits bits, uint32_t width) {
+Var Literal(BackendId backend, Type type, Bits bits, Extent width) {
   const NodeSpec spec = {
-      .op = Op::kLiteral, .type = type, .backend = backend, .width = width, .bits = bits};
+      .op = Op::kLiteral, .type = type, .backend = backend, .width = width.count(), .bits = bits};
   return Graph().FindOrAdd(spec, {});
 }
 
@@ -143,7 +143,7 @@ Var LiteralLike(const Var& like, double value) {
 }
 
 Var ZerosLike(const Var& like) {
-  Var zeros = Literal(like.backend(), like.type(), 0, like.width());
+  Var zeros = Literal(like.backend(), like.type(), 0, Extent::Free(like.free_width()));
   if (like.length() == 0) return zeros;
   NodeSpec spec = SpecLike(Op::kLocalFill, like);
   spec.length = like.length();
@@ -152,19 +152,32 @@ Var ZerosLike(const Var& like) {
 }
 
 Var Argument(BackendId backend, Type type, Bits bits) {
-  return Graph().Add({.op = Op::kArgument, .type = type, .backend = backend, .bits = bits}, {});
+  Var var = Graph().Add({.op = Op::kArgument, .type = type, .backend = backend, .bits = bits}, {});
+  if (trace_observer != nullptr) trace_observer->OnConstant(var);
+  return var;
 }
 
-Var Lanes(BackendId backend, uint32_t width) {
-  if (width <= 1) return Literal(backend, Type::kUInt32, 0, width);
+Var WidthArgument(BackendId backend, Extent width) {
+  const NodeSpec spec = {.op = Op::kArgument,
+                         .type = Type::kUInt32,
+                         .backend = backend,
+                         .mode = kHoldsWidth,
+                         .bits = width.count()};
+  return Graph().FindOrAdd(spec, {});
+}
+
+Var Lanes(BackendId backend, Extent width) {
+  if (width.count() <= 1) return Literal(backend, Type::kUInt32, 0, width);
   const NodeSpec spec = {
-      .op = Op::kLane, .type = Type::kUInt32, .backend = backend, .width = width};
+      .op = Op::kLane, .type = Type::kUInt32, .backend = backend, .width = width.count()};
   return Graph().FindOrAdd(spec, {});
 }
 
 Var FromBuffer(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer) {
   const NodeSpec spec = {.op = Op::kData, .type = type, .backend = backend, .width = width};
-  return Graph().AddData(spec, std::move(buffer));
+  Var var = Graph().AddData(spec, std::move(buffer));
+  if (trace_observer != nullptr) trace_observer->OnConstant(var);
+  return var;
 }
 
 Var Apply(Op op, const Var& a) {
@@ -178,7 +191,7 @@ Var Apply(Op op, const Var& a, const Var& b) {
   if (op == Op::kScale && !a.Is(0)) {
     const bool nonzero = a.is_literal() && ToDouble(a.type(), a.literal()) != 0;
     if (nonzero || IsFiniteLiteral(b)) op = Op::kMul;
-  } else if (op == Op::kDiv && b.is_literal() && b.width() == 1) {
+  } else if (op == Op::kDiv && b.is_literal() && b.free_width() == 1) {
     if (const double factor = ExactReciprocal(b); factor != 0) {
       return Apply(Op::kMul, a, LiteralLike(b, factor));
     }
@@ -213,15 +226,15 @@ Var Bitcast(const Var& a, Type type) {
   return Record<1>(Op::kBitcast, type, {&a});
 }
 
-Var Broadcast(const Var& a, uint32_t width) {
-  if (a.width() == width) return a;
-  if (a.width() != 1) {
-    Fail(ErrorKind::kRuntime, "tracejit: an array of size ", a.width(),
-         " cannot be broadcast to size ", width, ".");
+Var Broadcast(const Var& a, Extent width) {
+  if (a.free_width() == width.count()) return a;
+  if (a.free_width() != 1) {
+    Fail(ErrorKind::kRuntime, "tracejit: an array of size ", a.free_width(),
+         " cannot be broadcast to size ", width.count(), ".");
   }
   if (a.is_literal()) return Literal(a.backend(), a.type(), a.literal(), width);
   NodeSpec spec = SpecLike(Op::kCopy, a);
-  spec.width = width;
+  spec.width = width.count();
   spec.length = a.length();
   spec.is_version = a.length() != 0;
   if (a.scope() != nullptr) spec.scope = LaneScope("broadcast", a);

@@ -23,7 +23,7 @@ namespace tracejit::trace {
 // Throws if `width` is above kMaxWidth.
 uint32_t CheckedWidth(uint64_t width);
 
-Var Literal(BackendId backend, Type type, Bits bits, uint32_t width = 1);
+Var Literal(BackendId backend, Type type, Bits bits, Extent width = 1);
 // A literal with the type and backend of `like`, and width 1.
 Var LiteralLike(const Var& like, double value);
 // Zeros with all the dimensions of `like`, which may be a local array.
@@ -31,7 +31,9 @@ Var ZerosLike(const Var& like);
 // One element that reaches kernels as an argument, so that changing it compiles nothing.
 Var Argument(BackendId backend, Type type, Bits bits);
 // The UInt32 values 0, 1, ..., width - 1.
-Var Lanes(BackendId backend, uint32_t width);
+Var Lanes(BackendId backend, Extent width);
+// `width` as a UInt32 argument, so that one kernel, and one recording, serves arrays of all sizes.
+Var WidthArgument(BackendId backend, Extent width);
 Var FromBuffer(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer);
 
 // Any elementwise op but the conversions, or kMerge.
@@ -41,7 +43,7 @@ Var Apply(Op op, const Var& a, const Var& b, const Var& c);
 Var Cast(const Var& a, Type type);
 Var Bitcast(const Var& a, Type type);
 // `a` must have width 1 or `width`.
-Var Broadcast(const Var& a, uint32_t width);
+Var Broadcast(const Var& a, Extent width);
 
 // The value of `a` as a member of `scope`, and the value under any such copies.
 Var MoveTo(const Var& a, Scope* scope);

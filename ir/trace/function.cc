@@ -77,7 +77,7 @@ class Cloner {
       const bool is_array = IsArrayState(body, i);
       carried.push_back(i);
       operands.push_back(
-          NewParameter(inside.get(), parameter, is_array ? initial[i].width() : 1, is_array));
+          NewParameter(inside.get(), parameter, is_array ? initial[i].free_width() : 1, is_array));
       Bind(parameter, operands.back());
     }
     CloneBody(body.scope.get(), inside.get());
@@ -110,7 +110,7 @@ class Cloner {
         .type = parameter.type(),
         .backend = loop.backend(),
         .is_version = is_version,
-        .width = is_version && parameter.length() == 0 ? parameter.width() : loop.width(),
+        .width = is_version && parameter.length() == 0 ? parameter.free_width() : loop.free_width(),
         .length = parameter.length(),
         .scope = is_version ? Scope::BodyOf(loop.scope()) : loop.scope(),
         .bits = state};
@@ -130,7 +130,7 @@ class Cloner {
     body.results.push_back(node.operands[layout.condition()]);
     std::vector<Var> results =
         CloneLoop(body, initial, Find(node.operands[LoopLayout::kEntry]),
-                  static_cast<LoopHint>(node.mode), node.var.width(), outside);
+                  static_cast<LoopHint>(node.mode), node.var.free_width(), outside);
     results_[node.var.id()] = std::move(results);
   }
 
@@ -173,7 +173,7 @@ class Cloner {
 }  // namespace
 
 Var Parameter(Scope* scope, const Var& like) {
-  return NewParameter(scope, like, like.width(), /*is_version=*/false);
+  return NewParameter(scope, like, like.free_width(), /*is_version=*/false);
 }
 
 std::vector<Var> Call(const Function& function, absl::Span<const Var> arguments, const Var& mask) {

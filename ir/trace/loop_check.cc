@@ -43,25 +43,25 @@ class Checker {
            Name(next.backend()), ".", Name(next.type()), ".");
     }
     if (next == body_.parameters[i] || IsArrayState(body_, i)) return;
-    AddWidth(initial.width(), i);
-    AddWidth(next.width(), i);
+    AddWidth(initial.free_width(), i);
+    AddWidth(next.free_width(), i);
     CheckLaneUse(next);
   }
 
   // Nodes come oldest first.
   void CheckNode(const NodeCopy& node) {
     if (node.op == Op::kLoop) {
-      AddWidth(node.var.width());
+      AddWidth(node.var.free_width());
       owners_[node.var.id()] = &node;
       return;
     }
     if (node.op == Op::kResult) return FollowResult(node);
     const bool addresses = Writes(node.op) || node.op == Op::kGather;
     for (size_t k = addresses ? 1 : 0; k < node.operands.size(); ++k) {
-      AddWidth(node.operands[k].width(), StateOf(node.operands[k]));
+      AddWidth(node.operands[k].free_width(), StateOf(node.operands[k]));
       CheckLaneUse(node.operands[k]);
     }
-    if (node.op == Op::kCopy) AddWidth(node.var.width());
+    if (node.op == Op::kCopy) AddWidth(node.var.free_width());
     if (!addresses) return;
 
     const size_t state = StateOf(node.operands[0]);
@@ -138,8 +138,8 @@ uint32_t CheckLoop(const Function& body, absl::Span<const NodeCopy> nodes,
   }
   Checker checker(body, options);
   for (size_t i = 0; i < initial.size(); ++i) checker.CheckState(i, initial[i]);
-  checker.AddWidth(entry_mask.width());
-  checker.AddWidth(condition.width());
+  checker.AddWidth(entry_mask.free_width());
+  checker.AddWidth(condition.free_width());
   for (const NodeCopy& node : nodes) checker.CheckNode(node);
   for (size_t i = 0; i < initial.size(); ++i) checker.CheckArrayState(i);
   return checker.width();

@@ -4,6 +4,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "ir/error.h"
+#include "ir/flags.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 #include "ir/scalar.h"
@@ -88,16 +89,23 @@ bool IsLanes(const Var& index) {
 }
 
 Var Masked(const Var& mask, const Var& value, uint32_t width) {
-  return Broadcast(Apply(Op::kSelect, mask, value, LiteralLike(value, 0)), width);
+  return Broadcast(Apply(Op::kSelect, mask, value, LiteralLike(value, 0)), Extent::Free(width));
 }
 
 // What the lanes of `array` combine to, if it takes no kernel to tell.
 Var FoldReduce(ReduceOp op, const Var& array) {
   const Type type = array.type();
-  if (array.width() == 0) return Literal(array.backend(), type, Identity(op, type));
-  if (array.width() == 1) return array;
+  if (array.free_width() == 0) return Literal(array.backend(), type, Identity(op, type));
+  if (array.free_width() == 1) return array;
   if (!array.is_literal() || op == ReduceOp::kMul) return {};
-  if (op != ReduceOp::kAdd) return Literal(array.backend(), type, array.literal());
+  if (op != ReduceOp::kAdd || array.Is(0)) return Literal(array.backend(), type, array.literal());
+  if (trace_observer != nullptr) {
+    // The same product as below, of a width that a replay may change.
+    const Type wide = IsFloat(type) ? Type::kFloat64 : type;
+    const Var count = WidthArgument(array.backend(), Extent::Free(array.free_width()));
+    const Var element = Literal(array.backend(), type, array.literal());
+    return Cast(Apply(Op::kMul, Cast(element, wide), Cast(count, wide)), type);
+  }
   const Bits sum = IsFloat(type)
                        ? FromDouble(type, ToDouble(type, array.literal()) * array.width())
                        : FromInt(type, static_cast<int64_t>(array.literal() * array.width()));
@@ -132,12 +140,13 @@ Var Gather(const Var& array, const Var& index, const Var& mask) {
   spec.op = Op::kGather;
   spec.type = source.type();
 
-  if (mask.Is(0) || spec.width == 0) return Literal(spec.backend, spec.type, 0, spec.width);
+  if (mask.Is(0) || spec.width == 0)
+    return Literal(spec.backend, spec.type, 0, Extent::Free(spec.width));
   if (source.is_literal()) {
     return Masked(mask, Literal(spec.backend, spec.type, source.literal()), spec.width);
   }
   if (source.scope() == nullptr) {
-    if (source.width() == 1 || (source.width() == index.width() && IsLanes(index))) {
+    if (source.free_width() == 1 || (source.free_width() == index.free_width() && IsLanes(index))) {
       return Masked(mask, source, spec.width);
     }
     if (StateOf(source) == VarState::kPending) {
@@ -163,7 +172,8 @@ Var Scatter(ReduceOp op, const Var& array, const Var& value, const Var& index, c
   spec.op = Op::kScatter;
   spec.type = target.type();
   spec.mode = static_cast<uint8_t>(op) | (disjoint ? kDisjoint : 0);
-  spec.width = target.width();
+  spec.bits = HasFlag(Flag::kDeterministic) ? 1 : 0;  // The flag may be gone when it is evaluated.
+  spec.width = target.free_width();
   MakeVersion(spec);
   return Graph().Add(spec, {target.node(), value.node(), index.node(), mask.node()});
 }
@@ -196,7 +206,7 @@ AtomicResult Atomic(AtomicOp op, const Var& array, const Var& value, const Var& 
   spec.bits = 1;
   result.old = Graph().Add(spec, {atomic.node()});
   spec.bits = 0;
-  spec.width = target.width();
+  spec.width = target.free_width();
   MakeVersion(spec);
   result.array = Graph().Add(spec, {atomic.node()});
   return result;
@@ -241,7 +251,7 @@ Var RunRoutine(const Routine& routine, absl::Span<const Var> inputs) {
   const NodeSpec spec = {.op = Op::kRoutine,
                          .type = routine.output_type(),
                          .backend = inputs[0].backend(),
-                         .width = CheckedWidth(routine.output_width())};
+                         .width = PinWidth(CheckedWidth(routine.output_width()))};
   Graph graph;
   Var result = graph.Add(spec, operands);
   result.node()->extra->routine = routine;

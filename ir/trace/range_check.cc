@@ -42,16 +42,14 @@ uint64_t CurrentLocation() {
 }
 
 bool IsAlwaysBelow(const Var& index, uint32_t size) {
-  if (index.is_literal()) return index.literal() < size;
-  const Graph graph;
-  return index.node()->op == Op::kLane && index.width() <= size;
-}
-
-// An argument and not a literal, so that one kernel serves arrays of all sizes.
-Var SizeArgument(BackendId backend, uint32_t size) {
-  const NodeSpec spec = {
-      .op = Op::kArgument, .type = Type::kUInt32, .backend = backend, .bits = size};
-  return Graph().FindOrAdd(spec, {});
+  // Every width that is free to change is at least 2.
+  if (index.is_literal()) return index.literal() < (index.literal() < 2 ? size : PinWidth(size));
+  {
+    const Graph graph;
+    if (index.node()->op != Op::kLane) return false;
+  }
+  return index.free_width() == size ||
+         (index.free_width() < size && index.width() < PinWidth(size));
 }
 
 }  // namespace
@@ -66,15 +64,16 @@ Var ToIndex(const Var& index) {
   return Cast(Apply(Op::kMin, Cast(index, Type::kUInt64), largest), Type::kUInt32);
 }
 
-Var CheckRange(Access access, const Var& index, uint32_t size, const Var& mask) {
-  if (mask.Is(0) || IsAlwaysBelow(index, size)) return mask;
-  const Var limit = SizeArgument(index.backend(), size);
+Var CheckRange(Access access, const Var& index, Extent size, const Var& mask) {
+  if (mask.Is(0) || IsAlwaysBelow(index, size.count())) return mask;
+  const Var limit = WidthArgument(index.backend(), size);
   if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
 
   const uint64_t location = CurrentLocation();
-  if (index.is_literal() && mask.is_literal() && index.width() != 0 && mask.width() != 0) {
+  if (index.is_literal() && mask.is_literal() && index.free_width() != 0 &&
+      mask.free_width() != 0) {
     Fail(ErrorKind::kIndex,
-         DescribeFault(access, static_cast<uint32_t>(index.literal()), size, location));
+         DescribeFault(access, static_cast<uint32_t>(index.literal()), size.count(), location));
   }
   return RecordCheck(access, index, limit, mask, location);
 }

@@ -17,7 +17,7 @@ Var ToIndex(const Var& index);
 // `mask`, without the lanes whose index is `size` or more. With Flag::kRangeChecks such a lane also
 // makes whatever depends on the result raise an IndexError when it is read, or raises at once if it
 // is certain.
-Var CheckRange(Access access, const Var& index, uint32_t size, const Var& mask);
+Var CheckRange(Access access, const Var& index, Extent size, const Var& mask);
 
 // A kCheck node, with nothing folded.
 Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,

@@ -33,14 +33,14 @@ Var FormulaAt(const Var& array, const Var& index) {
   absl::flat_hash_map<uint64_t, Var> moved;
   const auto at_index = [&](const Var& var) {
     if (var.is_literal()) return Literal(var.backend(), var.type(), var.literal());
-    return var.width() == 1 ? var : moved.at(var.id());
+    return var.free_width() == 1 ? var : moved.at(var.id());
   };
   for (const NodeCopy& node : *nodes) {
     VarList operands;
     for (const Var& operand : node.operands) operands.push_back(at_index(operand));
     moved[node.var.id()] = node.op == Op::kLane ? index : RecordAgain(node, operands);
   }
-  return Broadcast(at_index(array), index.width());
+  return Broadcast(at_index(array), Extent::Free(index.free_width()));
 }
 
 View ViewAt(const Var& array, const Var& index) {
@@ -56,7 +56,7 @@ View ViewAt(const Var& array, const Var& index) {
 bool IsOneToOne(const Var& index) {
   const Graph graph;
   uint64_t stride = 1;
-  for (const Node* node = index.node(); stride * index.width() <= kMaxWidth;) {
+  for (const Node* node = index.node(); stride == 1 || stride * index.width() <= kMaxWidth;) {
     if (node->op == Op::kLane) return true;
     if (node->op == Op::kCast && SizeOf(node->type) >= 4 && IsInteger(node->operands()[0]->type)) {
       node = node->operands()[0];

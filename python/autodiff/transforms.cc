@@ -43,9 +43,9 @@ Values SeedsFor(absl::string_view call, PyObject* tree, PyObject* seeds) {
     const array::ArrayRef seed = Coerce(array->type(), leaves[1]);
     const array::ArrayRef fitted =
         array::Zip(call, array->type(), {array, seed.get()}, [&](absl::Span<const ad::Value> pair) {
-          if (pair[1].width() != pair[0].width() && pair[1].width() != 1) {
-            Fail(ErrorKind::kValue, call, ": a direction of width ", pair[1].width(),
-                 " does not fit an array of width ", pair[0].width(), ".");
+          if (pair[1].free_width() != pair[0].free_width() && pair[1].free_width() != 1) {
+            Fail(ErrorKind::kValue, call, ": a direction of width ", pair[1].free_width(),
+                 " does not fit an array of width ", pair[0].free_width(), ".");
           }
           values.push_back(pair[1]);
           return pair[0];

@@ -11,6 +11,8 @@ namespace {
 
 using runtime::HistoryEntry;
 
+constexpr const char* kModes[] = {"Inactive", "Recorded", "Replayed"};
+
 // The name of a member of KernelType.
 const char* KernelTypeOf(const HistoryEntry& entry) {
   if (entry.kind == HistoryEntry::Kind::kKernel) return "JIT";
@@ -37,7 +39,7 @@ Object TakeHistory(const Arguments& /*args*/) {
     };
     set("backend", NewString(entry.backend == BackendId::kCuda ? "CUDA" : "LLVM"));
     set("type", NewString(KernelTypeOf(entry)));
-    set("recording_mode", NewString("Inactive"));
+    set("recording_mode", NewString(kModes[static_cast<int>(entry.mode)]));
     set("size", NewInt(entry.width));
     set("input_count", NewInt(entry.input_count));
     set("output_count", NewInt(entry.output_count));

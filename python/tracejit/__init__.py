@@ -23,6 +23,7 @@ from ._creation import *
 from ._custom import *
 from ._enums import *
 from ._format import *
+from ._freeze import *
 from ._geometry import *
 from ._gradients import *
 from ._inspection import *
@@ -42,3 +43,5 @@ from ._transforms import *
 from ._tuning import *
 from .interop import *
 from .random import rng as rng
+
+__version__ = "0.1.0"

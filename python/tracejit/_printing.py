@@ -1,7 +1,7 @@
 """Printing and assertions, which also work inside symbolic loops and branches.
 
 A symbolic statement appends the values of its active lanes to small buffers, at positions that an
-atomic counter hands out. The buffers wait in a queue, which `eval` and `sync_thread` empty.
+atomic counter hands out. The buffers wait in a queue, which evaluations and reads empty.
 """
 
 import atexit
@@ -15,7 +15,7 @@ import tracejit as tj
 
 from . import _core
 from ._enums import JitFlag
-from ._format import Message, as_mask, map_arrays, select_lanes
+from ._format import NO_FORMAT, Message, as_mask, map_arrays, select_lanes
 from ._loops import recording
 from ._stateful import type_module
 
@@ -134,6 +134,7 @@ def _running(message: Message, active: Any, spread: bool) -> Any:
 
 
 def _emit(message: Message, active: Any, limit: int, end: str, file: Any, symbolic: bool) -> None:
+    _core.refuse_freezing("prints, or checks an assertion")
     wants_index = any(value is _LaneIndex for value in message.values)
     # Which lanes reach a statement in symbolic code is not known yet.
     if symbolic or not _core.flag(JitFlag.SymbolicScope):
@@ -155,7 +156,7 @@ def _emit(message: Message, active: Any, limit: int, end: str, file: Any, symbol
 
 
 def print(
-    fmt: Any,
+    fmt: Any = NO_FORMAT,
     *args: Any,
     active: Any = True,
     end: str = "\n",
@@ -166,9 +167,9 @@ def print(
 ) -> None:
     """Writes what `format` gives, also from inside a symbolic loop or branch.
 
-    There the text appears at the next `eval` or `sync_thread`, or at exit. One statement gives one
-    message, which lists the values of all its lanes and iterations, lane by lane. The field
-    `{thread_id}` shows the lane of each.
+    There the text appears at the next `eval`, `sync_thread` or read of an array, or at exit. One
+    statement gives one message, which lists the values of all its lanes and iterations, lane by
+    lane. The field `{thread_id}` shows the lane of each.
 
     Args:
         fmt: A format string, or one value to show.

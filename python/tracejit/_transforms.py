@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
@@ -10,9 +11,29 @@ import tracejit as tj
 from . import _core
 from ._enums import JitFlag
 from ._gradients import resume_grad
+from ._runtime import scoped_set_flag
 from ._trees import Node
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vjp"]
+
+
+class _Nesting(threading.local):
+    depth = 0
+
+
+_nesting = _Nesting()
+
+
+def _call_nested(f: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    _nesting.depth += 1
+    try:
+        if _nesting.depth == 1:
+            return f(*arguments)
+        # The replay of a frozen function has only first derivatives.
+        with scoped_set_flag(JitFlag.KernelFreezing, False):
+            return f(*arguments)
+    finally:
+        _nesting.depth -= 1
 
 
 class _Trace:
@@ -23,7 +44,7 @@ class _Trace:
         self.inputs = _core.watch(call, tuple(primals))
         with resume_grad(self.inputs):
             # Copies, because the function and the caller may change theirs in place.
-            self.outputs = _copy(f(*_copy(self.inputs)))
+            self.outputs = _copy(_call_nested(f, _copy(self.inputs)))
             self._is_nested = _core.has_outer_derivative(self.inputs, self.outputs)
 
     def value(self) -> Any:

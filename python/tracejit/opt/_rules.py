@@ -8,8 +8,9 @@ import tracejit as tj
 
 from ._optimizer import LearningRate, Optimizer, Scalars, require, zeros_for
 
-# The number of steps, the two moments, and the largest second moment so far or None.
-AdamState = tuple[int, Any, Any, Any]
+# The number of steps, the two moments, and the largest second moment so far or None. The number is
+# an int until a frozen function takes a step, whose replays need it as a UInt32.
+AdamState = tuple[Any, Any, Any, Any]
 
 
 class SGD(Optimizer[Any]):
@@ -132,16 +133,34 @@ class Adam(Optimizer[AdamState]):
         self, scalars: Scalars, value: Any, grad: Any, lr: LearningRate, extra: AdamState, /
     ) -> tuple[Any, AdamState]:
         count, mean, squares, peak = extra
-        count += 1
+        if isinstance(count, int) and tj.flag(tj.JitFlag.FreezingScope):
+            count = tj.opaque(tj.uint32_array_t(tj.detached_t(tj.leaf_t(value))), count)
+        count = count + 1
         mean = _average(mean, grad, self.beta_1)
         spread = squares = _average(squares, grad * grad, self.beta_2)
         if self.amsgrad:
             spread = peak = squares if peak is None else tj.maximum(peak, squares)
         elif self.uniform:
             spread = tj.max(squares, axis=None)
-        correction = math.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
-        step = scalars.product(value, lr, correction) * _normalize(mean, spread, self.epsilon)
+        step = self._rate(scalars, value, lr, count) * _normalize(mean, spread, self.epsilon)
         return value - step, (count, mean, squares, peak)
+
+    def _rate(self, scalars: Scalars, value: Any, lr: LearningRate, count: Any) -> Any:
+        """Returns the learning rate with the bias correction of step `count`."""
+        if isinstance(count, int):
+            correction = math.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
+            return scalars.product(value, lr, correction)
+        steps = tj.float64_array_t(count)(count)
+        correction = tj.sqrt(1 - self.beta_2**steps) / (1 - self.beta_1**steps)
+        leaf = tj.leaf_t(value)
+        if tj.is_array_v(lr):
+            return leaf(correction) * scalars.product(value, lr)
+        return leaf(correction * float(lr))
+
+    def _select(self, mask: Any, extra: Any, new_extra: Any, /) -> Any:
+        # A masked step counts like any other.
+        moments = zip(extra[1:], new_extra[1:], strict=True)
+        return new_extra[0], *(Optimizer._select(self, mask, *pair) for pair in moments)
 
 
 class AdamW(Adam):

@@ -1,0 +1,116 @@
+"""Repeats what a call did to Python objects: its result, and its changes to those it reached."""
+
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .kinds import ARRAY, ATOM, FLOAT, TUPLE, Kind, Kinds, Unrepeatable
+from .snapshot import Snapshot
+
+
+class Recipe:
+    """Works on a table of objects: the nodes of a snapshot, and then constants and new objects.
+
+    Attributes:
+        classes: Those of the new arrays that `run` needs.
+    """
+
+    def __init__(self) -> None:
+        self.classes: list[type] = []
+        self.template: list[Any] = []
+        self.array_places: list[int] = []
+        self.makers: list[tuple[int, Callable[[], Any]]] = []
+        self.tuples: list[tuple[int, type, list[int]]] = []
+        self.stores: list[tuple[int, Callable[[Any, list[Any]], None], list[int]]] = []
+        self.result = 0
+
+    def run(self, nodes: list[Any], arrays: list[Any]) -> Any:
+        """Makes the changes to the `nodes` of a snapshot with the same key. Returns the result."""
+        table = nodes + self.template
+        for place, array in zip(self.array_places, arrays, strict=True):
+            table[place] = array
+        for place, make in self.makers:
+            table[place] = make()
+        at = table.__getitem__
+        for place, cls, parts in self.tuples:
+            table[place] = tuple.__new__(cls, map(at, parts))
+        for place, store, parts in self.stores:
+            store(table[place], list(map(at, parts)))
+        return table[self.result]
+
+
+class RecipeWriter:
+    """Compares the objects of a snapshot with their present state. Raises `Unrepeatable`.
+
+    Attributes:
+        recipe: What leads from one to the other, and gives `result`.
+        arrays: The new arrays.
+    """
+
+    def __init__(self, kinds: Kinds, before: Snapshot, result: Any) -> None:
+        self.recipe = Recipe()
+        self.arrays: list[Any] = []
+        self._kinds = kinds
+        self._first = len(before.nodes)
+        self._places = {id(node): i for i, node in enumerate(before.nodes)}
+        self._alive: list[Any] = []  # So that no id is used twice.
+        for node, kind, old_label, old_children in before.opened:
+            label, children = kind.open(node)
+            if label != old_label or not all(map(self._is_same, children, old_children)):
+                self._store(node, kind, old_label, label, children)
+        self.recipe.result = self._place(result)
+
+    def _is_same(self, a: Any, b: Any) -> bool:
+        if a is b or type(a) is not type(b):
+            return a is b
+        if type(a) is tuple:
+            return len(a) == len(b) and all(map(self._is_same, a, b))
+        return type(a) is str and a == b
+
+    def _store(self, node: Any, kind: Kind, old: Any, label: Any, children: Sequence[Any]) -> None:
+        store = kind.storer(node, old, label)
+        self.recipe.stores.append((self._places[id(node)], store, list(map(self._place, children))))
+
+    def _reserve(self, node: Any, constant: Any = None) -> int:
+        self._alive.append(node)
+        self.recipe.template.append(constant)
+        place = self._places[id(node)] = self._first + len(self.recipe.template) - 1
+        return place
+
+    def _place(self, node: Any) -> int:
+        if id(node) in self._places:
+            return self._places[id(node)]
+        kind = self._kinds[type(node)]
+        if kind in (ATOM, FLOAT) or _is_constant(node):
+            return self._reserve(node, node)
+        if kind is TUPLE:
+            parts = list(map(self._place, node))
+            if getattr(node, "__dict__", None) or not _is_plain_tuple(node):
+                raise Unrepeatable(f"hands out a new {type(node).__name__}")
+            place = self._reserve(node)
+            self.recipe.tuples.append((place, type(node), parts))
+            return place
+
+        place = self._reserve(node)
+        if kind is not ARRAY:
+            self.recipe.makers.append((place, kind.maker(node)))
+            self._store(node, kind, None, *kind.open_all(node))
+        elif getattr(node, "__dict__", None):
+            raise Unrepeatable(f"hands out a new {type(node).__name__} with attributes of its own")
+        else:
+            self.arrays.append(node)
+            self.recipe.classes.append(type(node))
+            self.recipe.array_places.append(place)
+        return place
+
+
+def _is_plain_tuple(node: Any) -> bool:
+    return type(node) is tuple or hasattr(node, "_fields")
+
+
+def _is_constant(node: Any) -> bool:
+    if isinstance(node, types.FunctionType):
+        return not (node.__closure__ or node.__defaults__ or node.__kwdefaults__)
+    if isinstance(node, types.BuiltinFunctionType):
+        return isinstance(node.__self__, types.ModuleType)
+    return isinstance(node, type | types.ModuleType)

@@ -1,0 +1,86 @@
+"""The state of all the Python objects that a call can reach."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .kinds import ARRAY, ATOM, FLOAT, TUPLE, Kind, Kinds
+
+
+class Snapshot:
+    """Walks from `roots` through containers, attributes, closures and named globals.
+
+    Attributes:
+        key: Equal for two walks if they differ only in their arrays' state.
+        arrays: The array objects, each once.
+        nodes: These and all other objects that have an identity, in an order that the key fixes.
+        opened: For each node that is no array: itself, its kind, its label and its children.
+        unique: The objects whose ids are in the key.
+    """
+
+    __slots__ = ("arrays", "key", "nodes", "opened", "unique")
+
+    def __init__(self, kinds: Kinds, roots: Sequence[Any]) -> None:
+        named = None
+        # Code that is reached for the first time may name attributes that were passed over.
+        while named is not kinds.named:
+            named = kinds.named
+            self._walk(kinds, list(roots))
+
+    def _walk(self, kinds: Kinds, queue: list[Any]) -> None:
+        key: list[Any] = []
+        arrays: list[Any] = []
+        opened: list[tuple[Any, Kind, Any, Sequence[Any]]] = []
+        unique: list[Any] = []
+        nodes: list[Any] = []
+        numbers: dict[int, int] = {}
+        for node in queue:
+            cls = type(node)
+            kind = kinds[cls]
+            if kind is ATOM:
+                key += cls, node
+            elif kind is TUPLE:
+                key += cls, len(node)
+                queue += node
+                if cls is not tuple:
+                    queue += kinds.members(cls, False)
+            elif kind is FLOAT:
+                # Equality confuses the two zeros, and denies that NaN is NaN.
+                key += cls, node if cls is float and node and node == node else repr(node)
+            elif (number := numbers.setdefault(id(node), len(nodes))) != len(nodes):
+                key += None, number
+            elif kind is ARRAY:
+                nodes.append(node)
+                arrays.append(node)
+                key.append(cls)
+                if cls.__dictoffset__:
+                    queue += vars(node), *kinds.members(cls, False)
+            else:
+                nodes.append(node)
+                label, children = kind.open(node)
+                opened.append((node, kind, label, children))
+                key += cls, label
+                queue += children
+                queue += kind.context
+                if kind.by_identity:
+                    key.append(id(node))
+                    unique.append(node)
+                if kind.has_attributes:
+                    queue.append(vars(node))
+        self.key = tuple(key)
+        self.arrays, self.nodes, self.opened, self.unique = arrays, nodes, opened, unique
+
+    def places(self, kinds: Kinds, roots: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+        """Yields the path and label of each object under the named `roots`, and the object."""
+        opened = {id(entry[0]): entry for entry in self.opened}
+        queue = list(roots.items())
+        for path, node in queue:
+            if kinds[type(node)] is TUPLE:
+                yield path, len(node), node
+                queue += [(f"{path}[{i}]", child) for i, child in enumerate(node)]
+            elif entry := opened.pop(id(node), None):
+                _, kind, label, children = entry
+                yield path, (label, id(node)) if kind.by_identity else label, node
+                queue += [(path + kind.step(label, i), child) for i, child in enumerate(children)]
+                queue += [(path, members) for members in kind.context]
+            else:
+                yield path, None, node
