@@ -1,0 +1,241 @@
+"""Recovers a floor's texture from path-traced views, by differentiating the path tracer."""
+
+import argparse
+import math
+
+import numpy as np
+from matplotlib import cbook, colormaps, colors
+from PIL import Image
+from tqdm import trange
+
+import tracejit as tj
+from tracejit.auto import ad as T
+
+BOUNCES = 6
+VIEWS = 4
+TEXTURED, CLAY, GOLD, GLASS = range(4)
+
+
+def triangulate(surface, rows, columns):
+    """Returns the corners and the normals of a surface over [0, 1]², each of shape (n, 3, 3)."""
+    u, v = np.mgrid[: rows + 1, : columns + 1]
+    u, v = u / rows, v / columns
+    point = surface(u, v)
+    normal = np.cross(surface(u + 1e-5, v) - point, surface(u, v + 1e-5) - point)
+    grid = np.stack([point, normal / np.linalg.norm(normal, axis=-1, keepdims=True)])
+    a, b, c, d = grid[:, :-1, :-1], grid[:, 1:, :-1], grid[:, 1:, 1:], grid[:, :-1, 1:]
+    return np.stack([a, b, c, a, c, d], axis=-2).reshape(2, -1, 3, 3)
+
+
+def torus(center, major, minor, lean=0.0):
+    def surface(u, v):
+        u, v = 2 * np.pi * u, 2 * np.pi * v
+        ring = major + minor * np.cos(v)
+        x, y, z = ring * np.cos(u), ring * np.sin(u), minor * np.sin(v)
+        sin, cos = np.sin(lean), np.cos(lean)
+        return np.stack([x, cos * y - sin * z, sin * y + cos * z], axis=-1) + center
+
+    return triangulate(surface, 48, 24)
+
+
+def build_bvh(corners):
+    """Returns nodes in depth-first order: box, node after the subtree, and triangle or -1."""
+    low, high, nodes = corners.min(1), corners.max(1), []
+
+    def costs(ids):
+        size = np.maximum.accumulate(high[ids]) - np.minimum.accumulate(low[ids])
+        return ((size * size[:, [1, 2, 0]]).sum(1) * np.arange(1, len(ids) + 1))[:-1]
+
+    def add(ids):
+        nodes.append(node := [*low[ids].min(0) - 1e-5, *high[ids].max(0) + 1e-5, 0, ids[0]])
+        if len(ids) > 1:  # Split by the surface area heuristic.
+            orders = ids[np.argsort(low[ids] + high[ids], axis=0).T]
+            cost = np.array([costs(order) + costs(order[::-1])[::-1] for order in orders])
+            axis, last = np.unravel_index(cost.argmin(), cost.shape)
+            add(orders[axis, : last + 1])
+            add(orders[axis, last + 1 :])
+            node[7] = -1
+        node[6] = len(nodes)
+
+    add(np.arange(len(corners)))
+    return np.array(nodes)
+
+
+class Scene:
+    """Three rings on a textured floor, under the sky."""
+
+    def __init__(self):
+        meshes = {
+            TEXTURED: triangulate(lambda u, v: np.stack([2 * u - 1, 2 * v - 1, 0 * u], -1), 1, 1),
+            CLAY: torus((0.6, -0.6, 0.08), 0.2, 0.08),
+            GOLD: torus((-0.55, 0.55, 0.4), 0.3, 0.1, lean=np.pi / 2),
+            GLASS: torus((0.6, 0.45, 0.3), 0.25, 0.1, lean=1.0),
+        }
+        corners, normals = np.concatenate(list(meshes.values()), axis=1)
+        nodes = build_bvh(corners)
+        self.material = T.UInt32(np.repeat(list(meshes), [m.shape[1] for m in meshes.values()]))
+        self.corners, self.normals = T.Float(corners.ravel()), T.Float(normals.ravel())
+        self.boxes = T.Float(nodes[:, :6].ravel())
+        self.links = T.Int32(nodes[:, 6:].astype(np.int32).ravel())
+        self.node_count = len(nodes)
+
+    @tj.syntax
+    def intersect(self, origin, direction):
+        """Returns the nearest hit's distance, triangle (or -1) and barycentric coordinates."""
+        distance, triangle, uv = T.Float(tj.inf), T.Int32(-1), T.Array2f(0)
+        inverse = tj.rcp(direction)
+        node = T.Int32(0)
+        while node < self.node_count:
+            t0, t1 = ((corner - origin) * inverse for corner in vectors(self.boxes, node, 2))
+            near, far = tj.max(tj.minimum(t0, t1)), tj.min(tj.maximum(t0, t1))
+            enters = tj.maximum(near, 0) <= tj.minimum(far, distance)
+            after, leaf = tj.gather(T.Array2i, self.links, node)
+            if enters & (leaf >= 0):
+                a, b, c = vectors(self.corners, leaf, 3)
+                p, q = tj.cross(direction, c - a), tj.cross(origin - a, b - a)
+                scale = tj.rcp(tj.dot(b - a, p))
+                u, v = tj.dot(origin - a, p) * scale, tj.dot(direction, q) * scale
+                t = tj.dot(c - a, q) * scale
+                if (u >= 0) & (v >= 0) & (u + v <= 1) & (t > 1e-4) & (t < distance):
+                    distance, triangle, uv = t, leaf, T.Array2f(u, v)
+            node = tj.select(enters, node + 1, after)
+        return distance, triangle, uv
+
+    @tj.syntax
+    def radiance(self, texture, origin, direction, rng):
+        """Follows one path in each lane, and returns the light that it carries."""
+        light, throughput, bounce = T.Array3f(0), T.Array3f(1), T.UInt32(0)
+        while bounce < BOUNCES:
+            distance, triangle, uv = self.intersect(origin, direction)
+            sample = T.Array2f(rng.next_float32(), rng.next_float32())
+            if triangle < 0:
+                light = throughput * sky(direction)
+            else:
+                a, b, c = vectors(self.normals, triangle, 3)
+                normal = tj.normalize(a + (b - a) * uv.x + (c - a) * uv.y)
+                origin = origin + distance * direction
+                material = tj.gather(T.UInt32, self.material, triangle)
+                hit = (origin, normal, direction, sample)
+                direction, colour = tj.switch(material, materials(texture), *hit)
+                throughput = throughput * colour
+            bounce = tj.select(triangle < 0, BOUNCES, bounce + 1)
+        return light
+
+    def render(self, texels, view, size, samples, seed):
+        """Returns a (size, size, 3) image, which is differentiable by the floor's `texels`."""
+        lane = tj.arange(T.UInt32, size * size * samples)
+        rng = T.PCG32(len(lane), initstate=tj.opaque(T.UInt64, seed))
+        x = (T.Float(lane // samples % size) + rng.next_float32()) / size - 0.5
+        y = (T.Float(lane // samples // size) + rng.next_float32()) / size - 0.5
+        sin, cos = tj.sincos(tj.opaque(T.Float, 0.3 + 2 * math.pi * view / VIEWS))
+        eye, right = T.Array3f(2.4 * sin, -2.4 * cos, 2.8), T.Array3f(cos, sin, 0)
+        ahead = tj.normalize(-eye)
+        direction = tj.normalize(ahead + 0.7 * (x * right + y * tj.cross(ahead, right)))
+        light = self.radiance(T.Texture2f(texels), eye, direction, rng)
+        return T.TensorXf(tj.ravel(tj.block_sum(light, samples)) / samples, (size, size, 3))
+
+    def loss(self, texels, target, view, samples, seed):
+        """The squared error. Separate paths for the image and its derivative keep it unbiased."""
+        size = target.shape[0]
+        image = self.render(tj.detach(texels), view, size, samples, 2 * seed)
+        image = tj.replace_grad(image, self.render(texels, view, size, samples, 2 * seed + 1))
+        return tj.mean(tj.square(image - target), axis=None)
+
+
+def vectors(table, row, count):
+    return [tj.gather(T.Array3f, table, row * count + i) for i in range(count)]
+
+
+def sky(direction):
+    sun = tj.exp(12 * (tj.dot(direction, T.Array3f(-0.6, -0.3, 0.74)) - 1))
+    return T.Array3f(0.5, 0.58, 0.7) + sun * T.Array3f(4, 3.4, 2.4)
+
+
+def materials(texture):
+    """Each of them returns a path's next direction, and the colour that it takes on."""
+
+    def clay(point, normal, direction, sample):
+        sphere = tj.sphdir(tj.acos(1 - 2 * sample.x), 2 * math.pi * sample.y)
+        return tj.normalize(normal + 0.999 * sphere), T.Array3f(0.7, 0.2, 0.1)
+
+    def textured(point, *rest):
+        colour = texture.eval(T.Array2f(1 + point.x, 1 - point.y) / 2)
+        return clay(point, *rest)[0], T.Array3f(colour)
+
+    def gold(point, normal, direction, sample):
+        return direction - 2 * tj.dot(direction, normal) * normal, T.Array3f(0.95, 0.75, 0.35)
+
+    def glass(point, normal, direction, sample):
+        cos = -tj.dot(direction, normal)
+        eta = tj.select(cos > 0, 1 / 1.5, 1.5)
+        cos_out = tj.safe_sqrt(1 - eta * eta * (1 - cos * cos))
+        reflects = sample.x < 0.04 + 0.96 * (1 - tj.minimum(abs(cos), cos_out)) ** 5
+        refracted = eta * direction + (eta * cos - tj.copysign(cos_out, cos)) * normal
+        return tj.select(reflects, direction + 2 * cos * normal, refracted), T.Array3f(1)
+
+    return [textured, clay, gold, glass]
+
+
+def relief_map(size):
+    heights = cbook.get_sample_data("jacksboro_fault_dem.npz")["elevation"][:256, 128:384]
+    image = colors.LightSource().shade(heights, colormaps["terrain"], vert_exag=0.05)[..., :3]
+    return tj.srgb_to_linear(tj.clip(tj.resample(T.TensorXf(image), (size, size, 3)), 0, 1))
+
+
+def gradient_error(scene, texels):
+    """Compares the gradient with a central difference of the same paths, in a random direction."""
+    rng = tj.rng(seed=0)
+    weight, step = rng.random(T.TensorXf, (32, 32, 3)), rng.random(T.TensorXf, texels.shape)
+
+    def brightness(texels):
+        return tj.sum(weight * scene.render(texels, 0, 32, 4, seed=0), axis=None)
+
+    texels = T.TensorXf(texels)
+    tj.enable_grad(texels)
+    tj.backward(brightness(texels))
+    slope = tj.sum(texels.grad * step, axis=None).item()
+    difference = (brightness(texels + 0.01 * step) - brightness(texels - 0.01 * step)).item() / 0.02
+    return abs(slope / difference - 1)
+
+
+def recover(scene, targets, size, steps, samples):
+    """Returns the (size, size, 3) texture under which the views look like `targets`."""
+    optimizer = tj.opt.Adam(lr=0.05, params={"texels": tj.full(T.TensorXf, 0.3, (size, size, 3))})
+    for step in (progress := trange(steps, desc="recovering")):
+        loss = scene.loss(optimizer["texels"], targets[step % VIEWS], step % VIEWS, samples, step)
+        tj.backward(loss)
+        optimizer.set_learning_rate(0.05 * 0.05 ** (step / steps))
+        optimizer.step()
+        optimizer["texels"] = tj.clip(optimizer["texels"], 0, 1)
+        progress.set_postfix_str(f"loss {loss.item():.5f}", refresh=False)
+    return tj.detach(optimizer["texels"])
+
+
+def save_picture(path, scene, truth, texels, size):
+    """Writes a view with the true texture, that texture, and the recovered one."""
+    panels = [scene.render(truth, 0, 2 * size, 128, seed=0), truth, texels]
+    panels = [tj.linear_to_srgb(tj.resample(p, (2 * size, 2 * size, 3))).numpy() for p in panels]
+    Image.fromarray(np.uint8(np.hstack(panels).clip(0, 1) * 255)).save(path)
+    error = tj.mean(tj.square(texels - truth), axis=None).item()
+    print(f"wrote {path}; the texture's PSNR is {-10 * math.log10(error):.1f} dB")
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
+    parser.add_argument("--size", type=int, default=128, help="pixels along a side of the texture")
+    parser.add_argument("--steps", type=int, default=120)
+    parser.add_argument("--samples", type=int, default=4, help="paths for each pixel and step")
+    parser.add_argument("--output", default="inverse_rendering.png")
+    args = parser.parse_args(arguments)
+    tj.set_backend(args.backend)
+
+    scene, truth = Scene(), relief_map(args.size)
+    print(f"the gradient and finite differences are {gradient_error(scene, truth):.1e} apart")
+    targets = [scene.render(truth, view, 2 * args.size, 64, seed=2**32) for view in range(VIEWS)]
+    texels = recover(scene, targets, args.size, args.steps, args.samples)
+    save_picture(args.output, scene, truth, texels, args.size)
+
+
+if __name__ == "__main__":
+    main()

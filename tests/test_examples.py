@@ -1,0 +1,122 @@
+"""Small forms of the examples converge, with gradients that finite differences confirm."""
+
+import importlib
+import itertools
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tracejit as tj
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+Image = pytest.importorskip("PIL.Image")
+
+
+@pytest.fixture
+def load(T, monkeypatch):
+    """Imports an example, with the backend under test."""
+    monkeypatch.syspath_prepend(EXAMPLES)
+    tj.set_backend(tj.backend_v(T.Float))
+    return importlib.import_module
+
+
+def figure(pattern, text):
+    return float(re.search(pattern, text)[1])
+
+
+def test_the_bvh_finds_the_hits_of_testing_every_triangle(load, T):
+    scene = load("inverse_rendering").Scene()
+    origin, aim = np.random.default_rng(0).uniform(-1, 1, (2, 64, 1, 3)) * [0.8, 0.8, 0.1]
+    origin = origin + [0, 0, 1]
+    a, b, c = scene.corners.numpy().reshape(-1, 3, 3).transpose(1, 0, 2)
+    system = np.stack(np.broadcast_arrays(origin - aim, b - a, c - a), axis=-1)
+    t, u, v = np.linalg.solve(system, (origin - a)[..., None]).T[0]
+    expected = np.where((u >= 0) & (v >= 0) & (u + v <= 1) & (t > 0), t, np.inf)
+
+    distance, triangle, _ = scene.intersect(*(T.Array3f(x[:, 0].T) for x in (origin, aim - origin)))
+    np.testing.assert_allclose(distance.numpy(), expected.min(0), rtol=1e-4)
+    np.testing.assert_array_equal(triangle.numpy(), expected.argmin(0))
+    assert len(set(triangle.numpy())) > 5
+
+
+def test_the_path_tracer_recovers_its_texture(load, T, tmp_path, capsys):
+    backend, picture = tj.backend_v(T.Float).name.lower(), tmp_path / "picture.png"
+    load("inverse_rendering").main(
+        f"--backend {backend} --size 12 --steps 60 --output {picture}".split()
+    )
+    text = capsys.readouterr().out
+    assert figure(r"differences are (\S+) apart", text) < 1e-3
+    assert figure(r"PSNR is (\S+)", text) > 23  # The first guess has 10 dB.
+    assert Image.open(picture).size == (72, 24)
+
+
+def test_two_processes_train_a_network_through_the_path_tracer(tmp_path):
+    pytest.importorskip("torch.distributed.run")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    loopback = f"--local-addr 127.0.0.1 --master-addr 127.0.0.1 --master-port {port}"
+    torchrun = f"-m torch.distributed.run --nproc-per-node 2 {loopback}"
+    options = f"--size 12 --steps 60 --samples 4 --output {tmp_path}/picture.png"
+    command = [sys.executable, *torchrun.split(), EXAMPLES / "neural_texture.py", *options.split()]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+    assert run.returncode == 0, run.stderr
+    assert figure(r"PSNR is (\S+)", run.stdout) > 20  # The first guess has 10 dB.
+
+
+def test_the_gradient_of_a_thousand_cloth_steps_matches_finite_differences(load, T):
+    example = load("cloth_control")
+    cloth = example.Cloth(5)
+    controls = T.Array3f(np.random.default_rng(0).normal(0, 0.2, (3, 2 * example.KNOTS)))
+    (gradient,) = tj.vjp(cloth.loss, controls)[1](1)
+    slope = np.linalg.norm(gradient.numpy())
+    step = gradient * (0.01 / slope)
+    difference = (cloth.loss(controls + step) - cloth.loss(controls - step)).item() / 0.02
+    assert slope == pytest.approx(difference, rel=0.01)
+
+
+def test_the_cloth_learns_to_reach_a_pose_that_it_can(load, T, tmp_path, monkeypatch):
+    example = load("cloth_control")
+    monkeypatch.setattr(example, "STEPS", 200)
+    cloth = example.Cloth(5)
+    *_, cloth.goal = cloth.simulate(tj.tile(T.Array3f(0.7, 0.3, 0.5), 2 * example.KNOTS))
+    controls, losses = example.learn(cloth, 25)
+    assert losses[-1] < 0.02 * losses[0]
+    example.save_picture(tmp_path / "picture.png", cloth, controls, losses)
+    assert Image.open(tmp_path / "picture.png").width == 960
+
+
+def test_a_uniform_volume_projects_to_its_chords(load, T):
+    depth = load("tomography").project(tj.ones(T.TensorXf, (16, 16, 16)), 3).numpy()
+    offset = (np.arange(depth.size) % 16 + 0.5) / 16 - 0.5
+    np.testing.assert_allclose(depth, 2 * np.sqrt(0.25 - offset**2), atol=0.5 / 16)
+
+
+def test_newton_cg_reconstructs_in_fewer_steps_than_adam(load, tmp_path):
+    example = load("tomography")
+    truth = example.phantom(12)
+    objective, empty = example.make_objective(truth, 16), tj.zeros_like(truth)
+    newton = list(itertools.islice(example.newton_cg(objective, empty), 12))
+    adam = list(itertools.islice(example.adam(objective, empty, 1), 60))
+    assert newton[-1][1] < adam[-1][1] < 0.01 * adam[0][1]
+    assert np.linalg.norm((newton[-1][0] - truth).numpy()) < 0.15 * np.linalg.norm(truth.numpy())
+
+
+def test_tomography_plots_each_method(load, T, tmp_path, capsys):
+    backend, picture = tj.backend_v(T.Float).name.lower(), tmp_path / "picture.png"
+    load("tomography").main(
+        f"--backend {backend} --size 8 --seconds 0.1 --output {picture}".split()
+    )
+    assert re.findall(r"(Newton-CG|Adam).* steps", capsys.readouterr().out) == [
+        "Newton-CG",
+        "Adam",
+        "Adam",
+    ]
+    assert Image.open(picture).width == 960
