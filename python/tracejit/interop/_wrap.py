@@ -29,6 +29,9 @@ def wrap(
     arguments: to a caller in PyTorch or JAX, an array that the function captures is a constant.
 
     ```python
+    import torch
+    import tracejit
+
     @tracejit.wrap(source="torch", target="tracejit")
     def shade(x):
         return tracejit.exp(-x * x)
