@@ -1,6 +1,6 @@
 """Times `torch.compile` with tracejit as its backend, beside Inductor and eager PyTorch.
 
-    ./dev python bench/torch_compile.py [MODEL ...]
+    ./dev python bench/torch_compile.py [--one-core] [MODEL ...]
 
 Each figure comes from a new process with empty caches, and is for a forward and a backward pass.
 Inductor needs a C++ compiler.
@@ -49,7 +49,13 @@ def perceptron(torch):
 MODELS = {model.__name__: model for model in (elementwise, normalise, lookup, perceptron)}
 
 
-def measure(name, backend):
+def cpu_time():
+    """Includes the compilers that have finished."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def measure(name, backend, clock):
     """Prints the seconds of the first call, and the median of later ones."""
     import torch
 
@@ -57,25 +63,25 @@ def measure(name, backend):
     inputs = [x.requires_grad_() for x in inputs]
 
     def step():
-        start = time.perf_counter()
+        start = clock()
         torch.autograd.grad(model(*inputs), inputs)
-        return time.perf_counter() - start
+        return clock() - start
 
-    start = time.perf_counter()
+    start = clock()
     if backend != "none":
         model = torch.compile(model, backend=backend, fullgraph=True)
     step()
-    first = time.perf_counter() - start
-    while time.perf_counter() < start + first + 1.5:
+    first = clock() - start
+    while clock() < start + first + 1.5:
         step()
     print(first, statistics.median(step() for _ in range(50)))
 
 
-def cell(name, backend):
+def cell(name, backend, one_core):
     with tempfile.TemporaryDirectory() as folder:
         caches = ("TMPDIR", "XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR", "TRACEJIT_CACHE_DIR")
         run = subprocess.run(
-            [sys.executable, __file__, name, "--only", backend],
+            [sys.executable, __file__, name, "--only", backend, *["--one-core"] * one_core],
             env=os.environ | dict.fromkeys(caches, folder),
             stdout=subprocess.PIPE,
         )
@@ -89,14 +95,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=", ".join(MODELS))
     parser.add_argument("--only", choices=BACKENDS, help="measure one backend, in this process")
+    parser.add_argument(
+        "--one-core", action="store_true", help="count CPU time on one core, for a busy machine"
+    )
     args = parser.parse_args()
+    if args.one_core:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        os.environ["OMP_NUM_THREADS"] = "1"
     if not args.only:
         print(f"{'warm, first':12}" + "".join(f"{backend:>22}" for backend in BACKENDS))
     for name in args.models or MODELS:
         if args.only:
-            measure(name, args.only)
+            measure(name, args.only, cpu_time if args.one_core else time.perf_counter)
         else:
-            print(f"{name:12}" + "".join(cell(name, backend) for backend in BACKENDS), flush=True)
+            cells = [cell(name, backend, args.one_core) for backend in BACKENDS]
+            print(f"{name:12}" + "".join(cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ Object Describe(const Arguments& args) {
 }  // namespace
 
 void BindForeignCalls(PyObject* module) {
-  Define(module, "record_call(function, inputs, watched, flags)",
+  Define(module, "record_foreign_call(function, inputs, watched, flags)",
          "Traces a function from a list of tensors to a list of arrays, and returns the call.\n\n"
          "Each input is an array, or a DLPack capsule whose memory is borrowed.",
          RecordCall);

@@ -91,7 +91,9 @@ class _Derivative(_Program):
         self.flags = flags = parent.flags
 
         def derivative(tensors: list[Any]) -> list[Any]:
-            call = _core.record_call(parent.function, tensors[: len(watched)], watched, flags)
+            call = _core.record_foreign_call(
+                parent.function, tensors[: len(watched)], watched, flags
+            )
             seeds = spread(tensors[len(watched) :], watched if forward else floating)
             return _core.call_outputs(_core.derive_call(call, forward, seeds, False))
 
@@ -119,7 +121,7 @@ def _run(*arrays: Any, program: _Program, rank: int) -> list[Any]:
         signatures = program.infer(_signatures(inputs, rank))
         return [np.empty((*batch, *shape), dtype) for dtype, shape in signatures]
     calls = [
-        _core.record_call(
+        _core.record_foreign_call(
             program.function, [capsule_of(x[(*at, ...)]) for x in inputs], (), program.flags
         )
         for at in batch_positions(batch)

@@ -71,7 +71,9 @@ class Root:
 
     def trace(self, inputs: Tensors, parent: object = None) -> object:
         """Returns the call for `inputs`, which it borrows."""
-        return _core.record_call(self.function, map(lend_torch, inputs), self.watched, self.flags)
+        return _core.record_foreign_call(
+            self.function, map(lend_torch, inputs), self.watched, self.flags
+        )
 
 
 class Derivative:

@@ -58,7 +58,7 @@ class Invocation:
         """Returns the results for such inputs, from a call on placeholders."""
         try:
             placeholders = [_core.placeholder(*spec) for spec in inputs]
-            call = _core.record_call(self, placeholders, (), _core.thread_flags())
+            call = _core.record_foreign_call(self, placeholders, (), _core.thread_flags())
         except IndexError as error:
             if _core.PLACEHOLDER_READ not in str(error):
                 raise

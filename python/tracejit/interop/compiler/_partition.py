@@ -128,7 +128,7 @@ class _Segment:
             for x in inputs
             if isinstance(x, torch.Tensor)
         ]
-        call = _core.record_call(function, map(lend_torch, memory), (), flags)
+        call = _core.record_foreign_call(function, map(lend_torch, memory), (), flags)
         results = []
         for capsule, (_, order) in zip(_core.finish_calls([call]), self._outputs, strict=True):
             result = torch.from_dlpack(capsule)
