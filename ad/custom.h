@@ -15,9 +15,9 @@ namespace tracejit::ad {
 
 // The callbacks get values that are off the tape, with zeros for missing seeds, and may return
 // empty Values for zero. They run isolated, so they may start traversals of their own. The tangents
-// of implicit inputs are their stored gradients during Forward, and what Backward adds to these,
-// directly or by a traversal, are their adjoints. What the callbacks compute cannot be
-// differentiated again: an attempt is an error.
+// of all inputs are their stored gradients during Forward, and what Backward adds to those of the
+// implicit ones, directly or by a traversal, are their adjoints. What the callbacks compute cannot
+// be differentiated again: an attempt is an error.
 class CustomCallbacks : public RefCounted<CustomCallbacks> {
  public:
   virtual ~CustomCallbacks() = default;

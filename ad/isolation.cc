@@ -27,6 +27,13 @@ std::vector<Var> Isolation::held() const {
   return gradients;
 }
 
+bool Isolation::HasCompleteTangent(const TapeNode& node) const {
+  for (const Edge& edge : complete_) {
+    if (edge.node() == &node) return true;
+  }
+  return outer_ != nullptr && outer_->HasCompleteTangent(node);
+}
+
 void Isolation::Hold(Arrival arrival, uint32_t flags) {
   flags_ = flags;
   for (Arrival& earlier : arrivals_) {

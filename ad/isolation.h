@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "ad/tape.h"
 #include "ad/value.h"
 #include "ir/registry/var.h"
@@ -35,7 +36,12 @@ class Isolation {
   // The gradients held back so far, for an evaluated loop to evaluate.
   std::vector<Var> held() const;
 
+  // Makes forward traversals begin at `nodes`, whose stored tangents are complete already. The
+  // span must outlive the isolation.
+  void BeginTangentsAt(absl::Span<const Edge> nodes) { complete_ = nodes; }
+
   // For traversals.
+  bool HasCompleteTangent(const TapeNode& node) const;
   static Isolation* Current() { return current_; }
   bool Excludes(const TapeNode& node) const { return node.id() < first_id_; }
   void Hold(Arrival arrival, uint32_t flags);
@@ -50,6 +56,7 @@ class Isolation {
   uint64_t first_id_;
   uint32_t flags_ = 0;
   std::vector<Arrival> arrivals_;
+  absl::Span<const Edge> complete_;
 };
 
 }  // namespace tracejit::ad

@@ -87,7 +87,7 @@ Value Chain(Op op, size_t i, const Primals& primals, const Value& seed) {
     case Op::kSub:      return i == 0 ? seed : -seed;
     case Op::kNeg:      return -seed;
     case Op::kDiv:      return i == 0 ? Scale(seed, Rcp(b)) : -Scale(Scale(seed, Rcp(b)), primals.result);
-    case Op::kAbs:      return Select(a < 0, -seed, seed);
+    case Op::kAbs:      return Select(a < 0, -seed, Select(Equal(a, Like(a, 0)), Like(seed, 0), seed));
     case Op::kCopySign: return Select(Equal(a, primals.result), seed, -seed);
     case Op::kMin:      return only_where(a <= b, i == 0);
     case Op::kMax:      return only_where(a > b, i == 0);

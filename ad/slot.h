@@ -3,6 +3,7 @@
 #ifndef AD_SLOT_H_
 #define AD_SLOT_H_
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -11,8 +12,8 @@
 
 namespace tracejit::ad {
 
-// Counts the symbolic loops that this thread has begun to record.
-inline thread_local constinit uint32_t loop_clock = 0;
+// Counts the symbolic loops that have begun to record, on all threads since slots cross them.
+inline constinit std::atomic<uint32_t> loop_clock = 0;
 
 // A slot lives on the heap, under Ref. Like any object, it must not be rebound by one thread while
 // another uses it.

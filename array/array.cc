@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "array/rebind.h"
 #include "backends/registry.h"
 #include "backends/runtime/budget.h"
 #include "ir/error.h"
@@ -14,7 +15,7 @@ namespace {
 // `source` is a private copy, so its slots may be taken.
 void Adopt(Array& target, Array& source) {
   if (target.type().is_leaf()) {
-    target.value = std::move(source.value);
+    Rebind(target, std::move(source.value));
     return;
   }
   const size_t shared = std::min(target.size(), source.size());
@@ -93,7 +94,7 @@ void Assign(Array& target, const Array& source) {
     FailInternal("assigning a ", source.type().FullName(), " to a ", target.type().FullName());
   }
   if (target.type().is_leaf()) {
-    target.value = source.value;
+    Rebind(target, source.value);
   } else {
     Adopt(target, *Copy(source));
   }

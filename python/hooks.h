@@ -36,6 +36,14 @@ struct ArrayHooks {
 
 inline constinit ArrayHooks array_hooks;
 
+// Writes the text of symbolic print statements. Null while none is waiting.
+inline constinit PyObject* output_hook = nullptr;
+
+// For whatever evaluates or reads values for the user.
+inline void WriteDelayedOutput() {
+  if (output_hook != nullptr) Call(Borrow(output_hook).get());
+}
+
 }  // namespace tracejit::python
 
 #endif  // PYTHON_HOOKS_H_

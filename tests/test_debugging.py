@@ -60,10 +60,10 @@ def test_print_shows_only_active_lanes(T, capsys):
 
 def test_symbolic_print_lists_each_lanes_iterations_once_at_the_next_eval(T, capsys):
     result = count_up(T, [2, 3], lambda i: tj.print("{thread_id=} {i=}", i=i))
-    assert list(result) == [2, 3]
     assert capsys.readouterr().out == ""
     tj.eval()
     tj.eval()
+    assert list(result) == [2, 3]
     assert capsys.readouterr().out == "thread_id=[0, 0, 1, 1, 1] i=[0, 1, 0, 1, 2]\n"
 
 
@@ -161,7 +161,7 @@ def test_allclose_agrees_with_numpy(T, equal_nan):
     for a in values:
         for b in values:
             expected = np.allclose(a, b, equal_nan=equal_nan)
-            assert tj.allclose(T.Float64(a), b, equal_nan=equal_nan) is expected
+            assert tj.allclose(T.Float64(a), b, equal_nan=equal_nan)[0] is expected
             assert tj.allclose([a], np.array([b]), equal_nan=equal_nan) is expected
 
 

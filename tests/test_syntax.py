@@ -300,13 +300,14 @@ def test_a_condition_may_draw_random_numbers(T):
     close(f(T.PCG32(8)), [[d[lane] < 0.7 for d in draws].index(False) for lane in range(8)])
 
 
-def test_changing_a_captured_object_is_refused_and_undone(T):
-    rng, bins = T.PCG32(2), tj.zeros(T.Float, 2)
+def test_replacing_part_of_a_captured_object_is_refused_and_undone(T):
+    totals, bins = {"a": T.Float(4)}, tj.zeros(T.Float, 2)
 
     @tj.syntax
-    def draws(i):
+    def adds(i):
         while i < 2:
-            i += 1 + rng.next_uint32() % 2
+            totals["a"] = totals["a"] + 1
+            i += 1
 
     @tj.syntax
     def scatters(i):
@@ -314,9 +315,9 @@ def test_changing_a_captured_object_is_refused_and_undone(T):
             bins[i] = 7
             i += 1
 
-    with pytest.raises(RuntimeError, match="changes 'rng"):
-        draws(T.UInt32(0, 1))
-    assert list(rng.next_uint32()) == list(T.PCG32(2).next_uint32())
+    with pytest.raises(RuntimeError, match="replaces 'totals"):
+        adds(T.UInt32(0, 1))
+    close(totals["a"], [4])
     scatters(T.UInt32(1, 5))
     close(bins, [0, 7])
 

@@ -22,6 +22,7 @@ cc_library(
     hdrs = ["gradients.h"],
     implementation_deps = [
         "//ad:gradient",
+        "//ad:recording",
         "//array",
         "//array:gradient",
         "//ir:error",

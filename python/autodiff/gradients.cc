@@ -10,6 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "ad/gradient.h"
+#include "ad/recording.h"
 #include "array/array.h"
 #include "array/gradient.h"
 #include "ir/error.h"
@@ -34,6 +35,7 @@ Values ValuesOf(absl::string_view call, Leaves trees) {
 }
 
 Object SetEnabled(absl::string_view call, Leaves trees, bool enabled) {
+  if (enabled && ad::RecordingScope::AllSuspended()) return None();
   for (PyObject* tree : trees) {
     VisitSlots(call, tree, [&](Array& slot) {
       if (slot.differentiable) slot.value = enabled ? ad::EnableGrad(slot.value) : slot.value.var();
@@ -141,7 +143,7 @@ Function PropagateFrom(ad::Mode mode, bool keep_seeds) {
 
 Function PropagateTo(ad::Mode mode) {
   return [=](const Arguments& args) {
-    Leaves trees = args.rest;
+    Leaves trees = args.Given(1) && args.rest.empty() ? Leaves(args.named + 1, 1) : args.rest;
     PyObject* flag_argument = args[0];
     if (flag_argument == nullptr && trees.size() == 2 && PyLong_Check(trees[1]) != 0) {
       flag_argument = trees[1];
@@ -162,7 +164,8 @@ Function PropagateTo(ad::Mode mode) {
 void BindTracking(PyObject* module) {
   Define(module, "enable_grad(*args)",
          "Starts to differentiate by the floating-point arrays of the `.ad` modules in the PyTrees "
-         "`args`. Everything else in them is ignored.",
+         "`args`. Everything else in them is ignored. It does nothing inside a suspend_grad() "
+         "without arguments.",
          [](const Arguments& args) { return SetEnabled(args.call, args.rest, true); });
   Define(module, "disable_grad(*args)", "Detaches the arrays in the PyTrees `args`, in place.",
          [](const Arguments& args) { return SetEnabled(args.call, args.rest, false); });
@@ -224,12 +227,15 @@ void BindStorage(PyObject* module) {
 
 void BindTraversals(PyObject* module) {
   constexpr absl::string_view kFlags = " `flags` combines members of ADFlag.";
-  Define(module, "enqueue(mode, *args)",
-         "Adds to this thread's next traverse() all that follows the arrays in `args` "
+  Define(module, "enqueue(mode, *args, arg=None)",
+         "Adds to this thread's next traverse() all that follows the arrays in `args` or `arg` "
          "(ADMode.Forward), or all that precedes them (ADMode.Backward).",
          [](const Arguments& args) {
            const ad::Mode mode = ModeOf(args);
            for (const ad::Value& value : ValuesOf(args.call, args.rest)) ad::Enqueue(mode, value);
+           if (args.Given(1)) {
+             for (const ad::Value& value : ValuesOf(args.call, {args[1]})) ad::Enqueue(mode, value);
+           }
            return None();
          });
   Define(module, "traverse(mode, flags=7)",
@@ -254,7 +260,7 @@ void BindTraversals(PyObject* module) {
            absl::StrCat("Propagates the gradient stored for `arg`, or ones if there is none, ",
                         reach, kFlags),
            PropagateFrom(mode, /*keep_seeds=*/true));
-    Define(module, absl::StrCat(name, "_to(*args, flags=7)"),
+    Define(module, absl::StrCat(name, "_to(*args, flags=7, arg=None)"),
            absl::StrCat("Propagates stored gradients ", name,
                         " as far as `args`, and returns theirs: a tuple unless there is one "
                         "argument.",

@@ -23,6 +23,7 @@ cc_library(
     srcs = ["regions.cc"],
     hdrs = ["regions.h"],
     implementation_deps = [
+        ":captures",
         "//array/control:branches",
         "//array/control:evaluated_loop",
         "//array/control:state",
@@ -33,6 +34,7 @@ cc_library(
         "//python:coerce",
         "//python:frames",
         "//python:function",
+        "//python/runtime:host",
     ],
     deps = ["//python:object"],
 )
@@ -48,6 +50,23 @@ cc_library(
         "//python:array_object",
         "//python:function",
         "//python:pytree",
+    ],
+    deps = ["//python:object"],
+)
+
+cc_library(
+    name = "captures",
+    srcs = ["captures.cc"],
+    hdrs = ["captures.h"],
+    implementation_deps = [
+        "//ad:control_flow",
+        "//array",
+        "//array:rebind",
+        "//python:array_object",
+        "//python:frames",
+        "//python:function",
+        "//python:pytree",
+        "@absl",
     ],
     deps = ["//python:object"],
 )

@@ -14,8 +14,10 @@
 #include "ir/registry/scope.h"
 #include "python/array_object.h"
 #include "python/coerce.h"
+#include "python/control/captures.h"
 #include "python/frames.h"
 #include "python/function.h"
+#include "python/runtime/host.h"
 
 namespace tracejit::python {
 namespace {
@@ -51,6 +53,7 @@ Object WrapAll(const std::optional<Arrays>& arrays, PyObject* like) {
 void BindSymbolicLoop(PyObject* module) {
   Define(module, "open_symbolic_loop(state, names, entry)",
          "Makes the arrays of `state` symbolic, and returns a frame.", [](const Arguments& args) {
+           WatchInterrupts();
            return OpenFrame<SymbolicLoop>(ToArrays(args, 0), ToNames(args[1]),
                                           RequireArray(args.call, args[2]));
          });
@@ -139,6 +142,7 @@ void BindBranches(PyObject* module) {
 
 void BindRegions(PyObject* module) {
   BindSymbolicLoop(module);
+  BindCaptures(module);
   BindEvaluatedLoop(module);
   BindBranches(module);
 }

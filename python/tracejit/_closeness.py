@@ -59,14 +59,22 @@ def _mismatches(
 
 def allclose(
     a: Any, b: Any, rtol: float | None = None, atol: float | None = None, equal_nan: bool = False
-) -> bool:
+) -> Any:
     """Returns whether `abs(a - b) <= abs(b) * rtol + atol` holds for all entries.
 
     `a` and `b` are arrays, numbers or sequences of them, and broadcast. The default (rtol, atol) is
     (1e-2, 1e-2) in half precision, (1e-3, 1e-5) in single precision and (1e-5, 1e-8) otherwise.
     An infinity is close only to itself, and a NaN to another only with `equal_nan`.
+
+    The answer is what `all(a == b, axis=None)` would be: a mask with one entry if `a` or `b` is a
+    traced array or a tensor, and otherwise a bool.
     """
-    return not any(True for _ in _mismatches("tracejit.allclose()", a, b, rtol, atol, equal_nan))
+    call = "tracejit.allclose()"
+    close = not any(True for _ in _mismatches(call, a, b, rtol, atol, equal_nan))
+    if not any(tj.is_jit_v(x) or tj.is_tensor_v(x) for x in (a, b)):
+        return close
+    dtype = _core.common_type(call, a, b)
+    return tj.mask_t(dtype if tj.is_tensor_v(dtype) else tj.leaf_t(dtype))(close)
 
 
 def assert_allclose(

@@ -14,7 +14,22 @@ __all__ = [
 ]
 
 
-class JitBackend(enum.Enum):
+class Named(enum.Enum):
+    """An enumeration whose members show as `Class.Member`."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+    __str__ = __repr__
+
+
+class NamedInt(int, Named):
+    """The same, with members that are integers."""
+
+    __repr__ = __str__ = Named.__repr__
+
+
+class JitBackend(Named):
     """Where an array lives. Scalar types have `Invalid`, and `Metal` is never available."""
 
     Invalid = 0
@@ -23,7 +38,7 @@ class JitBackend(enum.Enum):
     Metal = 3
 
 
-class JitFlag(enum.IntEnum):
+class JitFlag(NamedInt):
     """Options for tracing and evaluation, which each thread sets for itself.
 
     `SymbolicLoops`, `SymbolicConditionals`, `SymbolicCalls` and `CompressLoops` choose the default
@@ -73,7 +88,7 @@ class JitFlag(enum.IntEnum):
     Recording = SymbolicScope
 
 
-class KernelType(enum.Enum):
+class KernelType(Named):
     """The kind of a launch in `kernel_history`. `JIT` is a kernel made from traced operations."""
 
     JIT = 0
@@ -90,7 +105,7 @@ class KernelType(enum.Enum):
     LLVMHostFunc = 11
 
 
-class KernelRecordingMode(enum.Enum):
+class KernelRecordingMode(Named):
     """Whether a launch in `kernel_history` belongs to a frozen function."""
 
     Inactive = 0
@@ -98,7 +113,7 @@ class KernelRecordingMode(enum.Enum):
     Replayed = 2
 
 
-class ADMode(enum.Enum):
+class ADMode(Named):
     """The direction in which derivatives are propagated."""
 
     Primal = 0
@@ -106,7 +121,7 @@ class ADMode(enum.Enum):
     Backward = 2
 
 
-class ADFlag(enum.IntEnum):
+class ADFlag(NamedInt):
     """Options of a traversal, to be combined with `|`.
 
     `ClearEdges` frees the traversed graph. `ClearInput` and `ClearInterior` drop the gradients of
@@ -125,7 +140,7 @@ class ADFlag(enum.IntEnum):
     Default = ClearEdges | ClearVertices
 
 
-class ReduceOp(enum.Enum):
+class ReduceOp(Named):
     """How a reduction or a scatter combines elements. `Identity` overwrites."""
 
     Identity = 0
@@ -137,7 +152,7 @@ class ReduceOp(enum.Enum):
     Or = 6
 
 
-class ReduceMode(enum.Enum):
+class ReduceMode(Named):
     """A hint on how to run a scatter. The scheduler chooses by itself, so none changes a result."""
 
     Auto = 0

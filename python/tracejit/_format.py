@@ -13,6 +13,9 @@ __all__ = ["format"]
 
 _MAX_DEPTH = 200
 
+# Without a format string, a call shows its keyword argument `value`.
+NO_FORMAT = "{value}"
+
 
 class Message:
     """A format string, split into text and the values that its fields name."""
@@ -61,7 +64,7 @@ class Message:
 
     def render(self, values: list[Any], limit: int) -> str:
         """Returns the text, with `values` in the place of the message's own."""
-        tj.schedule(values)
+        tj.schedule(*values)
         pieces = [self._texts[0]]
         for value, spec, text in zip(values, self._specs, self._texts[1:], strict=True):
             pieces += [_field_text(value, spec, limit), text]
@@ -154,7 +157,7 @@ def as_mask(active: Any) -> Any:
     return tj.mask_t(active)(active) if tj.is_array_v(active) else bool(active)
 
 
-def format(fmt: Any, *args: Any, limit: int = 20, **kwargs: Any) -> str:
+def format(fmt: Any = NO_FORMAT, *args: Any, limit: int = 20, **kwargs: Any) -> str:
     """Returns `fmt` with its fields replaced by arrays, PyTrees or other values.
 
     `{}` and `{0}` stand for `args`, `{name}` for `kwargs`, and `{name=}` shows the name too.

@@ -1,10 +1,10 @@
 """Labels, listings of live values, log levels and marks for profilers."""
 
-import enum
 import functools
 from typing import Any
 
 from . import _core
+from ._enums import NamedInt
 
 __all__ = [
     "LogLevel",
@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 
-class LogLevel(enum.IntEnum):
+class LogLevel(NamedInt):
     """How much tracejit reports. Each level includes those before it."""
 
     Disable = 0

@@ -39,7 +39,8 @@ def while_loop(
     """Runs `state = body(*state)` in each lane for as long as `cond(*state)` holds there.
 
     The loop is differentiable in both modes and to any order, by its state and by what the two
-    functions capture.
+    functions capture. A symbolic loop adds to its state the captured arrays that it changes in
+    place, such as a generator's, and to do so calls the functions once more.
 
     Args:
         state: A tuple of PyTrees. The body gets copies; an object that it changes in place and
@@ -87,6 +88,8 @@ def run_loop(
             loop = _Loop(state, entry, cond, body, names, strict)
             if (final := loop.record()) is not None:
                 return final
+            if loop.captured:
+                return _run_with_captured(loop.captured, state, entry, cond, body, names, strict)
             # Compression would break what the body captures, which symbolic mode allows.
             entry, compress = loop.entry, False
         if compress is None:
@@ -96,6 +99,50 @@ def run_loop(
         if label:
             error.add_note(f"In the loop '{label}'.")
         raise
+
+
+def _run_with_captured(
+    captured: list[Any],
+    state: State,
+    entry: Any,
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    labels: Sequence[str],
+    strict: bool,
+) -> State:
+    """Runs a symbolic loop whose functions change the flat arrays `captured` in place."""
+    count = len(state)
+
+    def swap(values: State) -> None:
+        for array, value in zip(captured, values, strict=True):
+            former = _core.copy_array(array)
+            _core.assign_array(array, value)
+            _core.assign_array(value, former)
+
+    def lend(function: Callable[[], Any], values: State) -> Any:
+        swap(values)
+        try:
+            # The result may be one of the captured arrays, which is about to change back.
+            result = Node(function(), "state")
+            arrays = result.arrays()
+            aliases = [_core.shares_slots(array, captured) for array in arrays]
+            copies = (
+                _core.copy_array(a) if is_alias else a
+                for a, is_alias in zip(arrays, aliases, strict=True)
+            )
+            return result.rebuild(copies) if any(aliases) else result.value
+        finally:
+            swap(values)
+
+    def wide_cond(*state: Any) -> Any:
+        return lend(lambda: cond(*state[:count]), state[count:])
+
+    def wide_body(*state: Any) -> State:
+        return *lend(lambda: _step(body, state[:count]), state[count:]), *state[count:]
+
+    labels = [*labels, *["a captured array"] * len(captured)]
+    wide = (*state, *captured)
+    return run_loop(wide, entry, wide_cond, wide_body, labels, None, "symbolic", strict)[:count]
 
 
 def _step(body: Callable[..., Any], state: State) -> State:
@@ -116,6 +163,7 @@ class _Loop:
 
     Attributes:
         entry: The condition before the loop. Recording gives it the loop's width.
+        captured: The flat arrays from outside the state that recording found changed in place.
     """
 
     def __init__(
@@ -128,6 +176,7 @@ class _Loop:
         strict: bool,
     ) -> None:
         self.entry = entry
+        self.captured: list[Any] = []
         self._cond = cond
         self._body = body
         self._labels = labels
@@ -138,18 +187,26 @@ class _Loop:
         self._latest = self._state
 
     def record(self) -> State | None:
-        """Returns the final state, or None if only evaluated mode can differentiate the loop."""
+        """Returns the final state.
+
+        It is None if the loop has `captured` arrays, or only evaluated mode can differentiate it.
+        """
         arrays = [_core.copy_array(array) for array in self._initial]
         frame = _core.open_symbolic_loop(arrays, self._state.names(), self.entry)
         outer_width = recording.width
         try:
             recording.width = max(outer_width, math.prod(self.entry.shape))
             given = Node(self._state.rebuild(arrays), "state", self._labels)
-            condition = self._condition(given.value)
+            condition = self._watch(arrays, self._condition, given.value)
+            if self.captured:
+                return None
             is_pure = not _core.symbolic_loop_touched(frame) and given.is_current()
             if is_pure:
                 condition = _core.copy_array(condition)
-                following = self._accept(given, _step(self._body, given.value))
+                state = self._watch(arrays, _step, self._body, given.value)
+                if self.captured:
+                    return None
+                following = self._accept(given, state)
                 finals = _core.finish_symbolic_loop(frame, condition, following)
                 self.entry = _core.symbolic_loop_entry(frame)
         finally:
@@ -158,6 +215,15 @@ class _Loop:
         if not is_pure:
             return self._record_rotated()
         return None if finals is None else self._settle(finals)
+
+    def _watch(self, state: list[Any], function: Callable[..., Any], *args: Any) -> Any:
+        """Calls `function`, and notes and undoes its changes to arrays that are not in `state`."""
+        log = _core.open_rebind_log()
+        try:
+            return function(*args)
+        finally:
+            self.captured = _core.undo_captured_changes(log, state)
+            _core.close_frame(log)
 
     def _record_rotated(self) -> State | None:
         """Records a loop whose condition has effects, as a part of the iteration before."""
@@ -170,7 +236,7 @@ class _Loop:
         labels = ["the condition", *self._labels]
         loop = _Loop(state, self.entry, lambda go, *_: go, body, labels, self._strict)
         final = loop.record()
-        self.entry = loop.entry
+        self.entry, self.captured = loop.entry, loop.captured
         return None if final is None else final[1:]
 
     def evaluate(self, compress: bool) -> State:

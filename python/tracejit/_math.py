@@ -1,5 +1,7 @@
 """Elementwise mathematics. Functions take arrays of any type, and Python numbers."""
 
+import functools
+import operator
 import warnings
 from typing import Any
 
@@ -86,14 +88,21 @@ def isnan(arg: Any, /) -> Any:
     return arg != arg
 
 
+def _over_parts(arg: Any, mask: Any, combine: Any) -> Any:
+    return functools.reduce(combine, mask) if is_complex_v(arg) or is_quaternion_v(arg) else mask
+
+
 def isinf(arg: Any, /) -> Any:
-    """Returns a mask of the elements that are infinite, of either sign."""
-    return abs(_components(arg)) == inf
+    """Returns a mask of the elements that are infinite, of either sign.
+
+    A complex number or a quaternion is one element, which is infinite if any part of it is.
+    """
+    return _over_parts(arg, abs(_components(arg)) == inf, operator.or_)
 
 
 def isfinite(arg: Any, /) -> Any:
     """Returns a mask of the elements that are neither infinite nor NaN."""
-    return abs(_components(arg)) < inf
+    return _over_parts(arg, abs(_components(arg)) < inf, operator.and_)
 
 
 def sign(arg: Any, /) -> Any:

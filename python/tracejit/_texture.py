@@ -1,6 +1,5 @@
 """The texture classes of the type modules, such as `Texture2f`."""
 
-import enum
 import itertools
 import math
 import operator
@@ -10,19 +9,20 @@ from typing import Any, ClassVar, overload
 import tracejit as tj
 
 from . import _core
+from ._enums import Named
 from ._stateful import Checkpointed, specialize
 
 __all__ = ["FilterMode", "WrapMode"]
 
 
-class FilterMode(enum.Enum):
+class FilterMode(Named):
     """How `eval` of a texture combines texels: it takes the nearest, or blends those around."""
 
     Nearest = 0
     Linear = 1
 
 
-class WrapMode(enum.Enum):
+class WrapMode(Named):
     """What lies outside a texture: copies of it, its edge, or its alternating mirror images."""
 
     Repeat = 0

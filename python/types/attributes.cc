@@ -18,6 +18,7 @@
 #include "python/array_object.h"
 #include "python/coerce.h"
 #include "python/function.h"
+#include "python/hooks.h"
 
 namespace tracejit::python {
 namespace {
@@ -119,6 +120,7 @@ Object EmptyNumpy(absl::Span<const int64_t> shape, absl::string_view dtype) {
 }
 
 Object ToNumpy(const Array& source) {
+  WriteDelayedOutput();
   // A copy, which no other thread can change while this one waits for a kernel.
   const ArrayRef array = array::Copy(source);
   const array::Shape shape = array::ShapeOf(*array);
@@ -247,6 +249,7 @@ void DefineCopies(PyTypeObject* type) {
       type, "item(self)", "Returns the only element as a Python number.",
       [](const Arguments& args) {
         const Array& array = Self(args);
+        WriteDelayedOutput();
         const array::Shape shape = array::ShapeOf(array);
         if (array::ElementCount(shape) != 1) {
           Fail(ErrorKind::kRuntime, args.call, ": needs exactly one element, but the shape is ",
@@ -290,7 +293,10 @@ void FillAttributeSlots(PyTypeObject& type) {
   type.tp_getattro = &GetAttribute;
   type.tp_setattro = &SetAttribute;
   type.tp_repr = [](PyObject* self) {
-    return Guard([&] { return NewString(array::ToString(Unwrap(self))); });
+    return Guard([&] {
+      WriteDelayedOutput();
+      return NewString(array::ToString(Unwrap(self)));
+    });
   };
 }
 

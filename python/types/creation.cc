@@ -83,6 +83,22 @@ ArrayRef ConstructFromCall(const ArrayType& type, Objects arguments, PyObject* k
   return Construct(type, arguments);
 }
 
+// A vector with one plain argument for each entry, or null for any other call.
+ArrayRef PlainVector(const ArrayType& type, Objects arguments) {
+  if (type.dims().size() != 1 || type.dims()[0] != std::ssize(arguments)) return nullptr;
+  const ArrayType& entry = type.child();
+  ArrayRef vector = MakeRef<Array>(type, ad::Value());
+  for (PyObject* argument : arguments) {
+    ad::Value literal;
+    const ad::Value* value = PlainValue(entry, argument, literal);
+    if (value == nullptr) return nullptr;
+    const bool tracked = value->tape() != nullptr;
+    vector->entries.push_back(
+        MakeRef<Array>(entry, tracked ? array::ConvertValue(*value, entry) : *value));
+  }
+  return vector;
+}
+
 // Calls of the classes themselves. A user's subclass goes through __new__ and Initialize.
 PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyObject* names) {
   return Guard([&] {
@@ -93,6 +109,9 @@ PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyO
       if (const ad::Value* value = PlainValue(type, arguments[0], literal)) {
         return WrapLeaf(type, array::ConvertValue(*value, type));
       }
+    }
+    if (names == nullptr && count > 1 && type.backend() != BackendId::kCuda) {
+      if (ArrayRef vector = PlainVector(type, {arguments, count})) return Wrap(std::move(vector));
     }
     const Object keywords = names != nullptr ? Own(PyDict_New()) : Object();
     for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
@@ -182,8 +201,11 @@ class Filler {
 };
 
 Object Opaque(const Arguments& args) {
+  if ((args[0] == nullptr) == (args[3] == nullptr) || (args[3] != nullptr && args[1] != nullptr)) {
+    Fail(ErrorKind::kType, args.call, ": give either a type and a value, or one array or PyTree.");
+  }
   if (args[1] != nullptr) return Filler(args.call, args[1], args[2], true).Make(args[0]);
-  return MapArrays(args.call, args[0], [](PyObject* object) {
+  return MapArrays(args.call, args[args[0] != nullptr ? 0 : 3], [](PyObject* object) {
     ArrayRef copy = array::Copy(Unwrap(object));
     MakeOpaque(*copy);
     return WrapLike(object, std::move(copy));
@@ -204,11 +226,15 @@ Object Arange(const Arguments& args) {
 Object Width(const Arguments& args) {
   uint32_t width = 1;
   // Arrays of numbers have no lanes. Their last axis counts only if nothing else has any.
-  int64_t without_lanes = args.rest.empty() ? 0 : 1;
+  int64_t without_lanes = 0;
   bool has_lanes = false;
   for (PyObject* tree : args.rest) {
-    VisitArrays(args.call, tree, [&](PyObject* object) {
-      const Array& array = Unwrap(object);
+    VisitZipped(args.call, {tree}, [&](Leaves leaves) {
+      if (!IsArray(leaves[0])) {
+        without_lanes = std::max<int64_t>(without_lanes, 1);
+        return;
+      }
+      const Array& array = Unwrap(leaves[0]);
       if (array.type().leaf().is_number()) {
         without_lanes = array::ShapeOf(array).back();
       } else {
@@ -244,10 +270,11 @@ void BindCreation(PyObject* module) {
          "Returns an array, a tensor or a structure of type `dtype` that is filled with `value`. "
          "`shape` is the size of every axis, or only the number of lanes.",
          [](const Arguments& args) { return Filler(args.call, args[1], args[2]).Make(args[0]); });
-  Define(module, "opaque(dtype, value=None, shape=1)",
-         "Like full(), but the value stays out of the code of kernels, so that changing it "
-         "compiles nothing. With one argument, returns such a copy of an array or a PyTree.",
-         &Opaque);
+  Define(
+      module, "opaque(dtype=None, value=None, shape=1, *, arg=None)",
+      "Like full(), but the value stays out of the code of kernels, so that changing it "
+      "compiles nothing. With one argument, or `arg`, returns such a copy of an array or a PyTree.",
+      &Opaque);
   Define(module, "arange(dtype, start=None, stop=None, step=1, *, size=None)",
          "Returns the integers of range(start, stop, step), or of range(size) if only one number "
          "is given, as a flat array or a tensor.",
@@ -273,10 +300,11 @@ void BindCreation(PyObject* module) {
            return WrapLike(args[0], array::Reinterpret(RequireArray(args.call, args[1]),
                                                        RequireType(args.call, args[0])));
          });
-  Define(module, "width(*args)",
-         "Returns the number of lanes that all arrays in the arguments broadcast to, or 1 if "
-         "there are none.",
-         &Width);
+  Define(
+      module, "width(*args)",
+      "Returns the number of lanes that all arrays in the arguments broadcast to. Without arrays "
+      "it is 1, and 0 if there are only empty containers.",
+      &Width);
 }
 
 }  // namespace tracejit::python

@@ -8,6 +8,7 @@
 #include "array/convert.h"
 #include "array/elementwise.h"
 #include "array/layout.h"
+#include "array/rebind.h"
 #include "backends/runtime/budget.h"
 #include "ir/error.h"
 #include "ir/trace/builder.h"
@@ -129,6 +130,7 @@ Object GetItem(PyObject* self, PyObject* key) {
   if (type.is_tensor()) return array_hooks.get_tensor_item(self, key);
   if (IsPosition(key)) {
     if (type.is_nested()) return Wrap(array.entries[Position(array, key)]);
+    WriteDelayedOutput();
     return WrapElement(type.element(), array::ReadElement(array.value, LaneToRead(array, key)));
   }
   if (type.is_flat() && !PyTuple_Check(key) && key != Py_Ellipsis) {
@@ -163,7 +165,7 @@ void SetLane(Array& flat, PyObject* key, PyObject* value) {
          " values to one lane. Assign to a slice, or use scatter().");
   }
   if (flat.value.width() == 1) {
-    flat.value = element;
+    array::Rebind(flat, element);
     return;
   }
   const BackendId backend = flat.type().backend();
@@ -241,6 +243,7 @@ Object Iterate(PyObject* self) {
   std::vector<Object> items;
   for (const ArrayRef& entry : array.entries) items.push_back(Wrap(entry));
   if (type.is_flat()) {
+    WriteDelayedOutput();
     const uint32_t width = array.value.width();
     const size_t size = SizeOf(type.element());
     std::vector<char> elements(width * size);

@@ -9,6 +9,7 @@
 #include "array/convert.h"
 #include "array/elementwise.h"
 #include "ir/error.h"
+#include "ir/trace/builder.h"
 #include "python/array_object.h"
 #include "python/coerce.h"
 #include "python/function.h"
@@ -63,7 +64,21 @@ constexpr UnaryFunction kUnaryFunctions[] = {
     {Op::kBrev, nullptr, "the bits in reverse order. A Python integer counts as a UInt32"},
 };
 
+// Whether the C library can take the entries one by one, which is faster than folding each.
+bool HoldsPlainFloats(const ArrayType& type) {
+  return type.kind() == array::Kind::kVector && type.leaf().is_number() && IsFloat(type.element());
+}
+
 Object CallUnary(const UnaryFunction& function, PyObject* operand) {
+  const array::Array* array = UnwrapOrNull(operand);
+  if (array != nullptr && function.of_float != nullptr && HoldsPlainFloats(array->type())) {
+    const Type element = array->type().element();
+    return WrapLike(
+        operand, array::MapLeaves(*array, array->type(), [&](array::Array& leaf) {
+          const double result = function.of_float(ToDouble(element, leaf.value.var().literal()));
+          return trace::Literal(BackendId::kScalar, element, FromDouble(element, result));
+        }));
+  }
   if (IsArray(operand) || !IsNumber(operand)) return ApplyUnary(function.op, operand);
   if (function.of_float != nullptr) return NewFloat(function.of_float(AsDouble(operand)));
   if (function.op == Op::kAbs) return Own(PyNumber_Absolute(operand));
@@ -85,8 +100,12 @@ Object CallBinary(Op op, const Arguments& args) {
   if (op == Op::kAtan2 && IsNumber(args[0]) && IsNumber(args[1])) {
     return NewFloat(std::atan2(AsDouble(args[0]), AsDouble(args[1])));
   }
-  if ((op == Op::kMin || op == Op::kMax) && PyLong_CheckExact(args[0]) &&
-      PyLong_CheckExact(args[1])) {
+  const auto is_ordered = [](PyObject* x) {
+    return PyFloat_CheckExact(x) && !std::isnan(PyFloat_AS_DOUBLE(x));
+  };
+  if ((op == Op::kMin || op == Op::kMax) &&
+      ((PyLong_CheckExact(args[0]) && PyLong_CheckExact(args[1])) ||
+       (is_ordered(args[0]) && is_ordered(args[1])))) {
     const bool less = Check(PyObject_RichCompareBool(args[0], args[1], Py_LT)) != 0;
     return Borrow(args[less == (op == Op::kMin) ? 0 : 1]);
   }

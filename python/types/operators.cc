@@ -10,6 +10,7 @@
 #include "array/convert.h"
 #include "array/elementwise.h"
 #include "array/layout.h"
+#include "array/rebind.h"
 #include "backends/runtime/budget.h"
 #include "ir/error.h"
 #include "python/array_object.h"
@@ -125,7 +126,7 @@ PyObject* UpdateSlot(PyObject* self, PyObject* other) {
     if (!x) return InPlace(self, General(kOperator, self, other));
     ad::Value result = ad::Apply(kOperator.op, x[0], x[1]);
     runtime::EnforceBudget(result.var());
-    Unwrap(self).value = std::move(result);
+    array::Rebind(Unwrap(self), std::move(result));
     return Borrow(self);
   });
 }
@@ -189,6 +190,7 @@ int Truth(PyObject* self) {
            " has no single truth value. Reduce it with all() or any(), or branch for each lane "
            "with select(), if_stmt() or @tracejit.syntax.");
     }
+    WriteDelayedOutput();
     truth = array::ReadElement(array::Flatten(array), 0) != 0;
   });
   return status < 0 ? status : static_cast<int>(truth);

@@ -70,6 +70,22 @@ def _receivers(code: list[ast.AST]) -> set[str]:
     return names
 
 
+def _attribute_paths(code: list[ast.AST]) -> dict[tuple[str, ...], bool]:
+    """Returns each chain such as `self.ray.o` in the code, and whether it is assigned to."""
+    paths: dict[tuple[str, ...], bool] = {}
+    for node in walk_scope(code):
+        if not isinstance(node, ast.Attribute):
+            continue
+        names, root = [node.attr], node.value
+        while isinstance(root, ast.Attribute):
+            names.append(root.attr)
+            root = root.value
+        if isinstance(root, ast.Name):
+            path = (root.id, *reversed(names))
+            paths[path] = paths.get(path, False) or isinstance(node.ctx, ast.Store)
+    return paths
+
+
 class _Outliner:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -151,7 +167,9 @@ class _Outliner:
         # Flags that the statement only tests keep their type.
         used -= {name for name in used - stored if name.startswith(PREFIX)}
         cells = f"{_cells(used)}, {_cells((stored & used) - self._live[statement])}"
-        cells += f", {_cells(outside)}"
+        owners = (used - stored) | outside
+        paths = {path: v for path, v in _attribute_paths(code).items() if path[0] in owners}
+        cells += f", {_cells(outside)}, lambda: {paths!r}"
 
         if is_loop:
             parts = {"test": [parse("return TEST", statement, TEST=test)], "body": statement.body}

@@ -12,6 +12,7 @@ from .._enums import JitFlag
 from .._loops import run_loop
 from .._modes import Mode, is_scalar, is_symbolic
 from .._trees import Node
+from .attributes import Attribute, Paths, find_attributes, has_arrays
 from .nodes import PREFIX
 
 # A lambda that is never called, and whose closure holds variables of the rewritten function.
@@ -43,8 +44,15 @@ class _Variables:
 
     def __init__(self, cells: Cells, condition: Any) -> None:
         names = cells.__code__.co_freevars
-        self._cells: dict[str, CellType] = dict(zip(names, cells.__closure__ or (), strict=True))
+        self._cells: dict[str, CellType | Attribute] = dict(
+            zip(names, cells.__closure__ or (), strict=True)
+        )
         self._mask_type = type(condition)
+
+    def add_attributes(self, others: dict[str, Any], paths: Paths) -> None:
+        """Makes variables of attributes of the plain objects in these variables and `others`."""
+        if paths:
+            self._cells.update(find_attributes(others | self.read(), paths))
 
     def read(self) -> dict[str, Any]:
         """Returns the bound ones. The flags of `break` and `continue` are made arrays."""
@@ -66,30 +74,27 @@ class _Variables:
                 del cell.cell_contents
 
 
-@contextmanager
-def _unchanged(outside: Cells, symbolic: bool) -> Iterator[None]:
-    """Refuses changes to arrays in globals and captured variables, which no lane would obey."""
-    if not symbolic:
-        yield
-        return
+def _outside_objects(outside: Cells) -> dict[str, Any]:
+    """Returns the values of the globals and captured variables that the lambda names."""
     scope = outside.__globals__
     objects = {name: scope[name] for name in outside.__code__.co_names if name in scope}
-    objects |= _Variables(outside, None).read()
-    before = Node(tuple(objects.values()), "", list(objects))
-    values = {node.name: _core.copy_array(node.value) for node in before.array_nodes()}
+    return objects | _Variables(outside, None).read()
+
+
+@contextmanager
+def _keeping_parts(objects: dict[str, Any], symbolic: bool) -> Iterator[None]:
+    """Refuses to replace an array in a global or captured PyTree, which no lane would obey."""
+    trees = [Node(v, name) for name, v in objects.items() if symbolic and has_arrays(v)]
     yield
-    for node in Node(before.value, "", list(objects)).array_nodes():
-        old, new = values.get(node.name), node.value
-        if old is None or type(old) is not type(new) or _core.was_scattered_to(new):
-            continue
-        if not _core.same_values(old, new):
-            before.restore()
-            for original in before.array_nodes():
-                _core.assign_array(original.value, values[original.name])
-            raise RuntimeError(
-                f"tracejit.syntax: a symbolic loop or branch changes '{node.name}', which belongs "
-                "to no local variable and so cannot be its state. Pass the object as an argument."
-            )
+    for tree in trees:
+        now = {node.name: node.value for node in Node(tree.value, tree.name).array_nodes()}
+        for node in tree.array_nodes():
+            if node.name in now and not _core.same_array(node.value, now[node.name]):
+                tree.restore()
+                raise RuntimeError(
+                    f"tracejit.syntax: a symbolic loop replaces '{node.name}', which belongs to no "
+                    "local variable and so cannot be its state. Pass the object as an argument."
+                )
 
 
 def loop(
@@ -98,6 +103,7 @@ def loop(
     used: Cells,
     dead: Cells,
     outside: Cells,
+    paths: Callable[[], Paths],
     *,
     mode: Mode = None,
     label: str | None = None,
@@ -111,7 +117,8 @@ def loop(
             return
         body()
     _core.check_condition("tracejit.while_loop()", entry)
-    variables = _Variables(used, entry)
+    variables, objects = _Variables(used, entry), _outside_objects(outside)
+    variables.add_attributes(objects, paths())
     values = variables.read()
     names = [name for name in values if name not in dead.__code__.co_freevars]
 
@@ -131,7 +138,7 @@ def loop(
 
     try:
         state = tuple(values[name] for name in names)
-        with _unchanged(outside, is_symbolic(mode, JitFlag.SymbolicLoops)):
+        with _keeping_parts(objects, is_symbolic(mode, JitFlag.SymbolicLoops)):
             final = run_loop(state, entry, cond, step, names, label, mode, strict, compress)
         values = dict(zip(names, final, strict=True))
     finally:
@@ -145,6 +152,7 @@ def branch(
     used: Cells,
     dead: Cells,
     outside: Cells,
+    paths: Callable[[], Paths],
     *,
     jumps: bool = False,
     mode: Mode = None,
@@ -161,13 +169,16 @@ def branch(
     if not _core.is_traced(condition) or is_scalar("tracejit.if_stmt()", condition, mode):
         return then() if condition else otherwise()
     _core.check_condition("tracejit.if_stmt()", condition)
-    variables = _Variables(used, condition)
-    values = variables.read()
+    variables, objects = _Variables(used, condition), _outside_objects(outside)
+    variables.add_attributes(objects, paths())
+    # An arm changes these in place, so the merged values reach them without an assignment.
+    trees = {name: value for name, value in objects.items() if has_arrays(value)}
+    values = variables.read() | trees
 
     def run(arm: Callable[[], None]) -> dict[str, Any]:
         variables.write(values)
         arm()
-        return variables.read()
+        return variables.read() | trees
 
     def reconcile(first: Node, second: Node) -> None:
         _reconcile(first, second, dead.__code__.co_freevars, jumps)
@@ -175,10 +186,9 @@ def branch(
     try:
         arguments = Node(tuple(values.values()), "", list(values))
         arms = (lambda: run(then), lambda: run(otherwise))
-        with _unchanged(outside, is_symbolic(mode, JitFlag.SymbolicConditionals)):
-            values = run_if(
-                arguments, condition, *arms, None, reconcile, label=label, mode=mode, strict=strict
-            )
+        values = run_if(
+            arguments, condition, *arms, None, reconcile, label=label, mode=mode, strict=strict
+        )
     finally:
         variables.write(values)
 

@@ -233,8 +233,15 @@ def _checked_rate(lr: Any) -> LearningRate:
 
 
 def _new_leaf(value: Any) -> Any:
-    value = type(value)(tj.detach(value))
+    return _tracked(type(value)(tj.detach(value)))
+
+
+def _tracked(value: Any) -> Any:
+    """Enables the gradient of `value`, even where the caller has suspended recording."""
     tj.enable_grad(value)
+    if not tj.grad_enabled(value):
+        with tj.resume_grad():
+            tj.enable_grad(value)
     return value
 
 
@@ -246,9 +253,7 @@ def _like(key: str, parameter: Any, entries: Any) -> Any:
             f"shape {entries.shape}. Check the shapes of `lr`, `grad_scale` and `active`."
         )
     shape = (parameter.shape,) if tj.is_tensor_v(parameter) else ()
-    value = type(parameter)(entries, *shape)
-    tj.enable_grad(value)
-    return value
+    return _tracked(type(parameter)(entries, *shape))
 
 
 def zeros_for(value: Any) -> Any:
