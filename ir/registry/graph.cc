@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -55,6 +56,11 @@ void Unlink(Node* node) {
   node->link = nullptr;
 }
 
+void MoveFirst(Node*& from, Node*& to) {
+  Node* node = std::exchange(from, from->next);
+  node->next = std::exchange(to, node);
+}
+
 [[gnu::noinline]] void Grow() {
   auto* chunk = new Chunk;
   chunk->previous = std::exchange(store.newest_chunk, chunk);
@@ -100,25 +106,30 @@ Graph::Graph() { graph_lock.lock(); }
 
 Graph::~Graph() {
   graph_lock.unlock();
-  if (!dead_buffers_.empty() || !dead_scopes_.empty()) DestroyGarbage();
+  if (!dead_buffers_.empty() || dead_nodes_ != nullptr) DestroyGarbage();
 }
 
 void Graph::DestroyGarbage() noexcept {
   for (Buffer* buffer : dead_buffers_) buffer->Release();
+  if (dead_nodes_ == nullptr) return;
 
   // A branch's mask keeps the branch before it alive, so the outermost call takes them in turn.
-  static thread_local constinit decltype(dead_scopes_)* outermost = nullptr;
+  static thread_local constinit Node** outermost = nullptr;
   if (outermost != nullptr) {
-    outermost->insert(outermost->end(), dead_scopes_.begin(), dead_scopes_.end());
+    while (dead_nodes_ != nullptr) MoveFirst(dead_nodes_, *outermost);
     return;
   }
-  outermost = &dead_scopes_;
-  while (!dead_scopes_.empty()) {
-    Scope* scope = dead_scopes_.back();
-    dead_scopes_.pop_back();
-    scope->Release();
+  outermost = &dead_nodes_;
+  Node* emptied = nullptr;
+  Node* const last = dead_nodes_;
+  while (dead_nodes_ != nullptr) {
+    MoveFirst(dead_nodes_, emptied);
+    if (emptied->op == Op::kData) emptied->buffer->Release();
+    if (emptied->scope != nullptr) emptied->scope->Release();
   }
   outermost = nullptr;
+  const std::lock_guard lock(graph_lock);
+  last->next = std::exchange(store.free_list, emptied);
 }
 
 Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
@@ -212,11 +223,13 @@ void Graph::Free(Node* node) {
     node = unused;
     unused = node->next;
     DropOperands(node, unused);
-    if (node->op == Op::kData) dead_buffers_.push_back(node->buffer);
-    if (node->scope != nullptr) dead_scopes_.push_back(node->scope);
     if (node->has_label) store.labels->erase(node);
+    const bool has_buffer = node->op == Op::kData;
+    const bool waits =
+        node->scope != nullptr || (has_buffer && dead_buffers_.size() >= kInlineBuffers);
+    if (has_buffer && !waits) dead_buffers_.push_back(node->buffer);
     node->id = 0;
-    node->next = std::exchange(store.free_list, node);
+    node->next = std::exchange(waits ? dead_nodes_ : store.free_list, node);
     --store.live;
   }
 }

@@ -73,8 +73,10 @@ class Graph {
   void DropOperands(Node* node, Node*& unused);
   void DestroyGarbage() noexcept;
 
-  absl::InlinedVector<Buffer*, 4> dead_buffers_;
-  absl::InlinedVector<Scope*, 2> dead_scopes_;
+  // Freeing must not allocate. A scope, or a buffer beyond these few, waits in its dead node.
+  static constexpr size_t kInlineBuffers = 4;
+  absl::InlinedVector<Buffer*, kInlineBuffers> dead_buffers_;
+  Node* dead_nodes_ = nullptr;
 };
 
 }  // namespace tracejit
