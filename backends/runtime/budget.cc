@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "backends/registry.h"
 #include "backends/runtime/eval.h"
+#include "backends/runtime/plan_cache.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 
@@ -68,7 +69,9 @@ void EvalIfOverBudget(const Var& var) {
                        measurement.pinned_bytes > kMostPinnedBytes;
   next_measurement.store(var.id() + (is_over ? 0 : kPatience * measurement.nodes),
                          std::memory_order_relaxed);
-  if (is_over) Eval({var});
+  if (!is_over) return;
+  const IncidentalPlans incidental;
+  Eval({var});
 }
 
 }  // namespace tracejit::runtime

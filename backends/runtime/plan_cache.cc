@@ -23,12 +23,18 @@ constexpr size_t kMostPrograms = 2048;
 constexpr size_t kMostSteps = size_t{1} << 21;
 // Plans of one program that differ in their literals, before those that differ become arguments.
 constexpr size_t kMostVariants = 3;
+// Incidental plans are kept up to this many steps in all, but the newest few in any case.
+constexpr size_t kMostIncidentalSteps = size_t{1} << 14;
+constexpr size_t kLeastIncidentalPrograms = 4;
+
+thread_local constinit bool plans_are_incidental = false;
 
 struct Entry {
   size_t hash = 0;
   Program program;
   std::vector<bool> changing;
   std::vector<std::shared_ptr<const LoadedPlan>> variants;
+  bool is_incidental = plans_are_incidental;
 };
 
 struct Cache {
@@ -128,12 +134,22 @@ void Insert(Entry entry) {
     }
     evict(found->second);
   }
+  cache.by_hash.reserve(cache.by_hash.size() + 1);  // So that nothing fails halfway.
   cache.entries.push_front(std::move(entry));
   cache.steps += cache.entries.front().program.size();
   cache.by_hash[cache.entries.front().hash] = cache.entries.begin();
   while (cache.entries.size() > kMostPrograms ||
          (cache.steps > kMostSteps && cache.entries.size() > 1)) {
     evict(std::prev(cache.entries.end()));
+  }
+  if (!plans_are_incidental) return;
+  size_t programs = 0;
+  size_t steps = 0;
+  for (auto next = cache.entries.begin(); next != cache.entries.end();) {
+    const auto current = next++;
+    if (!current->is_incidental) continue;
+    steps += current->program.size();
+    if (++programs > kLeastIncidentalPrograms && steps > kMostIncidentalSteps) evict(current);
   }
 }
 
@@ -160,6 +176,9 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   options.scratch_budget = GetBackend(program.backend).scratch_budget();
   auto loaded = std::make_shared<LoadedPlan>();
   loaded->plan = schedule::Schedule(program, options);
+  loaded->is_deterministic = std::ranges::any_of(program.steps, [](const schedule::Step& step) {
+    return step.op == Op::kScatter && step.index != 0;
+  });
   for (const uint32_t constant : loaded->plan.baked) {
     loaded->baked_values.push_back(bindings.constants[constant]);
   }
@@ -170,6 +189,9 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   Insert({hash, program, std::move(options.changing), {loaded}});
   return loaded;
 }
+
+IncidentalPlans::IncidentalPlans() : saved_(std::exchange(plans_are_incidental, true)) {}
+IncidentalPlans::~IncidentalPlans() { plans_are_incidental = saved_; }
 
 void ClearPlanCache() {
   Cache old;

@@ -33,12 +33,26 @@ struct LoadedPlan {
   schedule::Plan plan;
   std::vector<std::shared_ptr<LoadedKernel>> kernels;  // For each launch; null for a routine.
   std::vector<Bits> baked_values;
+  bool is_deterministic = false;  // One of its scatters was traced with Flag::kDeterministic.
 };
 
 // `trace_order` is called only if the program has to be scheduled.
 std::shared_ptr<const LoadedPlan> GetPlan(const schedule::Program& program,
                                           const schedule::Bindings& bindings,
                                           absl::FunctionRef<std::vector<uint64_t>()> trace_order);
+
+// While one of these lives, the thread's new plans get only a small share of the cache. It is for
+// evaluations that cut a graph at an arbitrary point, whose programs may never come back.
+class IncidentalPlans {
+ public:
+  IncidentalPlans();
+  IncidentalPlans(const IncidentalPlans&) = delete;
+  IncidentalPlans& operator=(const IncidentalPlans&) = delete;
+  ~IncidentalPlans();
+
+ private:
+  bool saved_;
+};
 
 void ClearPlanCache();
 

@@ -1,7 +1,5 @@
 #include "ir/schedule/capture.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -20,13 +18,13 @@ constexpr size_t kSpareBytes = size_t{64} << 20;
 constexpr size_t kSpareArrays = 256;
 constexpr size_t kSpareLargeArrays = 4;
 
-// The visits of the captures that have not ended. Guarded by the graph's lock.
-std::vector<uint64_t>& OpenVisits() {
-  static auto* visits = new std::vector<uint64_t>;
-  return *visits;
+// The captures that have not ended. Guarded by the graph's lock.
+std::vector<const Capture*>& OpenCaptures() {
+  static constinit std::vector<const Capture*>* captures = nullptr;
+  if (captures == nullptr) captures = new std::vector<const Capture*>;
+  return *captures;
 }
 std::atomic<uint32_t> end_count = 0;
-const bool kForkSafe = pthread_atfork(nullptr, nullptr, [] { OpenVisits().clear(); }) == 0;
 
 bool IsSettled(Op op) { return op == Op::kData || op == Op::kLiteral || op == Op::kArgument; }
 
@@ -94,6 +92,7 @@ void Capture::Append(Node* node) {
       step.index = static_cast<uint32_t>(bindings_.routines.size());
       bindings_.routines.push_back(node->extra->routine);
       break;
+    case Op::kScatter:
     case Op::kResult: step.index = static_cast<uint32_t>(node->bits); break;
     case Op::kLoop:
       std::erase_if(open_loops_, [&](const auto& entry) {
@@ -113,7 +112,7 @@ void Capture::Append(Node* node) {
 }
 
 bool Capture::Visit(Node* root) {
-  const std::vector<uint64_t>& others = OpenVisits();
+  const std::vector<const Capture*>& others = OpenCaptures();
   const auto enter = [&](Node* node) {
     if (node->visit == visit_) return true;
     if (node->operands().empty()) {
@@ -121,8 +120,8 @@ bool Capture::Visit(Node* root) {
       Append(node);
       return true;
     }
-    if (!others.empty() && std::find(others.begin(), others.end(), node->visit) != others.end()) {
-      return false;
+    for (const Capture* other : others) {
+      if (other->visit_ == node->visit) return false;
     }
     node->visit = visit_;
     stack_.emplace_back(node, 0);
@@ -230,12 +229,13 @@ Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
   }
   ChooseStored(graph);
   ChooseDonated();
-  OpenVisits().push_back(visit_);
+  OpenCaptures().push_back(this);
   return Status::kBegun;
 }
 
-void Capture::WaitForOthers() const {
+void Capture::WaitForOthers(const std::atomic<uint8_t>& interrupt) const {
   for (int attempt = 0; end_count.load(std::memory_order_acquire) == ends_seen_; ++attempt) {
+    if (interrupt.load(std::memory_order_relaxed) != 0) return;
     if (attempt < 100) {
       std::this_thread::yield();
     } else {
@@ -252,10 +252,19 @@ void Capture::End(absl::Span<Output> outputs) noexcept {
       Node* node = facts_[output.step].node;
       if (!IsSettled(node->op)) graph.Commit(node, std::move(output.buffer));
     }
-    std::erase(OpenVisits(), visit_);
+    std::erase(OpenCaptures(), this);
     end_count.store(end_count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
   stored_.clear();
+}
+
+void Capture::AbandonAll(void (*on_torn)(Buffer& buffer)) {
+  for (const Capture* capture : OpenCaptures()) {
+    for (const Step& step : capture->program_.steps) {
+      if ((step.flags & Step::kDonated) != 0) on_torn(*capture->bindings_.buffers[step.index]);
+    }
+  }
+  OpenCaptures().clear();
 }
 
 std::vector<uint64_t> Capture::TraceOrder() const {

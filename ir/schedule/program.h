@@ -41,7 +41,8 @@ struct Step {
   uint32_t width_class = kUnitWidth;  // Steps have equal classes if they have equal widths.
   uint32_t length = 0;
   // The number of a kResult. Otherwise the place in Bindings: of the constant of a kLiteral,
-  // kArgument or kCheck, of the buffer of a kData, or of a kRoutine.
+  // kArgument or kCheck, of the buffer of a kData, or of a kRoutine. It is 1 in a kScatter that
+  // was traced with Flag::kDeterministic.
   uint32_t index = 0;
   StepId home = kNoStep;  // The mask parameter of the loop that it is in.
   uint32_t first_operand = 0;

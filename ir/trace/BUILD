@@ -98,6 +98,7 @@ cc_library(
         ":builder",
         ":reindex",
         "//ir:error",
+        "//ir:flags",
         "//ir:op",
         "//ir:routine",
         "//ir:scalar",
