@@ -5,9 +5,12 @@ cc_library(
     srcs = ["evaluation.cc"],
     hdrs = ["evaluation.h"],
     implementation_deps = [
+        "//python:hooks",
         "//array",
         "//backends:registry",
         "//backends/cpu:cpu_backend",
+        "//backends/cuda:devices",
+        "//backends/disk_cache",
         "//backends/runtime:eval",
         "//backends/runtime:host",
         "//backends/runtime:transfer",
@@ -39,6 +42,20 @@ cc_library(
     implementation_deps = [
         "//backends/runtime:host",
         "//ir:log",
+    ],
+    deps = ["//python:object"],
+)
+
+cc_library(
+    name = "statistics",
+    srcs = ["statistics.cc"],
+    hdrs = ["statistics.h"],
+    implementation_deps = [
+        "//ad:tape",
+        "//backends:registry",
+        "//backends/runtime:plan_cache",
+        "//ir/registry:graph",
+        "//python:function",
     ],
     deps = ["//python:object"],
 )

@@ -40,25 +40,6 @@ void OnInterrupt(int signal) {
   python_signal_handler(signal);
 }
 
-// Python looks at signals between bytecodes only, so Ctrl-C could not end a kernel that loops for
-// ever. A program with a handler of its own, from before or after this, is left alone.
-void WatchInterrupts() {
-  const Object main = Call(Import("threading", "main_thread").get());
-  is_main_thread = Call(Import("threading", "current_thread").get()).get() == main.get();
-  const Object handler = Call(Import("_signal", "getsignal").get(), {NewInt(SIGINT).get()});
-  if (!is_main_thread || handler.get() != Import("_signal", "default_int_handler").get()) return;
-
-  struct sigaction action = {};
-  if (sigaction(SIGINT, nullptr, &action) != 0 || (action.sa_flags & SA_SIGINFO) != 0 ||
-      action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
-      action.sa_handler == OnInterrupt) {
-    return;
-  }
-  python_signal_handler = action.sa_handler;
-  action.sa_handler = OnInterrupt;
-  sigaction(SIGINT, &action, nullptr);
-}
-
 // Returns false if it leaves an exception pending, as a warning that is filtered to an error does.
 bool Show(LogLevel level, const std::string& message) {
   if (level == LogLevel::kWarn) return PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1) == 0;
@@ -83,6 +64,24 @@ void LogToPython(LogLevel level, const std::string& message) {
 }
 
 }  // namespace
+
+void WatchInterrupts() {
+  struct sigaction action = {};
+  if (sigaction(SIGINT, nullptr, &action) != 0 || (action.sa_flags & SA_SIGINFO) != 0 ||
+      action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
+      action.sa_handler == OnInterrupt) {
+    return;
+  }
+  const Object handler = Call(Import("_signal", "getsignal").get(), {NewInt(SIGINT).get()});
+  if (handler.get() != Import("_signal", "default_int_handler").get()) return;
+  const Object main = Call(Import("threading", "main_thread").get());
+  is_main_thread = Call(Import("threading", "current_thread").get()).get() == main.get();
+  if (!is_main_thread) return;
+
+  python_signal_handler = action.sa_handler;
+  action.sa_handler = OnInterrupt;
+  sigaction(SIGINT, &action, nullptr);
+}
 
 void ConnectHost() {
   runtime::SetBlockingHooks({.enter = ReleaseGil, .leave = AcquireGil});
