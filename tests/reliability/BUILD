@@ -1,0 +1,53 @@
+cc_library(
+    name = "workload",
+    testonly = True,
+    srcs = ["workload.cc"],
+    hdrs = ["workload.h"],
+    deps = [
+        "//ad:control_flow",
+        "//ad:memory",
+        "//ad:ops",
+        "//ad:reduce",
+        "//backends/runtime:transfer",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+    ],
+)
+
+cc_test(
+    name = "allocation_failure_test",
+    srcs = ["allocation_failure_test.cc"],
+    env = {"TRACEJIT_CACHE_DIR": ""},
+    linkopts = ["-Wl,--wrap=malloc,--wrap=mmap"],
+    deps = [
+        ":workload",
+        "//ad:gradient",
+        "//ad:ops",
+        "//ad:tape",
+        "//backends/cpu:cpu_backend",
+        "//backends/runtime:eval",
+        "//ir:error",
+        "//ir:flags",
+        "//ir/registry:graph",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "threads_test",
+    srcs = ["threads_test.cc"],
+    deps = [
+        ":workload",
+        "//ad:gradient",
+        "//ad:ops",
+        "//ad:tape",
+        "//ad:transform",
+        "//backends/cpu:cpu_backend",
+        "//backends/runtime:eval",
+        "//backends/runtime:history",
+        "//ir:flags",
+        "//ir:log",
+        "//ir/registry:graph",
+        "@gtest",
+    ],
+)
