@@ -1,5 +1,6 @@
 """Loops and branches carry the arrays that they change, wherever the program keeps them."""
 
+import dataclasses
 import threading
 
 import numpy as np
@@ -151,3 +152,50 @@ def test_a_branch_advances_a_captured_generator_in_its_own_lanes(T):
 
     skip(T.Bool(False, True))
     close(rng.next_float32(), sums_of_draws(T, [0, 1])[1])
+
+
+def test_a_generator_may_be_both_state_and_captured(T):
+    rng = T.PCG32(2)
+
+    def body(n, total, alias):
+        return n - 1, total + alias.next_float32() + rng.next_float32(), alias
+
+    _, total, final = tj.while_loop((T.UInt32(1, 2), T.Float(0), rng), lambda n, *_: n > 0, body)
+    close(total, sums_of_draws(T, [2, 4])[0])
+    assert final is rng
+
+
+def test_a_generator_twice_in_the_state_is_refused(T):
+    def body(n, a, b):
+        a.next_float32(), b.next_float32()
+        return n - 1, a, b
+
+    rng = T.PCG32(2)
+    with pytest.raises(RuntimeError, match="in the state twice"):
+        tj.while_loop((T.UInt32(1, 2), rng, rng), lambda n, *_: n > 0, body)
+
+
+def test_what_a_dataclass_derives_from_its_fields_is_carried_too(T):
+    @dataclasses.dataclass
+    class Ray:
+        d: T.Float
+
+        def __post_init__(self):
+            self.inverse = 1 / self.d
+
+    _, ray, total = tj.while_loop(
+        (T.UInt32(1, 2), Ray(T.Float(1)), T.Float(0)),
+        lambda n, *_: n > 0,
+        lambda n, ray, total: (n - 1, Ray(ray.d * 2), total + ray.inverse),
+    )
+    close(total, [1, 1.5])
+    close(ray.inverse, [0.5, 0.25])
+    chosen = tj.if_stmt((ray,), T.Bool(True, False), lambda r: Ray(r.d * 4), lambda r: r)
+    close(chosen.inverse, [0.125, 0.25])
+
+
+def test_an_argument_of_the_body_cannot_be_used_after_the_loop(T):
+    kept = []
+    tj.while_loop((T.UInt32(1, 2),), lambda n: n > 0, lambda n: (kept.append(n) or n - 1,))
+    with pytest.raises(RuntimeError, match="symbolic"):
+        tj.eval(kept[0] + 1)

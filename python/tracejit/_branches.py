@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 from . import _core
 from ._enums import JitBackend, JitFlag
 from ._modes import Mode, is_scalar, is_symbolic
-from ._trees import Node, align, refill
+from ._trees import Node, align, rebuild, refill
 
 __all__ = ["func", "if_stmt", "switch"]
 
@@ -159,7 +159,7 @@ def _settle(node: Node, arguments: dict[int, Node], merged: Iterator[Any]) -> An
     children = [_settle(child, arguments, merged) for child in node.children.values()]
     if argument is not None and list(argument.children or ()) == list(node.children):
         return argument.store(children)
-    container = _core.tree_rebuild(node.shell, children)
+    container = rebuild(node.shell, children)
     if argument is None:
         return container
     refill(argument.value, container)

@@ -8,7 +8,8 @@ from typing import Any
 from . import _core
 from ._enums import JitFlag
 from ._modes import Mode, is_scalar, is_symbolic
-from ._trees import Node, align
+from ._stateful import TreeNode
+from ._trees import Node, align, rebuild
 
 __all__ = ["while_loop"]
 
@@ -18,8 +19,12 @@ State = tuple[Any, ...]
 
 
 class _Recording(threading.local):
-    # The widest condition of the open symbolic loops, whose masks have no width of their own.
-    width = 1
+    # The conditions of the open symbolic loops, whose masks have no width of their own.
+    entries: tuple[Any, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return max([1, *(math.prod(entry.shape) for entry in self.entries)])
 
 
 recording = _Recording()
@@ -112,6 +117,21 @@ def _run_with_captured(
 ) -> State:
     """Runs a symbolic loop whose functions change the flat arrays `captured` in place."""
     count = len(state)
+    # The body must get these themselves, since a copy would not see the changes under the other name.
+    shared = {k: Node(x, labels[k]) for k, x in enumerate(state) if _core.shares_slots(x, captured)}
+
+    def with_shared(values: State) -> State:
+        return tuple(state[k] if k in shared else values[k] for k in range(count))
+
+    def without_shared(values: State) -> State:
+        for k, node in shared.items():
+            if values[k] is not node.value or not node.is_current():
+                node.restore()
+                raise RuntimeError(
+                    f"{_CALL}: the body replaces '{node.name}', and changes it in place under "
+                    "another name too. Use one name for it in the loop."
+                )
+        return tuple(None if k in shared else value for k, value in enumerate(values))
 
     def swap(values: State) -> None:
         for array, value in zip(captured, values, strict=True):
@@ -135,14 +155,17 @@ def _run_with_captured(
             swap(values)
 
     def wide_cond(*state: Any) -> Any:
-        return lend(lambda: cond(*state[:count]), state[count:])
+        return lend(lambda: cond(*with_shared(state)), state[count:])
 
     def wide_body(*state: Any) -> State:
-        return *lend(lambda: _step(body, state[:count]), state[count:]), *state[count:]
+        following = lend(lambda: without_shared(_step(body, with_shared(state))), state[count:])
+        return *following, *state[count:]
 
     labels = [*labels, *["a captured array"] * len(captured)]
-    wide = (*state, *captured)
-    return run_loop(wide, entry, wide_cond, wide_body, labels, None, "symbolic", strict)[:count]
+    wide = (*without_shared(state), *captured)
+    return with_shared(
+        run_loop(wide, entry, wide_cond, wide_body, labels, None, "symbolic", strict)
+    )
 
 
 def _step(body: Callable[..., Any], state: State) -> State:
@@ -193,9 +216,10 @@ class _Loop:
         """
         arrays = [_core.copy_array(array) for array in self._initial]
         frame = _core.open_symbolic_loop(arrays, self._state.names(), self.entry)
-        outer_width = recording.width
+        outer_entries = recording.entries
         try:
-            recording.width = max(outer_width, math.prod(self.entry.shape))
+            recording.entries = (*outer_entries, self.entry)
+            symbolic = [_core.copy_array(array) for array in arrays]
             given = Node(self._state.rebuild(arrays), "state", self._labels)
             condition = self._watch(arrays, self._condition, given.value)
             if self.captured:
@@ -210,11 +234,17 @@ class _Loop:
                 finals = _core.finish_symbolic_loop(frame, condition, following)
                 self.entry = _core.symbolic_loop_entry(frame)
         finally:
-            recording.width = outer_width
+            recording.entries = outer_entries
             _core.close_frame(frame)
         if not is_pure:
             return self._record_rotated()
-        return None if finals is None else self._settle(finals)
+        if finals is None:
+            return None
+        # The body may have kept its arguments, and using one that varied must be an error.
+        for array, value, final in zip(arrays, symbolic, finals, strict=True):
+            if not _core.same_values(array, final):
+                _core.assign_array(array, value)
+        return self._settle(finals)
 
     def _watch(self, state: list[Any], function: Callable[..., Any], *args: Any) -> Any:
         """Calls `function`, and notes and undoes its changes to arrays that are not in `state`."""
@@ -290,12 +320,21 @@ def _with_leaves(node: Node, source: Node) -> Any:
     """Returns a tree in the order of `node`, with the leaves of the aligned `source`."""
     if node.children is None:
         return source.value
-    return _core.tree_rebuild(node.shell, [_with_leaves(*p) for p in _child_pairs(node, source)])
+    return rebuild(node.shell, [_with_leaves(*p) for p in _child_pairs(node, source)])
 
 
 def _settle(node: Node, latest: Node, arrays: Iterator[tuple[Any, Any]]) -> Any:
     if node.children is not None:
-        return node.store([_settle(*pair, arrays) for pair in _child_pairs(node, latest)])
+        children = [_settle(*pair, arrays) for pair in _child_pairs(node, latest)]
+        if isinstance(node.value, TreeNode) and any(
+            old.in_place and old.is_array and new is not old.value
+            for old, new in zip(node.children.values(), children, strict=True)
+        ):
+            raise RuntimeError(
+                f"{_CALL}: '{node.name}' is in the state twice, and the body changes it under both "
+                "names. A generator would repeat its numbers. Use one name for it in the loop."
+            )
+        return node.store(children)
     if not node.is_array:
         return latest.value
     initial, final = next(arrays)

@@ -360,11 +360,11 @@ def reinterpret_array_t(arg0: object, arg1: VarType, /) -> Any:
 def replace_shape_t(arg0: object, arg1: Sequence[int], arg2: str | None = None) -> Any:
     """Returns the array type like `arg0` with the shape `arg1`, whose lanes are given as -1.
 
-    `arg2` changes its kind to "array", "matrix", "complex" or "quaternion". Tensors and non-arrays
-    keep their type.
+    `arg2` changes its kind to "array", "matrix", "complex" or "quaternion". Non-arrays keep their
+    type.
     """
     described = _describe(arg0)
-    if described.kind in ("number", "tensor"):
+    if described.kind == "number":
         return _class(arg0)
     if not arg1 or arg2 not in (None, "array", *_SPECIAL_KINDS):
         raise RuntimeError(
