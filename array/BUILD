@@ -4,7 +4,7 @@ package(default_visibility = [
     "//freeze:__pkg__",
     "//interop:__subpackages__",
     "//python:__subpackages__",
-    "//tests/fuzz:__pkg__",
+    "//tests:__subpackages__",
 ])
 
 exports_files(

@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//bench:__pkg__",
     "//python:__subpackages__",
+    "//tests/reliability:__pkg__",
 ])
 
 cc_library(
@@ -40,6 +41,7 @@ cc_library(
     deps = [
         ":script",
         ":script_writer",
+        "//ad:gradient",
         "//ad:isolation",
         "//ad:recording",
         "//ad:tape",
@@ -63,6 +65,7 @@ cc_library(
         ":inputs",
         ":recording",
         ":script_writer",
+        "//ad:gradient",
         "//ad:isolation",
         "//ad:recording",
         "//ad:slice",
@@ -85,6 +88,7 @@ cc_library(
         ":inputs",
         ":script",
         "//ad:record",
+        "//ad:slice",
         "//ad:tape",
         "//array",
         "//array:array_type",
@@ -123,9 +127,26 @@ cc_library(
         "//backends/runtime:history",
         "//backends/runtime:host",
         "//backends/runtime:observer",
+        "//ir:error",
         "//ir:flags",
         "//ir/registry:graph",
         "//ir/schedule:capture",
         "@absl",
+    ],
+)
+
+cc_test(
+    name = "recorder_test",
+    size = "small",
+    srcs = ["recorder_test.cc"],
+    deps = [
+        ":inputs",
+        ":recorder",
+        ":recording",
+        "//ad:ops",
+        "//ad:reduce",
+        "//array",
+        "//backends/runtime:transfer",
+        "@gtest",
     ],
 )

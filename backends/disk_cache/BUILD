@@ -1,3 +1,11 @@
+exports_files(
+    [
+        "entry.cc",
+        "entry.h",
+    ],
+    visibility = ["//tests/fuzz:__pkg__"],
+)
+
 cc_library(
     name = "entry",
     srcs = ["entry.cc"],

@@ -76,7 +76,12 @@ def _field_text(value: Any, spec: str, limit: int) -> str:
         return value if isinstance(value, str) else _tree_text(value, limit, 0)
     if isinstance(value, ArrayBase):
         raise RuntimeError(f"tracejit: the format ':{spec}' cannot be applied to an array.")
-    return builtins.format(value, spec)
+    try:
+        return builtins.format(value, spec)
+    except (TypeError, ValueError) as error:
+        raise RuntimeError(
+            f"tracejit: the format ':{spec}' cannot be applied to a {type(value).__name__}: {error}."
+        ) from None
 
 
 def _tree_text(value: Any, limit: int, depth: int) -> str:

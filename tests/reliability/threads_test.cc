@@ -14,9 +14,14 @@
 #include "ad/ops.h"
 #include "ad/tape.h"
 #include "ad/transform.h"
+#include "array/array.h"
+#include "array/array_type.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/history.h"
+#include "freeze/inputs.h"
+#include "freeze/recorder.h"
+#include "freeze/recording.h"
 #include "ir/flags.h"
 #include "ir/log.h"
 #include "ir/registry/graph.h"
@@ -112,6 +117,25 @@ TEST(ThreadsTest, ASharedParameterReceivesTheGradientsOfAllThreads) {
     runtime::Eval({Grad(table).var()});
   });
   EXPECT_THAT(Read(Grad(table)), Each(4 * 20 * kThreads * kRounds));
+}
+
+TEST(ThreadsTest, ThreadsRecordCallsAndReplayASharedOne) {
+  const array::ArrayType& type = *array::ArrayType::Find(BackendId::kCpu, true, "Float64");
+  const auto record = [&](double value) {
+    const array::ArrayRef x = MakeLeaf(type, Array({value, value}));
+    return freeze::Record(freeze::Inputs({x.get()}, {}, false), [&] {
+      return std::vector{MakeLeaf(type, Loss(x->value, Like(x->value, 3), 4))};
+    });
+  };
+  const freeze::Outcome shared = record(1);
+  ASSERT_NE(shared.recording, nullptr) << shared.refusal;
+  RunThreads([&](int t, int round) {
+    const freeze::Outcome outcome = round % 2 == 0 ? shared : record(t);
+    ASSERT_NE(outcome.recording, nullptr) << outcome.refusal;
+    const array::ArrayRef x = MakeLeaf(type, Array({1.0 * t, 1.0 * round}));
+    EXPECT_THAT(Read(Replay(*outcome.recording, freeze::Inputs({x.get()}, {}, false))[0]->value),
+                ElementsAre(18 * (t + round)));
+  });
 }
 
 }  // namespace

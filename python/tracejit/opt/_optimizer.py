@@ -183,6 +183,9 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
                 new_value = tj.select(mask, new_value, value)
                 new_extra = self._select(mask, extra, new_extra)
             state[key] = (_like(key, parameter, new_value), promoted, own_lr, new_extra)
+        # A frozen function evaluates the state at its end, in the kernels of its other results.
+        if tj.flag(tj.JitFlag.FreezingScope) and eval:
+            eval = any(old[0].state != tj.VarState.Evaluated for old in self.state.values())
         self.state.update(state)
         if eval:
             tj.eval(state)
@@ -212,7 +215,12 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
 
     def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
         super().__setstate__(state)
-        self.state = {key: (_new_leaf(value), *rest) for key, (value, *rest) in self.state.items()}
+        try:
+            self.state = {key: (_new_leaf(x), *rest) for key, (x, *rest) in self.state.items()}
+        except (AttributeError, TypeError) as error:
+            raise ValueError(
+                f"tracejit: cannot restore this {type(self).__name__}: its state is damaged."
+            ) from error
 
     def __repr__(self) -> str:
         rates = {key: lr for key, (_, _, lr, _) in self.state.items() if lr is not None}

@@ -1,0 +1,28 @@
+# The parsers that are written in C++, compiled again with coverage, for fuzz.py.
+cc_binary(
+    name = "native_parsers.so",
+    testonly = True,
+    srcs = [
+        "native_parsers.cc",
+        "//array:serialize.cc",
+        "//backends/disk_cache:entry.cc",
+        "//backends/disk_cache:entry.h",
+    ],
+    copts = [
+        "-fsanitize-coverage=trace-pc",
+        "-D_GLIBCXX_ASSERTIONS",
+    ],
+    linkopts = ["-Wl,--exclude-libs=ALL,-Bsymbolic"],
+    linkshared = True,
+    tags = ["manual"],
+    deps = [
+        "//array:layout",
+        "//array:serialize",
+        "//backends/runtime:transfer",
+        "//ir:error",
+        "//ir/trace:builder",
+        "@absl",
+        "@cc//:static_runtime",
+        "@llvm",
+    ],
+)
