@@ -120,6 +120,8 @@ void Enqueue(Mode direction, const Value& x) {
     (direction == Mode::kForward ? queue.starts : queue.ends).push_back(x);
 }
 
+bool HasEnqueued() { return !queue.starts.empty() || !queue.ends.empty(); }
+
 void Traverse(Mode mode, uint32_t flags) { RunQueued(mode, flags, {}); }
 
 void PropagateFrom(Mode mode, absl::Span<const Value> sources, uint32_t flags,

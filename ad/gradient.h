@@ -33,6 +33,8 @@ enum class Mode : uint8_t { kForward, kBackward };
 // which propagates the gradients stored there. If it throws, no gradient or edge has changed.
 void Enqueue(Mode direction, const Value& x);
 void Traverse(Mode mode, uint32_t flags);
+// Whether anything waits for that Traverse.
+bool HasEnqueued();
 
 // Sets the gradients of `sources` to `seeds`, or to one if there are none, and traverses from them.
 // Throws unless one of them is enabled or kAllowNoGrad is given.

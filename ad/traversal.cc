@@ -63,7 +63,7 @@ class Traverser {
     CollectSeeds();
     traversal_.is_backward ? SweepBackward() : SweepForward();
     for (EntryId id = 0; id < slice_.size(); ++id) Store(id);
-    if (traversal_observer != nullptr) traversal_observer->OnTraversal(slice_);
+    if (traversal_observer != nullptr) traversal_observer->OnTraversal(traversal_, slice_);
   }
 
  private:

@@ -32,7 +32,7 @@ struct Traversal {
 // Is shown the part of the tape that each of this thread's traversals covers, once it has run.
 class TraversalObserver {
  public:
-  virtual void OnTraversal(const Slice& slice) = 0;
+  virtual void OnTraversal(const Traversal& traversal, const Slice& slice) = 0;
 
  protected:
   ~TraversalObserver() = default;

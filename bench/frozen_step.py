@@ -43,12 +43,12 @@ def make_step(name: str, count: int, width: int, frozen: bool) -> tuple[Callable
 
 
 def seconds_per_call(run: Callable[[], Any], duration: float) -> float:
-    """Returns the mean time of the calls that fit into `duration`."""
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < duration:
+    """Returns the median time of the calls that fit into `duration`."""
+    times = [time.perf_counter()]
+    while times[-1] - times[0] < duration:
         run()
-        calls += 1
-    return elapsed / calls
+        times.append(time.perf_counter())
+    return float(np.median(np.diff(times)))
 
 
 def compare(count: int, width: int) -> str:

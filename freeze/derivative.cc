@@ -41,6 +41,8 @@ Derivative::Direction RecordDirection(ScriptWriter& writer, bool is_forward, Val
     }
     writer.AddWithoutRunning(results);
   } catch (const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    if (ours != nullptr && ours->kind() == ErrorKind::kInterrupt) throw;
     // A custom operation may have one mode only, and nobody may ever ask for the other.
     results.clear();
     direction.failure = absl::StrCat("tracejit.freeze(): the ", is_forward ? "forward" : "backward",

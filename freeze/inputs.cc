@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ad/gradient.h"
 #include "ad/isolation.h"
 #include "ad/recording.h"
 #include "ad/tape.h"
@@ -85,7 +86,7 @@ uint32_t WidthClass(uint32_t width, std::vector<uint32_t>& widths) {
 
 bool CanFreezeHere() {
   return (thread_flags & kKernelFreezing) != 0 && ScriptWriter::Current() == nullptr &&
-         trace_context.scope == nullptr && trace_context.mask == nullptr;
+         trace_context.scope == nullptr && trace_context.mask == nullptr && !ad::HasEnqueued();
 }
 
 bool HasHistory(const ad::TapeNode& node) {

@@ -20,7 +20,7 @@ namespace tracejit::freeze {
 inline constexpr uint32_t kAbsent = ~uint32_t{0};
 
 // Whether this thread is where calls can be recorded or replayed: outside of recordings, loops and
-// branches, with freezing switched on.
+// branches, with freezing switched on and no traversal half prepared.
 bool CanFreezeHere();
 
 // Calls with equal keys differ only in the contents of their buffers, and in `widths`.

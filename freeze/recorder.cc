@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ad/gradient.h"
 #include "ad/isolation.h"
 #include "ad/recording.h"
 #include "ad/slice.h"
@@ -71,6 +72,7 @@ class Recorder final : private ad::TraversalObserver {
 
   Outcome Finish(const std::vector<array::ArrayRef>& results) {
     if (thread_flags != flags_) writer_.Refuse("changes a flag and does not restore it");
+    if (ad::HasEnqueued()) writer_.Refuse("enqueues an array and does not traverse");
     AddChanges();
     for (const array::ArrayRef& result : results) recording_->results.push_back(Number(*result));
     AddGradients();
@@ -108,7 +110,12 @@ class Recorder final : private ad::TraversalObserver {
 
   bool IsOld(const TapeNode& node) const { return node.id() < first_tape_id_; }
 
-  void OnTraversal(const ad::Slice& slice) override {
+  void OnTraversal(const ad::Traversal& traversal, const ad::Slice& slice) override {
+    for (const TapeNode* start : traversal.starts) {
+      const auto found = variable_numbers_.find(start);
+      if (found == variable_numbers_.end() || !IsOld(*start)) continue;
+      recording_->starts.push_back(found->second);
+    }
     for (ad::EntryId id = 0; id < slice.size(); ++id) {
       const TapeNode& node = slice[id].node();
       if (!IsOld(node)) continue;

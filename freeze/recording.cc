@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ad/record.h"
+#include "ad/slice.h"
 #include "ad/tape.h"
 
 namespace tracejit::freeze {
@@ -59,7 +60,11 @@ bool Fits(const Recording& recording, const Inputs& inputs) {
       return false;
     }
   }
-  return true;
+  // The traversal would have to go on into the caller's operations.
+  return std::ranges::none_of(recording.starts, [&](uint32_t start) {
+    const auto never = [](const ad::TapeNode&) { return false; };
+    return ad::Slice({}, {inputs.variables[start].value.tape()}, never).size() > 1;
+  });
 }
 
 std::vector<array::ArrayRef> Replay(const Recording& recording, const Inputs& inputs) {

@@ -47,6 +47,7 @@ struct Recording {
   std::vector<uint32_t> new_leaves;     // The variables that are in no group.
   std::vector<Group> groups;
   std::vector<Gradient> gradients;
+  std::vector<uint32_t> starts;       // The inputs from which a traversal went forward.
   std::vector<uint32_t> saved_items;  // Those that derivatives read.
 
   uint32_t array_count = 0;
@@ -54,7 +55,8 @@ struct Recording {
   std::vector<uint32_t> results;  // Arrays.
 };
 
-// Whether a recording that was made under the same key holds for the widths of `inputs`.
+// Whether a recording that was made under the same key holds for `inputs`: for their widths, and
+// for what the caller has computed from them.
 bool Fits(const Recording& recording, const Inputs& inputs);
 
 // Changes the inputs as the call did, and returns its results. If it throws, nothing has changed.

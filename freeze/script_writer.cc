@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "backends/runtime/host.h"
+#include "ir/error.h"
 #include "ir/flags.h"
 #include "ir/registry/graph.h"
 #include "ir/schedule/capture.h"
@@ -149,6 +150,9 @@ void ScriptWriter::AddWithoutRunning(absl::Span<const Var> vars) {
     while ((status = capture.Begin(static_cast<BackendId>(backend), vars)) ==
            Capture::Status::kBusy) {
       capture.WaitForOthers(runtime::InterruptFlag());
+      if (runtime::InterruptFlag().exchange(0, std::memory_order_relaxed) != 0) {
+        Fail(ErrorKind::kInterrupt, "tracejit: the wait for another thread was interrupted.");
+      }
     }
     if (status == Capture::Status::kNothingToDo) continue;
     const absl::Cleanup end = [&] { capture.End({}); };

@@ -198,3 +198,38 @@ def test_nested_transforms_trace_a_frozen_function(T):
     for data in SAMPLES:
         assert_allclose(dr.jvp(f, [T.Float(data)], [1])[1], 3 * data**2, rtol=1e-6)
         assert_allclose(dr.hvp(f, T.Float(data), 1), 6 * data, rtol=1e-6)
+
+
+def test_forward_inside_reaches_what_the_caller_computed(T):
+    f = dr.freeze(lambda x: dr.forward(x))
+    f(variable(T, [1, 2]))
+    x = variable(T, [3, 4])
+    y = x * 3
+    with pytest.warns(RuntimeWarning, match="before the call"):
+        f(x)
+    assert_array_equal(y.grad, [3, 3])
+
+
+def test_a_traversal_may_be_prepared_inside_and_run_outside(T):
+    @dr.freeze
+    def f(x):
+        y = x * x
+        y.grad = 1
+        dr.enqueue(dr.ADMode.Backward, y)
+
+    with pytest.warns(RuntimeWarning, match="enqueues"):
+        for data in SAMPLES:
+            x = variable(T, data)
+            f(x)
+            dr.traverse(dr.ADMode.Backward)
+            assert_allclose(x.grad, 2 * data)
+
+
+def test_an_optimizers_own_step_can_be_frozen(T):
+    opt = dr.opt.SGD(T.Float(0.5), {"x": T.Float(8, 16)})
+    step = dr.freeze(opt.step)
+    for _ in range(3):
+        dr.backward(opt["x"] ** 2 / 2)
+        step()
+    assert_array_equal(opt["x"], [1, 2])
+    assert step.n_recordings == 1

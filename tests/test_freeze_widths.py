@@ -60,6 +60,12 @@ FREE = {
         lambda T, x: dr.if_stmt((x,), x > 2, lambda v: v * v, lambda v: -v),
         lambda x: np.where(x > 2, x * x, -x),
     ),
+    "uneven loop": (
+        lambda T, x: dr.while_loop((T.Float(x),), lambda y: y < 30, lambda y: (y + 1,))[0],
+        lambda x: np.full_like(x, 30),
+    ),
+    "ones_like": (lambda T, x: dr.ones_like(x), np.ones_like),
+    "opaque_width": (lambda T, x: x * dr.opaque_width(x), lambda x: x * len(x)),
     "d sum": (gradient(lambda T, x: dr.sum(x * x)), lambda x: 2 * x),
     "d mean": (gradient(lambda T, x: dr.mean(x)), lambda x: np.full_like(x, 1 / len(x))),
     "d max": (gradient(lambda T, x: dr.max(x)), lambda x: x == x.max()),
@@ -150,4 +156,10 @@ def test_tensor_shapes_are_guarded(T):
     for shape in [(2, 3), (3, 2), (2, 3)]:
         data = np.random.default_rng(0).random(shape, np.float32)
         assert_allclose(f(T.TensorXf(data)).numpy(), data.sum(0), rtol=1e-6)
+    assert f.n_recordings == 2
+
+
+def test_the_number_of_targets_of_a_switch_is_not_a_width(T):
+    f = dr.freeze(lambda T, x: dr.switch(T.UInt32(x > 1), [lambda v: v, lambda v: v * 2], x))
+    check(T, f, lambda x: np.where(x > 1, x * 2, x), (2, 4, 7, 3))
     assert f.n_recordings == 2

@@ -30,7 +30,7 @@ Condition::Condition(absl::string_view call, const Array& array) {
          "with any() or all().");
   }
   mask_ = (type.is_tensor() ? array.storage() : array).value.var();
-  shape_ = ShapeOf(array);
+  if (type.is_tensor()) shape_ = array.shape;
 }
 
 bool Condition::Governs(const Array& leaf) const {
@@ -48,7 +48,8 @@ ArrayRef Condition::Assemble(const Array& like, absl::Span<const ad::Value> valu
   if (width == count || width == 1) {
     return MakeTensor(like.type(), like.shape, ad::Broadcast(values[0], count));
   }
-  return MakeTensor(like.type(), width == mask_.free_width() ? shape_ : Shape{width}, values[0]);
+  const bool follows_mask = width == mask_.free_width() && !shape_.empty();
+  return MakeTensor(like.type(), follows_mask ? shape_ : Shape{width}, values[0]);
 }
 
 std::vector<Array*> LeavesOf(Array& array) {

@@ -201,7 +201,8 @@ ArrayRef Mean(absl::string_view call, const Array& array, AxisSet axes, bool kee
     return MakeLeaf(array.type(),
                     ad::Reduce(ReduceOp::kAdd, array.value) / ad::Cast(lanes, element));
   }
-  const Shape shape = ShapeOf(array);
+  const bool keeps_lanes = array.type().is_nested() && !Has(axes, array.type().dims().size());
+  const Shape shape = keeps_lanes ? LevelsOf(array) : ShapeOf(array);
   double count = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (Has(axes, axis)) count *= static_cast<double>(shape[axis]);

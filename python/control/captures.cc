@@ -25,7 +25,7 @@ Object UndoCapturedChanges(const Arguments& args) {
   for (const auto& [slot, before] : log->entries()) {
     auto& leaf = static_cast<Array&>(*slot);
     // An empty array is scratch space, with no value that an iteration could read.
-    if (!seen.insert(&leaf).second || !leaf.type().is_jit() || before.width() == 0) continue;
+    if (!seen.insert(&leaf).second || !leaf.type().is_jit() || before.free_width() == 0) continue;
     if (leaf.value == before || ad::MaskedRegion::OnlyWritten(leaf.value, before)) continue;
     leaf.value = before;
     changed.push_back(Wrap(array::ArrayRef(&leaf)));

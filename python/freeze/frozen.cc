@@ -11,7 +11,9 @@
 #include "freeze/recording.h"
 #include "freeze/script_writer.h"
 #include "ir/error.h"
+#include "ir/trace/builder.h"
 #include "python/array_object.h"
+#include "python/freeze/walk.h"
 #include "python/function.h"
 
 namespace tracejit::python {
@@ -99,6 +101,7 @@ Object Replay(const Arguments& args) {
 }  // namespace
 
 void BindFreezing(PyObject* module) {
+  BindObjectWalk(module);
   Define(module, "can_freeze()", "Whether this thread may record or replay a call here and now.",
          [](const Arguments&) { return NewBool(freeze::CanFreezeHere()); });
   Define(
@@ -117,6 +120,15 @@ void BindFreezing(PyObject* module) {
          "Repeats a call that had the same key, and returns its new arrays as instances of "
          "`classes`. Returns None if the recording does not hold for these widths.",
          Replay);
+  Define(module, "free_width(array, /)",
+         "The width of a flat traced array as a UInt32, which follows it in a replay.",
+         [](const Arguments& args) {
+           const array::Array& array = RequireArray(args.call, args[0]);
+           if (!array.type().is_flat()) Fail(ErrorKind::kType, args.call, ": needs a flat array.");
+           return WrapLeaf(array.type().WithElement(Type::kUInt32),
+                           trace::WidthArgument(array.type().backend(),
+                                                Extent::Free(array.value.free_width())));
+         });
   Define(module, "refuse_freezing(reason, /)",
          "Makes this thread's recording, if it has one, unusable because the function does that.",
          [](const Arguments& args) {

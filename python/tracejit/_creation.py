@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from . import _core
 from ._core import (
     arange,
     copy,
@@ -15,7 +16,8 @@ from ._core import (
     width,
     zeros,
 )
-from ._traits import array_t, is_array_v, is_jit_v, is_matrix_v, leaf_t, uint32_array_t
+from ._enums import JitFlag
+from ._traits import array_t, is_array_v, is_jit_v, is_matrix_v, leaf_t, mask_t, uint32_array_t
 
 __all__ = [
     "arange", "copy", "empty", "empty_like", "full", "identity", "linspace", "ones", "ones_like",
@@ -53,10 +55,19 @@ def opaque_width(arg: Any, /) -> Any:
     """Returns the width of a traced array as a UInt32 that stays out of the code of kernels."""
     if not is_jit_v(arg):
         raise RuntimeError(f"tracejit.opaque_width(): needs a traced array, not {arg!r}.")
+    if _follows_width(arg):
+        return _core.free_width(arg)
     return opaque(uint32_array_t(leaf_t(arg)), width(arg))
 
 
+def _follows_width(arg: Any) -> bool:
+    """Returns whether `arg` is flat, and reading its width would tie a recording to it."""
+    return _core.flag(JitFlag.FreezingScope) and is_jit_v(arg) and type(arg) is leaf_t(arg)
+
+
 def _filled_like(arg: Any, value: int) -> Any:
+    if _follows_width(arg):
+        return _core.select(mask_t(arg)(True), full(type(arg), value), _core.detach(arg))
     return full(type(arg), value, arg.shape if is_array_v(arg) else width(arg))
 
 

@@ -117,7 +117,7 @@ def _run_with_captured(
 ) -> State:
     """Runs a symbolic loop whose functions change the flat arrays `captured` in place."""
     count = len(state)
-    # The body must get these themselves, since a copy would not see the changes under the other name.
+    # The body must get these themselves, since a copy would miss changes under the other name.
     shared = {k: Node(x, labels[k]) for k, x in enumerate(state) if _core.shares_slots(x, captured)}
 
     def with_shared(values: State) -> State:

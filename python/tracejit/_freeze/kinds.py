@@ -5,7 +5,9 @@ import copy
 import enum
 import functools
 import sys
+import threading
 import types
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -299,7 +301,9 @@ class Kinds(dict[type, Kind]):
         super().__init__({float: FLOAT, tuple: TUPLE, _Members: _MembersKind(self)})
         self.named: frozenset[str] = frozenset()
         self.reflects = False
-        self._package = package
+        # The function's own package counts even if it is installed.
+        self._package = None if package in ("tracejit", *sys.stdlib_module_names) else package
+        self._lock = threading.Lock()
         self._owners: dict[object, bool] = {}
         self._members: dict[tuple[type, bool], tuple[_Members, ...]] = {}
 
@@ -313,8 +317,9 @@ class Kinds(dict[type, Kind]):
 
     def learn(self, names: Iterable[str], reflects: bool) -> None:
         """Adds to the names, which makes `named` a new object."""
-        self.reflects |= reflects
-        self.named = frozenset([*self.named, *names])
+        with self._lock:
+            self.reflects |= reflects
+            self.named = frozenset([*self.named, *names])
 
     def members(self, cls: type, constructs: bool = True) -> tuple[_Members, ...]:
         """Returns what the user's classes among the bases of `cls` define."""
@@ -373,7 +378,8 @@ class Kinds(dict[type, Kind]):
         fields = _fields(cls)
         if has_value and not (is_own or is_ours or fields):
             return ATOM
-        is_container = hasattr(cls, "__getitem__") and not is_own
+        # A library's containers and wrappers use attributes that no code of the user's names.
+        is_container = not is_own and not {"__getitem__", "__call__"}.isdisjoint(dir(cls))
         kind = _Instance(self, cls, None if is_ours or has_value or is_container else fields)
         kind.by_identity = not (is_ours or has_value or fields)
         return kind
@@ -411,5 +417,6 @@ PARTS: dict[type, Callable[[Any], Sequence[Any]]] = {
     property: lambda member: (member.fget, member.fset),
     staticmethod: lambda member: (member.__func__,),
     classmethod: lambda member: (member.__func__,),
+    weakref.ReferenceType: lambda reference: (reference(),),
     slice: lambda part: (part.start, part.stop, part.step),
 }

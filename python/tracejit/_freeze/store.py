@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from .kinds import Unrepeatable
 from .recipe import Recipe
 from .snapshot import Snapshot
 
@@ -70,7 +71,10 @@ class Store:
 
     def find(self, snapshot: Snapshot) -> Family | None:
         """Returns the family of a call, if it has one."""
-        family = self._families.get(snapshot.key)
+        try:
+            family = self._families.get(snapshot.key)
+        except TypeError as error:
+            raise Unrepeatable(f"can reach a value that cannot be compared ({error})") from None
         return family if family is not None and family.is_alive() else None
 
     def add(self, snapshot: Snapshot, family: Family, key: bytes, entry: Entry) -> None:
