@@ -18,3 +18,24 @@ sh_test(
     },
     tags = ["manual"],
 )
+
+# The comparisons with Dr.Jit, which `./dev bazel` installs and puts on the path for this target.
+sh_test(
+    name = "differential",
+    size = "large",
+    srcs = ["@python//:python.sh"],
+    args = [
+        "-m pytest -q -p no:cacheprovider -o pythonpath=python",
+        "tests/differential",
+    ],
+    data = glob([
+        "*.py",
+        "differential/*.py",
+    ]) + ["//python:package"],
+    env = {"PYTHONDONTWRITEBYTECODE": "1"},
+    env_inherit = [
+        "DRJIT_LIBLLVM_PATH",
+        "PYTHONPATH",
+    ],
+    tags = ["manual"],
+)
