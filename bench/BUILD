@@ -70,3 +70,14 @@ cc_binary(
         "@benchmark",
     ],
 )
+
+cc_binary(
+    name = "ptx_bench",
+    srcs = ["ptx_bench.cc"],
+    deps = [
+        "//backends/cpu/testing:sample_kernels",
+        "//backends/cuda/codegen:kernel_code",
+        "//backends/cuda/codegen:ptx",
+        "@benchmark",
+    ],
+)

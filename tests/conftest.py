@@ -4,14 +4,15 @@ import importlib
 from pathlib import Path
 
 import pytest
+from gpu.selection import selects
 
 DIFFERENTIAL = Path(__file__).parent.resolve() / "differential"
 
 
 @pytest.fixture
-def T():
+def T(request):
     """The module of differentiable array types under test."""
-    return importlib.import_module("tracejit.llvm.ad")
+    return importlib.import_module(f"tracejit.{request.config.getoption('backend')}.ad")
 
 
 def _named_paths(config):
@@ -21,6 +22,13 @@ def _named_paths(config):
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run slow and differential tests")
+    parser.addoption(
+        "--backend",
+        choices=["llvm", "cuda"],
+        default="llvm",
+        help="the backend of the fixture T; cuda runs only what tests/gpu/selection.py selects",
+    )
+    parser.addoption("--sample", action="store_true", help="with --backend=cuda, run a quick part")
 
 
 def pytest_configure(config):
@@ -36,12 +44,13 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("all") or "slow" in config.getoption("markexpr"):
-        return
+    with_slow = config.getoption("all") or "slow" in config.getoption("markexpr")
     named = _named_paths(config)
 
     def wanted(item: pytest.Item) -> bool:
-        return not item.get_closest_marker("slow") or item.path.resolve() in named
+        if not selects(item):
+            return False
+        return with_slow or not item.get_closest_marker("slow") or item.path.resolve() in named
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
     items[:] = filter(wanted, items)

@@ -120,6 +120,7 @@ cuda_test(
 [cuda_test(
     name = name,
     srcs = ["//backends/cpu:%s.cc" % name],
+    args = ["--gtest_filter=-*TooLargeToOptimize*"],  # That limit is the CPU's.
     deps = [
         "//backends/cpu/testing:kernel_builder",
         "//backends/cpu/testing:sample_kernels",

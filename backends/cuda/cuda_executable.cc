@@ -90,8 +90,9 @@ class CudaExecutable : public AsyncExecutable {
       words[Layout::kFaults] = fault_words->address();
     }
     Ref<Buffer> totals;
-    if (!layout_.reductions.empty() && grid.blocks > 1) {
-      totals = memory.Allocate(Type::kUInt64, layout_.reductions.size() * (grid.blocks + 1));
+    const uint64_t columns = ColumnCount(layout_, grid);
+    if (!layout_.reductions.empty() && columns > 1) {
+      totals = memory.Allocate(Type::kUInt64, layout_.reductions.size() * (columns + 1));
       words[Layout::kTotals] = AddressOf(*totals);
     }
     Ref<Buffer> scratch;
@@ -111,7 +112,7 @@ class CudaExecutable : public AsyncExecutable {
     LaunchFunction(code.main, grid, words);
     if (totals) {
       LaunchFunction(code.finish, {static_cast<uint32_t>(layout_.reductions.size()), kBlockSize},
-                     {AddressOf(*totals), grid.blocks});
+                     {AddressOf(*totals), columns});
     }
     if (fault_words) fault_words->Launched(workshop.device());
     faults = std::move(fault_words);

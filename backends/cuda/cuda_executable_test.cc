@@ -170,6 +170,21 @@ TEST(CudaExecutableTest, AReductionWiderThanItsGridVisitsEachLaneOnce) {
   ExpectAllMatchReference(k.Finish(), {{.width = 2048 * 256 + 77}});
 }
 
+TEST(CudaExecutableTest, KeepsMoreReductionsThanFitInRegisters) {
+  KernelBuilder k;
+  const ValueId x = k.Input(kFloat32);
+  for (uint32_t i = 0; i < 12; ++i) {
+    const ValueId shifted = k.Apply(Op::kAdd, k.Lane(), k.UInt(i));
+    k.Reduce(ReduceOp::kAdd, k.Apply(Op::kMul, x, k.Float(i)));
+    k.Reduce(ReduceOp::kMin, shifted);
+    k.Reduce(ReduceOp::kAdd, k.Convert(kUInt8, shifted));
+  }
+  std::vector<LaunchData> launches;
+  for (const uint32_t width : {0, 2, 1000, 66'000})
+    launches.push_back({width, {UnitFloats(width)}});
+  ExpectAllMatchReference(k.Finish(), launches);
+}
+
 TEST(CudaExecutableTest, FloatAtomicsKeepDenormals) {
   KernelBuilder k;
   const ValueId x = k.Input(kFloat32);

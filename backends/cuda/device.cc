@@ -56,16 +56,20 @@ Fence::~Fence() {
 }
 
 bool Fence::IsPassed() const {
+  if (is_passed_) return true;
   const ContextScope scope(device_);
   const CUresult result = GetDriver().cuEventQuery(event_);
   if (result == CUDA_ERROR_NOT_READY) return false;
   Check(result, "cuEventQuery");
+  is_passed_ = true;
   return true;
 }
 
 void Fence::Wait() const {
+  if (is_passed_) return;
   const ContextScope scope(device_);
   TRACEJIT_CUDA_CALL(cuEventSynchronize, event_);
+  is_passed_ = true;
 }
 
 void Fence::HoldBack(CUstream stream) const {

@@ -6,6 +6,7 @@
 #ifndef BACKENDS_CUDA_DEVICE_H_
 #define BACKENDS_CUDA_DEVICE_H_
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -59,6 +60,7 @@ class Fence {
  private:
   Device& device_;
   CUevent event_ = nullptr;
+  mutable std::atomic<bool> is_passed_ = false;
 };
 
 // Any thread may use a device. It is never destroyed, since the driver may be gone by then.

@@ -12,6 +12,7 @@
 #include "tests/cuda_driver/driver.h"
 #include "tests/cuda_driver/ptx/parser.h"
 #include "tests/cuda_driver/ptx/scheduler.h"
+#include "tests/cuda_driver/settings.h"
 
 namespace cuda_stand_in {
 namespace {
@@ -279,6 +280,7 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                   dynamic_shared_bytes,     CopyArguments(kernel, arguments, extra),
                   !RunsInAscendingOrder(),  LoopLimit()};
     CheckLimits(kernel, launch);
+    if (SkipsKernels()) return;
     stream.Submit([&driver, handle, launch = std::move(launch), time = driver.time] {
       const Kernel* loaded = driver.kernels.Find(handle);
       if (loaded == nullptr) Fail(CUDA_ERROR_INVALID_PC, "a kernel was unloaded before it ran");

@@ -22,6 +22,7 @@ int ComputeMode();
 uint64_t DeviceMemoryBytes();
 bool HasMemoryPools();
 bool RunsInAscendingOrder();
+bool SkipsKernels();
 uint64_t LoopLimit();
 
 // The result that this call of `function` is to fail with, or success. Not thread-safe.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "backends/cuda/codegen/atomics.h"
@@ -19,8 +18,18 @@ using Access = BufferUse::Access;
 using enum Type;
 
 // A total in the table of Layout::kTotals.
-Memory Total(Gpu& gpu, Type type, Reg totals, Reg blocks, Reg reduction, Reg block) {
-  return gpu.Global(type, totals + (reduction * (blocks + 1) + block) * sizeof(uint64_t));
+Memory Total(Gpu& gpu, Type type, Reg totals, Reg columns, Reg reduction, Reg column) {
+  return gpu.Global(type, totals + (reduction * (columns + 1) + column) * sizeof(uint64_t));
+}
+
+// Visits the runs of Layout::reductions that have one type and op, and so can share their code.
+void ForEachRun(const Kernel& kernel, const Layout& layout,
+                absl::FunctionRef<void(BufferUse use, size_t begin, size_t end)> visit) {
+  const auto use_of = [&](size_t i) { return kernel.buffers[layout.reductions[i]]; };
+  for (size_t begin = 0, end = 0; begin < layout.reductions.size(); begin = end) {
+    while (end < layout.reductions.size() && use_of(end) == use_of(begin)) ++end;
+    visit(use_of(begin), begin, end);
+  }
 }
 
 // Emits the main entry point. A packet is the lanes of one thread.
@@ -32,24 +41,23 @@ class ThreadTarget : public codegen::Target {
         layout_(layout),
         variant_(variant),
         zero_(gpu.UInt(0)),
-        sums_(kernel.buffers.size()) {}
+        thread_(is_serial() ? gpu.Word(0) : gpu.GlobalThread()),
+        threads_(is_serial() ? gpu.Word(1) : gpu.ThreadCount()),
+        rows_(kernel.buffers.size()) {}
 
   void EmitEntry() {
     const Reg width = Word(Layout::kWidth);
-    const Reg thread = is_serial() ? gpu_.Word(0) : gpu_.GlobalThread();
-    const Reg threads = is_serial() ? gpu_.Word(1) : gpu_.ThreadCount();
-    DeclareScratch(thread, Min(threads, width));
-    for (const uint32_t slot : layout_.reductions) {
-      const BufferUse& use = kernel_.buffers[slot];
-      // A single running sum of floats would soon stop growing.
-      const bool widens = is_serial() && use.type == kFloat32 && use.op == ReduceOp::kAdd;
-      sums_[slot].emplace(IdentityOf(gpu_, use.op, widens ? kFloat64 : use.type));
+    DeclareScratch(Min(threads_, width));
+    if (has_thread_totals()) {
+      StartThreadTotals();
+    } else {
+      StartSums();
     }
     const uint32_t packet = is_serial() ? 1 : layout_.packet;
     const Reg in_packets = width / packet * packet;
-    EmitLoop(packet, thread * packet, in_packets, threads * packet);
-    if (packet > 1) EmitLoop(1, in_packets + thread, width, threads);
-    EmitReductions();
+    EmitLoop(packet, thread_ * packet, in_packets, threads_ * packet);
+    if (packet > 1) EmitLoop(1, in_packets + thread_, width, threads_);
+    if (!layout_.reductions.empty() && !has_thread_totals()) FinishSums();
   }
 
   Packet Emit(const Instruction& in, const Operands& operands) override {
@@ -91,6 +99,8 @@ class ThreadTarget : public codegen::Target {
 
   bool is_serial() const { return variant_ == Variant::kSerial; }
 
+  bool has_thread_totals() const { return layout_.has_thread_totals && !is_serial(); }
+
   Reg Word(size_t position) {
     if (!layout_.has_table) return gpu_.Parameter(position);
     return gpu_.Input(kUInt64, gpu_.Parameter(0))[gpu_.Word(position)];
@@ -120,12 +130,12 @@ class ThreadTarget : public codegen::Target {
             kernel_.code[in.operands[position]].type};
   }
 
-  void DeclareScratch(Reg thread, Reg threads) {
+  void DeclareScratch(Reg threads) {
     scratch_stride_ = layout_.has_scratch_pool ? threads : gpu_.Word(1);
     for (size_t i = 0; i < kernel_.scratch.size(); ++i) {
       const auto [type, length] = kernel_.scratch[i];
       scratch_.push_back(layout_.has_scratch_pool
-                             ? gpu_.Global(type, Word(Layout::kScratch) + thread * SizeOf(type) +
+                             ? gpu_.Global(type, Word(Layout::kScratch) + thread_ * SizeOf(type) +
                                                      threads * layout_.scratch_offsets[i])
                              : gpu_.Local(type, length));
     }
@@ -173,11 +183,7 @@ class ThreadTarget : public codegen::Target {
       case Op::kStore: return Buffer(in).Store(first_, operand(0));
       case Op::kScatter:
         return gpu_.If(operand(2), [&] { EmitScatter(in, operand(0), operand(1)); });
-      case Op::kReduce: {
-        const Cell& sum = *sums_[in.imm];
-        const Reg running = *sum;
-        return sum.Set(Combine(kernel_.buffers[in.imm].op, running, operand(0).As(running.type)));
-      }
+      case Op::kReduce: return Accumulate(in.imm, operand(0));
       case Op::kReport:
         return gpu_.If(operand(1), [&] {
           gpu_.Global(kUInt64, Word(Layout::kFaults), Memory::Sharing::kVolatile)
@@ -222,12 +228,51 @@ class ThreadTarget : public codegen::Target {
     return AtomicCombine(adds ? ReduceOp::kAdd : ReduceOp::kNone, address, value);
   }
 
-  void EmitReductions() {
-    if (layout_.reductions.empty()) return;
+  Memory ThreadTotal(Type type, Reg reduction) {
+    return Total(gpu_, type, Word(Layout::kTotals), threads_, reduction, thread_);
+  }
+
+  void StartThreadTotals() {
+    ForEachRun(kernel_, layout_, [&](BufferUse use, size_t begin, size_t end) {
+      gpu_.For(gpu_.Word(begin), gpu_.Word(end), gpu_.Word(1), [&](Reg reduction) {
+        ThreadTotal(use.type, reduction).Store(zero_, IdentityOf(gpu_, use.op, use.type));
+      });
+    });
+    gpu_.If(thread_ == 0, [&] {
+      for (size_t row = 0; row < layout_.reductions.size(); ++row) {
+        rows_[layout_.reductions[row]] = row;
+        Total(gpu_, kUInt64, Word(Layout::kTotals), threads_, gpu_.Word(row), threads_)
+            .Store(zero_, BufferAddress(layout_.reductions[row]));
+      }
+    });
+  }
+
+  void StartSums() {
+    for (const uint32_t slot : layout_.reductions) {
+      const BufferUse& use = kernel_.buffers[slot];
+      // A single running sum of floats would soon stop growing.
+      const bool widens = is_serial() && use.type == kFloat32 && use.op == ReduceOp::kAdd;
+      rows_[slot] = sums_.size();
+      sums_.emplace_back(IdentityOf(gpu_, use.op, widens ? kFloat64 : use.type));
+    }
+  }
+
+  void Accumulate(size_t slot, Reg value) {
+    const ReduceOp op = kernel_.buffers[slot].op;
+    if (has_thread_totals()) {
+      const Memory total = ThreadTotal(value.type, gpu_.Word(rows_[slot]));
+      return total.Store(zero_, Combine(op, total[zero_], value));
+    }
+    const Cell& sum = sums_[rows_[slot]];
+    const Reg running = *sum;
+    sum.Set(Combine(op, running, value.As(running.type)));
+  }
+
+  void FinishSums() {
     if (is_serial()) {
       for (const uint32_t slot : layout_.reductions) {
         const Type type = kernel_.buffers[slot].type;
-        gpu_.Global(type, BufferAddress(slot)).Store(zero_, (**sums_[slot]).As(type));
+        gpu_.Global(type, BufferAddress(slot)).Store(zero_, (*sums_[rows_[slot]]).As(type));
       }
       return;
     }
@@ -235,7 +280,7 @@ class ThreadTarget : public codegen::Target {
     const Reg blocks = gpu_.BlockCount();
     for (size_t i = 0; i < layout_.reductions.size(); ++i) {
       const uint32_t slot = layout_.reductions[i];
-      const Reg total = reducer.Reduce(kernel_.buffers[slot].op, **sums_[slot]);
+      const Reg total = reducer.Reduce(kernel_.buffers[slot].op, *sums_[rows_[slot]]);
       gpu_.If(gpu_.Thread() == 0, [&] {
         const auto entry = [&](Type type, Reg block) {
           return Total(gpu_, type, Word(Layout::kTotals), blocks, gpu_.Word(i), block);
@@ -253,7 +298,10 @@ class ThreadTarget : public codegen::Target {
   const Layout& layout_;
   Variant variant_;
   Reg zero_;
-  std::vector<std::optional<Cell>> sums_;  // By slot.
+  Reg thread_;
+  Reg threads_;
+  std::vector<size_t> rows_;  // For each slot, its place in Layout::reductions.
+  std::vector<Cell> sums_;
   std::vector<Memory> scratch_;
   Reg scratch_stride_;
 
@@ -262,30 +310,26 @@ class ThreadTarget : public codegen::Target {
   const Operands* operands_ = nullptr;
 };
 
-// Reductions of one type and op share their code.
 void EmitFinish(Gpu& gpu, const Kernel& kernel, const Layout& layout) {
   const Reg totals = gpu.Parameter(0);
-  const Reg blocks = gpu.Parameter(1);
+  const Reg columns = gpu.Parameter(1);
   const Reg reduction = gpu.Block();
   const Reg zero = gpu.UInt(0);
   const BlockReducer reducer(gpu);
-  const auto use_of = [&](size_t i) { return kernel.buffers[layout.reductions[i]]; };
-  for (size_t begin = 0, end = 0; begin < layout.reductions.size(); begin = end) {
-    const BufferUse use = use_of(begin);
-    while (end < layout.reductions.size() && use_of(end) == use) ++end;
+  ForEachRun(kernel, layout, [&](BufferUse use, size_t begin, size_t end) {
     gpu.If(reduction - begin < end - begin, [&] {
       const Cell sum(IdentityOf(gpu, use.op, use.type));
-      gpu.For(gpu.Thread(), blocks, gpu.BlockSize(), [&](Reg block) {
+      gpu.For(gpu.Thread(), columns, gpu.BlockSize(), [&](Reg column) {
         sum.Set(
-            Combine(use.op, *sum, Total(gpu, use.type, totals, blocks, reduction, block)[zero]));
+            Combine(use.op, *sum, Total(gpu, use.type, totals, columns, reduction, column)[zero]));
       });
       const Reg total = reducer.Reduce(use.op, *sum);
       gpu.If(gpu.Thread() == 0, [&] {
-        const Reg output = Total(gpu, kUInt64, totals, blocks, reduction, blocks)[zero];
+        const Reg output = Total(gpu, kUInt64, totals, columns, reduction, columns)[zero];
         gpu.Global(use.type, output).Store(zero, total);
       });
     });
-  }
+  });
 }
 
 }  // namespace

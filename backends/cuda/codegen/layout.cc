@@ -19,6 +19,10 @@ constexpr uint32_t kVectorLanes = 4;
 // Fills the largest devices twice over.
 constexpr uint64_t kMostReducingBlocks = 2048;
 
+constexpr size_t kMostReductionsInRegisters = 32;
+// The final pass has one block to read a reduction's columns.
+constexpr uint64_t kMostThreadColumns = uint64_t{1} << 16;
+
 bool GainsFromVectors(const Kernel& kernel) {
   if (kernel.scalar || !kernel.scratch.empty()) return false;
   if (kernel.code.size() - kernel.body_start > kLongestVectorKernel) return false;
@@ -52,6 +56,7 @@ Layout PlanLayout(const Kernel& kernel) {
   std::ranges::stable_sort(layout.reductions, {}, [&](uint32_t slot) {
     return std::pair(kernel.buffers[slot].type, kernel.buffers[slot].op);
   });
+  layout.has_thread_totals = layout.reductions.size() > kMostReductionsInRegisters;
   for (const ScratchArray& array : kernel.scratch) {
     layout.scratch_offsets.push_back(layout.scratch_bytes);
     layout.scratch_bytes += (array.length * SizeOf(array.type) + 7) / 8 * 8;
@@ -62,9 +67,13 @@ Layout PlanLayout(const Kernel& kernel) {
 
 Grid PlanGrid(const Layout& layout, uint32_t width, Occupancy occupancy) {
   uint64_t threads = std::max<uint64_t>((uint64_t{width} + layout.packet - 1) / layout.packet, 1);
-  if (layout.has_scratch_pool) {
-    threads = std::min(
-        threads, std::max<uint64_t>(std::bit_floor(kPoolBytes / layout.scratch_bytes), kWarpSize));
+  const auto fit_in_pool = [&](uint64_t bytes) {
+    threads = std::min(threads, std::max<uint64_t>(std::bit_floor(kPoolBytes / bytes), kWarpSize));
+  };
+  if (layout.has_scratch_pool) fit_in_pool(layout.scratch_bytes);
+  if (layout.has_thread_totals) {
+    fit_in_pool(layout.reductions.size() * sizeof(uint64_t));
+    threads = std::min(threads, kMostThreadColumns);
   }
   const uint64_t warps = (threads + kWarpSize - 1) / kWarpSize;
   const bool reduces = !layout.reductions.empty();

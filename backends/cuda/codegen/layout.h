@@ -12,9 +12,9 @@
 
 namespace tracejit::cuda {
 
-// The entry point that runs the lanes, and the one that then combines the blocks' reductions if
-// there were several blocks. The second has a block for each reduction, and takes the address of
-// the totals and the first one's number of blocks.
+// The entry point that runs the lanes, and the one that then combines the totals of reductions if
+// there are several columns of them. The second has a block for each reduction, and takes the
+// address of the totals and the number of columns.
 inline constexpr char kMainEntry[] = "run";
 inline constexpr char kFinishEntry[] = "finish";
 
@@ -30,7 +30,7 @@ struct Layout {
   enum Word : uint8_t {
     kWidth,
     kFaults,   // The address of a word for each site.
-    kTotals,   // Of (blocks + 1) words for each reduction: the totals, then where their sum goes.
+    kTotals,   // Of (columns + 1) words for each reduction: the totals, then where their sum goes.
     kScratch,  // Of scratch_bytes for each thread that has a lane, if has_scratch_pool.
     kFirstBuffer,
   };
@@ -45,6 +45,9 @@ struct Layout {
   bool depends_on_order = false;
   // The slots that are reduced to. Those of the same type and op are neighbours.
   std::vector<uint32_t> reductions;
+  // There are too many for registers, so each thread keeps a column of totals in memory. Otherwise
+  // each block writes one at its end.
+  bool has_thread_totals = false;
 
   // Large scratch arrays are in global memory, interleaved by thread so that accesses coalesce.
   bool has_scratch_pool = false;
@@ -59,6 +62,10 @@ struct Grid {
   uint32_t threads = 1;  // In a block.
   uint32_t rows = 1;     // The second dimension.
 };
+
+inline uint64_t ColumnCount(const Layout& layout, Grid grid) {
+  return uint64_t{grid.blocks} * (layout.has_thread_totals ? grid.threads : 1);
+}
 
 // What suits the code on its device.
 struct Occupancy {

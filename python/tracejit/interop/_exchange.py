@@ -27,6 +27,17 @@ def lend_torch(tensor: Any) -> object:
     return sys.modules["torch"].to_dlpack(tensor)
 
 
+def adopt_in_torch(capsule: object) -> Any:
+    """Returns one of tracejit's capsules as a PyTorch tensor that the current stream may use."""
+    torch = sys.modules["torch"]
+    tensor = torch.from_dlpack(capsule)
+    if tensor.is_cuda:
+        current = torch.cuda.current_stream(tensor.device)
+        if current.cuda_stream != 0:
+            current.wait_stream(torch.cuda.default_stream(tensor.device))
+    return tensor
+
+
 def capsule_of(source: Any) -> object:
     """Returns a DLPack capsule for `source`, ready for use on the backend of its device."""
     if type(source).__name__ == "PyCapsule":

@@ -20,7 +20,7 @@ from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from .. import _core
-from ._exchange import lend_torch
+from ._exchange import adopt_in_torch, lend_torch
 from ._invocation import FlatFunction, Invocation, batch_positions, finish_batch, name_of
 from ._tree import flatten, spread, unflatten
 
@@ -113,7 +113,7 @@ def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> 
 
     if rank == 0:
         calls = [trace(ticket, inputs)]
-        return *map(torch.from_dlpack, _core.finish_calls(calls)), _issue_ticket(calls, ())
+        return *map(adopt_in_torch, _core.finish_calls(calls)), _issue_ticket(calls, ())
 
     batch = inputs[0].shape[:rank]
     if math.prod(batch) == 0:
@@ -125,7 +125,7 @@ def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> 
     ]
     outputs = []
     for capsules in finish_batch(calls):
-        parts = [torch.from_dlpack(capsule) for capsule in capsules]
+        parts = [adopt_in_torch(capsule) for capsule in capsules]
         output = parts[0].new_empty((*batch, *parts[0].shape))
         torch.stack(parts, out=output.view(len(parts), *parts[0].shape))
         outputs.append(output)
@@ -203,7 +203,7 @@ def _derive(ctx: Any, forward: bool, seeds: Sequence[Any]) -> Tensors:
     # On its last use the tape goes first, so that no value is stored for its sake.
     retained = torch._C._autograd._get_current_graph_task_keep_graph()
     call = program.trace(inputs, (_tapes.get if retained else _tapes.pop)(ticket.item(), None))
-    return [torch.from_dlpack(capsule) for capsule in _core.finish_calls([call])]
+    return [adopt_in_torch(capsule) for capsule in _core.finish_calls([call])]
 
 
 def _save(ctx: Any, program: Program, rank: int, inputs: Tensors, outputs: Tensors) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .. import _core
+from ._exchange import adopt_in_torch
 from ._from_torch import is_tensor
 from ._outward import Outcall
 from ._tree import spread
@@ -27,7 +28,7 @@ def _recording() -> Iterator[None]:
 
 def _share(array: Any) -> Tensor:
     """Returns the memory of `array` as a tensor, which must not be written."""
-    return torch.from_dlpack(_core.export_dlpack(array, True, False))
+    return adopt_in_torch(_core.export_dlpack(array, True, False))
 
 
 def _seeded(outputs: Sequence[Any], seeds: Sequence[Any]) -> tuple[list[Tensor], list[Tensor]]:

@@ -1,0 +1,55 @@
+"""Chooses the tests for a backend. CUDA gets this folder, and the tests that take the fixture T."""
+
+import zlib
+from pathlib import Path
+
+# Tests, or whole files, that give T's arrays to the host's tensors or generators.
+CPU_ONLY = {
+    "test_torch_compile.py",
+    "test_wrap_from_torch.py",
+    "test_wrap_jax.py",
+    "test_wrap_to_torch.py",
+    "test_a_view_keeps_its_contents_when_the_array_changes_or_goes",
+    "test_an_import_shares_memory_unless_told_to_copy_and_never_writes_it",
+    "test_export_follows_the_array_api",
+    "test_generator_in_a_loop_draws_what_it_would_outside",
+    "test_generators_advance",
+    "test_reading_a_value_forces_tracing[dlpack]",
+    "test_nested_and_complex_arrays_cross_with_pytorch",
+    "test_writing_to_a_pytorch_tensor_changes_no_array",
+}
+# Too much work for a driver that interprets.
+NEED_HARDWARE = {
+    "test_newton_cg_reconstructs_in_fewer_steps_than_adam",
+    "test_the_cloth_learns_to_reach_a_pose_that_it_can",
+    "test_the_path_tracer_recovers_its_texture",
+    "test_tomography_plots_each_method",
+    "test_twenty_thousand_random_programs_agree_with_the_reference",
+}
+
+# --sample runs one in so many.
+SAMPLE_PERIOD = 8
+
+
+def is_simulated():
+    """Whether the driver is the stand-in."""
+    import tracejit
+
+    return "stand-in" in tracejit.list_backends()["cuda"][1].lower()
+
+
+def selects(item):
+    """Whether the options --backend and --sample ask for a test."""
+    is_here = item.path.parent == Path(__file__).parent
+    if item.config.getoption("backend") != "cuda":
+        return not is_here
+    if is_here:
+        return True
+    names = {item.path.name, item.name, getattr(item, "originalname", None)}
+    if "T" not in item.fixturenames or "differential" in item.path.parts or names & CPU_ONLY:
+        return False
+    if names & NEED_HARDWARE and is_simulated():
+        return False
+    return (
+        not item.config.getoption("sample") or zlib.crc32(item.name.encode()) % SAMPLE_PERIOD == 0
+    )
