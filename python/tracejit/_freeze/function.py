@@ -19,7 +19,7 @@ from .store import Entry, Family, Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# The thread that records may itself be waiting for this one, which then goes on without a recording.
+# The thread that records may be waiting for this one, which then goes on without a recording.
 _PATIENCE_SECONDS = 2.0
 _MISS: Any = object()
 

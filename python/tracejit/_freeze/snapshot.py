@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .kinds import ARRAY, ATOM, FLOAT, TUPLE, Kind, Kinds
+from .. import _core
+from .kinds import ATOM, FLOAT, TUPLE, Kinds
+
+_PLAIN = (ATOM, FLOAT, TUPLE)
 
 
 class Snapshot:
@@ -24,50 +27,8 @@ class Snapshot:
         # Code that is reached for the first time may name attributes that were passed over.
         while named is not kinds.named:
             named = kinds.named
-            self._walk(kinds, list(roots))
-
-    def _walk(self, kinds: Kinds, queue: list[Any]) -> None:
-        key: list[Any] = []
-        arrays: list[Any] = []
-        opened: list[tuple[Any, Kind, Any, Sequence[Any]]] = []
-        unique: list[Any] = []
-        nodes: list[Any] = []
-        numbers: dict[int, int] = {}
-        for node in queue:
-            cls = type(node)
-            kind = kinds[cls]
-            if kind is ATOM:
-                key += cls, node
-            elif kind is TUPLE:
-                key += cls, len(node)
-                queue += node
-                if cls is not tuple:
-                    queue += kinds.members(cls, False)
-            elif kind is FLOAT:
-                # Equality confuses the two zeros, and denies that NaN is NaN.
-                key += cls, node if cls is float and node and node == node else repr(node)
-            elif (number := numbers.setdefault(id(node), len(nodes))) != len(nodes):
-                key += None, number
-            elif kind is ARRAY:
-                nodes.append(node)
-                arrays.append(node)
-                key.append(cls)
-                if cls.__dictoffset__:
-                    queue += vars(node), *kinds.members(cls, False)
-            else:
-                nodes.append(node)
-                label, children = kind.open(node)
-                opened.append((node, kind, label, children))
-                key += cls, label
-                queue += children
-                queue += kind.context
-                if kind.by_identity:
-                    key.append(id(node))
-                    unique.append(node)
-                if kind.has_attributes:
-                    queue.append(vars(node))
-        self.key = tuple(key)
-        self.arrays, self.nodes, self.opened, self.unique = arrays, nodes, opened, unique
+            walked = _core.walk_objects(kinds, _PLAIN, roots)
+        self.key, self.arrays, self.nodes, self.opened, self.unique = walked
 
     def places(self, kinds: Kinds, roots: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
         """Yields the path and label of each object under the named `roots`, and the object."""
