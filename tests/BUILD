@@ -21,17 +21,14 @@ sh_test(
 
 # The comparisons with Dr.Jit, which `./dev bazel` installs and puts on the path for this target.
 sh_test(
-    name = "differential",
+    name = "differential_test",
     size = "large",
     srcs = ["@python//:python.sh"],
     args = [
         "-m pytest -q -p no:cacheprovider -o pythonpath=python",
         "tests/differential",
     ],
-    data = glob([
-        "*.py",
-        "differential/*.py",
-    ]) + ["//python:package"],
+    data = glob(["**/*.py"]) + ["//python:package"],
     env = {"PYTHONDONTWRITEBYTECODE": "1"},
     env_inherit = [
         "DRJIT_LIBLLVM_PATH",
