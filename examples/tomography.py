@@ -102,17 +102,19 @@ def run(name, iterates, seconds):
     """Returns the iterate that is reached in that time, and the times and losses on the way."""
     start, history = time.perf_counter(), []
     with tqdm(total=seconds, desc=name, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as progress:
-        while progress.n < seconds:
-            volume, loss = next(iterates)
-            history.append((time.perf_counter() - start, loss))
-            progress.set_postfix_str(f"loss {loss:.3e}", refresh=False)
-            progress.n = min(history[-1][0], seconds)
-            progress.refresh()
-    return volume, history
+        for volume, loss in iterates:
+            elapsed = time.perf_counter() - start
+            if history and elapsed > seconds:
+                break
+            reached = volume
+            history.append((elapsed, loss))
+            progress.n = min(elapsed, seconds)
+            progress.set_postfix_str(f"loss {loss:.3e}")
+    return reached, history
 
 
 def save_picture(path, truth, results):
-    figure = Figure(figsize=(12, 2.6), dpi=80, layout="constrained")
+    figure = Figure(figsize=(12, 2.6), dpi=80, layout="tight")
     *panels, plot = figure.subplots(
         1, len(results) + 2, width_ratios=[1] * (len(results) + 1) + [2]
     )
@@ -120,13 +122,11 @@ def save_picture(path, truth, results):
     for axes, (name, volume) in zip(panels, volumes.items(), strict=True):
         axes.imshow(volume[len(volume) // 2].numpy(), cmap="bone", vmin=0, vmax=10)
         axes.set(title=name, xticks=[], yticks=[])
-    lowest = min(loss for _, history in results.values() for _, loss in history)
     for name, (volume, history) in results.items():
-        seconds, losses = np.transpose(history)
-        plot.semilogy(seconds, losses - lowest, label=name, nonpositive="mask")
+        plot.semilogy(*np.transpose(history), label=name)
         error = math.sqrt(dot(volume - truth, volume - truth) / dot(truth, truth))
         print(f"{name}: {len(history)} steps, loss {history[-1][1]:.3e}, error {error:.1%}")
-    plot.set(xlabel="seconds", ylabel="loss above the lowest")
+    plot.set(xlabel="seconds", ylabel="loss")
     plot.legend()
     figure.savefig(path)
     print(f"wrote {path}")
