@@ -105,6 +105,7 @@ class ReplayRule : public ad::Rule {
     for (const Var& seed : seeds) frame.registers.push_back(Materialize(seed));
     Run(direction.script, frame);
     std::vector<Value> results;
+    results.reserve(direction.script.results.size());
     for (const Source& result : direction.script.results) {
       results.emplace_back(Resolve(result, frame));
     }

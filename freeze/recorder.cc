@@ -225,6 +225,7 @@ class Recorder final : private ad::TraversalObserver {
       }
     }
     std::vector<ad::EntryId> entries;
+    entries.reserve(variables_.size());
     for (const Value& variable : variables_) entries.push_back(slice.Find(variable.tape()));
     std::vector<std::vector<uint32_t>> sources(variables_.size());
     for (uint32_t source = 0; source < variables_.size(); ++source) {
@@ -262,6 +263,7 @@ class Recorder final : private ad::TraversalObserver {
     // A custom operation may add to stored gradients, and this is not a derivative that was asked
     // for.
     std::vector<Value> stored;
+    stored.reserve(variables_.size());
     for (const Value& variable : variables_) stored.push_back(variable.tape()->gradient());
     group.derivative = RecordDerivative(writer_, inputs, pick(group.outputs));
     for (size_t i = 0; i < stored.size(); ++i) {

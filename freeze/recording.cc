@@ -41,6 +41,8 @@ std::vector<Value> MakeVariables(const Recording& recording, const Inputs& input
   for (const Recording::Group& group : recording.groups) {
     std::vector<Value> operands;
     std::vector<Var> outputs;
+    operands.reserve(group.inputs.size());
+    outputs.reserve(group.outputs.size());
     for (const uint32_t input : group.inputs) operands.push_back(variables[input]);
     for (const uint32_t output : group.outputs) outputs.push_back(variables[output].var());
     std::vector<Value> attached = AttachDerivative(group.derivative, frame, operands, outputs);
