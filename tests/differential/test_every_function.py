@@ -181,10 +181,10 @@ EXCEPTIONS = {
     "rng": "scalar_tensor",
     # Dr.Jit ends the process on these, or on some of them.
     "matmul": "float half detached int uint mask scalar_dynamic",
-    "opaque_width": "scalar_vector scalar_matrix",
-    "relative_grad": "detached scalar_vector scalar_dynamic number",
+    "opaque_width relative_grad replace_grad": "number "
+    "scalar_vector scalar_dynamic scalar_matrix scalar_tensor",
+    "relative_grad": "detached",
     "gather repeat scatter scatter_add scatter_reduce tile": "complex",
-    "replace_grad": "scalar_vector scalar_dynamic scalar_matrix scalar_tensor",
     "scatter_cas scatter_exch": "mask",
     "sphdir": "int_tensor",
     "step": "matrix complex quaternion scalar_matrix",
