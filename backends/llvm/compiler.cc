@@ -1,5 +1,7 @@
 #include "backends/llvm/compiler.h"
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <mutex>
 #include <new>
@@ -106,6 +108,15 @@ void RecordDiagnostic(const llvm::DiagnosticInfo* info, void* errors) {
   info->print(printer);
 }
 
+// LLVM sets up its passes under pthread_once, and an exception that crosses it aborts the process.
+// So a compile starts only if there is ample room for that.
+void RequireSpareMemory() {
+  constexpr size_t kBytes = size_t{16} << 20;
+  void* room = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) throw std::bad_alloc();
+  munmap(room, kBytes);
+}
+
 struct Job {
   std::string errors;
   llvm::SmallString<0> result;
@@ -144,6 +155,7 @@ void InstallErrorHandlers() {
 std::string Compile(const Machine& machine, Output output,
                     const std::function<void(llvm::Module&)>& emit) try {
   const Gate gate;
+  RequireSpareMemory();
   InstallErrorHandlers();
   InitializeTargets();
   // LLVM is built without clean-up code, so an exception leaves its objects in no state to be

@@ -22,6 +22,10 @@
 #include "ir/registry/graph.h"
 #include "tests/reliability/workload.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace {
 
 constexpr int64_t kNever = INT64_MAX;
@@ -160,6 +164,9 @@ TEST(AllocationFailureTest, FreeingNeedsNoMemory) {
 }
 
 TEST(AllocationFailureTest, ACompileCanBeRepeated) {
+#ifdef __SANITIZE_ADDRESS__
+  const __lsan::ScopedDisabler llvm_cannot_clean_up_after_an_exception;
+#endif
   const ScopedFlag compile(Flag::kForceCompiler, true);
   ASSERT_THAT(Read(Array({1, 2}) + 1), ElementsAre(2, 3));
   FailEach(std::getenv("TRACEJIT_TEST_ALL") == nullptr ? 37 : 1, [](Trial& trial) {

@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
 from isolation import memory_of_process
 
@@ -35,16 +36,20 @@ def train(steps):
     tenths = []
     pools = [ThreadPoolExecutor(1) for _ in range(3)]
     for tenth in range(10):
-        peaks, start = {}, time.process_time()
+        peaks, clock = {}, [time.process_time()]
         for step in range(tenth * steps // 10, (tenth + 1) * steps // 10):
             loss = loss_of(parameters, torch.randn(2 + step * 37 % 2003), 1 + 0.1 / (1 + step))
             optimizer.zero_grad()
             pools[step % 3].submit(loss.backward).result()
             optimizer.step()
+            clock.append(time.process_time())
             for name, count in tj.memory_stats().items():
                 peaks[name] = max(peaks.get(name, 0), count)
         peaks["resident_bytes"] = memory_of_process()[1]
-        peaks["cpu_us_per_step"] = round((time.process_time() - start) * 1e7 / steps)
+        microseconds = 1e6 * np.diff(clock)
+        peaks["mean_cpu_us"] = round(microseconds.mean())
+        # Other work on the machine disturbs this less than the mean.
+        peaks["decile_cpu_us"] = round(np.quantile(microseconds, 0.1))
         tenths.append(peaks)
     return tenths, parameters.tolist(), running_loss[0] / steps
 

@@ -13,7 +13,7 @@ import tracejit as tj
 from tracejit.llvm.ad import Float, Float64, UInt32
 
 
-@pytest.mark.parametrize("steps", [5000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("steps", [12_000, pytest.param(100_000, marks=pytest.mark.slow)])
 @isolated
 def test_training_through_wrap_stays_flat(steps):
     import soak

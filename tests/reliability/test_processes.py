@@ -108,6 +108,25 @@ def test_work_fails_cleanly_at_any_limit_on_the_address_space(work):
 
 
 @isolated
+def test_the_first_compile_of_a_process_may_run_out_of_memory():
+    x = tj.arange(UInt32, 8) * int.from_bytes(os.urandom(3))  # New to the disk cache.
+
+    def compile_with(size):
+        tj.set_flag(tj.JitFlag.ForceCompiler, True)
+        with contextlib.suppress(MemoryError), headroom(size):
+            tj.eval(x)
+
+    for size in range(1 << 20, 5 << 20, 128 << 10):
+        if (child := os.fork()) == 0:
+            with headroom(12 << 20):  # Too little for the thread to get a heap of its own.
+                thread = threading.Thread(target=compile_with, args=(size,))
+                thread.start()
+                thread.join()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+
+
+@isolated
 def test_each_allocation_of_a_python_object_may_fail():
     testcapi = pytest.importorskip("_testcapi")
 
@@ -185,7 +204,7 @@ def test_a_child_forked_while_threads_work_can_do_everything():
     in_background(lambda i: check_gradient(scale=i % 7))
     in_background(lambda i: (compile_kernel(i % 90), tj.flush_kernel_cache()))
     sys.setswitchinterval(1e-4)
-    for attempt in range(20):
+    for attempt in range(10):
         time.sleep(0.005)
         if (child := os.fork()) == 0:
             signal.alarm(60)

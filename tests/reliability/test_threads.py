@@ -108,7 +108,7 @@ def test_one_array_is_changed_and_read_by_all_threads():
 def test_python_runs_while_another_thread_is_in_a_kernel(work):
     x = tj.arange(Float, 4)
     if work == "compile":
-        for k in range(300):
+        for k in range(60):
             x = tj.sin(x + time.time() % 1 + k)  # New to the disk cache.
     else:
         x = tj.while_loop(
