@@ -28,7 +28,13 @@ NEED_HARDWARE = {
 }
 
 # --sample runs one in so many.
-SAMPLE_PERIOD = 8
+SAMPLE_PERIOD = 12
+ALWAYS_SAMPLED = {"test_compiled_random_programs_agree_with_the_reference[1000]"}
+NEVER_SAMPLED = {
+    "test_examples.py",
+    "test_an_unrolled_loop_of_gathers_takes_few_launches",
+    "test_random_programs_agree_with_the_reference",
+}
 
 
 def is_simulated():
@@ -50,6 +56,6 @@ def selects(item):
         return False
     if names & NEED_HARDWARE and is_simulated():
         return False
-    return (
-        not item.config.getoption("sample") or zlib.crc32(item.name.encode()) % SAMPLE_PERIOD == 0
-    )
+    if not item.config.getoption("sample") or names & ALWAYS_SAMPLED:
+        return True
+    return not names & NEVER_SAMPLED and zlib.crc32(item.name.encode()) % SAMPLE_PERIOD == 0

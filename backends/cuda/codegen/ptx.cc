@@ -5,8 +5,22 @@
 #include "absl/strings/str_cat.h"
 #include "backends/llvm/builder.h"
 #include "backends/llvm/compiler.h"
+#include "llvm/IR/OptBisect.h"
 
 namespace tracejit::cuda {
+namespace {
+
+// These passes take time that is quadratic or worse in the length of a block, and the driver's
+// compiler simplifies addresses anyway.
+class SkipSlowPasses : public llvm::OptPassGate {
+ public:
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(llvm::StringRef name, llvm::StringRef /*description*/) const override {
+    return name != "slsr" && name != "nary-reassociate";
+  }
+};
+
+}  // namespace
 
 Architecture ChooseArchitecture(int sm, int driver_version) {
   struct Release {
@@ -37,6 +51,8 @@ std::string EmitPtx(Architecture architecture, Emit emit) {
                                     .processor = absl::StrCat("sm_", architecture.sm),
                                     .features = absl::StrCat("+ptx", architecture.ptx)};
   return codegen::Compile(machine, codegen::Output::kAssembly, [&](llvm::Module& module) {
+    static auto* gate = new SkipSlowPasses;
+    module.getContext().setOptPassGate(*gate);
     codegen::Builder builder(module);
     Gpu gpu(builder);
     emit(gpu);
