@@ -41,6 +41,8 @@ def torch_step(name: str) -> Callable[[], Any] | None:
     """Returns a workload in eager PyTorch, if it has a direct form there."""
     import torch
 
+    if not torch.cuda.is_available():
+        return None
     x, y = torch.rand(2, STREAM_SIZE, device="cuda")
     weights = x[: STREAM_SIZE // 2]
     return {
