@@ -80,7 +80,7 @@ def _field_text(value: Any, spec: str, limit: int) -> str:
         return builtins.format(value, spec)
     except (TypeError, ValueError) as error:
         raise RuntimeError(
-            f"tracejit: the format ':{spec}' cannot be applied to a {type(value).__name__}: {error}."
+            f"tracejit: the format ':{spec}' does not suit a {type(value).__name__}: {error}."
         ) from None
 
 

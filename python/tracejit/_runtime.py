@@ -89,7 +89,7 @@ def memory_stats(backend: JitBackend = JitBackend.LLVM) -> dict[str, int]:
     """
     if backend is not JitBackend.LLVM and backend is not JitBackend.CUDA:
         raise TypeError(
-            f"tracejit.memory_stats(): expected JitBackend.LLVM or JitBackend.CUDA, not {backend!r}."
+            f"tracejit.memory_stats(): expected JitBackend.LLVM or CUDA, not {backend!r}."
         )
     return _core.memory_stats(backend is JitBackend.CUDA)
 

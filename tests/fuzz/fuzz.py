@@ -61,7 +61,7 @@ FIELDS = [None, -1, 2**70, 0.5, "", (), {}, [1], ad.Float(), ad.UInt64(1, 2, 3),
 
 
 def object_state(data):
-    """Each pair of bytes removes or replaces a field. Pickle's own opcodes are Python's to check."""
+    """Each pair of bytes removes or replaces a field. Pickle's opcodes are Python's to check."""
     if len(data) < 2:
         return
     subject = STATEFUL[data[0] % len(STATEFUL)]

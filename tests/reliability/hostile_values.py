@@ -147,14 +147,16 @@ SHAPES = _split("""
     (1,) * 32; (1,) * 33; (1.5, 2); (None,); (-2**63, -1); (3, 2**63 - 1); Saboteur(2).list
 """)
 INDICES = _split("""
-    UInt32(0, 2, 1); UInt32(1); UInt32(); UInt32(0, 9, 2**32 - 1); Int32(-1, 0, -2**31); UInt32(1, 0)
-    UInt64(2**40, 1, 0); llvm.UInt32(0, 0, 0); tj.opaque(UInt32, 2**31); Array2u(UInt32(0, 9), 1)
-    tensor(2, 2, dtype=TensorXi); TensorXu(1); state(UInt32); state(Int32); Int8(-128, 127, 0); [1, 0]
+    UInt32(0, 2, 1); UInt32(1); UInt32(); UInt32(0, 9, 2**32 - 1); Int32(-1, 0, -2**31)
+    UInt32(1, 0); UInt64(2**40, 1, 0); llvm.UInt32(0, 0, 0); tj.opaque(UInt32, 2**31)
+    Array2u(UInt32(0, 9), 1); tensor(2, 2, dtype=TensorXi); TensorXu(1); state(UInt32); state(Int32)
+    Int8(-128, 127, 0); [1, 0]
 """)
 SLICES = _split("""
     slice(None); slice(1, None, -1); slice(0, 0); slice(0, 2, 0); slice(-2**63, 2**63, 2**63 - 1)
-    slice(None, None, -2**63); slice('a'); ...; (..., ...); (None, 0); (0, slice(None)); (None,) * 40
-    (UInt32(0, 1), UInt32(0, 1, 2)); (..., Bool(True, False, True)); (slice(None), UInt32(5))
+    slice(None, None, -2**63); slice('a'); ...; (..., ...); (None, 0); (0, slice(None))
+    (None,) * 40; (UInt32(0, 1), UInt32(0, 1, 2)); (..., Bool(True, False, True))
+    (slice(None), UInt32(5))
 """)
 MASKS = _split("""
     True; False; Bool(True, False, True); Bool(False); Bool(); Bool(True, False); Array3b(True)
@@ -166,35 +168,38 @@ ARRAYS = _split("""
     Float64(1e308, 0, -1); Int32(-2**31, -1, 0); Int64(-2**63, -1, 64); UInt8(255, 0, 9)
     llvm.Float(1, 2, 3); tj.zeros(Float, 3); tj.empty(Float, 0); tj.ones(UInt32, 4); Array0f()
     Array1f(2); Array2f(1, 2); Array3f(); leaf(Array3f(Float(1, 2, 3), 2, 3)); Array3i(1, 2, 3)
-    Array4f(0); ArrayXf(); ArrayXf(1, Float(1, 2, 3)); ragged(); Matrix2f(0); Matrix3f(2); Matrix4f(1)
-    Matrix34f(1); Array33f(1); Complex2f(1, 2); Quaternion4f(1, 2, 3, 4); scalar.Array3f(1, 2, 3)
-    scalar.ArrayXf(1, 2, 3); scalar.ArrayXu(); scalar.Matrix3f(1); tensor(2, 3, dtype=scalar.TensorXf)
-    TensorXf(); TensorXf(2); tensor(3); tensor(2, 3); leaf(tensor(2, 3)); tensor(3, 3); tensor(0, 3)
-    tensor(2, 0); leaf(tensor(2, 3, 4)); tensor(*(1,) * 32); tensor(3, 2, dtype=TensorXi)
-    tensor(2, 2, 1, dtype=TensorXf16); torn_tensor(); escaped(); faulty(); Float.__new__(Float)
-    TensorXf.__new__(TensorXf); Array3f.__new__(Array3f); state(); state() * 2; state(Array3f)
-    state(TensorXf); state(Matrix2f); state(Float64); state(ArrayXf)
+    Array4f(0); ArrayXf(); ArrayXf(1, Float(1, 2, 3)); ragged(); Matrix2f(0); Matrix3f(2)
+    Matrix4f(1); Matrix34f(1); Array33f(1); Complex2f(1, 2); Quaternion4f(1, 2, 3, 4)
+    scalar.Array3f(1, 2, 3); scalar.ArrayXf(1, 2, 3); scalar.ArrayXu(); scalar.Matrix3f(1)
+    tensor(2, 3, dtype=scalar.TensorXf); TensorXf(); TensorXf(2); tensor(3); tensor(2, 3)
+    leaf(tensor(2, 3)); tensor(3, 3); tensor(0, 3); tensor(2, 0); leaf(tensor(2, 3, 4))
+    tensor(*(1,) * 32); tensor(3, 2, dtype=TensorXi); tensor(2, 2, 1, dtype=TensorXf16)
+    torn_tensor(); escaped(); faulty(); Float.__new__(Float); TensorXf.__new__(TensorXf)
+    Array3f.__new__(Array3f); state(); state() * 2; state(Array3f); state(TensorXf); state(Matrix2f)
+    state(Float64); state(ArrayXf)
 """)
 TREES = _split("""
-    []; {}; [Float(1, 2, 3), Float(4, 5, 6)]; (tensor(2, 3), tensor(2, 3)); (tensor(2, 3), tensor(3))
-    (tensor(0, 3), tensor(2, 3)); {'a': leaf(Float(1, 2, 3))}; (leaf(Float(1, 2, 3)),); [1.0, 2.0]
-    [Float(1, 2), None]; Pair(Float(1, 2, 3), Array2u(1)); Pair(); cycle(); nest(3000); [[1, 2], [3]]
-    [Array3f(1), Array3f(2)]; (UInt32(0, 1, 2), Float(1)); PCG32(3); Saboteur(1.5, 2).list
+    []; {}; [Float(1, 2, 3), Float(4, 5, 6)]; (tensor(2, 3), tensor(2, 3))
+    (tensor(2, 3), tensor(3)); (tensor(0, 3), tensor(2, 3)); {'a': leaf(Float(1, 2, 3))}
+    (leaf(Float(1, 2, 3)),); [1.0, 2.0]; [Float(1, 2), None]; Pair(Float(1, 2, 3), Array2u(1))
+    Pair(); cycle(); nest(3000); [[1, 2], [3]]; [Array3f(1), Array3f(2)]
+    (UInt32(0, 1, 2), Float(1)); PCG32(3); Saboteur(1.5, 2).list
 """)
 TYPES = _split("""
-    Float; Float16; Float64; UInt32; Int32; Int64; UInt8; Bool; llvm.Float; Array0f; Array2u; Array3f
-    ArrayXf; Matrix3f; Matrix4f; Complex2f; Quaternion4f; TensorXf; TensorXu; TensorXb; Pair; float
-    scalar.Array3f; scalar.ArrayXf; scalar.TensorXf; int; str; tj.ArrayBase; tj.cuda.Float; PCG32
+    Float; Float16; Float64; UInt32; Int32; Int64; UInt8; Bool; llvm.Float; Array0f; Array2u
+    Array3f; ArrayXf; Matrix3f; Matrix4f; Complex2f; Quaternion4f; TensorXf; TensorXu; TensorXb
+    Pair; float; scalar.Array3f; scalar.ArrayXf; scalar.TensorXf; int; str; tj.ArrayBase
+    tj.cuda.Float; PCG32
 """)
 FUNCTIONS = _split("""
     brief(lambda *a: a); brief(lambda *a: a[0]); brief(lambda *a: None); brief(lambda *a: True)
     brief(lambda *a: a[0] < 2); brief(lambda *a: a[0] * a[0]); brief(lambda *a: 1 / 0)
-    brief(lambda *a: tuple(x + 1 for x in a)); brief(lambda *a: Float(1, 2)); brief(lambda *a: a[0][0])
-    [brief(lambda *a: a), brief(lambda *a: a[::-1])]
+    brief(lambda *a: tuple(x + 1 for x in a)); brief(lambda *a: Float(1, 2))
+    brief(lambda *a: a[0][0]); [brief(lambda *a: a), brief(lambda *a: a[::-1])]
 """)
 WORDS = _split("""
-    None; ''; 'symbolic'; 'evaluated'; 'scalar'; 'C'; 'F'; 'A'; 'ij'; 'box'; 'lanczos'; 'wrap'; 'zero'
-    '{} {}'; '{'; '\\ud800'; '\\0'; b'\\xff'
+    None; ''; 'symbolic'; 'evaluated'; 'scalar'; 'C'; 'F'; 'A'; 'ij'; 'box'; 'lanczos'; 'wrap'
+    'zero'; '{} {}'; '{'; '\\ud800'; '\\0'; b'\\xff'
 """)
 OPERATIONS = [f"tj.ReduceOp.{member.name}" for member in tj.ReduceOp]
 OTHERS = _split("""

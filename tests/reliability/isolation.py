@@ -39,7 +39,7 @@ def start_call(function, arguments, **variables):
 
 
 def isolated(test):
-    """Decorates a test that could crash, or that changes its whole process. It takes no fixtures."""
+    """Decorates a test that could crash, or that changes its process. It takes no fixtures."""
 
     @functools.wraps(test)
     def run(**arguments):

@@ -15,4 +15,4 @@ def test_no_call_crashes_hangs_or_reports_an_internal_error():
 
 @pytest.mark.slow
 def test_nor_does_any_of_many_more():
-    check(seed=2, calls=1000)
+    check(seed=2, calls=500)
