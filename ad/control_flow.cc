@@ -114,6 +114,7 @@ std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
   std::vector<Value> results = std::move(builder).Build(loop.entry_mask, {.names = loop.names});
 
   std::vector<bool> was_changed;
+  was_changed.reserve(count);
   for (size_t i = 0; i < count; ++i)
     was_changed.push_back(loop.slots[i]->value != loop.parameters[i]);
   loop.Restore();

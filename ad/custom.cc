@@ -54,6 +54,7 @@ class CustomRule : public Rule {
 
   std::vector<Value> Forward(const RuleCall& call) override {
     std::vector<Value> seeds;
+    seeds.reserve(explicit_count_);
     for (size_t i = 0; i < explicit_count_; ++i) {
       seeds.emplace_back(call.seeds[i] ? call.seeds[i].var() : call.inputs[i].var());
     }
@@ -73,6 +74,7 @@ class CustomRule : public Rule {
 
   void Backward(const RuleCall& call, Adjoints& adjoints) override {
     std::vector<Value> seeds;
+    seeds.reserve(output_zeros_.size());
     for (size_t i = 0; i < output_zeros_.size(); ++i) {
       seeds.emplace_back(call.seeds[i] ? call.seeds[i].var() : output_zeros_[i]);
     }

@@ -36,7 +36,7 @@ Value Conform(const char* call, const Value& x, const Value& gradient) {
          " does not fit a variable of size ", x.free_width(), ".");
   }
   const auto context = ScopedContext::Lenient();
-  const Value cast = trace::Cast(gradient.var(), x.type());
+  Value cast = trace::Cast(gradient.var(), x.type());
   if (Scope::BodyOf(cast.var().scope()) != nullptr) return cast;
   return x.free_width() == 1 ? Reduce(ReduceOp::kAdd, cast)
                              : Broadcast(cast, Extent::Free(x.free_width()));

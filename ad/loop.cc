@@ -296,6 +296,7 @@ std::vector<Value> LoopBuilder::Build(const Var& entry_mask, const trace::LoopOp
   const size_t states = body_.parameters.size();
   trace::Function primal = body_.Primal();
   std::vector<Var> initial;
+  initial.reserve(states + 1);
   for (size_t i = 0; i < states; ++i) initial.push_back(inputs_[i].var());
   if (any_active_) {
     const ScopedContext context(body_.scope.get(), body_.mask, /*lenient=*/true);
