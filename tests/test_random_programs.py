@@ -1,4 +1,4 @@
-"""Random programs agree with a lane-by-lane evaluation, on values and on two orders of derivatives."""
+"""Random programs agree with a lane-by-lane evaluation, on values and two derivatives."""
 
 import pytest
 from random_programs.check import check

@@ -2,8 +2,8 @@
 
     other_libraries.py LIBRARY WORKLOAD OUT
 
-Each function returns the step to time, which gives the same arrays as the one in workloads.py. Numba
-has no derivatives, and torch.compile no loop whose length differs by lane.
+Each function returns the step to time, which gives the same arrays as the one in workloads.py.
+Numba has no derivatives, and torch.compile no loop whose length differs by lane.
 """
 
 import pickle

@@ -5,7 +5,6 @@ cc_library(
     srcs = ["evaluation.cc"],
     hdrs = ["evaluation.h"],
     implementation_deps = [
-        "//python:hooks",
         "//array",
         "//backends:registry",
         "//backends/cpu:cpu_backend",
@@ -19,6 +18,7 @@ cc_library(
         "//ir/registry:scope",
         "//ir/registry:var",
         "//python:function",
+        "//python:hooks",
         "//python:pytree",
     ],
     deps = ["//python:object"],
