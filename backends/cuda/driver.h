@@ -51,6 +51,7 @@ namespace tracejit::cuda {
   X(cuLaunchKernel) /* On CU_STREAM_LEGACY, like all work. Every parameter is a .u64. */
 
 struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
 #define TRACEJIT_CUDA_POINTER(name) decltype(&::name) name = nullptr;
   TRACEJIT_CUDA_FUNCTIONS(TRACEJIT_CUDA_POINTER)
 #undef TRACEJIT_CUDA_POINTER

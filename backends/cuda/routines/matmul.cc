@@ -73,6 +73,7 @@ void EmitTiled(Gpu& gpu, const Routine& routine, Type to) {
   const Memory a_tile = gpu.Shared(wide, kDepth * kPitch);
   const Memory b_tile = gpu.Shared(wide, kDepth * kPitch);
   std::vector<Cell> sums;
+  sums.reserve(size_t{kPatch} * kPatch);
   for (uint32_t i = 0; i < kPatch * kPatch; ++i) sums.emplace_back(gpu.Literal(wide, 0));
 
   gpu.For(matrix % parts * kDepth, k, parts * kDepth, [&](Reg first_depth) {
