@@ -1,0 +1,89 @@
+"""Measures how time and memory grow: `./dev python bench/scaling.py`.
+
+Each case runs in a process of its own with an empty kernel cache, and includes its first launch.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import tracejit as dr
+from tracejit.llvm.ad import PCG32, Array2f64, Float, Float64, UInt32
+
+
+def operations(count: int) -> None:
+    """The gradient of an irregular formula on 1,024 lanes."""
+    x = dr.linspace(Float, 0, 1, 1024)
+    dr.enable_grad(x)
+    values = [x + k for k in range(7)]
+    for i in range(count // 4):
+        values[i % 7] = dr.sqrt(values[i * i % 7] * values[(i + 3) % 7] * 0.5 + x)
+    dr.backward(sum(values))
+    dr.eval(x.grad)
+
+
+def lanes(count: int) -> None:
+    """A stored array, and a sum over a function of it."""
+    x = dr.sin(dr.linspace(Float, 0, 100, count))
+    dr.eval(x)
+    dr.eval(dr.sum(dr.exp(x) * x))
+
+
+def gather_loop(iterations: int) -> None:
+    """The race's workload of that name."""
+    p, rng = Array2f64([0.0, 1.0], [0.0, 1.0]), PCG32(size=2)
+    corners = Array2f64([-0.9, 0.7, 0.7, -0.5], [-0.5, -0.9, 0.6, 0.9])
+    dr.enable_grad(corners)
+    total = Float64(0)
+    for k in range(4 * iterations):
+        total += dr.norm(p + rng.next_float64() - dr.gather(Array2f64, corners, k % 4))
+    dr.backward(dr.sum(total))
+    dr.eval(corners.grad)
+
+
+def pendulums(steps: int, gradient: bool = False) -> None:
+    """A symbolic loop on 4,096 lanes."""
+    angle = dr.linspace(Float, 0.1, 1, 4096)
+    dr.set_grad_enabled(angle, gradient)
+    _, final, _ = dr.while_loop(
+        (UInt32(0), Float(angle), Float(0)),
+        lambda i, q, p: i < steps,
+        lambda i, q, p: (i + 1, q + 1e-3 * p, p - 1e-3 * dr.sin(q)),
+    )
+    if gradient:
+        dr.backward(final)
+    dr.eval(angle.grad if gradient else final)
+
+
+CASES: dict[str, tuple[Callable[[int], None], list[int]]] = {
+    "operations": (operations, [10_000, 100_000]),
+    "lanes": (lanes, [16_000_000, 160_000_000]),
+    "gather_loop": (gather_loop, [100]),
+    "pendulums": (pendulums, [1_000_000]),
+    "pendulums_gradient": (lambda steps: pendulums(steps, gradient=True), [1_000_000]),
+}
+
+
+def peak_megabytes() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def measure(name: str, size: int) -> None:
+    before, start = peak_megabytes(), time.perf_counter()
+    CASES[name][0](size)
+    elapsed = (time.perf_counter() - start) * 1e3
+    print(f"| `{name}` | {size:,} | {elapsed:,.1f} | {peak_megabytes() - before:,.0f} |")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        measure(sys.argv[1], int(sys.argv[2]))
+    else:
+        print("| Case | Size | ms | Peak MB added |\n|---|--:|--:|--:|", flush=True)
+        for case, (_, sizes) in CASES.items():
+            for n in sizes:
+                command = [sys.executable, __file__, case, str(n)]
+                subprocess.run(command, env=dict(os.environ, TRACEJIT_CACHE_DIR=""), check=True)
