@@ -61,14 +61,15 @@ void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Hist
 
   std::atomic<uint8_t>& interrupt = InterruptFlag();
   const uint32_t width = bindings_->widths[launch.width_class];
-  const Launch request = {.width = width,
-                          .buffers = buffers_,
-                          .arguments = arguments_,
-                          .setups = setups_,
-                          .faults = absl::MakeSpan(sites_),
-                          .tier = ChosenTier(),
-                          .deterministic = loaded_->is_deterministic || HasFlag(Flag::kDeterministic),
-                          .interrupt = &interrupt};
+  const Launch request = {
+      .width = width,
+      .buffers = buffers_,
+      .arguments = arguments_,
+      .setups = setups_,
+      .faults = absl::MakeSpan(sites_),
+      .tier = ChosenTier(),
+      .deterministic = loaded_->is_deterministic || HasFlag(Flag::kDeterministic),
+      .interrupt = &interrupt};
   std::shared_ptr<PendingFaults> pending;
   const LaunchReport report =
       is_async_ ? static_cast<AsyncExecutable&>(*kernel.executable).Start(request, pending)
