@@ -6,9 +6,9 @@
 // Instruction i defines value i. A value is uniform (one for the packet) or varying (one for each
 // lane). The operands of a primitive op are all as uniform as its result, except that kSelect may
 // have a uniform mask; kSplat makes a uniform value varying. A value defined inside kIf or kRepeat
-// is not used after its end. Lanes past the launch's width, and lanes that a mask turns off, compute
-// with arbitrary values, so nothing may trap. Float16 appears only in memory, in variables, in
-// kSelect, kSplat and kBitcast, and in kCast to or from Float32.
+// is not used after its end. Lanes past the launch's width, and lanes that a mask turns off,
+// compute with arbitrary values, so nothing may trap. Float16 appears only in memory, in variables,
+// in kSelect, kSplat and kBitcast, and in kCast to or from Float32.
 //
 // Besides the primitives of ir/op.h, with `imm` in brackets and every index a UInt32:
 //

@@ -7,8 +7,8 @@
 //   arithmetic on signed types. kLzcnt and kTzcnt of 0 give the type's width.
 // - Floats follow IEEE 754 with denormals, rounding to nearest even. Nothing is contracted: only
 //   kFma fuses. Float16 computes in Float32 and rounds after each op. NaN payloads are unspecified.
-// - kMin(a, b) is `a < b || a != a ? a : b`, and kMax likewise with `>`, so a NaN wins. In kFMin and
-//   kFMax it loses.
+// - kMin(a, b) is `a < b || a != a ? a : b`, and kMax likewise with `>`, so a NaN wins. In kFMin
+//   and kFMax it loses.
 // - A cast from float to integer truncates and saturates, and gives 0 for NaN. A cast to Bool is
 //   `!= 0`.
 
@@ -162,18 +162,12 @@ enum class ReduceOp : uint8_t { kNone, kAdd, kMul, kMin, kMax, kAnd, kOr };
 // The elementwise op that combines two elements. `op` must not be kNone.
 constexpr Op CombiningOp(ReduceOp op) {
   switch (op) {
-    case ReduceOp::kMul:
-      return Op::kMul;
-    case ReduceOp::kMin:
-      return Op::kMin;
-    case ReduceOp::kMax:
-      return Op::kMax;
-    case ReduceOp::kAnd:
-      return Op::kAnd;
-    case ReduceOp::kOr:
-      return Op::kOr;
-    default:
-      return Op::kAdd;
+    case ReduceOp::kMul: return Op::kMul;
+    case ReduceOp::kMin: return Op::kMin;
+    case ReduceOp::kMax: return Op::kMax;
+    case ReduceOp::kAnd: return Op::kAnd;
+    case ReduceOp::kOr: return Op::kOr;
+    default: return Op::kAdd;
   }
 }
 

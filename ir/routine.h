@@ -17,7 +17,7 @@ struct Routine {
     kScan,      // (outer, length, inner) to its running `op` along the middle axis.
     kArgsort,   // (outer, length, inner) to the UInt32 positions along the middle axis that sort
                 // it. It is stable, with `reverse` too, and NaN counts as the largest value.
-    kCompress,  // Bool (length) to UInt32 (length + 1): the true positions, zeros, then their count.
+    kCompress,  // Bool (length) to UInt32 (length + 1): the true positions, zeros, their count.
     kMatmul,    // (batch, outer, length) and (batch, length, inner) to (batch, outer, inner).
   };
 

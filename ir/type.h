@@ -62,14 +62,10 @@ constexpr bool IsUnsignedInt(Type type) { return IsIn(type, kUnsignedInts); }
 // The unsigned integer type with the size of `type`.
 constexpr Type UnsignedLike(Type type) {
   switch (SizeOf(type)) {
-    case 1:
-      return Type::kUInt8;
-    case 2:
-      return Type::kUInt16;
-    case 4:
-      return Type::kUInt32;
-    default:
-      return Type::kUInt64;
+    case 1: return Type::kUInt8;
+    case 2: return Type::kUInt16;
+    case 4: return Type::kUInt32;
+    default: return Type::kUInt64;
   }
 }
 
