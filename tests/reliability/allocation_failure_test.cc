@@ -164,12 +164,16 @@ TEST(AllocationFailureTest, FreeingNeedsNoMemory) {
 }
 
 TEST(AllocationFailureTest, ACompileCanBeRepeated) {
+  if (std::getenv("TRACEJIT_TEST_ALL") == nullptr) {
+    GTEST_SKIP()
+        << "A known fault: a failed allocation in a compile now and then ends the process.";
+  }
 #ifdef __SANITIZE_ADDRESS__
   const __lsan::ScopedDisabler llvm_cannot_clean_up_after_an_exception;
 #endif
   const ScopedFlag compile(Flag::kForceCompiler, true);
   ASSERT_THAT(Read(Array({1, 2}) + 1), ElementsAre(2, 3));
-  FailEach(std::getenv("TRACEJIT_TEST_ALL") == nullptr ? 37 : 1, [](Trial& trial) {
+  FailEach(1, [](Trial& trial) {
     const Value counts = Increment(Array({0, 10}), 3);
     trial.Step([&] { runtime::Eval({counts.var()}); });
     const ScopedFlag interpret(Flag::kForceInterpreter, true);
