@@ -161,6 +161,21 @@ std::vector<bool> FunctionFlow::InputsOf(const std::vector<bool>& results) const
   return inputs;
 }
 
+std::vector<Var> FunctionFlow::PrimalsOf(const std::vector<bool>& results) const {
+  std::vector<bool> entries = EntriesOf(results_, results);
+  slice_.SpreadBackward(entries);
+  std::vector<Var> primals;
+  for (EntryId id = 0; id < slice_.size(); ++id) {
+    if (!entries[id]) continue;
+    const Operation& operation = slice_[id].operation;
+    if (operation.result) primals.push_back(operation.result);
+    for (const Edge& operand : operation.operands) {
+      if (operand.var) primals.push_back(operand.var);
+    }
+  }
+  return primals;
+}
+
 FunctionFlow::Linearized FunctionFlow::Linearize(const std::vector<bool>& inputs,
                                                  bool differentiable) const {
   const ScopedContext context(function_.scope.get(), function_.mask, /*lenient=*/true);

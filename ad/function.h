@@ -50,6 +50,10 @@ class FunctionFlow {
   std::vector<bool> ResultsOf(const std::vector<bool>& inputs) const;
   std::vector<bool> InputsOf(const std::vector<bool>& results) const;
 
+  // The values that the derivatives of `results` are computed from. Folding may have dropped them
+  // from the results themselves, as it does the mask of `select(mask, x, x)`.
+  std::vector<Var> PrimalsOf(const std::vector<bool>& results) const;
+
   struct Linearized {
     // It has a further parameter for the tangent of each chosen input, and the original results.
     Function function;

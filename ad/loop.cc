@@ -289,7 +289,9 @@ LoopBuilder::LoopBuilder(Function body, std::vector<Value> initial)
     any_active_ |= active_[i];
     if (active_[i] || !trace::IsArrayState(primal, i)) replayed.push_back(primal.results[i]);
   }
-  is_differentiable_ = !any_active_ || trace::IsReplayable(primal, replayed);
+  if (!any_active_) return;
+  for (Var& needed : flow_.PrimalsOf(active_)) replayed.push_back(std::move(needed));
+  is_differentiable_ = trace::IsReplayable(primal, replayed);
 }
 
 std::vector<Value> LoopBuilder::Build(const Var& entry_mask, const trace::LoopOptions& options) && {

@@ -391,3 +391,18 @@ def test_flags_choose_the_default_mode(T):
     with tj.scoped_set_flag(tj.JitFlag.SymbolicLoops, False):
         tj.while_loop((T.UInt32(0, 1),), below(2), body)
     assert seen == [True, False, False]
+
+
+def test_a_written_array_that_only_the_derivative_reads_is_not_replayed(T):
+    x, seen = T.Float(1, 2), T.Float(0, 1)
+    tj.enable_grad(x)
+    lane = T.UInt32(0, 1)
+
+    def body(i, y):
+        count = tj.gather(T.Float, seen, lane)
+        tj.scatter(seen, count + 1, lane)
+        return i + 1, 2 * tj.select(count < 2, y, y)
+
+    tj.backward(tj.while_loop((T.UInt32(0), T.Float(x)), lambda i, _: i < 3, body)[1])
+    assert x.grad.numpy().tolist() == [8, 8]
+    assert seen.numpy().tolist() == [3, 4]
