@@ -19,7 +19,7 @@ class CudaBackend : public Backend {
   }
 
   void TrimMemory() override {
-    if (Workshop* workshop = StartedWorkshop()) workshop->memory().Trim();
+    if (Workshop* workshop = StartedWorkshop()) workshop->device().Trim();
   }
 
   MemoryUse memory_use() const override {

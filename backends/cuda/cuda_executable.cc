@@ -109,9 +109,10 @@ class CudaExecutable : public AsyncExecutable {
     }
 
     RunSetups(workshop, launch.setups);
-    LaunchFunction(code.main, grid, words);
+    LaunchFunction(workshop.device(), code.main, grid, words);
     if (totals) {
-      LaunchFunction(code.finish, {static_cast<uint32_t>(layout_.reductions.size()), kBlockSize},
+      LaunchFunction(workshop.device(), code.finish,
+                     {static_cast<uint32_t>(layout_.reductions.size()), kBlockSize},
                      {AddressOf(*totals), columns});
     }
     if (fault_words) fault_words->Launched(workshop.device());

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <exception>
+#include <limits>
 #include <utility>
 
 namespace tracejit::cuda {
@@ -10,6 +11,8 @@ namespace {
 
 // Bounds the memory that the host ties up by running ahead of the device.
 constexpr size_t kMostKept = 256;
+// Earlier pools cannot tell their size.
+constexpr int kOldestVersionForPools = 11030;
 
 }  // namespace
 
@@ -27,7 +30,9 @@ DeviceInfo QueryDevice(int ordinal) {
   info.sm = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   info.multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  info.has_pools = get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0;
+  info.has_pools = GetDriver().version >= kOldestVersionForPools &&
+                   get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0;
+  info.is_prohibited = get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED;
   return info;
 }
 
@@ -45,13 +50,21 @@ ContextScope::~ContextScope() {
 
 Fence::Fence(Device& device) : device_(device) {
   const ContextScope scope(device);
-  TRACEJIT_CUDA_CALL(cuEventCreate, &event_, CU_EVENT_DISABLE_TIMING);
+  const CUresult created = GetDriver().cuEventCreate(&event_, CU_EVENT_DISABLE_TIMING);
+  if (created == CUDA_ERROR_OUT_OF_MEMORY) {
+    TRACEJIT_CUDA_CALL(cuStreamSynchronize, WorkStream());
+    event_ = nullptr;
+    is_passed_ = true;
+    return;
+  }
+  Check(created, "cuEventCreate");
   const CUresult result = GetDriver().cuEventRecord(event_, WorkStream());
   if (result != CUDA_SUCCESS) TRACEJIT_CUDA_CALL(cuEventDestroy, event_);
   Check(result, "cuEventRecord");
 }
 
 Fence::~Fence() {
+  if (event_ == nullptr) return;
   device_.Dispose("cuEventDestroy", [&] { return GetDriver().cuEventDestroy(event_); });
 }
 
@@ -73,20 +86,50 @@ void Fence::Wait() const {
 }
 
 void Fence::HoldBack(CUstream stream) const {
+  if (is_passed_) return;
   const ContextScope scope(device_);
   TRACEJIT_CUDA_CALL(cuStreamWaitEvent, stream, event_, CU_EVENT_WAIT_DEFAULT);
 }
 
 Device::Device(int ordinal) : ordinal_(ordinal), info_(QueryDevice(ordinal)) {
   TRACEJIT_CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, info_.handle);
+  if (info_.has_pools) CreatePool();
 }
 
-std::shared_ptr<const Fence> Device::KeepUntilDone(std::shared_ptr<const void> resources) {
+// The default pool's settings belong to the whole process.
+void Device::CreatePool() {
+  const ContextScope scope(*this);
+  CUmemPoolProps properties = {};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal_};
+  CUmemoryPool pool = nullptr;
+  const CUresult result = GetDriver().cuMemPoolCreate(&pool, &properties);
+  // Plain allocation may work all the same, as when the address space is limited.
+  if (result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_NOT_PERMITTED ||
+      result == CUDA_ERROR_OUT_OF_MEMORY) {
+    return;
+  }
+  Check(result, "cuMemPoolCreate");
+  cuuint64_t keep_all = std::numeric_limits<cuuint64_t>::max();
+  TRACEJIT_CUDA_CALL(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
+  pool_ = pool;
+}
+
+std::shared_ptr<const Fence> Device::Keep(const std::shared_ptr<const void>& resources) try {
   auto fence = std::make_shared<const Fence>(*this);
+  const std::lock_guard lock(mutex_);
+  kept_.push_back({fence, resources});
+  return fence;
+} catch (const std::exception&) {
+  Dispose("cuStreamSynchronize", [] { return GetDriver().cuStreamSynchronize(WorkStream()); });
+  throw;
+}
+
+std::shared_ptr<const Fence> Device::KeepUntilDone(const std::shared_ptr<const void>& resources) {
+  std::shared_ptr<const Fence> fence = Keep(resources);
   std::shared_ptr<const Fence> overdue;
   {
     const std::lock_guard lock(mutex_);
-    kept_.push_back({fence, std::move(resources)});
     if (kept_.size() > kMostKept) overdue = kept_.front().fence;
   }
   if (overdue) overdue->Wait();
@@ -94,13 +137,11 @@ std::shared_ptr<const Fence> Device::KeepUntilDone(std::shared_ptr<const void> r
   return fence;
 }
 
-void Device::Retire(std::shared_ptr<const void> resources) noexcept {
+void Device::Retire(const std::shared_ptr<const void>& resources) noexcept {
   try {
-    Kept kept = {std::make_shared<const Fence>(*this), std::move(resources)};
-    const std::lock_guard lock(mutex_);
-    kept_.push_back(std::move(kept));
+    Keep(resources);
   } catch (const std::exception&) {
-    return;  // A context that cannot record an event runs nothing any more.
+    return;  // They may go at once.
   }
 }
 
@@ -125,6 +166,12 @@ void Device::Synchronize() {
   Collect();
   const std::lock_guard lock(mutex_);
   Check(std::exchange(failure_, CUDA_SUCCESS), failed_call_);
+}
+
+void Device::Trim() {
+  const ContextScope scope(*this);
+  Synchronize();
+  if (pool_ != nullptr) TRACEJIT_CUDA_CALL(cuMemPoolTrimTo, pool_, 0);
 }
 
 void Device::PopContext() noexcept {

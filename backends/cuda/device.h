@@ -1,4 +1,4 @@
-// A GPU: its primary context, and the order of the work in it.
+// A GPU: its primary context, its pool of memory, and the order of the work in it.
 //
 // All work goes to the context's legacy default stream. PyTorch uses that stream unless told
 // otherwise, so memory that the two share is read, written and freed in program order.
@@ -26,6 +26,7 @@ struct DeviceInfo {
   int sm = 0;  // The compute capability, times ten.
   int multiprocessors = 0;
   bool has_pools = false;
+  bool is_prohibited = false;  // By its compute mode.
 };
 
 // Creates no context. The driver must be usable.
@@ -44,7 +45,8 @@ class ContextScope {
   bool has_pushed_ = false;
 };
 
-// Marks the end of the work that had been launched when it was made.
+// Marks the end of the work that had been launched when it was made. If the driver has no memory
+// for an event, it waits for that work instead.
 class Fence {
  public:
   explicit Fence(Device& device);
@@ -71,15 +73,28 @@ class Device {
   int ordinal() const { return ordinal_; }
   const DeviceInfo& info() const { return info_; }
   CUcontext context() const { return context_; }
+  // Null if the device has no stream-ordered allocation.
+  CUmemoryPool pool() const { return pool_; }
 
   // Keeps `resources` until the work launched so far is done. A later call on any thread drops
   // them.
-  std::shared_ptr<const Fence> KeepUntilDone(std::shared_ptr<const void> resources);
-  // The same for destructors: it neither throws, nor waits, nor drops anything else.
-  void Retire(std::shared_ptr<const void> resources) noexcept;
+  std::shared_ptr<const Fence> KeepUntilDone(const std::shared_ptr<const void>& resources);
+  // The same for destructors: it does not throw, and drops nothing else.
+  void Retire(const std::shared_ptr<const void>& resources) noexcept;
   // Drops what need not be kept any longer.
   void Collect();
   void Synchronize();
+  // Waits for the device, and returns the pool's unused memory to the driver.
+  void Trim();
+
+  // Makes a driver call that needs memory. If there is none, it trims and calls once more.
+  template <typename Call>
+  CUresult WithRoom(Call call) {
+    const CUresult result = call();
+    if (result != CUDA_ERROR_OUT_OF_MEMORY) return result;
+    Trim();
+    return call();
+  }
 
   // For destructors: runs `release` in the context, and leaves a failure for Synchronize() to
   // throw.
@@ -101,12 +116,16 @@ class Device {
     std::shared_ptr<const void> resources;
   };
 
+  void CreatePool();
+  // `resources` stay with the caller. If this throws, the device is done with them.
+  std::shared_ptr<const Fence> Keep(const std::shared_ptr<const void>& resources);
   void PopContext() noexcept;
   void Postpone(CUresult result, const char* call) noexcept;
 
   int ordinal_;
   DeviceInfo info_;
   CUcontext context_ = nullptr;
+  CUmemoryPool pool_ = nullptr;
 
   std::mutex mutex_;
   std::deque<Kept> kept_;

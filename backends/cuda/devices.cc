@@ -16,8 +16,11 @@ std::string Summary(const DeviceInfo& info) {
   return absl::StrCat(info.name, " (compute capability ", info.sm / 10, ".", info.sm % 10, ")");
 }
 
-std::string TooOld(const DeviceInfo& info) {
-  return absl::StrCat(Summary(info), " is too old, since 7.0 is needed");
+// Empty if the device can be used.
+std::string ProblemOf(const DeviceInfo& info) {
+  if (info.sm < kOldestSm) return absl::StrCat(Summary(info), " is too old, since 7.0 is needed");
+  return info.is_prohibited ? absl::StrCat(Summary(info), " is in the compute mode \"prohibited\"")
+                            : "";
 }
 
 struct Selection {
@@ -31,8 +34,7 @@ struct Selection {
     workshops.resize(GetDriver().device_count);
     for (int candidate = 0; candidate < GetDriver().device_count; ++candidate) {
       try {
-        const DeviceInfo info = QueryDevice(candidate);
-        problem = info.sm < kOldestSm ? TooOld(info) : "";
+        problem = ProblemOf(QueryDevice(candidate));
       } catch (const Error& error) {
         problem = error.what();
       }
@@ -73,12 +75,12 @@ void SetDevice(int64_t number) {
          ". Pass a number from 0 to ", DeviceCount() - 1, ".");
   }
   const auto ordinal = static_cast<int>(number);
-  if (const DeviceInfo info = QueryDevice(ordinal); info.sm < kOldestSm) {
-    Fail(ErrorKind::kValue, "tracejit.set_device(): ", TooOld(info), ". Choose another device.");
+  if (const std::string problem = ProblemOf(QueryDevice(ordinal)); !problem.empty()) {
+    Fail(ErrorKind::kValue, "tracejit.set_device(): ", problem, ". Choose another device.");
   }
   Selection& selection = Selection::Get();
   if (ordinal == selection.ordinal) return;
-  if (Workshop* old = started) old->memory().Trim();
+  if (Workshop* old = started) old->device().Trim();
   const std::lock_guard lock(selection.mutex);
   Workshop* old = started;
   const size_t arrays =

@@ -19,7 +19,7 @@ namespace tracejit::cuda {
   X(cuDeviceGetCount)                                                                    \
   X(cuDeviceGet)                                                                         \
   X(cuDeviceGetName)                                                                     \
-  X(cuDeviceGetAttribute) /* Compute capability, multiprocessors, memory pools. */       \
+  X(cuDeviceGetAttribute) /* Capability, multiprocessors, pools, compute mode. */        \
   X(cuDevicePrimaryCtxRetain)                                                            \
   X(cuCtxGetCurrent)                                                                     \
   X(cuCtxPushCurrent)                                                                    \

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "backends/async.h"
@@ -32,7 +31,8 @@ class DeviceMemory::OwnBuffer : public AsyncBuffer {
   ~OwnBuffer() override {
     memory_.device_.Dispose("cuMemFree", [&] {
       const Driver& driver = GetDriver();
-      if (memory_.pool_ != nullptr) return driver.cuMemFreeAsync(AddressOf(*this), WorkStream());
+      if (memory_.device_.pool() != nullptr)
+        return driver.cuMemFreeAsync(AddressOf(*this), WorkStream());
       const CUresult result = driver.cuStreamSynchronize(WorkStream());
       return result == CUDA_SUCCESS ? driver.cuMemFree(AddressOf(*this)) : result;
     });
@@ -45,34 +45,17 @@ class DeviceMemory::OwnBuffer : public AsyncBuffer {
   size_t capacity_;
 };
 
-DeviceMemory::DeviceMemory(Device& device) : device_(device) {
-  if (!device.info().has_pools) return;
-  // The default pool's settings belong to the whole process.
-  const ContextScope scope(device);
-  CUmemPoolProps properties = {};
-  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal()};
-  TRACEJIT_CUDA_CALL(cuMemPoolCreate, &pool_, &properties);
-  cuuint64_t keep_all = std::numeric_limits<cuuint64_t>::max();
-  TRACEJIT_CUDA_CALL(cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
-}
-
 Ref<Buffer> DeviceMemory::Allocate(Type type, size_t count) {
   const size_t packets = std::max<size_t>((count + Buffer::kPadding - 1) / Buffer::kPadding, 1);
   const size_t capacity = packets * Buffer::kPadding * SizeOf(type);
   const ContextScope scope(device_);
   CUdeviceptr address = 0;
-  const auto allocate = [&] {
+  const CUresult result = device_.WithRoom([&] {
     const Driver& driver = GetDriver();
-    return pool_ != nullptr
-               ? driver.cuMemAllocFromPoolAsync(&address, capacity, pool_, WorkStream())
+    return device_.pool() != nullptr
+               ? driver.cuMemAllocFromPoolAsync(&address, capacity, device_.pool(), WorkStream())
                : driver.cuMemAlloc(&address, capacity);
-  };
-  CUresult result = allocate();
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    Trim();
-    result = allocate();
-  }
+  });
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     Fail(ErrorKind::kMemory, "tracejit: ", device_.info().name, " has no room for ", capacity,
          " more bytes; arrays hold ", live_bytes_.load(),
@@ -82,18 +65,13 @@ Ref<Buffer> DeviceMemory::Allocate(Type type, size_t count) {
   return MakeRef<OwnBuffer>(*this, address, count * SizeOf(type), capacity);
 }
 
-void DeviceMemory::Trim() {
-  const ContextScope scope(device_);
-  device_.Synchronize();
-  if (pool_ != nullptr) TRACEJIT_CUDA_CALL(cuMemPoolTrimTo, pool_, 0);
-}
-
 Backend::MemoryUse DeviceMemory::memory_use() const {
   Backend::MemoryUse use = {.buffers = buffer_count_, .live_bytes = live_bytes_};
-  if (pool_ == nullptr) return use;
+  if (device_.pool() == nullptr) return use;
   const ContextScope scope(device_);
   cuuint64_t reserved = 0;
-  TRACEJIT_CUDA_CALL(cuMemPoolGetAttribute, pool_, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
+  TRACEJIT_CUDA_CALL(cuMemPoolGetAttribute, device_.pool(), CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                     &reserved);
   use.cached_bytes = reserved - std::min<size_t>(reserved, use.live_bytes);
   return use;
 }
@@ -132,10 +110,10 @@ void DeviceMemory::Upload(uint64_t target, const void* source, size_t size) {
     TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, source, size, WorkStream());
     return device_.Synchronize();
   }
-  std::shared_ptr<const PinnedBlock> staging = Pin(size);
+  const std::shared_ptr<const PinnedBlock> staging = Pin(size);
   std::memcpy(staging->host, source, size);
   TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, staging->host, size, WorkStream());
-  device_.KeepUntilDone(std::move(staging));
+  device_.KeepUntilDone(staging);
 }
 
 void DeviceMemory::Download(void* target, uint64_t source, size_t size) {

@@ -33,15 +33,13 @@ struct PinnedBlock {
 // Any thread may use it. Like its device, it is never destroyed.
 class DeviceMemory {
  public:
-  explicit DeviceMemory(Device& device);
+  explicit DeviceMemory(Device& device) : device_(device) {}
 
   Device& device() const { return device_; }
 
   // An AsyncBuffer. It is allocated and freed in the order of the stream, so it may be dropped as
   // soon as its last user is launched. Before throwing ErrorKind::kMemory, it trims and retries.
   Ref<Buffer> Allocate(Type type, size_t count);
-  // Waits for the device, and returns unused memory to the driver.
-  void Trim();
   Backend::MemoryUse memory_use() const;
 
   // The block is used again once it is dropped, so the device must be done with it by then.
@@ -60,7 +58,6 @@ class DeviceMemory {
   class OwnBuffer;
 
   Device& device_;
-  CUmemoryPool pool_ = nullptr;  // Null on a device without pools.
   std::atomic<size_t> buffer_count_ = 0;
   std::atomic<size_t> live_bytes_ = 0;
 

@@ -44,13 +44,19 @@ Architecture ArchitectureOf(const Device& device) {
   return ChooseArchitecture(device.info().sm, GetDriver().version);
 }
 
-void LaunchFunction(CUfunction function, Grid grid, absl::Span<const uint64_t> parameters) {
+void LaunchFunction(Device& device, CUfunction function, Grid grid,
+                    absl::Span<const uint64_t> parameters) {
   absl::InlinedVector<void*, 32> addresses;
   for (const uint64_t& parameter : parameters) {
     addresses.push_back(const_cast<uint64_t*>(&parameter));
   }
-  TRACEJIT_CUDA_CALL(cuLaunchKernel, function, grid.blocks, grid.rows, 1, grid.threads, 1, 1,
-                     /*sharedMemBytes=*/0, WorkStream(), addresses.data(), /*extra=*/nullptr);
+  // A launch may have to grow the context's local memory.
+  const CUresult result = device.WithRoom([&] {
+    return GetDriver().cuLaunchKernel(function, grid.blocks, grid.rows, 1, grid.threads, 1, 1,
+                                      /*sharedMemBytes=*/0, WorkStream(), addresses.data(),
+                                      /*extra=*/nullptr);
+  });
+  Check(result, "cuLaunchKernel");
 }
 
 Module::Module(Device& device, std::string_view key, Emit emit) : device_(device) {
@@ -72,9 +78,12 @@ Module::Module(Device& device, std::string_view key, Emit emit) : device_(device
   const ContextScope scope(device);
   std::array<char, 4096> log = {};
   std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array<void*, 2> values = {log.data(), std::bit_cast<void*>(log.size() - 1)};
-  const CUresult result = GetDriver().cuModuleLoadDataEx(&module_, ptx->c_str(), options.size(),
-                                                         options.data(), values.data());
+  const CUresult result = device.WithRoom([&] {
+    // The driver overwrites the size with that of what it logged.
+    std::array<void*, 2> values = {log.data(), std::bit_cast<void*>(log.size() - 1)};
+    return GetDriver().cuModuleLoadDataEx(&module_, ptx->c_str(), options.size(), options.data(),
+                                          values.data());
+  });
   if (result == CUDA_ERROR_INVALID_PTX) FailInternal("the driver rejected a kernel: ", log.data());
   Check(result, "cuModuleLoadDataEx");
   origin_.compile_ms = MillisecondsSince(start);
@@ -90,7 +99,9 @@ Module::~Module() {
 CUfunction Module::Function(const char* name) const {
   const ContextScope scope(device_);
   CUfunction function = nullptr;
-  TRACEJIT_CUDA_CALL(cuModuleGetFunction, &function, module_, name);
+  // Drivers that load lazily take the code's memory only now.
+  Check(device_.WithRoom([&] { return GetDriver().cuModuleGetFunction(&function, module_, name); }),
+        "cuModuleGetFunction");
   return function;
 }
 

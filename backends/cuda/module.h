@@ -19,7 +19,8 @@ namespace tracejit::cuda {
 Architecture ArchitectureOf(const Device& device);
 
 // Launches an entry point without waiting. Its context must be current.
-void LaunchFunction(CUfunction function, Grid grid, absl::Span<const uint64_t> parameters);
+void LaunchFunction(Device& device, CUfunction function, Grid grid,
+                    absl::Span<const uint64_t> parameters);
 
 class Module {
  public:

@@ -37,6 +37,7 @@ def run(code, **settings):
     [
         ({"devices": 0}, "no device|NO_DEVICE"),
         ({"capability": 61}, "6.1.*too old"),
+        ({"compute_mode": 2}, "prohibited"),
         ({"driver_version": 11000}, "older than CUDA 11.2"),
         ({"fail": "cuInit:999"}, "did not start"),
     ],
@@ -98,8 +99,25 @@ def test_running_out_of_memory_raises_and_loses_nothing(pools):
     run(code, memory=1 << 27, pools=pools)
 
 
-def test_an_allocation_that_fails_once_is_tried_again():
-    run("compute()", fail="cuMemAllocFromPoolAsync:2:1:1")
+@pytest.mark.parametrize(
+    "call",
+    ["cuMemAllocFromPoolAsync", "cuModuleLoadDataEx", "cuModuleGetFunction", "cuLaunchKernel"],
+)
+def test_a_call_that_runs_out_of_memory_once_is_tried_again(call):
+    run("compute()", fail=f"{call}:2:1:1")
+
+
+@pytest.mark.parametrize("fail", ["cuMemPoolCreate:2", "cuMemPoolCreate:801", "cuEventCreate:2"])
+def test_work_goes_on_without_a_pool_or_without_events(fail):
+    code = """
+        arrays = [Float([k, k + 1]) for k in range(4)]
+        assert [list(x * 2) for x in arrays] == [[2 * k, 2 * k + 2] for k in range(4)]
+        arrays[0].__dlpack__(stream=2, max_version=(1, 0))
+        with pytest.raises(IndexError):
+            tj.gather(Float, arrays[0], UInt32([7, 0]))[0]
+        compute()
+    """
+    run(code, fail=fail)
 
 
 def test_a_failing_call_raises_with_its_name():

@@ -27,7 +27,7 @@ void Workshop::Launch(const std::string& key, Grid grid, std::initializer_list<u
     if (entry.function == nullptr) entry = std::move(fresh);
     function = entry.function;
   }
-  LaunchFunction(function, grid, parameters);
+  LaunchFunction(device_, function, grid, parameters);
 }
 
 }  // namespace tracejit::cuda
