@@ -41,6 +41,7 @@ cc_library(
     name = "emitter",
     srcs = ["emitter.cc"],
     hdrs = ["emitter.h"],
+    implementation_deps = [":reserve"],
     deps = [
         ":arithmetic",
         ":builder",
@@ -55,11 +56,20 @@ cc_library(
 )
 
 cc_library(
+    name = "reserve",
+    srcs = ["reserve.cc"],
+    hdrs = ["reserve.h"],
+    linkopts = ["-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=free"],
+    alwayslink = True,
+)
+
+cc_library(
     name = "compiler",
     srcs = ["compiler.cc"],
     hdrs = ["compiler.h"],
     implementation_deps = [
         ":gate",
+        ":reserve",
         "//ir:error",
         "@llvm",
     ],
@@ -72,6 +82,7 @@ cc_library(
     implementation_deps = [
         ":compiler",
         ":gate",
+        ":reserve",
         "//ir:error",
         "@llvm",
     ],

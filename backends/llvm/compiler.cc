@@ -1,7 +1,6 @@
 #include "backends/llvm/compiler.h"
 
-#include <sys/mman.h>
-
+#include <iterator>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "backends/llvm/gate.h"
+#include "backends/llvm/reserve.h"
 #include "ir/error.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -86,14 +86,21 @@ class MachinePool {
   std::vector<std::pair<Machine, std::unique_ptr<llvm::TargetMachine>>> idle_;
 };
 
-// Runs between functions, so that a fork or an exit need not wait for a whole huge kernel.
+// Runs between functions, so that a fork or an exit need not wait for a whole huge kernel, and so
+// that the rest is dropped once memory is short.
 class PausePass : public llvm::FunctionPass {
  public:
   PausePass() : FunctionPass(id_) {}
   llvm::StringRef getPassName() const override { return "Pause"; }
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesAll(); }
-  bool runOnFunction(llvm::Function&) override {
+  bool runOnFunction(llvm::Function& function) override {
     Gate::Pause();
+    if (!Reserve::is_short() || function.hasAvailableExternallyLinkage()) return false;
+    // No machine code is made for this linkage.
+    for (auto next = std::next(function.getIterator()); next != function.getParent()->end();
+         ++next) {
+      if (!next->isDeclaration()) next->setLinkage(llvm::Function::AvailableExternallyLinkage);
+    }
     return false;
   }
 
@@ -106,15 +113,6 @@ void RecordDiagnostic(const llvm::DiagnosticInfo* info, void* errors) {
   llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
   llvm::DiagnosticPrinterRawOStream printer(stream);
   info->print(printer);
-}
-
-// LLVM sets up its passes under pthread_once, and an exception that crosses it aborts the process.
-// So a compile starts only if there is ample room for that.
-void RequireSpareMemory() {
-  constexpr size_t kBytes = size_t{16} << 20;
-  void* room = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (room == MAP_FAILED) throw std::bad_alloc();
-  munmap(room, kBytes);
 }
 
 struct Job {
@@ -155,18 +153,25 @@ void InstallErrorHandlers() {
 std::string Compile(const Machine& machine, Output output,
                     const std::function<void(llvm::Module&)>& emit) try {
   const Gate gate;
-  RequireSpareMemory();
+  const Reserve reserve;
+  Reserve::Check();
   InstallErrorHandlers();
   InitializeTargets();
-  // LLVM is built without clean-up code, so an exception leaves its objects in no state to be
-  // destroyed. They are leaked instead.
+  // An exception that has crossed LLVM leaves its objects in no state to be destroyed, and they are
+  // leaked instead.
   Job* job = new Job;
   job->context.setDiagnosticHandlerCallBack(RecordDiagnostic, &job->errors);
   job->context.setDiscardValueNames(output == Output::kObject);
   job->target = MachinePool::Get().Take(machine);
   job->module.setTargetTriple(job->target->getTargetTriple());
   job->module.setDataLayout(job->target->createDataLayout());
-  emit(job->module);
+  try {
+    emit(job->module);
+    Reserve::Check();
+  } catch (const ShortOfMemory&) {
+    delete job;
+    throw;
+  }
   llvm::raw_string_ostream errors(job->errors);
   if (!llvm::verifyModule(job->module, &errors)) {
     if (output == Output::kListing) {
@@ -178,6 +183,7 @@ std::string Compile(const Machine& machine, Output output,
 
   std::unique_ptr<llvm::TargetMachine> target = std::move(job->target);
   std::unique_ptr<Job> finished(job);
+  Reserve::Check();
   if (!job->errors.empty()) FailInternal("LLVM rejected a kernel: ", job->errors);
   std::string result(job->result);
   finished.reset();

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/llvm/arithmetic.h"
+#include "backends/llvm/reserve.h"
 
 namespace tracejit::codegen {
 
@@ -14,6 +15,7 @@ Emitter::Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Targ
       definitions_(kernel.code.size()) {}
 
 void Emitter::Emit(ValueId id) {
+  Reserve::Check();
   const Instruction& in = kernel_.code[id];
   Operands operands;
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -10,6 +10,7 @@
 
 #include "backends/llvm/compiler.h"
 #include "backends/llvm/gate.h"
+#include "backends/llvm/reserve.h"
 #include "ir/error.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
@@ -113,6 +114,8 @@ class Session {
 
 LinkedCode::LinkedCode(std::string_view object, std::string_view symbol) : size_(object.size()) {
   const Gate gate;
+  const Reserve reserve;
+  Reserve::Check();
   InstallErrorHandlers();
   std::tie(library_, entry_) = Session::Get().Link(object, symbol);
   loaded_bytes += size_;
@@ -123,6 +126,7 @@ LinkedCode::~LinkedCode() {
   if (Gate::exiting()) return;
   try {
     const Gate gate;
+    const Reserve reserve;
     Session::Get().Unlink(*library_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Unlinking allocates. Without memory for that, the code stays mapped.

@@ -14,12 +14,21 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "failing_allocator",
+    testonly = True,
+    srcs = ["failing_allocator.cc"],
+    hdrs = ["failing_allocator.h"],
+    linkopts = ["-ldl"],
+    alwayslink = True,
+)
+
 cc_test(
     name = "allocation_failure_test",
     srcs = ["allocation_failure_test.cc"],
     env = {"TRACEJIT_CACHE_DIR": ""},
-    linkopts = ["-Wl,--wrap=malloc,--wrap=mmap"],
     deps = [
+        ":failing_allocator",
         ":workload",
         "//ad:gradient",
         "//ad:ops",

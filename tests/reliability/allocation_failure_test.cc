@@ -1,11 +1,9 @@
-// Makes each allocation of a program fail in turn. The linker sends the calls of malloc and mmap
-// here, which covers the library, LLVM, and the buffers and code pages that launches need.
+// Makes each allocation of a program fail in turn. That covers the library, LLVM, and the
+// buffers and code pages that launches need.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/mman.h>
 
-#include <cerrno>
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
@@ -20,49 +18,32 @@
 #include "ir/error.h"
 #include "ir/flags.h"
 #include "ir/registry/graph.h"
+#include "tests/reliability/failing_allocator.h"
 #include "tests/reliability/workload.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
-
-namespace {
-
-constexpr int64_t kNever = INT64_MAX;
-
-// The allocations that this thread may still make. Once they run out, all fail.
-thread_local int64_t allowance = kNever;
-
-bool Refuses() {
-  if (allowance-- > 0) return false;
-  errno = ENOMEM;
-  return true;
-}
-
-}  // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" {
-void* __real_malloc(size_t size);
-void* __real_mmap(void* address, size_t size, int protection, int flags, int file, off_t offset);
-
-void* __wrap_malloc(size_t size) { return Refuses() ? nullptr : __real_malloc(size); }
-void* __wrap_mmap(void* address, size_t size, int protection, int flags, int file, off_t offset) {
-  return Refuses() ? MAP_FAILED : __real_mmap(address, size, protection, flags, file, offset);
-}
-}
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
-
-// A sanitizer's own versions of these would not call malloc.
+// The C++ runtime is a shared library here, and its own versions of these would bypass our malloc.
 void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return __wrap_malloc(size);
+  return std::malloc(size);
+}
+void* operator new(size_t size, std::align_val_t alignment,
+                   const std::nothrow_t& /*tag*/) noexcept {
+  const auto unit = static_cast<size_t>(alignment);
+  return std::aligned_alloc(unit, (size + unit - 1) / unit * unit);
 }
 void* operator new(size_t size) {
-  if (void* memory = __wrap_malloc(size)) return memory;
+  if (void* memory = operator new(size, std::nothrow)) return memory;
+  throw std::bad_alloc();
+}
+void* operator new(size_t size, std::align_val_t alignment) {
+  if (void* memory = operator new(size, alignment, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
+}
 
 namespace tracejit::testing {
 namespace {
@@ -94,10 +75,10 @@ class Trial {
 
  private:
   struct Limit {
-    explicit Limit(int64_t& left) : left(left) { allowance = left < 0 ? kNever : left; }
+    explicit Limit(int64_t& left) : left(left) { allowance = left < 0 ? kUnlimited : left; }
     ~Limit() {
       if (left >= 0) left = allowance;
-      allowance = kNever;
+      allowance = kUnlimited;
     }
     int64_t& left;
   };
@@ -164,13 +145,6 @@ TEST(AllocationFailureTest, FreeingNeedsNoMemory) {
 }
 
 TEST(AllocationFailureTest, ACompileCanBeRepeated) {
-  if (std::getenv("TRACEJIT_TEST_ALL") == nullptr) {
-    GTEST_SKIP()
-        << "A known fault: a failed allocation in a compile now and then ends the process.";
-  }
-#ifdef __SANITIZE_ADDRESS__
-  const __lsan::ScopedDisabler llvm_cannot_clean_up_after_an_exception;
-#endif
   const ScopedFlag compile(Flag::kForceCompiler, true);
   ASSERT_THAT(Read(Array({1, 2}) + 1), ElementsAre(2, 3));
   FailEach(1, [](Trial& trial) {
@@ -178,6 +152,16 @@ TEST(AllocationFailureTest, ACompileCanBeRepeated) {
     trial.Step([&] { runtime::Eval({counts.var()}); });
     const ScopedFlag interpret(Flag::kForceInterpreter, true);
     EXPECT_THAT(Read(counts), ElementsAre(3, 13));
+  });
+}
+
+TEST(AllocationFailureTest, ACompileOfManyFunctionsCanBeRepeated) {
+  const ScopedFlag compile(Flag::kForceCompiler, true);
+  FailEach(1009, [](Trial& trial) {
+    Value sum = Array({0, 10});
+    for (int i = 0; i < 3000; ++i) sum = sum + 1;
+    trial.Step([&] { runtime::Eval({sum.var()}); });
+    EXPECT_THAT(Read(sum), ElementsAre(3000, 3010));
   });
 }
 
