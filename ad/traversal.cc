@@ -31,6 +31,11 @@ void Owe(Region& region, TapeNode& node, const Value& term, uint32_t flags) {
                 trace::Scatter(ReduceOp::kAdd, Region::Read(*sum).var(), term.var(), index, mask));
 }
 
+void BoundGradient(const TapeNode& node) {
+  if (bound_gradient == nullptr) return;
+  if (const Value gradient = node.gradient()) bound_gradient(gradient.var());
+}
+
 class Traverser {
  public:
   explicit Traverser(const Traversal& traversal)
@@ -49,6 +54,9 @@ class Traverser {
 
   void Run() {
     WarnOfLostEdges(slice_);
+    for (EntryId id = 0; id < slice_.size(); ++id) {
+      if (slice_[id].has_gradient) BoundGradient(slice_[id].node());
+    }
     const SweepContext context;
     for (EntryId id = 0; id < slice_.size(); ++id) {
       wanted_[id] = !slice_[id].node().is_tentative();
@@ -260,6 +268,7 @@ void AddToGradient(TapeNode& node, const Value& gradient) {
       outside->kind() == Operation::Kind::kLeaf) {
     return Owe(*region, *outside, gradient, kDefaultTraversal);
   }
+  BoundGradient(node);
   const SweepContext context;
   node.UpdateGradient([&](const Value& old) { return AddTerms(old, gradient); });
 }
@@ -275,8 +284,7 @@ void WarnOfLostEdges(const Slice& slice) {
   if (!any_lost) return;
   Log(LogLevel::kWarn,
       "tracejit: this derivative stops at a value whose history an earlier traversal has cleared, "
-      "so "
-      "the inputs of that value get nothing from it. Compute the value again, or leave "
+      "so the inputs of that value get nothing from it. Compute the value again, or leave "
       "ADFlag.ClearEdges out of the earlier traversal's flags.");
 }
 

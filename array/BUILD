@@ -118,6 +118,8 @@ cc_library(
     implementation_deps = [
         ":elementwise",
         "//ad:ops",
+        "//ad:traversal",
+        "//backends/runtime:budget",
         "//ir:error",
     ],
     deps = [

@@ -1,5 +1,7 @@
 #include "backends/runtime/budget.h"
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <vector>
 
@@ -20,7 +22,9 @@ constexpr size_t kMostPinnedBytes = size_t{256} << 20;
 constexpr uint64_t kPatience = 2;
 constexpr uint64_t kLeastPause = 256;
 
-std::atomic<uint64_t> next_measurement = 0;
+// The id at which the pause ends, for each power of two of the depth. With a single pause, the
+// terms of a running total could take every measurement, and the total get none.
+std::array<std::atomic<uint64_t>, 33> next_measurements = {};
 
 struct Measurement {
   size_t nodes = 0;
@@ -52,6 +56,8 @@ Measurement Measure(const Var& var) {
 }  // namespace
 
 void EvalIfOverBudget(const Var& var) {
+  std::atomic<uint64_t>& next_measurement =
+      next_measurements[std::bit_width(var.node()->depth.load(std::memory_order_relaxed))];
   if (var.id() < next_measurement.load(std::memory_order_relaxed) || var.scope() != nullptr ||
       trace_context.scope != nullptr) {
     return;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "backends/registry.h"
 #include "ir/schedule/schedule.h"
@@ -26,6 +27,11 @@ constexpr size_t kMostVariants = 3;
 // Incidental plans are kept up to this many steps in all, but the newest few in any case.
 constexpr size_t kMostIncidentalSteps = size_t{1} << 14;
 constexpr size_t kLeastIncidentalPrograms = 4;
+// The same for programs that have come only once.
+constexpr size_t kMostUnprovenSteps = size_t{1} << 17;
+constexpr size_t kLeastUnprovenPrograms = 16;
+// So many evicted programs are remembered by hash, so that a long cycle of them proves itself too.
+constexpr size_t kMostRemembered = 4 * kMostPrograms;
 
 thread_local constinit bool plans_are_incidental = false;
 
@@ -35,12 +41,14 @@ struct Entry {
   std::vector<bool> changing;
   std::vector<std::shared_ptr<const LoadedPlan>> variants;
   bool is_incidental = plans_are_incidental;
+  bool has_come_back = false;
 };
 
 struct Cache {
   std::list<Entry> entries;  // The most recently used first.
   absl::flat_hash_map<size_t, std::list<Entry>::iterator> by_hash;
   size_t steps = 0;
+  absl::flat_hash_set<size_t> remembered;
   absl::flat_hash_map<std::tuple<BackendId, uint64_t, uint64_t>, std::weak_ptr<LoadedKernel>>
       kernels;
   size_t kernels_after_sweep = 0;
@@ -74,6 +82,7 @@ Entry* Find(Cache& cache, size_t hash, const Program& program) {
   const auto found = cache.by_hash.find(hash);
   if (found == cache.by_hash.end() || !(found->second->program == program)) return nullptr;
   cache.entries.splice(cache.entries.begin(), cache.entries, found->second);
+  cache.entries.front().has_come_back = true;
   return &cache.entries.front();
 }
 
@@ -121,9 +130,22 @@ void Insert(Entry entry) {
   std::list<Entry> evicted;
   Cache& cache = GetCache();
   const auto evict = [&](std::list<Entry>::iterator old) {
+    if (cache.remembered.size() == kMostRemembered) cache.remembered.clear();
+    cache.remembered.insert(old->hash);
     cache.steps -= old->program.size();
     cache.by_hash.erase(old->hash);
     evicted.splice(evicted.end(), cache.entries, old);
+  };
+  const auto limit = [&](auto is_of_kind, size_t least_programs, size_t most_steps) {
+    if (cache.steps <= most_steps) return;
+    size_t programs = 0;
+    size_t steps = 0;
+    for (auto next = cache.entries.begin(); next != cache.entries.end();) {
+      const auto current = next++;
+      if (!is_of_kind(*current)) continue;
+      steps += current->program.size();
+      if (++programs > least_programs && steps > most_steps) evict(current);
+    }
   };
 
   const std::lock_guard lock(cache_lock);
@@ -134,6 +156,7 @@ void Insert(Entry entry) {
     }
     evict(found->second);
   }
+  entry.has_come_back = cache.remembered.contains(entry.hash);
   cache.by_hash.reserve(cache.by_hash.size() + 1);  // So that nothing fails halfway.
   cache.entries.push_front(std::move(entry));
   cache.steps += cache.entries.front().program.size();
@@ -142,15 +165,11 @@ void Insert(Entry entry) {
          (cache.steps > kMostSteps && cache.entries.size() > 1)) {
     evict(std::prev(cache.entries.end()));
   }
+  limit([](const Entry& each) { return !each.has_come_back; }, kLeastUnprovenPrograms,
+        kMostUnprovenSteps);
   if (!plans_are_incidental) return;
-  size_t programs = 0;
-  size_t steps = 0;
-  for (auto next = cache.entries.begin(); next != cache.entries.end();) {
-    const auto current = next++;
-    if (!current->is_incidental) continue;
-    steps += current->program.size();
-    if (++programs > kLeastIncidentalPrograms && steps > kMostIncidentalSteps) evict(current);
-  }
+  limit([](const Entry& each) { return each.is_incidental; }, kLeastIncidentalPrograms,
+        kMostIncidentalSteps);
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 // The process-wide caches of plans and kernels, both keyed by structure.
 //
 // A plan has its literals built in. When a program keeps coming back with other values in some of
-// them, these become arguments. The least recently used plans go when the cache is full, and a
-// kernel lives as long as a plan uses it.
+// them, these become arguments. The least recently used plans go when the cache is full, and
+// programs that have come only once get a small share of it. A kernel lives as long as a plan uses
+// it.
 
 #ifndef BACKENDS_RUNTIME_PLAN_CACHE_H_
 #define BACKENDS_RUNTIME_PLAN_CACHE_H_

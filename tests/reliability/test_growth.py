@@ -50,6 +50,75 @@ def test_memory_stats_follow_arrays_tape_and_code():
     assert not any(tj.memory_stats().values())
 
 
+def add_a_term(x, total, batch):
+    total += batch
+
+
+def add_a_deep_term(x, total, batch):
+    for _ in range(13):
+        batch = tj.abs(-batch)
+    total += batch
+
+
+def add_by_backward(x, total, batch):
+    tj.backward(x * batch)
+
+
+def add_by_accum_grad(x, total, batch):
+    tj.accum_grad(x, batch)
+
+
+def add_by_backward_in_a_loop(x, total, batch):
+    def body(i):
+        tj.backward(x * batch)
+        return (i + 1,)
+
+    tj.while_loop((UInt32(0, 0),), lambda i: i < 1, body)
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        "add_a_term",
+        "add_a_deep_term",
+        "add_by_backward",
+        "add_by_accum_grad",
+        "add_by_backward_in_a_loop",
+    ],
+)
+@isolated
+def test_a_sum_that_nobody_reads_lets_go_of_its_terms(add):
+    x, total, most = Float(1, 1), Float(0, 0), 0
+    tj.enable_grad(x)
+    for step in range(6000):
+        globals()[add](x, total, Float(1, step % 2))
+        most = max(most, tj.memory_stats()["buffers"])
+    assert_array_equal(total + x.grad, [6000, 3000])
+    assert most < 2500
+
+
+def long_program(number):
+    """Takes 2,000 steps, and has another structure for each `number`."""
+    x = Float(0, 1)
+    for step in range(2000):
+        x = tj.maximum(x, 0) if step == number else x + 1
+    return x
+
+
+@isolated
+def test_programs_that_never_come_back_get_a_small_share_of_the_cache():
+    for number in range(300):
+        assert_array_equal(long_program(number), [1999, 2000])
+    assert tj.memory_stats()["plans"] < 100
+
+
+@isolated
+def test_a_long_cycle_of_programs_is_cached_on_its_second_round():
+    for number in 2 * list(range(150)):
+        tj.eval(long_program(number))
+    assert tj.memory_stats()["plans"] == 150
+
+
 def test_old_arrays_keep_their_values_while_their_neighbours_slots_are_reused(T):
     base = T.UInt32(0, 1)
     kept, identifiers = {}, set()
