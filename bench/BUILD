@@ -3,7 +3,7 @@ cc_binary(
     srcs = ["interpreter_bench.cc"],
     deps = [
         "//backends/cpu/interpreter",
-        "//backends/cpu/interpreter:sketch",
+        "//backends/cpu/testing:sketch",
         "//ir:scalar",
         "@benchmark",
     ],

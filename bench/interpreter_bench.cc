@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backends/cpu/interpreter/interpreter.h"
-#include "backends/cpu/interpreter/sketch.h"
+#include "backends/cpu/testing/sketch.h"
 #include "benchmark/benchmark.h"
 #include "ir/kernel.h"
 #include "ir/op.h"
@@ -28,11 +28,11 @@ void Arithmetic(Sketch& sketch, int64_t rounds) {
   const ValueId x = Fractions(sketch);
   ValueId y = Fractions(sketch);
   for (int64_t i = 0; i < rounds; ++i) {
-    const ValueId a = sketch.Apply(Op::kMul, {sketch.Apply(Op::kFma, {y, y, half}), half});
-    const ValueId b = sketch.Apply(Op::kMul, {sketch.Apply(Op::kMin, {x, y}), quarter});
-    const ValueId c = sketch.Apply(Op::kFma, {sketch.Apply(Op::kSub, {a, b}), x, quarter});
-    y = sketch.Apply(Op::kSelect, {sketch.Apply(Op::kLt, {c, y}), c, a});
-    y = sketch.Apply(Op::kMul, {sketch.Apply(Op::kAdd, {y, b}), half});
+    const ValueId a = sketch.Apply(Op::kMul, sketch.Apply(Op::kFma, y, y, half), half);
+    const ValueId b = sketch.Apply(Op::kMul, sketch.Apply(Op::kMin, x, y), quarter);
+    const ValueId c = sketch.Apply(Op::kFma, sketch.Apply(Op::kSub, a, b), x, quarter);
+    y = sketch.Apply(Op::kSelect, sketch.Apply(Op::kLt, c, y), c, a);
+    y = sketch.Apply(Op::kMul, sketch.Apply(Op::kAdd, y, b), half);
   }
   sketch.Store(y);
 }
@@ -62,16 +62,16 @@ BENCHMARK(InterpreterArithmetic)
 
 void InterpreterSumOfSquares(benchmark::State& state) {
   Sketch sketch(1 << 22);
-  const ValueId error = sketch.Apply(Op::kSub, {Fractions(sketch), Fractions(sketch)});
-  sketch.Reduce(ReduceOp::kAdd, sketch.Apply(Op::kMul, {error, error}));
+  const ValueId error = sketch.Apply(Op::kSub, Fractions(sketch), Fractions(sketch));
+  sketch.Reduce(ReduceOp::kAdd, sketch.Apply(Op::kMul, error, error));
   Measure(state, sketch);
 }
 BENCHMARK(InterpreterSumOfSquares);
 
 void InterpreterLookupAndHistogram(benchmark::State& state) {
   Sketch sketch(1 << 22);
-  const ValueId scaled = sketch.Apply(Op::kMul, {Fractions(sketch), sketch.Constant(kFloat, 256)});
-  const ValueId index = sketch.Cast(Type::kUInt32, scaled);
+  const ValueId scaled = sketch.Apply(Op::kMul, Fractions(sketch), sketch.Constant(kFloat, 256));
+  const ValueId index = sketch.Convert(Type::kUInt32, scaled);
   const ValueId weight = sketch.Emit(Op::kGather, kFloat, false, {index, sketch.Valid()}, 0);
   const uint32_t bins = sketch.AddBuffer({kFloat, BufferUse::Access::kUpdate}, 256);
   sketch.Emit(Op::kScatter, kFloat, false, {weight, index, sketch.Valid()}, bins,
@@ -90,10 +90,9 @@ void InterpreterDivergentLoop(benchmark::State& state) {
   const ValueId variable = sketch.Variable(Fractions(sketch));
   sketch.Control(Op::kRepeat);
   const ValueId x = sketch.Get(variable);
-  const ValueId active = sketch.Apply(Op::kLt, {x, one});
+  const ValueId active = sketch.Apply(Op::kLt, x, one);
   sketch.Control(Op::kBreakUnless, {sketch.Emit(Op::kAny, Type::kBool, true, {active})});
-  sketch.Set(variable,
-             sketch.Apply(Op::kSelect, {active, sketch.Apply(Op::kFma, {x, rate, step}), x}));
+  sketch.Set(variable, sketch.Apply(Op::kSelect, active, sketch.Apply(Op::kFma, x, rate, step), x));
   sketch.Control(Op::kEndRepeat);
   sketch.Store(sketch.Get(variable));
   Measure(state, sketch);

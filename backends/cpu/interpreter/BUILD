@@ -69,24 +69,12 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "sketch",
-    hdrs = ["sketch.h"],
-    visibility = ["//bench:__pkg__"],
-    deps = [
-        ":interpreter",
-        "//backends/cpu/memory:allocator",
-        "//ir:primitives",
-        "//ir:scalar",
-    ],
-)
-
 [cc_test(
     name = name + "_test",
     srcs = [name + "_test.cc"],
     deps = [
         ":" + name,
-        ":sketch",
+        "//backends/cpu/testing:sketch",
         "@gtest",
     ],
 ) for name in [

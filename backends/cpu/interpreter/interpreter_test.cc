@@ -7,9 +7,9 @@
 #include <thread>
 #include <vector>
 
-#include "backends/cpu/interpreter/sketch.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/testing/sketch.h"
 #include "gtest/gtest.h"
 #include "ir/kernel.h"
 #include "ir/op.h"
@@ -29,7 +29,7 @@ uint32_t IndexOf(uint32_t lane) { return lane < 100 ? lane : lane < 200 ? 5 : la
 bool IsActive(uint32_t lane) { return lane < 700 || lane % 3 == 0; }
 
 ValueId Mask(Sketch& sketch) {
-  return sketch.Apply(Op::kAnd, {sketch.Load(Type::kBool, IsActive), sketch.Valid()});
+  return sketch.Apply(Op::kAnd, sketch.Load(Type::kBool, IsActive), sketch.Valid());
 }
 
 // Inactive lanes point far outside of any buffer.
@@ -130,7 +130,7 @@ TEST(InterpreterTest, ThreadsLoseNoUpdatesToASharedBuffer) {
   Sketch sketch(1 << 16);
   const uint32_t bins = sketch.AddBuffer({Type::kFloat32, Access::kCombine, ReduceOp::kAdd}, 2);
   sketch.shared[bins] = 1;
-  const ValueId index = sketch.Apply(Op::kAnd, {sketch.Lane(), sketch.Constant(kIndex, 1)});
+  const ValueId index = sketch.Apply(Op::kAnd, sketch.Lane(), sketch.Constant(kIndex, 1));
   sketch.Emit(Op::kScatter, Type::kFloat32, false,
               {sketch.Constant(Type::kFloat32, 1), index, sketch.Valid()}, bins,
               static_cast<uint8_t>(ReduceOp::kAdd));
@@ -149,7 +149,7 @@ TEST(InterpreterTest, ThreadsLoseNoUpdatesToASharedBuffer) {
 TEST(InterpreterTest, ReportsTheLowestActiveIndex) {
   Sketch sketch(kWidth);
   sketch.kernel.site_count = 2;
-  const ValueId index = sketch.Apply(Op::kSub, {sketch.Constant(kIndex, 5000), sketch.Lane()});
+  const ValueId index = sketch.Apply(Op::kSub, sketch.Constant(kIndex, 5000), sketch.Lane());
   sketch.Emit(Op::kReport, kIndex, false, {index, sketch.Literal(Type::kBool, 0)}, 0);
   sketch.Emit(Op::kReport, kIndex, false, {index, Mask(sketch)}, 1);
   sketch.Run();
@@ -163,12 +163,11 @@ TEST(InterpreterTest, LanesLeaveALoopOneByOne) {
   const ValueId rest = sketch.Variable(sketch.Lane());
   const ValueId steps = sketch.Variable(sketch.Constant(kIndex, 0));
   sketch.Control(Op::kRepeat);
-  const ValueId active = sketch.Cast(Type::kBool, sketch.Get(rest));
+  const ValueId active = sketch.Convert(Type::kBool, sketch.Get(rest));
   sketch.Control(Op::kBreakUnless, {sketch.Emit(Op::kAny, Type::kBool, true, {active})});
-  sketch.Set(rest, sketch.Apply(Op::kShr, {sketch.Get(rest), one}));
+  sketch.Set(rest, sketch.Apply(Op::kShr, sketch.Get(rest), one));
   const ValueId before = sketch.Get(steps);
-  sketch.Set(steps,
-             sketch.Apply(Op::kSelect, {active, sketch.Apply(Op::kAdd, {before, one}), before}));
+  sketch.Set(steps, sketch.Apply(Op::kSelect, active, sketch.Apply(Op::kAdd, before, one), before));
   sketch.Control(Op::kEndRepeat);
   const uint32_t out = sketch.Store(sketch.Get(steps));
   sketch.Run();
@@ -197,13 +196,13 @@ TEST(InterpreterTest, AScalarKernelHasEachEffectOnce) {
   sketch.kernel.scratch = {{kFloat, 3}};
   const uint32_t target = sketch.AddBuffer({kFloat, Access::kUpdate}, 1);
   const ValueId value = sketch.Load(kFloat, [](uint32_t) { return FromDouble(kFloat, 1.5); });
-  const Sketch::Operands update = {value, sketch.Lane(), sketch.Valid()};
+  const std::initializer_list<ValueId> update = {value, sketch.Lane(), sketch.Valid()};
   sketch.Emit(Op::kScatter, kFloat, true, update, target, static_cast<uint8_t>(ReduceOp::kAdd));
   const ValueId old = sketch.Emit(Op::kAtomic, kFloat, true, update, target);
   const ValueId row = sketch.Literal(kIndex, 2);
   sketch.Emit(Op::kScratchStore, kFloat, true, {old, row});
   const ValueId loaded = sketch.Emit(Op::kScratchLoad, kFloat, true, {row});
-  const uint32_t out = sketch.Store(sketch.Apply(Op::kMul, {loaded, value}));
+  const uint32_t out = sketch.Store(sketch.Apply(Op::kMul, loaded, value));
   sketch.Reduce(ReduceOp::kAdd, loaded);
   sketch.Run();
   EXPECT_EQ(sketch.Data<double>(target)[0], 3);
@@ -225,7 +224,7 @@ TEST(InterpreterTest, LoadsLanesFromTheirStandIn) {
 TEST(InterpreterTest, ScratchGrowsWithNeitherLengthNorBlock) {
   Sketch chain(1);
   ValueId value = chain.Lane();
-  for (int i = 0; i < 20'000; ++i) value = chain.Apply(Op::kMul, {value, value});
+  for (int i = 0; i < 20'000; ++i) value = chain.Apply(Op::kMul, value, value);
   chain.Store(value);
   EXPECT_LE(chain.Prepare()->scratch_bytes(), 8 << 10);
   chain.kernel.scratch = {{Type::kFloat32, 16 << 10}};

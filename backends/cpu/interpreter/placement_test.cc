@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "backends/cpu/interpreter/sketch.h"
+#include "backends/cpu/testing/sketch.h"
 #include "gtest/gtest.h"
 #include "ir/kernel.h"
 #include "ir/op.h"
@@ -53,10 +53,10 @@ class RandomKernel {
       const bool uniform = random_() % 4 == 0;
       const ValueId variable = scope_.variables[random_() % scope_.variables.size()];
       switch (random_() % (depth < 3 ? 16 : 14)) {
-        case 0: Add(sketch_.Splat(Pick(true))); break;
+        case 0: Add(sketch_.Varying(Pick(true))); break;
         case 1: {
           const Type via = random_() % 2 == 0 ? Type::kInt32 : Type::kUInt16;
-          Add(sketch_.Cast(kInt, sketch_.Cast(via, Pick(uniform))));
+          Add(sketch_.Convert(kInt, sketch_.Convert(via, Pick(uniform))));
           break;
         }
         case 2:
@@ -70,15 +70,15 @@ class RandomKernel {
         case 14: Branch(depth + 1); break;
         case 15: Loop(depth + 1); break;
         default:
-          Add(sketch_.Apply(random_() % 2 == 0 ? Op::kAdd : Op::kSub,
-                            {Pick(uniform), Pick(uniform)}));
+          Add(sketch_.Apply(random_() % 2 == 0 ? Op::kAdd : Op::kSub, Pick(uniform),
+                            Pick(uniform)));
       }
     }
   }
 
   void Branch(int depth) {
     const Scope outer = scope_;
-    sketch_.Control(Op::kIf, {sketch_.Apply(Op::kLe, {Pick(true), Pick(true)})});
+    sketch_.Control(Op::kIf, {sketch_.Apply(Op::kLe, Pick(true), Pick(true))});
     Statements(6, depth);
     sketch_.Control(Op::kEndIf);
     scope_ = outer;
@@ -89,9 +89,9 @@ class RandomKernel {
     const ValueId left = sketch_.Variable(sketch_.Literal(kInt, random_() % 4));
     sketch_.Control(Op::kRepeat);
     Statements(4, depth);
-    sketch_.Control(Op::kBreakUnless, {sketch_.Cast(Type::kBool, sketch_.Get(left))});
+    sketch_.Control(Op::kBreakUnless, {sketch_.Convert(Type::kBool, sketch_.Get(left))});
     Statements(8, depth);
-    sketch_.Set(left, sketch_.Apply(Op::kSub, {sketch_.Get(left), sketch_.Literal(kInt, 1)}));
+    sketch_.Set(left, sketch_.Apply(Op::kSub, sketch_.Get(left), sketch_.Literal(kInt, 1)));
     sketch_.Control(Op::kEndRepeat);
     scope_ = outer;
   }
@@ -161,9 +161,9 @@ TEST(PlacementTest, AnUpdateAndAStoreNeedNoCopies) {
   Sketch sketch(16);
   const ValueId variable = sketch.Variable(sketch.Constant(kInt, 1));
   const ValueId old = sketch.Get(variable);
-  const ValueId doubled = sketch.Apply(Op::kAdd, {old, old});
+  const ValueId doubled = sketch.Apply(Op::kAdd, old, old);
   sketch.Set(variable, doubled);
-  const ValueId result = sketch.Apply(Op::kNot, {sketch.Get(variable)});
+  const ValueId result = sketch.Apply(Op::kNot, sketch.Get(variable));
   sketch.Store(result);
   const std::vector<Placement> places = PlaceValues(sketch.kernel);
   EXPECT_EQ(places[old].kind, Placement::Kind::kAlias);

@@ -7,9 +7,9 @@
 #include <random>
 #include <vector>
 
-#include "backends/cpu/interpreter/sketch.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/instruction_set.h"
+#include "backends/cpu/testing/sketch.h"
 #include "gtest/gtest.h"
 #include "ir/kernel.h"
 #include "ir/op.h"
@@ -50,7 +50,7 @@ class VectorHandlersTest : public testing::TestWithParam<InstructionSet> {
       const Type own = op == Op::kSelect && i == 0 ? Type::kBool : type;
       const Bits fixed = Sample(own);
       for (auto& lane : values) lane[i] = i == constant ? fixed : Sample(own);
-      ids[i] = i == constant ? sketch.Splat(sketch.Emit(Op::kLiteral, own, true, {}, fixed))
+      ids[i] = i == constant ? sketch.Varying(sketch.Literal(own, fixed))
                              : sketch.Load(own, [&](uint32_t lane) { return values[lane][i]; });
     }
     const uint32_t out = sketch.Store(sketch.Emit(op, result, false, {ids[0], ids[1], ids[2]}));
@@ -158,11 +158,11 @@ TEST_P(VectorHandlersTest, ArgumentsUniformLoadsAndLaneMaximaReachEveryLane) {
     sketch.arguments = {0, 7};
     const ValueId argument = sketch.Emit(Op::kArgument, type, true, {}, 1);
     const ValueId first = sketch.Emit(Op::kLoad, type, true, {}, 0);
-    const ValueId shifted = sketch.Apply(Op::kAdd, {value, sketch.Cast(type, sketch.Lane())});
-    const uint32_t sum = sketch.Store(sketch.Apply(Op::kAdd, {argument, first}));
+    const ValueId shifted = sketch.Apply(Op::kAdd, value, sketch.Convert(type, sketch.Lane()));
+    const uint32_t sum = sketch.Store(sketch.Apply(Op::kAdd, argument, first));
     sketch.Run(GetParam());
     for (uint32_t i = 0; i < 48; ++i) EXPECT_EQ(sketch.At(sum, i), 97);
-    const ValueId less = sketch.Apply(Op::kSub, {shifted, sketch.Constant(type, 80)});
+    const ValueId less = sketch.Apply(Op::kSub, shifted, sketch.Constant(type, 80));
     const uint32_t largest = sketch.Store(sketch.Emit(Op::kLaneMax, type, true, {less}));
     sketch.Run(GetParam());
     for (uint32_t i = 0; i < 48; ++i) EXPECT_EQ(sketch.At(largest, i), 57);
@@ -182,9 +182,8 @@ TEST_P(VectorHandlersTest, EachLaneHasItsOwnScratchArray) {
       return sketch.Store(sketch.Emit(Op::kScratchLoad, type, false, {index, mask}, 1));
     };
     const ValueId mask = sketch.Load(Type::kBool, [](uint32_t i) { return i % 3 == 0; });
-    const ValueId active = sketch.Apply(Op::kAnd, {mask, sketch.Valid()});
-    const ValueId index =
-        sketch.Apply(Op::kMod, {sketch.Lane(), sketch.Constant(Type::kUInt32, 4)});
+    const ValueId active = sketch.Apply(Op::kAnd, mask, sketch.Valid());
+    const ValueId index = sketch.Apply(Op::kMod, sketch.Lane(), sketch.Constant(Type::kUInt32, 4));
     for (int row = 0; row < 4; ++row) store(row, sketch.Literal(Type::kUInt32, row), kNoValue);
     store(10, sketch.Literal(Type::kUInt32, 2), active);
     const uint32_t by_lane = load(index, kNoValue);

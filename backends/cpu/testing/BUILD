@@ -15,6 +15,18 @@ cc_library(
 )
 
 cc_library(
+    name = "sketch",
+    hdrs = ["sketch.h"],
+    deps = [
+        ":kernel_builder",
+        "//backends/cpu/interpreter",
+        "//backends/cpu/memory:allocator",
+        "//ir:primitives",
+        "//ir:scalar",
+    ],
+)
+
+cc_library(
     name = "sample_kernels",
     srcs = ["sample_kernels.cc"],
     hdrs = ["sample_kernels.h"],

@@ -8,27 +8,27 @@ namespace tracejit::cpu {
 
 using Access = BufferUse::Access;
 
-ValueId KernelBuilder::Add(Op op, Type type, bool uniform, std::initializer_list<ValueId> operands,
-                           uint64_t imm, uint8_t mode) {
+ValueId KernelBuilder::Emit(Op op, Type type, bool uniform, std::initializer_list<ValueId> operands,
+                            uint64_t imm, uint8_t mode) {
   Instruction in = {
-      .op = op, .type = type, .uniform = uniform || kernel_.scalar, .mode = mode, .imm = imm};
+      .op = op, .type = type, .uniform = uniform || kernel.scalar, .mode = mode, .imm = imm};
   std::ranges::copy(operands, in.operands.begin());
-  kernel_.code.push_back(in);
-  return kernel_.code.size() - 1;
+  kernel.code.push_back(in);
+  return kernel.code.size() - 1;
 }
 
 uint32_t KernelBuilder::AddBuffer(Type type, Access access, ReduceOp op) {
-  kernel_.buffers.push_back({type, access, op});
-  return kernel_.buffers.size() - 1;
+  kernel.buffers.push_back({type, access, op});
+  return kernel.buffers.size() - 1;
 }
 
 uint32_t KernelBuilder::AddScratch(Type type, uint32_t length) {
-  kernel_.scratch.push_back({type, length});
-  return kernel_.scratch.size() - 1;
+  kernel.scratch.push_back({type, length});
+  return kernel.scratch.size() - 1;
 }
 
 ValueId KernelBuilder::Literal(Type type, Bits bits) {
-  return Add(Op::kLiteral, type, true, {}, bits);
+  return Emit(Op::kLiteral, type, true, {}, bits);
 }
 
 ValueId KernelBuilder::Float(double value) {
@@ -36,32 +36,32 @@ ValueId KernelBuilder::Float(double value) {
 }
 
 ValueId KernelBuilder::Argument(Type type) {
-  return Add(Op::kArgument, type, true, {}, kernel_.argument_count++);
+  return Emit(Op::kArgument, type, true, {}, kernel.argument_count++);
 }
 
 ValueId KernelBuilder::Varying(ValueId value) {
-  if (value == kNoValue || kernel_.scalar || !IsUniform(value)) return value;
-  return Add(Op::kSplat, TypeOf(value), false, {value});
+  if (value == kNoValue || kernel.scalar || !IsUniform(value)) return value;
+  return Emit(Op::kSplat, TypeOf(value), false, {value});
 }
 
 ValueId KernelBuilder::Apply(Op op, ValueId a, ValueId b, ValueId c) {
   const bool uniform = IsUniform(a) && IsUniform(b) && IsUniform(c);
   const Type type = IsComparison(op) ? Type::kBool : TypeOf(op == Op::kSelect ? b : a);
-  return Add(op, type, uniform,
-             {As(uniform || op == Op::kSelect, a), As(uniform, b), As(uniform, c)});
+  return Emit(op, type, uniform,
+              {As(uniform || op == Op::kSelect, a), As(uniform, b), As(uniform, c)});
 }
 
 ValueId KernelBuilder::Convert(Type type, ValueId value, Op op) {
-  return Add(op, type, IsUniform(value), {value});
+  return Emit(op, type, IsUniform(value), {value});
 }
 
 ValueId KernelBuilder::Load(uint32_t buffer, bool uniform) {
-  return Add(Op::kLoad, kernel_.buffers[buffer].type, uniform, {}, buffer);
+  return Emit(Op::kLoad, kernel.buffers[buffer].type, uniform, {}, buffer);
 }
 
 uint32_t KernelBuilder::Output(ValueId value) {
   const uint32_t buffer = AddBuffer(TypeOf(value), Access::kStore);
-  Add(Op::kStore, TypeOf(value), false, {Varying(value)}, buffer);
+  Emit(Op::kStore, TypeOf(value), false, {Varying(value)}, buffer);
   return buffer;
 }
 
@@ -70,55 +70,55 @@ uint32_t KernelBuilder::Reduce(ReduceOp op, ValueId value) {
   const uint32_t buffer = AddBuffer(type, Access::kReduce, op);
   const ValueId valid = Valid();
   value = Apply(Op::kSelect, valid, value, Literal(type, Identity(op, type)));
-  Add(Op::kReduce, type, false, {value}, buffer, static_cast<uint8_t>(op));
+  Emit(Op::kReduce, type, false, {value}, buffer, static_cast<uint8_t>(op));
   return buffer;
 }
 
 ValueId KernelBuilder::Gather(uint32_t buffer, ValueId index, ValueId mask, uint8_t mode) {
   const bool uniform = IsUniform(index) && IsUniform(mask);
-  return Add(Op::kGather, kernel_.buffers[buffer].type, uniform,
-             {As(uniform, index), As(uniform, mask)}, buffer, mode);
+  return Emit(Op::kGather, kernel.buffers[buffer].type, uniform,
+              {As(uniform, index), As(uniform, mask)}, buffer, mode);
 }
 
 void KernelBuilder::Scatter(uint32_t buffer, ReduceOp op, ValueId value, ValueId index,
                             ValueId mask, uint8_t mode) {
-  Add(Op::kScatter, TypeOf(value), false, {Varying(value), index, Varying(mask)}, buffer,
-      static_cast<uint8_t>(op) | mode);
+  Emit(Op::kScatter, TypeOf(value), false, {Varying(value), index, Varying(mask)}, buffer,
+       static_cast<uint8_t>(op) | mode);
 }
 
 ValueId KernelBuilder::Atomic(uint32_t buffer, AtomicOp op, ValueId value, ValueId index,
                               ValueId mask, ValueId expected) {
-  return Add(Op::kAtomic, TypeOf(value), false,
-             {Varying(value), index, Varying(mask), Varying(expected)}, buffer,
-             static_cast<uint8_t>(op));
+  return Emit(Op::kAtomic, TypeOf(value), false,
+              {Varying(value), index, Varying(mask), Varying(expected)}, buffer,
+              static_cast<uint8_t>(op));
 }
 
 void KernelBuilder::Report(ValueId index, ValueId mask) {
   const bool uniform = IsUniform(index) && IsUniform(mask);
-  Add(Op::kReport, Type::kUInt32, uniform, {As(uniform, index), As(uniform, mask)},
-      kernel_.site_count++);
+  Emit(Op::kReport, Type::kUInt32, uniform, {As(uniform, index), As(uniform, mask)},
+       kernel.site_count++);
 }
 
 ValueId KernelBuilder::ScratchLoad(uint32_t array, ValueId index, ValueId mask) {
-  return Add(Op::kScratchLoad, kernel_.scratch[array].type, false, {index, Varying(mask)}, array);
+  return Emit(Op::kScratchLoad, kernel.scratch[array].type, false, {index, Varying(mask)}, array);
 }
 
 void KernelBuilder::ScratchStore(uint32_t array, ValueId value, ValueId index, ValueId mask) {
-  Add(Op::kScratchStore, TypeOf(value), false, {Varying(value), index, Varying(mask)}, array);
+  Emit(Op::kScratchStore, TypeOf(value), false, {Varying(value), index, Varying(mask)}, array);
 }
 
 ValueId KernelBuilder::Variable(ValueId first) {
-  const ValueId variable = Add(Op::kVariable, TypeOf(first), IsUniform(first), {});
+  const ValueId variable = Emit(Op::kVariable, TypeOf(first), IsUniform(first), {});
   Set(variable, first);
   return variable;
 }
 
 ValueId KernelBuilder::Get(ValueId variable) {
-  return Add(Op::kGet, TypeOf(variable), IsUniform(variable), {variable});
+  return Emit(Op::kGet, TypeOf(variable), IsUniform(variable), {variable});
 }
 
 void KernelBuilder::Set(ValueId variable, ValueId value) {
-  Add(Op::kSet, TypeOf(variable), IsUniform(variable), {variable, As(IsUniform(variable), value)});
+  Emit(Op::kSet, TypeOf(variable), IsUniform(variable), {variable, As(IsUniform(variable), value)});
 }
 
 void KernelBuilder::Set(ValueId variable, ValueId value, ValueId mask) {
@@ -126,23 +126,23 @@ void KernelBuilder::Set(ValueId variable, ValueId value, ValueId mask) {
 }
 
 void KernelBuilder::If(ValueId mask, absl::FunctionRef<void()> body) {
-  Add(Op::kIf, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
+  Emit(Op::kIf, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
   body();
-  Add(Op::kEndIf, Type::kBool, true, {});
+  Emit(Op::kEndIf, Type::kBool, true, {});
 }
 
 void KernelBuilder::While(absl::FunctionRef<ValueId()> condition,
                           absl::FunctionRef<void(ValueId)> body) {
-  Add(Op::kRepeat, Type::kBool, true, {});
+  Emit(Op::kRepeat, Type::kBool, true, {});
   const ValueId mask = condition();
-  Add(Op::kBreakUnless, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
+  Emit(Op::kBreakUnless, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
   body(mask);
-  Add(Op::kEndRepeat, Type::kBool, true, {});
+  Emit(Op::kEndRepeat, Type::kBool, true, {});
 }
 
 std::shared_ptr<const Kernel> KernelBuilder::Finish() const {
-  Verify(kernel_);
-  return std::make_shared<const Kernel>(kernel_);
+  Verify(kernel);
+  return std::make_shared<const Kernel>(kernel);
 }
 
 }  // namespace tracejit::cpu

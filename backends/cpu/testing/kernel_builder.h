@@ -15,28 +15,28 @@ namespace tracejit::cpu {
 // Methods infer types and uniformity, and splat the operands that need it.
 class KernelBuilder {
  public:
-  explicit KernelBuilder(bool scalar = false) { kernel_.scalar = scalar; }
+  explicit KernelBuilder(bool scalar = false) { kernel.scalar = scalar; }
 
-  Type TypeOf(ValueId value) const { return kernel_.code[value].type; }
-  size_t size() const { return kernel_.code.size(); }
+  Type TypeOf(ValueId value) const { return kernel.code[value].type; }
+  size_t size() const { return kernel.code.size(); }
 
   uint32_t AddBuffer(Type type, BufferUse::Access access, ReduceOp op = ReduceOp::kNone);
   uint32_t AddScratch(Type type, uint32_t length);
   // What came so far is the prologue.
-  void StartBody() { kernel_.body_start = kernel_.code.size(); }
+  void StartBody() { kernel.body_start = kernel.code.size(); }
 
   ValueId Literal(Type type, Bits bits);
   ValueId Float(double value);
   ValueId UInt(uint32_t value) { return Literal(Type::kUInt32, value); }
   ValueId Argument(Type type);
-  ValueId Lane() { return Add(Op::kLane, Type::kUInt32, false, {}); }
-  ValueId Valid() { return Add(Op::kValid, Type::kBool, false, {}); }
+  ValueId Lane() { return Emit(Op::kLane, Type::kUInt32, false, {}); }
+  ValueId Valid() { return Emit(Op::kValid, Type::kBool, false, {}); }
   ValueId Varying(ValueId value);
 
   ValueId Apply(Op op, ValueId a, ValueId b = kNoValue, ValueId c = kNoValue);
   ValueId Convert(Type type, ValueId value, Op op = Op::kCast);
-  ValueId Any(ValueId mask) { return Add(Op::kAny, Type::kBool, true, {mask}); }
-  ValueId LaneMax(ValueId value) { return Add(Op::kLaneMax, TypeOf(value), true, {value}); }
+  ValueId Any(ValueId mask) { return Emit(Op::kAny, Type::kBool, true, {mask}); }
+  ValueId LaneMax(ValueId value) { return Emit(Op::kLaneMax, TypeOf(value), true, {value}); }
 
   ValueId Load(uint32_t buffer, bool uniform = false);
   // These three add a buffer. The last two give its slot.
@@ -67,13 +67,13 @@ class KernelBuilder {
   // Verifies the kernel.
   std::shared_ptr<const Kernel> Finish() const;
 
- private:
-  ValueId Add(Op op, Type type, bool uniform, std::initializer_list<ValueId> operands,
-              uint64_t imm = 0, uint8_t mode = 0);
-  bool IsUniform(ValueId value) const { return value == kNoValue || kernel_.code[value].uniform; }
+ protected:
+  ValueId Emit(Op op, Type type, bool uniform, std::initializer_list<ValueId> operands,
+               uint64_t imm = 0, uint8_t mode = 0);
+  bool IsUniform(ValueId value) const { return value == kNoValue || kernel.code[value].uniform; }
   ValueId As(bool uniform, ValueId value) { return uniform ? value : Varying(value); }
 
-  Kernel kernel_;
+  Kernel kernel;
 };
 
 }  // namespace tracejit::cpu

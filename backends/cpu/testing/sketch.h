@@ -1,7 +1,7 @@
-// Writes kernels by hand and interprets them, for tests and benchmarks.
+// Runs a hand-written kernel on the interpreter alone, for tests and benchmarks.
 
-#ifndef BACKENDS_CPU_INTERPRETER_SKETCH_H_
-#define BACKENDS_CPU_INTERPRETER_SKETCH_H_
+#ifndef BACKENDS_CPU_TESTING_SKETCH_H_
+#define BACKENDS_CPU_TESTING_SKETCH_H_
 
 #include <algorithm>
 #include <atomic>
@@ -15,6 +15,7 @@
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/simd/instruction_set.h"
+#include "backends/cpu/testing/kernel_builder.h"
 #include "ir/buffer.h"
 #include "ir/kernel.h"
 #include "ir/op.h"
@@ -26,54 +27,22 @@
 namespace tracejit::cpu {
 
 // A kernel with its buffers, and one call over all its lanes.
-class Sketch {
+class Sketch : private KernelBuilder {
  public:
   using Access = BufferUse::Access;
-  using Operands = std::initializer_list<ValueId>;
+  using KernelBuilder::Apply, KernelBuilder::Convert, KernelBuilder::Emit, KernelBuilder::Get,
+      KernelBuilder::kernel, KernelBuilder::Lane, KernelBuilder::Literal, KernelBuilder::Set,
+      KernelBuilder::StartBody, KernelBuilder::Valid, KernelBuilder::Variable,
+      KernelBuilder::Varying;
 
   explicit Sketch(uint32_t width) { call.end = width; }
 
-  ValueId Emit(Op op, Type type, bool uniform, Operands operands = {}, uint64_t imm = 0,
-               uint8_t mode = 0) {
-    Instruction instruction = {
-        .op = op, .type = type, .uniform = uniform || kernel.scalar, .mode = mode, .imm = imm};
-    std::copy(operands.begin(), operands.end(), instruction.operands.begin());
-    kernel.code.push_back(instruction);
-    return kernel.code.size() - 1;
+  ValueId Constant(Type type, double value) {
+    return Varying(Literal(type, FromDouble(type, value)));
   }
-
-  // An instruction with the type and uniformity of `like`.
-  ValueId EmitLike(ValueId like, Op op, Operands operands, uint64_t imm = 0, uint8_t mode = 0) {
-    return Emit(op, kernel.code[like].type, kernel.code[like].uniform, operands, imm, mode);
+  void Control(Op op, std::initializer_list<ValueId> condition = {}) {
+    Emit(op, Type::kBool, true, condition);
   }
-
-  ValueId Apply(Op op, Operands operands) {
-    const Instruction last = kernel.code[operands.end()[-1]];
-    return Emit(op, IsComparison(op) ? Type::kBool : last.type, last.uniform, operands);
-  }
-
-  ValueId Literal(Type type, double value) {
-    return Emit(Op::kLiteral, type, true, {}, FromDouble(type, value));
-  }
-  ValueId Splat(ValueId value) {
-    return kernel.scalar ? value : Emit(Op::kSplat, kernel.code[value].type, false, {value});
-  }
-  ValueId Constant(Type type, double value) { return Splat(Literal(type, value)); }
-  ValueId Lane() { return Emit(Op::kLane, Type::kUInt32, false); }
-  ValueId Valid() { return Emit(Op::kValid, Type::kBool, false); }
-  ValueId Cast(Type type, ValueId value) {
-    return Emit(Op::kCast, type, kernel.code[value].uniform, {value});
-  }
-
-  ValueId Variable(ValueId initial) {
-    const ValueId variable = EmitLike(initial, Op::kVariable, {});
-    Set(variable, initial);
-    return variable;
-  }
-  ValueId Get(ValueId variable) { return EmitLike(variable, Op::kGet, {variable}); }
-  void Set(ValueId variable, ValueId value) { EmitLike(value, Op::kSet, {variable, value}); }
-  void Control(Op op, Operands condition = {}) { Emit(op, Type::kBool, true, condition); }
-  void StartBody() { kernel.body_start = kernel.code.size(); }
 
   // Adds a buffer of zeros, and returns its slot.
   uint32_t AddBuffer(BufferUse use, size_t count) {
@@ -98,14 +67,14 @@ class Sketch {
 
   // Returns the slot.
   uint32_t Store(ValueId value) {
-    const uint32_t slot = AddBuffer({kernel.code[value].type, Access::kStore}, call.end);
-    EmitLike(value, Op::kStore, {value}, slot);
+    const uint32_t slot = AddBuffer({TypeOf(value), Access::kStore}, call.end);
+    Emit(Op::kStore, TypeOf(value), IsUniform(value), {value}, slot);
     return slot;
   }
 
   void Reduce(ReduceOp op, ValueId value) {
-    const uint32_t slot = AddBuffer({kernel.code[value].type, Access::kReduce, op}, 1);
-    EmitLike(value, Op::kReduce, {value}, slot, static_cast<uint8_t>(op));
+    const uint32_t slot = AddBuffer({TypeOf(value), Access::kReduce, op}, 1);
+    Emit(Op::kReduce, TypeOf(value), IsUniform(value), {value}, slot, static_cast<uint8_t>(op));
   }
 
   template <typename T>
@@ -140,7 +109,6 @@ class Sketch {
     return Prepare(instructions)->Run(call);
   }
 
-  Kernel kernel;
   KernelCall call;
   std::vector<void*> addresses;
   std::vector<uint8_t> shared;
@@ -156,4 +124,4 @@ class Sketch {
 
 }  // namespace tracejit::cpu
 
-#endif  // BACKENDS_CPU_INTERPRETER_SKETCH_H_
+#endif  // BACKENDS_CPU_TESTING_SKETCH_H_
