@@ -121,24 +121,6 @@ ArrayRef Unflatten(const ArrayType& type, absl::Span<const int64_t> shape, Eleme
   return Split(type, shape, 0, run);
 }
 
-ArrayRef ReverseAxes(const Array& tensor) {
-  CheckStorage(tensor);
-  const Shape shape = tensor.shape;
-  ad::Value value = tensor.storage().value;
-  if (shape.size() > 1 && value.width() > 1) {
-    // The result's fastest axis is the source's slowest, so its digits are read in reverse.
-    ad::Value rest = Lanes(value.backend(), value.width());
-    ad::Value index = ad::Like(rest, 0);
-    for (const int64_t extent : shape) {
-      const auto size = static_cast<double>(extent);
-      index = index * size + rest % size;
-      rest = rest / size;
-    }
-    value = ad::GatherUnchecked(value, index.var());
-  }
-  return MakeTensor(tensor.type(), Shape(shape.rbegin(), shape.rend()), value);
-}
-
 void Evaluate(const Array& array) {
   absl::InlinedVector<Var, 4> vars;
   ForEachLeaf(array, [&](const Array& leaf) {

@@ -27,9 +27,6 @@ ad::Value Flatten(const Array& array);
 using ElementRun = absl::FunctionRef<ad::Value(uint32_t offset, uint32_t count)>;
 ArrayRef Unflatten(const ArrayType& type, absl::Span<const int64_t> shape, ElementRun run);
 
-// The tensor with its axes in reverse order.
-ArrayRef ReverseAxes(const Array& tensor);
-
 // Evaluates all leaves of `array` together.
 void Evaluate(const Array& array);
 // Copies the elements of `array`, whose shape is `shape`, to host memory.

@@ -147,6 +147,12 @@ Dense Permute(absl::string_view call, const Dense& dense, absl::Span<const int64
   return {view.shape, Read(dense.value, view)};
 }
 
+ArrayRef ReverseAxes(const Array& tensor) {
+  const Dense dense = DenseOf(tensor);
+  const View view = View::ColumnMajor(Shape(dense.shape.rbegin(), dense.shape.rend()));
+  return MakeTensor(tensor.type(), view.shape, Read(dense.value, view));
+}
+
 Dense Replicate(absl::string_view call, const Dense& dense, int64_t axis, int64_t tiles,
                 int64_t repeats) {
   const size_t along = NormalizeAxis(call, axis, dense.shape.size());

@@ -35,6 +35,9 @@ ArrayRef Reshape(absl::string_view call, const ArrayType& type, const Array& arr
 // Axis k of the result is axis axes[k] of `dense`.
 Dense Permute(absl::string_view call, const Dense& dense, absl::Span<const int64_t> axes);
 
+// The tensor with its axes in reverse order.
+ArrayRef ReverseAxes(const Array& tensor);
+
 // Along `axis`, repeats each element `repeats` times, and then the whole `tiles` times.
 Dense Replicate(absl::string_view call, const Dense& dense, int64_t axis, int64_t tiles,
                 int64_t repeats);

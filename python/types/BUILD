@@ -120,6 +120,7 @@ cc_library(
         "//array:convert",
         "//array:create",
         "//array:layout",
+        "//array/tensor:reshape",
         "//backends/runtime:transfer",
         "//ir:error",
         "//ir/trace:builder",

@@ -9,6 +9,7 @@
 #include "array/convert.h"
 #include "array/create.h"
 #include "array/layout.h"
+#include "array/tensor/reshape.h"
 #include "backends/runtime/transfer.h"
 #include "ir/error.h"
 #include "ir/trace/builder.h"
