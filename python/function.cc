@@ -141,6 +141,9 @@ void SetClassAttribute(PyTypeObject* type, absl::string_view name, const Object&
 void Define(PyObject* module, absl::string_view signature, absl::string_view doc,
             Function function) {
   auto* definition = new Definition("tracejit", signature, doc, std::move(function));
+  if (PyObject_HasAttrString(module, definition->name().c_str()) != 0) {
+    FailInternal("the function ", definition->name(), " is defined twice");
+  }
   Check(
       PyModule_AddObjectRef(module, definition->name().c_str(), definition->MakeCallable().get()));
 }
