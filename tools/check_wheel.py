@@ -1,10 +1,12 @@
-"""Checks that a wheel stands alone: `./dev wheel --check`, or `check_wheel.py WHEEL`.
+"""Checks that the package stands alone: `./dev wheel --check`, or `check_wheel.py PACKAGE`.
 
-The wheel must be for the running interpreter, and $TRACEJIT_SDK must name the SDK, for binutils.
+PACKAGE is a wheel for the running interpreter, an sdist or a git+ URL. For a wheel, $TRACEJIT_SDK
+must name the SDK, for binutils.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,8 +22,10 @@ GLIBC_LIBRARIES = {
     "librt.so.1",
 }
 
-# Runs in an environment that holds only the wheel and what it requires.
-PROGRAM = """
+DEMO = Path(__file__).resolve().parents[1] / "examples/fit_gaussians.py"
+
+# Runs in an environment that holds only the package and what it requires.
+ALONE = """
 import importlib.metadata
 import sys
 
@@ -36,6 +40,21 @@ x = Float(values)
 dr.enable_grad(x)
 dr.backward(dr.sum(dr.sin(x)))
 np.testing.assert_allclose(dr.grad(x).numpy(), np.cos(values), rtol=1e-5)
+"""
+
+# JAX and PyTorch bring copies of LLVM and of the C++ library, which must not meet ours.
+FRAMEWORKS = ["torch", "jax", "matplotlib", "pillow", "tqdm"]
+BESIDE_FRAMEWORKS = """
+import runpy
+
+import numpy as np
+
+tracejit.set_flag(tracejit.JitFlag.ForceCompiler, True)
+sine = tracejit.wrap(source="jax", target="tracejit")(lambda x: tracejit.sin(x))
+values = np.linspace(0, 1, 100, dtype=np.float32)
+gradient = jax.jit(jax.grad(lambda x: sine(x).sum()))(values)
+np.testing.assert_allclose(gradient, np.cos(values), rtol=1e-5)
+runpy.run_path("demo.py", run_name="__main__")
 """
 
 
@@ -65,31 +84,53 @@ def extension_faults(extension: Path, glibc: tuple[int, ...]) -> list[str]:
     return faults
 
 
-def run_in_clean_environment(wheel: Path, folder: Path) -> None:
-    """Installs the wheel into a new virtual environment, and takes a gradient there."""
-    python = folder / "venv/bin/python"
-    subprocess.run([sys.executable, "-I", "-m", "venv", folder / "venv"], check=True)
-    install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", wheel]
-    subprocess.run([python, "-I", *install], check=True)
-    env = {"HOME": str(folder), "PATH": os.defpath}
-    subprocess.run([python, "-I", "-c", PROGRAM], cwd=folder, env=env, check=True)
-
-
-def main(wheel: Path) -> None:
-    """Exits with a message unless the wheel passes every check."""
+def inspect_wheel(wheel: Path, folder: Path) -> None:
+    """Exits with a message unless the wheel's contents are right."""
     glibc = tuple(map(int, re.findall(r"manylinux_(\d+)_(\d+)", wheel.name)[0]))
-    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(wheel) as archive:
+    with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         (extension,) = (name for name in names if name.endswith(".so"))
-        faults = extension_faults(Path(archive.extract(extension, f"{folder}/unpacked")), glibc)
-        for required in ("tracejit/py.typed", "licenses/LICENSE", "licenses/THIRD_PARTY_NOTICES"):
-            if not any(name.endswith(required) for name in names):
-                faults.append(f"lacks {required}")
-        if faults:
-            raise SystemExit("\n".join(f"{wheel.name} {fault}" for fault in faults))
-        run_in_clean_environment(wheel, Path(folder))
-    print(f"{wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) passed its checks")
+        faults = extension_faults(Path(archive.extract(extension, folder / "unpacked")), glibc)
+    for required in ("tracejit/py.typed", "licenses/LICENSE", "licenses/THIRD_PARTY_NOTICES"):
+        if not any(name.endswith(required) for name in names):
+            faults.append(f"lacks {required}")
+    if faults:
+        raise SystemExit("\n".join(f"{wheel.name} {fault}" for fault in faults))
+
+
+def run_in_clean_environment(package: str, folder: Path) -> None:
+    """Takes a gradient in a new virtual environment, then runs the demo beside the frameworks."""
+    python = folder / "venv/bin/python"
+
+    def install(*requirements: str) -> None:
+        options = ["--quiet", "--disable-pip-version-check", "--no-compile"]
+        env = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+        subprocess.run(
+            [python, "-m", "pip", "install", *options, *requirements], env=env, check=True
+        )
+
+    def run(program: str, *arguments: str) -> None:
+        env = {"HOME": str(folder), "PATH": os.defpath, "TQDM_DISABLE": "1"}
+        subprocess.run([python, "-I", "-c", program, *arguments], cwd=folder, env=env, check=True)
+
+    subprocess.run([sys.executable, "-I", "-m", "venv", folder / "venv"], check=True)
+    install(package)
+    run(ALONE)
+    install(*FRAMEWORKS)
+    shutil.copy(DEMO, folder / "demo.py")
+    for order in ("tracejit, torch, jax", "jax, torch, tracejit"):
+        run(f"import {order}\n{BESIDE_FRAMEWORKS}", "--steps=50")
+        (folder / "gaussians.png").unlink()
+
+
+def main(package: str) -> None:
+    """Fails unless the package passes every check."""
+    with tempfile.TemporaryDirectory() as folder:
+        if package.endswith(".whl"):
+            inspect_wheel(Path(package), Path(folder))
+        run_in_clean_environment(package, Path(folder))
+    print(f"{package} passed its checks")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(sys.argv[1])
