@@ -26,13 +26,13 @@ with tj.scoped_set_flag(tj.JitFlag.ForceCompiler):
     gradient(1000)  # The compiler's own pages are not the loop's.
 before = peak_mb()
 x, slope = gradient({steps})
-np.testing.assert_allclose(slope, {expected}, rtol=1e-4)
 print(peak_mb() - before)
+np.testing.assert_allclose(slope, {expected}, rtol=1e-4)
 """
 
 
 def growth_in_mb(**parts):
-    env = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
+    env = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path), TRACEJIT_CACHE_DIR="")
     command = [sys.executable, "-c", PROGRAM.format(**parts)]
     run = subprocess.run(command, capture_output=True, text=True, timeout=600, env=env)
     assert run.returncode == 0, run.stderr
@@ -48,4 +48,4 @@ def test_a_long_loop_is_differentiated_from_checkpoints(steps):
 
 def test_a_loop_that_only_sums_takes_no_memory_for_its_steps():
     parts = {"start": "Float64(0)", "step": "y + x * x", "expected": "2 * x * 50_000"}
-    assert growth_in_mb(steps=50_000, **parts) < 8
+    assert growth_in_mb(steps=50_000, **parts) < 6
