@@ -1,6 +1,7 @@
 """Measures how time and memory grow: `./dev python bench/scaling.py`.
 
 Each case runs in a process of its own with an empty kernel cache, and includes its first launch.
+The table has the fastest of several such runs.
 """
 
 import os
@@ -58,6 +59,7 @@ def pendulums(steps: int, gradient: bool = False) -> None:
     dr.eval(angle.grad if gradient else final)
 
 
+ROUNDS = 7
 CASES: dict[str, tuple[Callable[[int], None], list[int]]] = {
     "operations": (operations, [10_000, 100_000]),
     "lanes": (lanes, [16_000_000, 160_000_000]),
@@ -75,7 +77,13 @@ def measure(name: str, size: int) -> None:
     before, start = peak_megabytes(), time.perf_counter()
     CASES[name][0](size)
     elapsed = (time.perf_counter() - start) * 1e3
-    print(f"| `{name}` | {size:,} | {elapsed:,.1f} | {peak_megabytes() - before:,.0f} |")
+    print(f"{elapsed:.1f} {peak_megabytes() - before:.1f}")
+
+
+def in_new_process(name: str, size: int) -> tuple[float, ...]:
+    command = [sys.executable, __file__, name, str(size)]
+    output = subprocess.check_output(command, env=dict(os.environ, TRACEJIT_CACHE_DIR=""))
+    return tuple(map(float, output.split()))
 
 
 if __name__ == "__main__":
@@ -84,6 +92,7 @@ if __name__ == "__main__":
     else:
         print("| Case | Size | ms | Peak MB added |\n|---|--:|--:|--:|", flush=True)
         for case, (_, sizes) in CASES.items():
-            for n in sizes:
-                command = [sys.executable, __file__, case, str(n)]
-                subprocess.run(command, env=dict(os.environ, TRACEJIT_CACHE_DIR=""), check=True)
+            rounds = [[in_new_process(case, n) for n in sizes] for _ in range(ROUNDS)]
+            for n, runs in zip(sizes, zip(*rounds, strict=True), strict=True):
+                ms, megabytes = min(runs)
+                print(f"| `{case}` | {n:,} | {ms:,.1f} | {megabytes:,.0f} |", flush=True)

@@ -3,7 +3,8 @@
 #include <array>
 #include <bit>
 #include <cstddef>
-#include <vector>
+#include <deque>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "backends/registry.h"
@@ -32,22 +33,32 @@ struct Measurement {
   size_t pinned_bytes = 0;
 };
 
+// Breadth first, so that a node can be fetched from memory while others are examined.
 Measurement Measure(const Var& var) {
   Measurement measurement;
-  absl::flat_hash_map<const Node*, uint32_t> uses;
-  std::vector<const Node*> work = {var.node()};
+  absl::flat_hash_map<const Node*, uint32_t> buffer_uses;
+  // A bit for each id, by runs of 64. That stays in the cache, where a set of nodes would not.
+  absl::flat_hash_map<uint64_t, uint64_t> seen;
+  const auto is_new = [&](const Node& node) {
+    uint64_t& bits = seen[node.id / 64];
+    const uint64_t bit = uint64_t{1} << node.id % 64;
+    return (std::exchange(bits, bits | bit) & bit) == 0;
+  };
   const Graph graph;
-  while (!work.empty() && measurement.nodes <= kMostNodes) {
-    const Node* node = work.back();
-    work.pop_back();
+  for (std::deque<const Node*> work = {var.node()};
+       !work.empty() && measurement.nodes <= kMostNodes; work.pop_front()) {
+    const Node& node = *work.front();
+    if (node.op == Op::kData && node.handles.load() == 0 &&
+        (node.uses == 1 || ++buffer_uses[&node] == node.uses)) {
+      ++measurement.pinned_buffers;
+      measurement.pinned_bytes += node.buffer->size();
+    }
+    if (node.uses > 1 && !is_new(node)) continue;
     ++measurement.nodes;
-    for (const Node* operand : node->operands()) {
-      const uint32_t count = operand->uses == 1 ? 1 : ++uses[operand];
-      if (count == 1) work.push_back(operand);
-      if (operand->op == Op::kData && count == operand->uses && operand->handles.load() == 0) {
-        ++measurement.pinned_buffers;
-        measurement.pinned_bytes += operand->buffer->size();
-      }
+    for (const Node* operand : node.operands()) {
+      __builtin_prefetch(&operand->id);
+      __builtin_prefetch(&operand->inline_operands[1]);
+      work.push_back(operand);
     }
   }
   return measurement;

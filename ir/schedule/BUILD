@@ -24,6 +24,7 @@ cc_library(
     hdrs = ["dataflow.h"],
     deps = [
         ":program",
+        ":worklist",
         "//ir:error",
         "//ir/registry:node",
         "@absl",
@@ -102,6 +103,7 @@ cc_library(
     deps = [
         ":dataflow",
         ":program",
+        ":worklist",
         "//ir:op",
         "@absl",
     ],
@@ -132,7 +134,10 @@ cc_library(
     name = "prune",
     srcs = ["prune.cc"],
     hdrs = ["prune.h"],
-    deps = ["//ir:kernel"],
+    deps = [
+        ":worklist",
+        "//ir:kernel",
+    ],
 )
 
 cc_library(
@@ -168,6 +173,21 @@ cc_library(
         ":dataflow",
         ":partition",
         ":plan",
+    ],
+)
+
+cc_library(
+    name = "worklist",
+    hdrs = ["worklist.h"],
+)
+
+cc_test(
+    name = "worklist_test",
+    size = "small",
+    srcs = ["worklist_test.cc"],
+    deps = [
+        ":worklist",
+        "@gtest",
     ],
 )
 

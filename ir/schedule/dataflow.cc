@@ -1,6 +1,7 @@
 #include "ir/schedule/dataflow.h"
 
 #include "ir/error.h"
+#include "ir/schedule/worklist.h"
 
 namespace tracejit::schedule {
 namespace {
@@ -43,17 +44,16 @@ Dataflow::Dataflow(const Program& program)
 }
 
 void Dataflow::MarkNeeded() {
-  std::vector<StepId> work;
+  Worklist work(program_.size());
   const auto need = [&](StepId id) {
-    if (!needed_[id]) work.push_back(id);
+    if (!needed_[id]) work.Add(id);
     needed_[id] = true;
   };
   for (StepId id = 0; id < program_.size(); ++id) {
     if (program_[id].is_stored()) need(id);
   }
   while (!work.empty()) {
-    const StepId id = work.back();
-    work.pop_back();
+    const StepId id = work.TakeLargest();
     const Step& step = program_[id];
     if (step.op == Op::kLoop) {
       const LoopView loop(program_, id);

@@ -15,6 +15,15 @@ Instruction Make(Op op, Type type, bool uniform, ValueId a = kNoValue, ValueId b
   return {.op = op, .type = type, .uniform = uniform, .operands = {a, b, kNoValue, kNoValue}};
 }
 
+// In first_users_: the user's block has closed, and later users may be in the table.
+constexpr ValueId kRetired = kNoValue - 1;
+
+ValueId NewestOperand(const Instruction& instruction) {
+  ValueId end = 0;
+  for (const ValueId operand : instruction.operands) end = std::max(end, operand + 1);
+  return end - 1;  // Both steps wrap around for kNoValue.
+}
+
 }  // namespace
 
 size_t KernelBuilder::InstructionHash::operator()(const Instruction& instruction) const {
@@ -31,15 +40,25 @@ size_t KernelBuilder::InstructionHash::operator()(const Instruction& instruction
 ValueId KernelBuilder::Append(const Instruction& instruction, bool to_prologue) {
   const auto id = static_cast<ValueId>(code_.size());
   code_.push_back(instruction);
+  first_users_.push_back(kNoValue);
   in_prologue_.push_back(to_prologue);
   (to_prologue ? prologue_ : blocks_.back().items).push_back(id);
   return id;
 }
 
+ValueId& KernelBuilder::NumberOf(const Instruction& instruction) {
+  if (const ValueId newest = NewestOperand(instruction); newest != kNoValue) {
+    ValueId& first = first_users_[newest];
+    if (first == kNoValue || (first != kRetired && code_[first] == instruction)) return first;
+  }
+  return numbers_.try_emplace(instruction, kNoValue).first->second;
+}
+
 ValueId KernelBuilder::Pure(Instruction instruction) {
   instruction.uniform |= scalar_;
-  const auto [entry, is_new] = numbers_.try_emplace(instruction, code_.size());
-  if (!is_new) return entry->second;
+  ValueId& number = NumberOf(instruction);
+  if (number != kNoValue) return number;
+  number = static_cast<ValueId>(code_.size());
 
   // A rare path stays under its condition, and a scalar kernel has only one packet anyway.
   bool hoist = instruction.op == Op::kLiteral || instruction.op == Op::kSplat ||
@@ -207,7 +226,9 @@ void KernelBuilder::Set(ValueId variable, ValueId value) {
 std::vector<ValueId> KernelBuilder::CloseBlock() {
   Block block = std::move(blocks_.back());
   blocks_.pop_back();
-  for (const ValueId id : block.numbered) numbers_.erase(code_[id]);
+  for (const ValueId id : block.numbered) {
+    if (numbers_.erase(code_[id]) == 0) first_users_[NewestOperand(code_[id])] = kRetired;
+  }
   for (const std::vector<ValueId>& key : block.rare_keys) rare_results_.erase(key);
   return std::move(block.items);
 }

@@ -79,6 +79,8 @@ class KernelBuilder : private math::Emitter {
 
   const Instruction* AsLiteral(ValueId id) const;
   ValueId Simplify(const Instruction& instruction);
+  // Where `instruction` is numbered. If it holds kNoValue, the caller puts the value there.
+  ValueId& NumberOf(const Instruction& instruction);
   ValueId Append(const Instruction& instruction, bool to_prologue);
   std::vector<ValueId> CloseBlock();
   void HoistIfInvariant(size_t first_item, ValueId first_value);
@@ -89,6 +91,9 @@ class KernelBuilder : private math::Emitter {
   std::vector<bool> in_prologue_;
   std::vector<ValueId> prologue_;
   std::vector<Block> blocks_;
+  // An instruction is numbered at its newest operand if it is the first there, as most are, and
+  // otherwise in the table. That keeps the table of a large kernel small.
+  std::vector<ValueId> first_users_;
   absl::flat_hash_map<Instruction, ValueId, InstructionHash> numbers_;
   absl::flat_hash_map<std::vector<ValueId>, std::vector<math::Term>> rare_results_;
 };

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "ir/schedule/worklist.h"
 
 namespace tracejit::schedule {
 namespace {
@@ -254,19 +255,18 @@ class Partitioner {
       partition_.tasks.back().members.push_back(id);
     }
 
-    std::vector<uint32_t> added_to(program_.size(), kNoTask);
-    for (uint32_t t = 0; t < partition_.tasks.size(); ++t) {
-      std::vector<StepId>& members = partition_.tasks[t].members;
-      for (size_t i = 0; i < members.size(); ++i) {
-        for (const Use& use : flow_.inputs(members[i])) {
-          if (use.kind != Use::Kind::kLane || partition_.owners[use.value] != kNoTask ||
-              IsLeaf(program_[use.value].op) || std::exchange(added_to[use.value], t) == t) {
-            continue;
+    Worklist work(program_.size());
+    for (Task& task : partition_.tasks) {
+      for (const StepId id : std::exchange(task.members, {})) work.Add(id);
+      while (!work.empty()) {
+        for (const Use& use : flow_.inputs(task.members.emplace_back(work.TakeLargest()))) {
+          if (use.kind == Use::Kind::kLane && partition_.owners[use.value] == kNoTask &&
+              !IsLeaf(program_[use.value].op)) {
+            work.Add(use.value);
           }
-          members.push_back(use.value);
         }
       }
-      std::sort(members.begin(), members.end());
+      std::ranges::reverse(task.members);
     }
   }
 

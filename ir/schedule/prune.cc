@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "ir/schedule/worklist.h"
+
 namespace tracejit::schedule {
 namespace {
 
@@ -16,12 +18,12 @@ std::vector<bool> FindLive(const std::vector<Instruction>& code) {
   std::vector<ValueId> block_of(code.size());
   std::vector<ValueId> companion(code.size(), kNoValue);
   std::vector<ValueId> open = {kNoValue};
-  std::vector<ValueId> work;
+  Worklist work(code.size());
   std::vector<bool> live(code.size());
   const auto need = [&](ValueId id) {
     if (id == kNoValue || live[id]) return;
     live[id] = true;
-    work.push_back(id);
+    work.Add(id);
   };
   const auto accompany = [&](ValueId owner, ValueId id) {
     companion[id] = companion[owner];
@@ -39,8 +41,7 @@ std::vector<bool> FindLive(const std::vector<Instruction>& code) {
     if (WritesMemory(op)) need(id);
   }
   while (!work.empty()) {
-    const ValueId id = work.back();
-    work.pop_back();
+    const ValueId id = work.TakeLargest();
     for (const ValueId operand : code[id].operands) need(operand);
     need(block_of[id]);
     need(companion[id]);
@@ -66,7 +67,7 @@ void Prune(Kernel& kernel) {
     if (id < kernel.body_start) body_start = size;
   }
   kernel.code.resize(size);
-  kernel.code.shrink_to_fit();
+  if (size < kernel.code.capacity() / 4 * 3) kernel.code.shrink_to_fit();
   kernel.body_start = body_start;
 }
 
