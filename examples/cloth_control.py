@@ -10,7 +10,7 @@ import tracejit as tj
 from tracejit.auto import ad as T
 
 STEPS, DT = 1000, 0.002
-KNOTS = 12  # Points on the path of each hand.
+KNOTS = 12  # Points on the path of the hands, which move together.
 STIFFNESS, DAMPING, DRAG = 15000.0, 25.0, 0.6
 TABLE_STIFFNESS, FRICTION = 20000.0, 1.0
 GRAVITY = (0, 0, -9.81)
@@ -34,7 +34,7 @@ class Cloth:
         self.goal = T.Array3f(0.4 + down, across - 0.5, 0)
         self.rest_length = tj.norm(self.along_springs(self.start))
         particle = tj.arange(T.UInt32, side * side)
-        self.held, self.hand = (particle == 0) | (particle == side - 1), tj.minimum(particle, 1)
+        self.held = (particle == 0) | (particle == side - 1)
 
     def along_springs(self, field):
         first, second = (tj.gather(T.Array3f, field, end) for end in self.ends)
@@ -58,9 +58,7 @@ class Cloth:
         position, velocity = self.start, tj.zeros(T.Array3f, self.side**2)
         for step in range(STEPS):
             knot, fraction = divmod(step * (KNOTS - 1) / STEPS, 1)
-            around = [
-                tj.gather(T.Array3f, controls, 2 * (int(knot) + i) + self.hand) for i in (0, 1)
-            ]
+            around = [tj.gather(T.Array3f, controls, T.UInt32(int(knot) + i)) for i in (0, 1)]
             velocity = velocity + DT * self.acceleration(position, velocity)
             velocity = tj.select(self.held, tj.lerp(*around, fraction), velocity)
             position = position + DT * velocity
@@ -74,7 +72,9 @@ class Cloth:
 
 def learn(cloth, iterations):
     """Returns the controls, and the loss at each iteration."""
-    optimizer = tj.opt.Adam(lr=0.2, params={"controls": tj.zeros(T.Array3f, 2 * KNOTS)})
+    # From rest, the search often ends in a crumpled heap. So it starts from a plain swing.
+    swing = T.Array3f(tj.linspace(T.Float, 1.5, -1.1, KNOTS), 0, -0.4)
+    optimizer = tj.opt.Adam(lr=0.2, params={"controls": swing + tj.zeros(T.Array3f, KNOTS)})
     losses = []
     for iteration in (progress := trange(iterations, desc="learning")):
         loss = cloth.loss(optimizer["controls"])

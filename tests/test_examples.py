@@ -74,7 +74,7 @@ def test_two_processes_train_a_network_through_the_path_tracer(tmp_path):
 def test_the_gradient_of_a_thousand_cloth_steps_matches_finite_differences(load, T):
     example = load("cloth_control")
     cloth = example.Cloth(5)
-    controls = T.Array3f(np.random.default_rng(0).normal(0, 0.2, (3, 2 * example.KNOTS)))
+    controls = T.Array3f(np.random.default_rng(0).normal(0, 0.2, (3, example.KNOTS)))
     (gradient,) = tj.vjp(cloth.loss, controls)[1](1)
     slope = np.linalg.norm(gradient.numpy())
     step = gradient * (0.01 / slope)
@@ -86,7 +86,7 @@ def test_the_cloth_learns_to_reach_a_pose_that_it_can(load, T, tmp_path, monkeyp
     example = load("cloth_control")
     monkeypatch.setattr(example, "STEPS", 200)
     cloth = example.Cloth(5)
-    *_, cloth.goal = cloth.simulate(tj.tile(T.Array3f(0.7, 0.3, 0.5), 2 * example.KNOTS))
+    *_, cloth.goal = cloth.simulate(tj.tile(T.Array3f(0.7, 0.3, 0.5), example.KNOTS))
     controls, losses = example.learn(cloth, 25)
     assert losses[-1] < 0.02 * losses[0]
     example.save_picture(tmp_path / "picture.png", cloth, controls, losses)
