@@ -24,6 +24,10 @@ ArrayRef Convert(const Array& source, const ArrayType& type);
 // `source` itself if it has that type already, and otherwise Convert.
 ArrayRef Coerce(const Array& source, const ArrayType& type);
 
+inline ArrayRef WithElement(const Array& source, Type element) {
+  return Coerce(source, source.type().WithElement(element));
+}
+
 // The same bytes as another element type of the same size.
 ArrayRef Reinterpret(const Array& source, const ArrayType& type);
 

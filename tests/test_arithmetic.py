@@ -128,6 +128,32 @@ def test_extreme_magnitudes_do_not_overflow(T):
     assert_allclose(tj.hypot(T.Float(a), T.Float(b)).numpy(), np.hypot(a, b), rtol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["sqrt", "log", "exp", "sin", "acos", "acosh", "atanh"])
+@pytest.mark.parametrize(("suffix", "rtol"), [("f16", 2e-3), ("f", 1e-5), ("f64", 1e-13)])
+def test_a_real_quaternion_acts_as_a_complex_number(T, name, suffix, rtol):
+    cls = getattr(T, f"Quaternion4{suffix}")
+    w = np.array([0, 1e-20, 0.5, 2, -0.25, -4]).astype(cls(0).numpy().dtype)
+    result = getattr(tj, name)(cls(0, 0, 0, tj.value_t(cls)(w))).numpy()
+    with np.errstate(divide="ignore"):
+        expected = getattr(np, name.replace("a", "arc", name[0] == "a"))(w.astype(complex))
+    atol = rtol if name == "atanh" else 0
+    np.testing.assert_allclose(result[3], expected.real, rtol=rtol, atol=atol)
+    np.testing.assert_allclose(result[0], expected.imag, rtol=rtol)
+    assert not result[1:3].any()
+
+
+def test_a_real_quaternion_has_first_and_second_derivatives_across_the_axis(T):
+    def of(function, w):
+        return lambda x: function(T.Quaternion4f64(x, 0, 0, w))
+
+    zero, one = T.Float64(0), T.Float64(1)
+    _, slope = tj.jvp(of(tj.sqrt, 1e-20), (zero,), (one,))
+    np.testing.assert_allclose(slope.x, 0.5 / 1e-10, rtol=1e-12)
+    # The real part is e^w cos(x).
+    curvature = tj.hvp(lambda x: of(tj.exp, 1)(x).w, zero, one)
+    np.testing.assert_allclose(curvature, -np.e, rtol=1e-12)
+
+
 def test_quaternions_follow_hamiltons_rules():
     i, j, k, one = map(scalar.Quaternion4f64, np.eye(4))
     assert list(i * j) == list(k) == list(-(j * i))

@@ -23,6 +23,7 @@ cc_library(
     hdrs = ["hypercomplex.h"],
     implementation_deps = [
         "//ad:ops",
+        "//array:convert",
         "//array:elementwise",
     ],
     deps = [

@@ -22,8 +22,9 @@ bool IsScale(const Array& a) {
   return a.type().is_number() || (a.type().is_flat() && a.type().is_jit());
 }
 
-ArrayRef WithElement(const Array& a, Type element) {
-  return Coerce(a, a.type().WithElement(element));
+ad::Value IntegerCopySign(absl::Span<const ad::Value> x) {
+  const ad::Value magnitude = ad::Apply(Op::kAbs, x[0]);
+  return ad::Select(x[1] < 0, -magnitude, magnitude);
 }
 
 // `special` with each of its components multiplied or divided by `factor`.
@@ -60,6 +61,21 @@ ArrayRef Unary(Op op, const Array& a) {
   }
   if (IsMatrix(a)) return op == Op::kRcp ? Inverse(a) : Apply(op, a);
   return type.is_special() ? HypercomplexFunction(op, a) : Apply(op, a);
+}
+
+ArrayRef Binary(absl::string_view call, Op op, const ArrayType& type, const Array& a,
+                const Array& b) {
+  if (IsInteger(type.element())) {
+    if (op == Op::kFMin) op = Op::kMin;
+    if (op == Op::kFMax) op = Op::kMax;
+    if (op == Op::kCopySign) {
+      return Zip(call, type, {Coerce(a, type).get(), Coerce(b, type).get()}, &IntegerCopySign);
+    }
+  }
+  if (!IsIn(type.element(), Info(op).types)) {
+    Fail(ErrorKind::kRuntime, call, ": a ", type.name(), " is not supported. Cast it first.");
+  }
+  return Apply(op, a, b);
 }
 
 ArrayRef Multiply(const Array& a, const Array& b) {

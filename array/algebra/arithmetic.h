@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "absl/strings/string_view.h"
 #include "array/array.h"
 #include "ir/op.h"
 
@@ -13,6 +14,11 @@ namespace tracejit::array {
 
 // Any unary elementwise op but the conversions. kRcp inverts a matrix.
 ArrayRef Unary(Op op, const Array& a);
+
+// A binary elementwise op in the operands' common `type`. kFMin, kFMax and kCopySign take integers
+// too.
+ArrayRef Binary(absl::string_view call, Op op, const ArrayType& type, const Array& a,
+                const Array& b);
 
 ArrayRef Multiply(const Array& a, const Array& b);
 ArrayRef MultiplyAdd(const Array& a, const Array& b, const Array& c);

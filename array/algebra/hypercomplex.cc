@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ad/ops.h"
+#include "array/convert.h"
 #include "array/elementwise.h"
 
 namespace tracejit::array {
@@ -137,6 +138,9 @@ ArrayRef FromComponents(const ArrayType& type, absl::Span<const Value> component
 
 // A quaternion lies in a complex plane: that of 1 and of its own imaginary direction.
 ArrayRef QuaternionFunction(Op op, const Array& q) {
+  if (q.type().element() == Type::kFloat16) {
+    return WithElement(*QuaternionFunction(op, *WithElement(q, Type::kFloat32)), Type::kFloat16);
+  }
   const Value x = q[0].value;
   const Value y = q[1].value;
   const Value z = q[2].value;
@@ -150,17 +154,24 @@ ArrayRef QuaternionFunction(Op op, const Array& q) {
 
   // A real quaternion has no direction. A tiny length gives the limit, derivatives included.
   const Value is_real = ad::Equal(imaginary, 0);
-  const double tiny = w.type() == Type::kFloat16 ? 0x1p-14 : 0x1p-80;
-  const Value length = Of(Op::kSqrt, ad::Select(is_real, ad::Like(w, tiny), imaginary));
-  const std::optional<Complex> result = Extension(op, {w, length});
-  if (!result) return Apply(op, q);
-  const Value scale = result->im / length;
-  Value first = x * scale;
+  Value tiny = ad::Like(w, w.type() == Type::kFloat64 ? 0x1p-80 : 0x1p-40);
   if (op == Op::kSqrt || op == Op::kRsqrt || op == Op::kLog || op == Op::kLog2) {
-    // The root or logarithm of a negative number takes the direction of i.
-    first = ad::Select(is_real & (w < 0), result->im, first);
+    // It must also be tiny beside the distance to the singularity at zero.
+    const Value relative = tiny * Of(Op::kAbs, w.var());
+    tiny = ad::Select((relative > 0) & (relative < tiny), relative, tiny);
   }
-  return FromComponents(q.type(), {first, y * scale, z * scale, result->re});
+  const Value root = Of(Op::kSqrt, ad::Select(is_real, 1 + imaginary / tiny / tiny, imaginary));
+  const Value length = ad::Select(is_real, root * tiny, root);
+  const std::optional<Complex> near = Extension(op, {w, length});
+  const std::optional<Complex> exact = Extension(op, {w, ad::Like(w, 0)});
+  if (!near || !exact) return Apply(op, q);
+
+  // The two differ on a singularity, and on a branch cut, where the result takes the direction of
+  // i.
+  const Value scale = near->im / length;
+  const Value first = ad::Select(is_real & (Of(Op::kAbs, exact->im) > 0), exact->im, x * scale);
+  const Value real = ad::Select(is_real & ~ad::Equal(near->re, exact->re), exact->re, near->re);
+  return FromComponents(q.type(), {first, y * scale, z * scale, real});
 }
 
 }  // namespace

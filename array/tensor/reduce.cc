@@ -109,10 +109,6 @@ ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
   });
 }
 
-ArrayRef WithElement(const Array& array, Type element) {
-  return Coerce(array, array.type().WithElement(element));
-}
-
 ArrayRef SumOfProducts(absl::string_view call, const Array& a, const Array& b) {
   return Reduce(call, ReduceOp::kAdd, *Apply(Op::kMul, a, b), 1);
 }
@@ -240,6 +236,18 @@ ArrayRef Dot(absl::string_view call, const Array& a, const Array& b) {
                                          : Apply(Op::kAdd, *Apply(Op::kMul, *left, *right), *sum);
   }
   return sum;
+}
+
+ArrayRef Norm(absl::string_view call, const Array& array, AxisSet axes, bool keepdims) {
+  const ArrayType& type = array.type();
+  if (!type.is_jit() && !type.is_tensor() && IsInteger(type.element())) {
+    return Norm(call, *WithElement(array, Type::kFloat64), axes, keepdims);
+  }
+  return Apply(Op::kSqrt, *SquaredNorm(call, array, axes, keepdims));
+}
+
+ArrayRef NoneTrue(absl::string_view call, const Array& mask, AxisSet axes, bool keepdims) {
+  return Apply(Op::kNot, *Reduce(call, ReduceOp::kOr, mask, axes, keepdims));
 }
 
 }  // namespace tracejit::array
