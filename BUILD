@@ -1,1 +1,14 @@
 exports_files([".clang-tidy"])
+
+# The layers that may evaluate and differentiate. See docs/architecture.md.
+package_group(
+    name = "upper_layers",
+    packages = [
+        "//array/...",
+        "//bench/...",
+        "//freeze/...",
+        "//interop/...",
+        "//python/...",
+        "//tests/...",
+    ],
+)

@@ -1,15 +1,16 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:upper_layers"])
 
 cc_library(
     name = "access",
     srcs = ["access.cc"],
     hdrs = ["access.h"],
     deps = [
+        ":budget",
         ":memory",
         ":ops",
         ":region",
         ":slot",
-        ":value",
+        ":tape",
         "//ir:error",
         "//ir:op",
         "//ir/registry:graph",
@@ -37,8 +38,8 @@ cc_library(
         ":ops",
         ":region",
         ":slot",
+        ":tape",
         ":traversal",
-        ":value",
         "//ir:error",
         "//ir:ref",
         "//ir/registry:graph",
@@ -54,11 +55,10 @@ cc_library(
     hdrs = ["custom.h"],
     deps = [
         ":gradient_flags",
-        ":isolation",
         ":memory",
         ":rule",
+        ":tape",
         ":traversal",
-        ":value",
         "//ir:error",
         "//ir:ref",
         "//ir/registry:graph",
@@ -77,7 +77,6 @@ cc_library(
         ":slice",
         ":sweep",
         ":tape",
-        ":value",
         "//ir:error",
         "//ir:ref",
         "//ir/registry:graph",
@@ -101,8 +100,8 @@ cc_library(
         ":reduce",
         ":slice",
         ":sweep",
+        ":tape",
         ":traversal",
-        ":value",
         "//ir:error",
         "//ir/trace:builder",
         "@absl",
@@ -124,7 +123,7 @@ cc_library(
         ":ops",
         ":recording",
         ":rule",
-        ":value",
+        ":tape",
         "//ir/registry:graph",
         "//ir/trace:body",
         "//ir/trace:builder",
@@ -146,7 +145,7 @@ cc_library(
         ":ops",
         ":record",
         ":rule",
-        ":value",
+        ":tape",
         "//ir:error",
         "//ir:op",
         "//ir/registry:graph",
@@ -162,7 +161,7 @@ cc_library(
     hdrs = ["ops.h"],
     deps = [
         ":record",
-        ":value",
+        ":tape",
         "//ir:op",
         "//ir:type",
         "//ir/trace:builder",
@@ -175,7 +174,7 @@ cc_library(
     hdrs = ["partials.h"],
     deps = [
         ":ops",
-        ":value",
+        ":tape",
         "//ir:error",
         "//ir:op",
     ],
@@ -188,7 +187,6 @@ cc_library(
     deps = [
         ":recording",
         ":tape",
-        ":value",
         "//ir:op",
         "//ir/registry:graph",
         "@absl",
@@ -201,7 +199,6 @@ cc_library(
     hdrs = ["recording.h"],
     deps = [
         ":tape",
-        ":value",
         "@absl",
     ],
 )
@@ -214,7 +211,7 @@ cc_library(
         ":memory",
         ":ops",
         ":rule",
-        ":value",
+        ":tape",
         "//ir:error",
         "//ir:op",
         "//ir:routine",
@@ -235,7 +232,6 @@ cc_library(
         ":recording",
         ":slot",
         ":tape",
-        ":value",
         "//ir:error",
         "//ir:ref",
         "//ir/registry:graph",
@@ -254,7 +250,6 @@ cc_library(
         ":record",
         ":recording",
         ":tape",
-        ":value",
         "//ir:error",
         "//ir:ref",
         "//ir/registry:graph",
@@ -277,7 +272,7 @@ cc_library(
     name = "slot",
     hdrs = ["slot.h"],
     deps = [
-        ":value",
+        ":tape",
         "//ir:ref",
     ],
 )
@@ -294,7 +289,7 @@ cc_library(
         ":reduce",
         ":rule",
         ":slice",
-        ":value",
+        ":tape",
         "//ir:error",
         "//ir/registry:graph",
         "//ir/trace:builder",
@@ -331,8 +326,8 @@ cc_library(
         ":record",
         ":slice",
         ":sweep",
+        ":tape",
         ":traversal",
-        ":value",
         "//ir:error",
         "//ir/trace:builder",
         "@absl",
@@ -350,6 +345,7 @@ cc_library(
         "traversal.h",
     ],
     deps = [
+        ":budget",
         ":gradient_flags",
         ":memory",
         ":ops",
@@ -358,7 +354,6 @@ cc_library(
         ":slice",
         ":sweep",
         ":tape",
-        ":value",
         "//ir:error",
         "//ir:log",
         "//ir/registry:graph",
@@ -367,33 +362,8 @@ cc_library(
     ],
 )
 
-alias(
-    name = "isolation",
-    actual = ":traversal",
-)
-
-alias(
-    name = "value",
-    actual = ":tape",
-)
-
-cc_test(
-    name = "derivatives_test",
-    size = "small",
-    srcs = ["derivatives_test.cc"],
-    deps = [
-        ":control_flow",
-        ":gradient",
-        ":memory",
-        ":ops",
-        ":reduce",
-        ":tape",
-        ":transform",
-        "//backends/runtime:eval",
-        "//backends/runtime:transfer",
-        "//ir:scalar",
-        "//ir/trace:builder",
-        "//ir/trace:memory",
-        "@gtest",
-    ],
+cc_library(
+    name = "budget",
+    hdrs = ["budget.h"],
+    deps = ["//ir/registry:var"],
 )

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ad/budget.h"
 #include "ad/memory.h"
 #include "ad/ops.h"
 #include "ad/region.h"
@@ -41,6 +42,7 @@ Address Resolve(Access access, const Var& index, Extent size, const Var& mask, u
 
 // The array that a scatter is to change.
 Value Target(Slot& slot) {
+  EnforceBudget(Var(slot.value.var()));
   Value array = Region::Read(slot);
   const Scope* body = Scope::BodyOf(trace_context.scope);
   if (body == nullptr) return array;
@@ -105,6 +107,7 @@ Value LocalRead(Slot& local, const Var& index, const Var& mask) {
 
 void LocalWrite(Slot& local, const Value& value, const Var& index, const Var& mask) {
   const Value array = Region::Read(local);
+  EnforceBudget(array.var());
   const Address at =
       Resolve(Access::kLocalWrite, index, array.var().length(), mask, value.free_width());
   Region::Write(local, LocalWriteUnchecked(array, value, at.index, at.mask));

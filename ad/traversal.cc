@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ad/budget.h"
 #include "ad/gradient_flags.h"
 #include "ad/isolation.h"
 #include "ad/memory.h"
@@ -32,8 +33,7 @@ void Owe(Region& region, TapeNode& node, const Value& term, uint32_t flags) {
 }
 
 void BoundGradient(const TapeNode& node) {
-  if (bound_gradient == nullptr) return;
-  if (const Value gradient = node.gradient()) bound_gradient(gradient.var());
+  if (const Value gradient = node.gradient()) EnforceBudget(gradient.var());
 }
 
 class Traverser {

@@ -39,10 +39,6 @@ class TraversalObserver {
 };
 inline thread_local constinit TraversalObserver* traversal_observer = nullptr;
 
-// Is given each stored gradient that is about to be added to. Nobody may ever read the sum, and
-// this layer cannot evaluate, so this is where the layer above keeps it from growing without bound.
-inline constinit void (*bound_gradient)(const Var&) = nullptr;
-
 // Inside a symbolic loop, a backward traversal stops at the nodes outside and adds to what the loop
 // owes them. If it throws, no gradient or edge has changed.
 void RunTraversal(const Traversal& traversal);

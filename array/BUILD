@@ -28,7 +28,7 @@ cc_library(
     hdrs = ["rebind.h"],
     deps = [
         "//ad:slot",
-        "//ad:value",
+        "//ad:tape",
         "//ir:ref",
     ],
 )
@@ -39,6 +39,7 @@ cc_library(
     hdrs = ["array.h"],
     implementation_deps = [
         ":rebind",
+        "//ad:budget",
         "//backends:registry",
         "//backends/runtime:budget",
         "//ir:error",
@@ -46,7 +47,7 @@ cc_library(
     deps = [
         ":array_type",
         "//ad:slot",
-        "//ad:value",
+        "//ad:tape",
         "//ir:ref",
         "@absl",
     ],
@@ -57,6 +58,7 @@ cc_library(
     srcs = ["create.cc"],
     hdrs = ["create.h"],
     implementation_deps = [
+        "//ad:ops",
         "//ir:error",
         "//ir:scalar",
         "//ir/trace:builder",
@@ -86,7 +88,7 @@ cc_library(
     deps = [
         ":array",
         ":array_type",
-        "//ad:value",
+        "//ad:tape",
         "@absl",
     ],
 )
@@ -105,7 +107,7 @@ cc_library(
     deps = [
         ":array",
         ":array_type",
-        "//ad:value",
+        "//ad:tape",
         "//ir:op",
         "@absl",
     ],
@@ -119,7 +121,6 @@ cc_library(
         ":elementwise",
         "//ad:ops",
         "//ad:traversal",
-        "//backends/runtime:budget",
         "//ir:error",
     ],
     deps = [
@@ -133,6 +134,8 @@ cc_library(
     srcs = ["layout.cc"],
     hdrs = ["layout.h"],
     implementation_deps = [
+        ":rebind",
+        "//ad:access",
         "//ad:memory",
         "//ad:ops",
         "//backends/runtime:eval",
@@ -143,7 +146,7 @@ cc_library(
     deps = [
         ":array",
         ":array_type",
-        "//ad:value",
+        "//ad:tape",
         "//ir:type",
         "@absl",
     ],

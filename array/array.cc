@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ad/budget.h"
 #include "array/rebind.h"
 #include "backends/registry.h"
 #include "backends/runtime/budget.h"
@@ -11,6 +12,8 @@
 
 namespace tracejit::array {
 namespace {
+
+const bool kSumsAreBounded = (ad::budget_hook = runtime::EnforceBudget) != nullptr;
 
 // `source` is a private copy, so its slots may be taken.
 void Adopt(Array& target, Array& source) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ad/ops.h"
 #include "ir/error.h"
 #include "ir/scalar.h"
 #include "ir/trace/builder.h"
@@ -122,6 +123,19 @@ ArrayRef Linspace(const ArrayType& type, double start, double stop, int64_t coun
     value = trace::Apply(Op::kSelect, trace::Apply(Op::kEq, lanes, last), literal(stop), value);
   }
   return MakeSequence(type, trace::Cast(value, type.element()));
+}
+
+void Fill(absl::string_view call, Array& target, const Array& source) {
+  if (target.type().is_leaf()) {
+    target.value = ad::Broadcast(source.value, target.value.width());
+    return;
+  }
+  if (source.size() != 1 && source.size() != target.size()) {
+    Fail(ErrorKind::kRuntime, call, ": the value has ", source.size(), " entries, not ",
+         target.size(), ".");
+  }
+  for (size_t i = 0; i < target.size(); ++i)
+    Fill(call, target[i], source[source.size() == 1 ? 0 : i]);
 }
 
 }  // namespace tracejit::array

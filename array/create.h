@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "array/array.h"
 #include "array/array_type.h"
@@ -22,6 +23,9 @@ Shape ShapeForWidth(const ArrayType& type, int64_t width);
 // gives it; one that does not suit `type` is refused.
 ArrayRef Full(const ArrayType& type, Bits element, absl::Span<const int64_t> shape);
 ArrayRef Zeros(const ArrayType& type, int64_t width = 1);
+
+// Broadcasts `source`, which has the same structure, to the sizes that `target` has.
+void Fill(absl::string_view call, Array& target, const Array& source);
 
 // A literal of width 1, for a leaf type.
 ArrayRef Constant(const ArrayType& type, double value);

@@ -7,15 +7,9 @@
 #include "ad/ops.h"
 #include "ad/traversal.h"
 #include "array/elementwise.h"
-#include "backends/runtime/budget.h"
 #include "ir/error.h"
 
 namespace tracejit::array {
-namespace {
-
-const bool kGradientsAreBounded = (ad::bound_gradient = runtime::EnforceBudget) != nullptr;
-
-}  // namespace
 
 void PairWithGradient(absl::string_view call, Array& array, const Array& gradient,
                       std::vector<LeafGradient>& pairs) {

@@ -4,8 +4,10 @@
 #include <cstring>
 #include <vector>
 
+#include "ad/access.h"
 #include "ad/memory.h"
 #include "ad/ops.h"
+#include "array/rebind.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
 #include "ir/error.h"
@@ -121,6 +123,11 @@ ArrayRef Unflatten(const ArrayType& type, absl::Span<const int64_t> shape, Eleme
   return Split(type, shape, 0, run);
 }
 
+void HideValue(Array& leaf) {
+  const ad::Value value = leaf.value;
+  leaf.value = ad::Value(runtime::Opaque(value.var()), value.tape());
+}
+
 void Evaluate(const Array& array) {
   absl::InlinedVector<Var, 4> vars;
   ForEachLeaf(array, [&](const Array& leaf) {
@@ -156,6 +163,13 @@ Bits ReadElement(const ad::Value& value, uint32_t index) {
   // A copy, since the slot may be rebound while this thread waits.
   const Var var = value.var();  // NOLINT(performance-unnecessary-copy-initialization)
   return var.is_literal() ? var.literal() : runtime::ReadElement(var, index);
+}
+
+void WriteElement(Array& flat, uint32_t index, const ad::Value& element) {
+  if (flat.value.width() == 1) return Rebind(flat, element);
+  const BackendId backend = flat.type().backend();
+  ad::Scatter(ReduceOp::kNone, flat, element, trace::Literal(backend, Type::kUInt32, index),
+              trace::Literal(backend, Type::kBool, 1));
 }
 
 void CheckStorage(const Array& tensor) {

@@ -27,12 +27,15 @@ ad::Value Flatten(const Array& array);
 using ElementRun = absl::FunctionRef<ad::Value(uint32_t offset, uint32_t count)>;
 ArrayRef Unflatten(const ArrayType& type, absl::Span<const int64_t> shape, ElementRun run);
 
+// Keeps the value of a traced leaf from being built into kernels, even if it is a constant.
+void HideValue(Array& leaf);
 // Evaluates all leaves of `array` together.
 void Evaluate(const Array& array);
 // Copies the elements of `array`, whose shape is `shape`, to host memory.
 void Download(const Array& array, absl::Span<const int64_t> shape, void* elements);
 // One element of a leaf. `index` must be in range.
 Bits ReadElement(const ad::Value& value, uint32_t index);
+void WriteElement(Array& flat, uint32_t index, const ad::Value& element);
 
 // Throws unless the storage of `tensor`, which the user can rebind, still fits its shape.
 void CheckStorage(const Array& tensor);

@@ -1,4 +1,7 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = [
+    "//:upper_layers",
+    "//backends:__subpackages__",
+])
 
 cc_library(
     name = "backend",

@@ -10,8 +10,17 @@ Backend& GetBackend(BackendId id) {
   return id == BackendId::kCuda ? cuda::GetCudaBackend() : cpu::GetCpuBackend();
 }
 
+bool HasStarted(BackendId id) {
+  return id != BackendId::kCuda || cuda::StartedWorkshop() != nullptr;
+}
+
 std::string WhyUnavailable(BackendId id) {
   return id == BackendId::kCuda ? cuda::WhyUnavailable() : "";
+}
+
+std::string Describe(BackendId id) {
+  if (std::string problem = WhyUnavailable(id); !problem.empty()) return problem;
+  return id == BackendId::kCuda ? cuda::DescribeDevice() : cpu::DescribeHost();
 }
 
 }  // namespace tracejit

@@ -34,7 +34,7 @@ def lanes(count: int) -> None:
 
 
 def gather_loop(iterations: int) -> None:
-    """The race's workload of that name."""
+    """The race's workload of that name, with four gathers in each iteration."""
     p, rng = Array2f64([0.0, 1.0], [0.0, 1.0]), PCG32(size=2)
     corners = Array2f64([-0.9, 0.7, 0.7, -0.5], [-0.5, -0.9, 0.6, 0.9])
     dr.enable_grad(corners)

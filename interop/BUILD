@@ -48,7 +48,7 @@ cc_library(
         "//ir/trace:builder",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//ir:type",
         "@absl",
@@ -64,7 +64,7 @@ cc_library(
         "//backends/runtime:transfer",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//ir/registry:graph",
         "@absl",
     ],

@@ -23,6 +23,12 @@ cc_library(
 )
 
 cc_library(
+    name = "gil",
+    hdrs = ["gil.h"],
+    deps = [":object"],
+)
+
+cc_library(
     name = "hooks",
     hdrs = ["hooks.h"],
     deps = [
@@ -45,7 +51,7 @@ cc_library(
     ],
     deps = [
         ":object",
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//array:array_type",
         "//ir:type",
@@ -71,7 +77,7 @@ cc_library(
     ],
     deps = [
         ":object",
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//array:array_type",
         "//ir:type",
@@ -89,7 +95,7 @@ cc_library(
     ],
     deps = [
         ":object",
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "@absl",
     ],
@@ -128,6 +134,7 @@ cc_library(
         "//python/interop:calls",
         "//python/interop:exchange",
         "//python/interop:rule",
+        "//python/runtime:devices",
         "//python/runtime:evaluation",
         "//python/runtime:history",
         "//python/runtime:host",

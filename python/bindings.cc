@@ -17,6 +17,7 @@
 #include "python/interop/exchange.h"
 #include "python/interop/rule.h"
 #include "python/object.h"
+#include "python/runtime/devices.h"
 #include "python/runtime/evaluation.h"
 #include "python/runtime/history.h"
 #include "python/runtime/host.h"
@@ -34,6 +35,7 @@ void BindAll(PyObject* module) {
   BindArrayTypes(module);  // First: the others add to ArrayBase.
   ConnectHost();
   BindEvaluation(module);
+  BindDevices(module);
   BindHistory(module);
   BindStatistics(module);
   BindFrames(module);

@@ -13,17 +13,6 @@
 namespace tracejit::python {
 
 struct ArrayHooks {
-  // `self[key]` and its assignment for a tensor, with any key but a mask (a Bool array or a bool).
-  Object (*get_tensor_item)(PyObject* self, PyObject* key) = nullptr;
-  void (*set_tensor_item)(PyObject* self, PyObject* key, PyObject* value) = nullptr;
-
-  // The same for a flat array, with any key but a mask, an integer or a tuple.
-  Object (*get_flat_item)(PyObject* self, PyObject* key) = nullptr;
-  void (*set_flat_item)(PyObject* self, PyObject* key, PyObject* value) = nullptr;
-
-  // `a @ b` and matmul(a, b) where either is a tensor.
-  Object (*tensor_matmul)(PyObject* a, PyObject* b) = nullptr;
-
   // A copy of another library's tensor, as a tensor of any element type on the backend of `wanted`,
   // or null if `object` is no such thing. It is asked about objects that have `__dlpack__` and do
   // not offer the buffer protocol.

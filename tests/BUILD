@@ -36,3 +36,24 @@ sh_test(
     ],
     tags = ["manual"],
 )
+
+cc_test(
+    name = "derivatives_test",
+    size = "small",
+    srcs = ["derivatives_test.cc"],
+    deps = [
+        "//ad:control_flow",
+        "//ad:gradient",
+        "//ad:memory",
+        "//ad:ops",
+        "//ad:reduce",
+        "//ad:tape",
+        "//ad:transform",
+        "//backends/runtime:eval",
+        "//backends/runtime:transfer",
+        "//ir:scalar",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

@@ -29,7 +29,7 @@ cc_library(
     deps = [
         ":state",
         "//ad:control_flow",
-        "//ad:isolation",
+        "//ad:traversal",
     ],
 )
 
@@ -65,7 +65,7 @@ cc_library(
         ":state",
         "//ad:access_log",
         "//ad:control_flow",
-        "//ad:isolation",
+        "//ad:traversal",
         "//ir/registry:scope",
     ],
 )

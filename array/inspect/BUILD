@@ -28,6 +28,6 @@ cc_library(
     ],
     deps = [
         ":listing",
-        "//ad:value",
+        "//ad:tape",
     ],
 )

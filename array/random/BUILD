@@ -15,7 +15,7 @@ cc_library(
     ],
     visibility = ["//visibility:private"],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//ir:type",
     ],
 )
@@ -31,7 +31,7 @@ cc_library(
         "//ir/trace:builder",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//ir:type",
     ],
 )
@@ -45,7 +45,7 @@ cc_library(
         "//ad:ops",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//ir:type",
     ],
 )

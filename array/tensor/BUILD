@@ -42,7 +42,7 @@ cc_library(
     ],
     deps = [
         ":view",
-        "//ad:value",
+        "//ad:tape",
         "@absl",
     ],
 )
@@ -54,7 +54,7 @@ cc_library(
     implementation_deps = ["//ir:error"],
     deps = [
         ":view",
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "@absl",
     ],
@@ -70,7 +70,7 @@ cc_library(
         "//ir/trace:builder",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//array:array_type",
         "@absl",
@@ -92,7 +92,7 @@ cc_library(
     ],
     deps = [
         ":view",
-        "//ad:value",
+        "//ad:tape",
         "@absl",
     ],
 )
@@ -156,7 +156,7 @@ cc_library(
     ],
     deps = [
         ":view",
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//ir:op",
         "@absl",
@@ -201,7 +201,7 @@ cc_library(
         "//ir/trace:memory",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//ir:op",
         "//ir/registry:var",
@@ -239,7 +239,7 @@ cc_library(
         "//ir/trace:builder",
     ],
     deps = [
-        "//ad:value",
+        "//ad:tape",
         "//array",
         "//ir:type",
         "//ir/registry:var",

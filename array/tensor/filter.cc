@@ -144,6 +144,20 @@ Filter FilterNamed(absl::string_view call, absl::string_view name) {
        "'. Choose 'box', 'linear', 'hamming', 'cubic', 'lanczos' or 'gaussian'.");
 }
 
+ad::Value SampleTaps(BackendId backend, const Filter& filter, double stretch, bool flip) {
+  const auto reach = static_cast<int64_t>(filter.radius * stretch);
+  std::vector<double> taps;
+  for (int64_t k = -reach; k <= reach; ++k) {
+    const double x = static_cast<double>(flip ? -k : k) / stretch;
+    taps.push_back(flip && x <= -filter.radius ? 0 : filter.weight(x));
+  }
+  absl::Span<const double> used = taps;
+  while (used.size() > 1 && used.front() == 0 && used.back() == 0) {
+    used = used.subspan(1, used.size() - 2);
+  }
+  return runtime::Upload(backend, Type::kFloat64, used.size(), used.data());
+}
+
 Dense Convolve(const Dense& dense, size_t axis, const ad::Value& taps, Boundary boundary,
                bool normalize) {
   if (dense.value.width() == 0) return dense;

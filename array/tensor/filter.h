@@ -32,6 +32,10 @@ struct Filter {
 Boundary BoundaryNamed(absl::string_view call, absl::string_view name);
 Filter FilterNamed(absl::string_view call, absl::string_view name);
 
+// The Float64 weights of the stretched filter at whole offsets. `flip` is for one that weighs by
+// the offset of the input, as the named ones do, which runs against the order of the taps.
+ad::Value SampleTaps(BackendId backend, const Filter& filter, double stretch, bool flip);
+
 // result[i] is the sum of taps[k] * dense[i + (taps.width() - 1) / 2 - k]. With `normalize` it is
 // divided by the sum of the taps that met an element. `taps` may have any floating-point type.
 Dense Convolve(const Dense& dense, size_t axis, const ad::Value& taps, Boundary boundary,

@@ -19,7 +19,7 @@ cc_library(
     ],
     deps = [
         "//ad:slot",
-        "//ad:value",
+        "//ad:tape",
         "//ir:ref",
         "//ir:type",
         "//ir/registry:var",

@@ -121,7 +121,11 @@ cc_library(
         "//backends/llvm:linker",
         "@absl",
     ],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//:upper_layers",
+        "//backends:__pkg__",
+        "//backends/cuda/routines:__pkg__",
+    ],
     deps = ["//backends:backend"],
 )
 

@@ -76,7 +76,11 @@ cc_library(
         "//backends/cuda/routines:workshop",
         "//ir:error",
     ],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//:upper_layers",
+        "//backends:__pkg__",
+        "//backends/cuda:__subpackages__",
+    ],
 )
 
 cc_library(
@@ -103,7 +107,10 @@ cc_library(
         "//backends/cuda/routines:setup",
         "//backends/cuda/routines:workshop",
     ],
-    visibility = ["//backends:__subpackages__"],
+    visibility = [
+        ":__subpackages__",
+        "//backends:__pkg__",
+    ],
     deps = ["//backends:backend"],
 )
 

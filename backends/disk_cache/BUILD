@@ -24,7 +24,11 @@ cc_library(
         ":entry",
         "@absl",
     ],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//:upper_layers",
+        "//backends/cpu:__subpackages__",
+        "//backends/cuda:__subpackages__",
+    ],
 )
 
 cc_test(

@@ -1,5 +1,6 @@
 package(default_visibility = [
-    "//backends:__subpackages__",
+    "//backends/cpu:__subpackages__",
+    "//backends/cuda:__subpackages__",
     "//bench:__pkg__",
 ])
 

@@ -1,4 +1,4 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:upper_layers"])
 
 cc_library(
     name = "budget",

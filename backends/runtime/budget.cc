@@ -1,5 +1,6 @@
 #include "backends/runtime/budget.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -11,7 +12,6 @@
 #include "backends/runtime/eval.h"
 #include "backends/runtime/plan_cache.h"
 #include "ir/registry/graph.h"
-#include "ir/registry/scope.h"
 
 namespace tracejit::runtime {
 namespace {
@@ -19,9 +19,13 @@ namespace {
 constexpr size_t kMostNodes = size_t{1} << 18;
 constexpr size_t kMostPinnedBuffers = 512;
 constexpr size_t kMostPinnedBytes = size_t{256} << 20;
+// An evaluation must free this many times what it stores, or it would only break up a kernel.
+constexpr size_t kLeastGain = 4;
 // Between two measurements, this many nodes are traced for each one that the first visited.
 constexpr uint64_t kPatience = 2;
 constexpr uint64_t kLeastPause = 256;
+// Pauses are this many times shorter for wide values, beside whose kernels measuring costs nothing.
+constexpr uint64_t kHaste = 128;
 
 // The id at which the pause ends, for each power of two of the depth. With a single pause, the
 // terms of a running total could take every measurement, and the total get none.
@@ -69,22 +73,21 @@ Measurement Measure(const Var& var) {
 void EvalIfOverBudget(const Var& var) {
   std::atomic<uint64_t>& next_measurement =
       next_measurements[std::bit_width(var.node()->depth.load(std::memory_order_relaxed))];
-  if (var.id() < next_measurement.load(std::memory_order_relaxed) || var.scope() != nullptr ||
-      trace_context.scope != nullptr) {
-    return;
-  }
+  if (var.id() < next_measurement.load(std::memory_order_relaxed) || var.scope() != nullptr) return;
+  const uint64_t haste = var.free_width() >= kWide ? kHaste : 1;
   // No graph can be over the budget while all of them together are within it.
   const Backend::MemoryUse memory = GetBackend(var.backend()).memory_use();
   if (memory.buffers <= kMostPinnedBuffers && memory.live_bytes <= kMostPinnedBytes &&
       Graph().live_count() <= kMostNodes) {
-    next_measurement.store(var.id() + kLeastPause, std::memory_order_relaxed);
+    next_measurement.store(var.id() + kLeastPause / haste, std::memory_order_relaxed);
     return;
   }
   const Measurement measurement = Measure(var);
-  const bool is_over = measurement.nodes > kMostNodes ||
-                       measurement.pinned_buffers > kMostPinnedBuffers ||
-                       measurement.pinned_bytes > kMostPinnedBytes;
-  next_measurement.store(var.id() + (is_over ? 0 : kPatience * measurement.nodes),
+  const size_t stored_bytes = size_t{var.free_width()} * SizeOf(var.type());
+  const bool is_over =
+      measurement.nodes > kMostNodes || measurement.pinned_buffers > kMostPinnedBuffers ||
+      measurement.pinned_bytes > std::max(kMostPinnedBytes, kLeastGain * stored_bytes);
+  next_measurement.store(var.id() + (is_over ? 0 : kPatience * measurement.nodes / haste),
                          std::memory_order_relaxed);
   if (!is_over) return;
   const IncidentalPlans incidental;

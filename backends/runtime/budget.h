@@ -10,6 +10,9 @@
 
 namespace tracejit::runtime {
 
+// From this width on, a few operations can pin more than the budget.
+inline constexpr uint32_t kWide = 1 << 20;
+
 void EvalIfOverBudget(const Var& var);
 
 // To be called with the result of each of the user's operations. Now and then it measures the
@@ -17,7 +20,7 @@ void EvalIfOverBudget(const Var& var);
 inline void EnforceBudget(const Var& var) {
   const uint32_t depth = var.node()->depth.load(std::memory_order_relaxed);
   // An operation may add several levels, so a run of depths is examined and not a single one.
-  if (depth % 32 >= 24) [[unlikely]] {
+  if (depth % 32 >= 24 || var.free_width() >= kWide) [[unlikely]] {
     EvalIfOverBudget(var);
   }
 }

@@ -1,7 +1,11 @@
 cc_library(
     name = "emitter",
     hdrs = ["emitter.h"],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//backends/cpu/testing:__pkg__",
+        "//ir/schedule:__pkg__",
+        "//ir/trace:__pkg__",
+    ],
     deps = [
         "//ir:op",
         "@absl",
@@ -22,7 +26,11 @@ cc_library(
         "//ir:error",
         "//ir:scalar",
     ],
-    visibility = ["//visibility:public"],
+    visibility = [
+        "//backends/cpu/testing:__pkg__",
+        "//ir/schedule:__pkg__",
+        "//ir/trace:__pkg__",
+    ],
     deps = [":emitter"],
 )
 

@@ -1,4 +1,10 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__pkg__",
+    "//backends/runtime:__pkg__",
+    "//ir/schedule:__pkg__",
+    "//ir/trace:__pkg__",
+])
 
 cc_library(
     name = "node",

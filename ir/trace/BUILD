@@ -1,4 +1,9 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__pkg__",
+    "//backends/runtime:__pkg__",
+    "//ir/schedule:__pkg__",
+])
 
 cc_library(
     name = "body",

@@ -11,6 +11,7 @@ cc_library(
         "//ir:ref",
         "//python:array_object",
         "//python:function",
+        "//python:gil",
         "//python:pytree",
     ],
     deps = ["//python:object"],
@@ -39,8 +40,8 @@ cc_library(
     srcs = ["scopes.cc"],
     hdrs = ["scopes.h"],
     implementation_deps = [
-        "//ad:isolation",
         "//ad:recording",
+        "//ad:traversal",
         "//array",
         "//python:frames",
         "//python:function",

@@ -11,6 +11,7 @@
 #include "ir/ref.h"
 #include "python/array_object.h"
 #include "python/function.h"
+#include "python/gil.h"
 #include "python/pytree.h"
 
 namespace tracejit::python {
@@ -18,17 +19,6 @@ namespace {
 
 using array::Array;
 using Values = std::vector<ad::Value>;
-
-class HoldGil {
- public:
-  HoldGil() : state_(PyGILState_Ensure()) {}
-  HoldGil(const HoldGil&) = delete;
-  HoldGil& operator=(const HoldGil&) = delete;
-  ~HoldGil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_;
-};
 
 // The values of a list of flat arrays, in which None is an empty one.
 Values ValuesOf(PyObject* list) {
@@ -56,13 +46,7 @@ class PythonCallbacks : public ad::CustomCallbacks {
   explicit PythonCallbacks(PyObject* object) : object_(Borrow(object)) {}
   PythonCallbacks(const PythonCallbacks&) = delete;
   PythonCallbacks& operator=(const PythonCallbacks&) = delete;
-  ~PythonCallbacks() override {
-    // The tape may drop it on any thread, and after the interpreter has ended.
-    PyObject* object = object_.release();
-    if (Py_IsInitialized() == 0) return;
-    const HoldGil gil;
-    Py_DECREF(object);
-  }
+  ~PythonCallbacks() override { DropAnywhere(object_); }
 
   std::string name() const override {
     const HoldGil gil;

@@ -58,6 +58,7 @@ cc_library(
         "//ir:error",
         "//python:array_object",
         "//python:function",
+        "//python:gil",
     ],
     deps = ["//python:object"],
 )

@@ -10,20 +10,10 @@
 #include "ir/error.h"
 #include "python/array_object.h"
 #include "python/function.h"
+#include "python/gil.h"
 
 namespace tracejit::python {
 namespace {
-
-class HoldGil {
- public:
-  HoldGil() = default;
-  HoldGil(const HoldGil&) = delete;
-  HoldGil& operator=(const HoldGil&) = delete;
-  ~HoldGil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_ = PyGILState_Ensure();
-};
 
 using Shapes = std::vector<array::Shape>;
 
@@ -47,12 +37,7 @@ class ForeignRule final : public ad::Rule {
         input_shapes_(std::move(input_shapes)),
         output_shapes_(std::move(output_shapes)) {}
 
-  ~ForeignRule() override {
-    PyObject* derive = derive_.release();
-    if (Py_IsInitialized() == 0) return;
-    const HoldGil gil;
-    Py_DECREF(derive);
-  }
+  ~ForeignRule() override { DropAnywhere(derive_); }
 
   std::string name() const override { return "wrap"; }
 

@@ -1,18 +1,31 @@
 package(default_visibility = ["//python:__subpackages__"])
 
 cc_library(
-    name = "evaluation",
-    srcs = ["evaluation.cc"],
-    hdrs = ["evaluation.h"],
+    name = "devices",
+    srcs = ["devices.cc"],
+    hdrs = ["devices.h"],
     implementation_deps = [
-        "//array",
         "//backends:registry",
         "//backends/cpu:cpu_backend",
         "//backends/cuda:devices",
         "//backends/disk_cache",
         "//backends/runtime:eval",
         "//backends/runtime:host",
-        "//backends/runtime:transfer",
+        "//ir:error",
+        "//python:function",
+        "//python:hooks",
+    ],
+    deps = ["//python:object"],
+)
+
+cc_library(
+    name = "evaluation",
+    srcs = ["evaluation.cc"],
+    hdrs = ["evaluation.h"],
+    implementation_deps = [
+        "//array",
+        "//array:layout",
+        "//backends/runtime:eval",
         "//ir:error",
         "//ir:flags",
         "//ir/registry:scope",

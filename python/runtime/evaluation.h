@@ -1,4 +1,4 @@
-// Binds evaluation, flags, threads and caches.
+// Binds evaluation and its flags.
 
 #ifndef PYTHON_RUNTIME_EVALUATION_H_
 #define PYTHON_RUNTIME_EVALUATION_H_

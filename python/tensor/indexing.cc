@@ -10,7 +10,6 @@
 #include "python/array_object.h"
 #include "python/coerce.h"
 #include "python/function.h"
-#include "python/hooks.h"
 #include "python/pytree.h"
 
 namespace tracejit::python {
@@ -74,21 +73,6 @@ std::vector<array::Subscript> ToKey(absl::string_view call, BackendId backend, P
   return subscripts;
 }
 
-Object GetItem(PyObject* self, PyObject* key) {
-  constexpr absl::string_view kCall = "tracejit: array[index]";
-  Array& array = Unwrap(self);
-  return WrapLike(self, array::GetItems(kCall, array, ToKey(kCall, array.type().backend(), key)));
-}
-
-void SetItem(PyObject* self, PyObject* key, PyObject* value) {
-  constexpr absl::string_view kCall = "tracejit: array[index] = value";
-  Array& array = Unwrap(self);
-  const bool is_flat = IsArray(value) && Unwrap(value).type().is_flat();
-  const array::Dense elements =
-      array::DenseOf(*Coerce(is_flat ? array.type().flat() : array.type().tensor(), value));
-  array::SetItems(kCall, array, ToKey(kCall, array.type().backend(), key), elements);
-}
-
 Object SliceIndex(const Arguments& args) {
   const ArrayType& type = RequireType(args.call, args[0]);
   if (!type.is_flat() || type.element() != Type::kUInt32) {
@@ -103,11 +87,22 @@ Object SliceIndex(const Arguments& args) {
 
 }  // namespace
 
+Object GetSelection(PyObject* self, PyObject* key) {
+  constexpr absl::string_view kCall = "tracejit: array[index]";
+  Array& array = Unwrap(self);
+  return WrapLike(self, array::GetItems(kCall, array, ToKey(kCall, array.type().backend(), key)));
+}
+
+void SetSelection(PyObject* self, PyObject* key, PyObject* value) {
+  constexpr absl::string_view kCall = "tracejit: array[index] = value";
+  Array& array = Unwrap(self);
+  const bool is_flat = IsArray(value) && Unwrap(value).type().is_flat();
+  const array::Dense elements =
+      array::DenseOf(*Coerce(is_flat ? array.type().flat() : array.type().tensor(), value));
+  array::SetItems(kCall, array, ToKey(kCall, array.type().backend(), key), elements);
+}
+
 void BindIndexing(PyObject* module) {
-  array_hooks.get_tensor_item = GetItem;
-  array_hooks.set_tensor_item = SetItem;
-  array_hooks.get_flat_item = GetItem;
-  array_hooks.set_flat_item = SetItem;
   Define(module, "slice_index(dtype, shape, indices)",
          R"(Works out `tensor[indices]` for a tensor of the given `shape`, without reading it.
 

@@ -7,6 +7,10 @@
 
 namespace tracejit::python {
 
+// `self[key]` and its assignment by NumPy's rules. The key is no mask (a Bool array or a bool).
+Object GetSelection(PyObject* self, PyObject* key);
+void SetSelection(PyObject* self, PyObject* key, PyObject* value);
+
 void BindIndexing(PyObject* module);
 
 }  // namespace tracejit::python

@@ -11,12 +11,10 @@
 #include "array/convert.h"
 #include "array/tensor/filter.h"
 #include "array/tensor/matmul.h"
-#include "backends/runtime/transfer.h"
 #include "ir/error.h"
 #include "python/array_object.h"
 #include "python/coerce.h"
 #include "python/function.h"
-#include "python/hooks.h"
 #include "python/tensor/arguments.h"
 
 namespace tracejit::python {
@@ -29,16 +27,6 @@ using array::Dense;
 
 // Each tap is a gather in one kernel.
 constexpr double kLargestRadius = 1 << 15;
-
-Object Matmul(PyObject* a, PyObject* b, bool transpose_a, bool transpose_b) {
-  constexpr absl::string_view kCall = "tracejit.matmul()";
-  if (IsNumber(a) || IsNumber(b)) return Own(PyNumber_Multiply(a, b));
-  const ArrayType& type = CommonType(kCall, {a, b}).tensor();
-  const Dense left = array::DenseOf(*Coerce(type, a));
-  const Dense right = array::DenseOf(*Coerce(type, b));
-  return WrapLike(a, array::MakeDense(
-                         type, array::MatrixProduct(kCall, left, right, transpose_a, transpose_b)));
-}
 
 const Array& RequireSignal(const Arguments& args) {
   const Array& source = RequireDense(args.call, args[0]);
@@ -87,18 +75,7 @@ ad::Value Taps(const Arguments& args, const ArrayType& source) {
   const array::Filter filter = named ? array::FilterNamed(args.call, AsString(args[1]))
                                      : FunctionFilter(args.call, args[1], args[2]);
   const double stretch = named && args.Given(2) ? ToRadius(args.call, args[2]) : 1;
-  const auto reach = static_cast<int64_t>(filter.radius * stretch);
-  std::vector<double> taps;
-  for (int64_t k = -reach; k <= reach; ++k) {
-    // A preset weighs by the offset of the input, which runs against the coefficients.
-    const double x = static_cast<double>(named ? -k : k) / stretch;
-    taps.push_back(named && x <= -filter.radius ? 0 : filter.weight(x));
-  }
-  absl::Span<const double> used = taps;
-  while (used.size() > 1 && used.front() == 0 && used.back() == 0) {
-    used = used.subspan(1, used.size() - 2);
-  }
-  return runtime::Upload(type.backend(), Type::kFloat64, used.size(), used.data());
+  return array::SampleTaps(type.backend(), filter, stretch, /*flip=*/named);
 }
 
 array::Boundary ToBoundary(const Arguments& args, size_t position) {
@@ -146,11 +123,20 @@ Object Resample(const Arguments& args) {
 
 }  // namespace
 
+Object TensorMatmul(PyObject* a, PyObject* b, bool transpose_a, bool transpose_b) {
+  constexpr absl::string_view kCall = "tracejit.matmul()";
+  if (IsNumber(a) || IsNumber(b)) return Own(PyNumber_Multiply(a, b));
+  const ArrayType& type = CommonType(kCall, {a, b}).tensor();
+  const Dense left = array::DenseOf(*Coerce(type, a));
+  const Dense right = array::DenseOf(*Coerce(type, b));
+  return WrapLike(a, array::MakeDense(
+                         type, array::MatrixProduct(kCall, left, right, transpose_a, transpose_b)));
+}
+
 void BindLinearOperations(PyObject* module) {
-  array_hooks.tensor_matmul = [](PyObject* a, PyObject* b) { return Matmul(a, b, false, false); };
   Define(module, "_tensor_matmul(a, b, transpose_a, transpose_b, /)",
          "matmul() where either operand is a tensor.", [](const Arguments& args) {
-           return Matmul(args[0], args[1], AsBool(args[2]), AsBool(args[3]));
+           return TensorMatmul(args[0], args[1], AsBool(args[2]), AsBool(args[3]));
          });
   Define(
       module,

@@ -7,6 +7,9 @@
 
 namespace tracejit::python {
 
+// matmul() where either operand is a tensor.
+Object TensorMatmul(PyObject* a, PyObject* b, bool transpose_a = false, bool transpose_b = false);
+
 void BindLinearOperations(PyObject* module);
 
 }  // namespace tracejit::python

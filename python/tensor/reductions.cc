@@ -43,18 +43,6 @@ ArrayRef Combine(absl::string_view call, const Array& array, AxisSet axes, bool 
   return array::Reduce(call, kOp, array, axes, keepdims);
 }
 
-ArrayRef Norm(absl::string_view call, const Array& array, AxisSet axes, bool keepdims) {
-  const array::ArrayType& type = array.type();
-  if (!type.is_jit() && !type.is_tensor() && IsInteger(type.element())) {
-    return Norm(call, *array::Convert(array, type.WithElement(Type::kFloat64)), axes, keepdims);
-  }
-  return array::Apply(Op::kSqrt, *array::SquaredNorm(call, array, axes, keepdims));
-}
-
-ArrayRef NoneTrue(absl::string_view call, const Array& mask, AxisSet axes, bool keepdims) {
-  return array::Apply(Op::kNot, *array::Reduce(call, ReduceOp::kOr, mask, axes, keepdims));
-}
-
 struct ReductionRow {
   const char* name;
   Reduction reduction;
@@ -70,10 +58,10 @@ constexpr ReductionRow kReductions[] = {
     {"max", Combine<ReduceOp::kMax>, false, "The largest element, or NaN if there is one."},
     {"all", Combine<ReduceOp::kAnd>, true, "Whether all elements of a mask are true."},
     {"any", Combine<ReduceOp::kOr>, true, "Whether any element of a mask is true."},
-    {"none", NoneTrue, true, "Whether no element of a mask is true."},
+    {"none", array::NoneTrue, true, "Whether no element of a mask is true."},
     {"count", array::Count, true, "The number of true elements of a mask, as UInt32."},
     {"mean", array::Mean, false, "The average of the elements of `value`."},
-    {"norm", Norm, false, "The Euclidean length of `value`."},
+    {"norm", array::Norm, false, "The Euclidean length of `value`."},
     {"squared_norm", array::SquaredNorm, false, "The sum of the squares of the elements."},
 };
 

@@ -97,8 +97,7 @@ class Generator:
 class Philox4x32Generator(Generator, TreeNode):
     """A `Generator` whose draws are Philox4x32 blocks of a seed, a counter and the lane's index.
 
-    It is a PyTree. To draw new numbers in each iteration of a symbolic loop, make it part of the
-    loop's state.
+    It is a PyTree, so it can be the state of a loop or a branch.
 
     Args:
         seed: An integer, or an array with one seed for each lane.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,8 @@
 #include "array/create.h"
 #include "array/layout.h"
 #include "array/serialize.h"
+#include "array/tensor/reshape.h"
+#include "array/tensor/view.h"
 #include "array/text.h"
 #include "ir/error.h"
 #include "ir/trace/builder.h"
@@ -173,7 +176,12 @@ Object Transposed(const Arguments& args, bool batched) {
          "two, but the shape is ",
          array::ShapeText(array.shape), ". Use transpose().");
   }
-  return Call(Import("tracejit", "swapaxes").get(), {args[0], NewInt(-1).get(), NewInt(-2).get()});
+  array::Shape axes(array.shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[axes.size() - 2], axes.back());
+  return WrapLike(
+      args[0],
+      array::MakeDense(array.type(), array::Permute(args.call, array::DenseOf(array), axes)));
 }
 
 void DefinePart(PyTypeObject* type, const char* name, size_t index) {

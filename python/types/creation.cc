@@ -132,9 +132,7 @@ int Initialize(PyObject* self, PyObject* arguments, PyObject* keywords) {
 
 void MakeOpaque(Array& array) {
   if (!array.type().is_jit()) return;
-  array::ForEachLeaf(array, [](Array& leaf) {
-    leaf.value = ad::Value(runtime::Opaque(leaf.value.var()), leaf.value.tape());
-  });
+  array::ForEachLeaf(array, array::HideValue);
   array::Evaluate(array);
 }
 
@@ -174,24 +172,10 @@ class Filler {
     } else {
       result = array::Full(type, 0, shape);
       const bool spreads = type.kind() == array::Kind::kMatrix;
-      Overwrite(*result, *Construct(spreads ? type.plain() : type, value_));
+      array::Fill(call_, *result, *Construct(spreads ? type.plain() : type, value_));
     }
     if (opaque_) MakeOpaque(*result);
     return result;
-  }
-
-  // Keeps the sizes of `target`.
-  void Overwrite(Array& target, const Array& source) const {
-    if (target.type().is_leaf()) {
-      target.value = ad::Broadcast(source.value, target.value.width());
-      return;
-    }
-    if (source.size() != 1 && source.size() != target.size()) {
-      Fail(ErrorKind::kRuntime, call_, ": the value has ", source.size(), " entries, not ",
-           target.size(), ".");
-    }
-    for (size_t i = 0; i < target.size(); ++i)
-      Overwrite(target[i], source[source.size() == 1 ? 0 : i]);
   }
 
   absl::string_view call_;

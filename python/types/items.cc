@@ -4,17 +4,15 @@
 #include <cstring>
 #include <vector>
 
-#include "ad/access.h"
 #include "array/convert.h"
 #include "array/elementwise.h"
 #include "array/layout.h"
 #include "array/rebind.h"
-#include "backends/runtime/budget.h"
 #include "ir/error.h"
-#include "ir/trace/builder.h"
 #include "python/array_object.h"
 #include "python/coerce.h"
 #include "python/hooks.h"
+#include "python/tensor/indexing.h"
 
 namespace tracejit::python {
 namespace {
@@ -94,7 +92,7 @@ ArrayRef Pick(const Array& array, Keys keys, bool& picks_lane) {
   if (array.type().is_flat()) {
     picks_lane = IsPosition(key);
     if (!picks_lane) {
-      const Object lanes = array_hooks.get_flat_item(Wrap(array::Copy(array)).get(), key);
+      const Object lanes = GetSelection(Wrap(array::Copy(array)).get(), key);
       if (!IsArray(lanes.get()) || Unwrap(lanes.get()).type() != array.type()) {
         Fail(ErrorKind::kType, "tracejit: a ", TypeName(key),
              " cannot pick the lanes of a nested array. Convert the array to a tensor first.");
@@ -127,14 +125,14 @@ Object GetItem(PyObject* self, PyObject* key) {
   const ArrayType& type = array.type();
   // `x[mask] += 1` reads all lanes, and the assignment then picks among them.
   if (IsMask(key)) return WrapLike(self, array::Copy(array));
-  if (type.is_tensor()) return array_hooks.get_tensor_item(self, key);
+  if (type.is_tensor()) return GetSelection(self, key);
   if (IsPosition(key)) {
     if (type.is_nested()) return Wrap(array.entries[Position(array, key)]);
     WriteDelayedOutput();
     return WrapElement(type.element(), array::ReadElement(array.value, LaneToRead(array, key)));
   }
   if (type.is_flat() && !PyTuple_Check(key) && key != Py_Ellipsis) {
-    return array_hooks.get_flat_item(self, key);
+    return GetSelection(self, key);
   }
 
   const std::vector<Object> keys = SplitKey(array, key);
@@ -164,14 +162,7 @@ void SetLane(Array& flat, PyObject* key, PyObject* value) {
     Fail(ErrorKind::kType, "tracejit: cannot assign ", element.width(),
          " values to one lane. Assign to a slice, or use scatter().");
   }
-  if (flat.value.width() == 1) {
-    array::Rebind(flat, element);
-    return;
-  }
-  const BackendId backend = flat.type().backend();
-  ad::Scatter(ReduceOp::kNone, flat, element, trace::Literal(backend, Type::kUInt32, lane),
-              trace::Literal(backend, Type::kBool, 1));
-  runtime::EnforceBudget(Var(flat.value.var()));
+  array::WriteElement(flat, lane, element);
 }
 
 // How many axes `array[keys]` has.
@@ -184,7 +175,7 @@ void Put(Array& array, Keys keys, PyObject* value) {
   PyObject* key = keys[0].get();
   if (array.type().is_flat()) {
     if (IsPosition(key)) return SetLane(array, key, value);
-    return array_hooks.set_flat_item(Wrap(ArrayRef(&array)).get(), key, value);
+    return SetSelection(Wrap(ArrayRef(&array)).get(), key, value);
   }
   if (IsPosition(key)) return Put(array[Position(array, key)], keys.subspan(1), value);
 
@@ -221,7 +212,7 @@ void SetItem(PyObject* self, PyObject* key, PyObject* value) {
   Array& array = Unwrap(self);
   if (value == nullptr) Fail(ErrorKind::kType, "tracejit: entries of an array cannot be deleted.");
   if (IsMask(key)) return SetMasked(array, key, value);
-  if (array.type().is_tensor()) return array_hooks.set_tensor_item(self, key, value);
+  if (array.type().is_tensor()) return SetSelection(self, key, value);
   const std::vector<Object> keys = SplitKey(array, key);
   if (array.type().is_flat() || std::ranges::all_of(keys, &IsPosition, &Object::get)) {
     return Put(array, keys, value);

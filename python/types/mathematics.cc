@@ -88,11 +88,6 @@ Object CallUnary(const UnaryFunction& function, PyObject* operand) {
       array::Apply(function.op, *Construct(ArrayType::Number(Type::kUInt32), integer.get())));
 }
 
-ad::Value IntegerCopySign(absl::Span<const ad::Value> x) {
-  const ad::Value magnitude = ad::Apply(Op::kAbs, x[0]);
-  return ad::Select(x[1] < 0, -magnitude, magnitude);
-}
-
 Object CallBinary(Op op, const Arguments& args) {
   if (const PlainOperands<2> x(args.named, Info(op).types); x) {
     return WrapLeaf(x.type(), ad::Apply(op, x[0], x[1]));
@@ -117,22 +112,9 @@ Object CallBinary(Op op, const Arguments& args) {
       type = &type->WithElement(is_signed ? Type::kInt32 : Type::kUInt32);
     }
   }
-  const ArrayRef a = ToOperand(args.call, *type, args[0]);
-  const ArrayRef b = ToOperand(args.call, *type, args[1]);
-  if (IsInteger(type->element())) {
-    if (op == Op::kFMin) op = Op::kMin;
-    if (op == Op::kFMax) op = Op::kMax;
-    if (op == Op::kCopySign) {
-      return WrapResult({args[0], args[1]},
-                        array::Zip(args.call, *type,
-                                   {array::Coerce(*a, *type).get(), array::Coerce(*b, *type).get()},
-                                   &IntegerCopySign));
-    }
-  }
-  if (!IsIn(type->element(), Info(op).types)) {
-    Fail(ErrorKind::kRuntime, args.call, ": a ", type->name(), " is not supported. Cast it first.");
-  }
-  return WrapResult({args[0], args[1]}, array::Apply(op, *a, *b));
+  return WrapResult({args[0], args[1]},
+                    array::Binary(args.call, op, *type, *ToOperand(args.call, *type, args[0]),
+                                  *ToOperand(args.call, *type, args[1])));
 }
 
 Object MultiplyAdd(const Arguments& args) {

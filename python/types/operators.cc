@@ -11,11 +11,13 @@
 #include "array/elementwise.h"
 #include "array/layout.h"
 #include "array/rebind.h"
+#include "array/tensor/reduce.h"
 #include "backends/runtime/budget.h"
 #include "ir/error.h"
 #include "python/array_object.h"
 #include "python/coerce.h"
 #include "python/hooks.h"
+#include "python/tensor/linear.h"
 #include "python/types/operands.h"
 
 namespace tracejit::python {
@@ -239,7 +241,7 @@ Object Power(PyObject* base, PyObject* exponent) {
 }
 
 Object Matmul(PyObject* a, PyObject* b) {
-  if (IsTensor(a) || IsTensor(b)) return array_hooks.tensor_matmul(a, b);
+  if (IsTensor(a) || IsTensor(b)) return TensorMatmul(a, b);
   const auto factor = [&](PyObject* object) {
     return IsArray(object) ? ArrayRef(&Unwrap(object))
                            : ToFactor(CommonType("matmul", {a, b}), object);
@@ -247,7 +249,7 @@ Object Matmul(PyObject* a, PyObject* b) {
   const ArrayRef x = factor(a);
   const ArrayRef y = factor(b);
   if (x->type().is_flat() && y->type().is_flat() && !IsNumber(a) && !IsNumber(b)) {
-    return Call(Import("tracejit", "dot").get(), {a, b});
+    return Wrap(array::Dot("tracejit.matmul()", *x, *y));
   }
   const bool scales = x->type().is_leaf() || y->type().is_leaf();
   return WrapResult({a, b}, scales ? array::Multiply(*x, *y) : array::MatrixProduct(*x, *y));

@@ -5,6 +5,7 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from isolation import isolated
 from numpy.testing import assert_allclose, assert_array_equal
@@ -76,6 +77,26 @@ def add_by_backward_in_a_loop(x, total, batch):
     tj.while_loop((UInt32(0, 0),), lambda i: i < 1, body)
 
 
+def add_by_scatter(x, total, batch):
+    tj.scatter_add(total, batch, UInt32(0, 1))
+
+
+def add_by_scatter_in_a_branch(x, total, batch):
+    tj.if_stmt((), batch >= 0, lambda: add_by_scatter(x, total, batch), lambda: None)
+
+
+def add_by_scatter_in_a_loop(x, total, batch):
+    def body(i):
+        add_by_scatter(x, total, batch)
+        return (i + 1,)
+
+    tj.while_loop((UInt32(0, 0),), lambda i: i < 1, body)
+
+
+def add_by_backward_in_a_branch(x, total, batch):
+    tj.if_stmt((), batch >= 0, lambda: tj.backward(x * batch), lambda: None)
+
+
 @pytest.mark.parametrize(
     "add",
     [
@@ -84,6 +105,10 @@ def add_by_backward_in_a_loop(x, total, batch):
         "add_by_backward",
         "add_by_accum_grad",
         "add_by_backward_in_a_loop",
+        "add_by_backward_in_a_branch",
+        "add_by_scatter",
+        "add_by_scatter_in_a_branch",
+        "add_by_scatter_in_a_loop",
     ],
 )
 @isolated
@@ -95,6 +120,27 @@ def test_a_sum_that_nobody_reads_lets_go_of_its_terms(add):
         most = max(most, tj.memory_stats()["buffers"])
     assert_array_equal(total + x.grad, [6000, 3000])
     assert most < 2500
+
+
+@isolated
+def test_a_sum_of_large_terms_lets_go_of_them_after_a_few():
+    term = np.ones(16 << 20, np.float32)
+    total, most = Float(0), 0
+    for _ in range(20):
+        total += Float(term)
+        most = max(most, tj.memory_stats()["buffer_bytes"])
+    assert total[0] == 20
+    assert most <= 6 * term.nbytes
+
+
+@isolated
+def test_one_input_above_the_budget_still_fuses():
+    y = Float(np.ones(80 << 20, np.float32))
+    with tj.scoped_set_flag(tj.JitFlag.KernelHistory):
+        for _ in range(40):
+            y = y + 1
+        assert y[0] == 41
+    assert len(tj.kernel_history()) == 1
 
 
 def long_program(number):

@@ -59,7 +59,7 @@ cc_library(
     hdrs = ["interpreter.h"],
     implementation_deps = [":assemble"],
     visibility = [
-        "//backends:__subpackages__",
+        "//backends/cpu:__subpackages__",
         "//bench:__pkg__",
     ],
     deps = [

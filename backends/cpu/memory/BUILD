@@ -1,5 +1,5 @@
 package(default_visibility = [
-    "//backends:__subpackages__",
+    "//backends/cpu:__subpackages__",
     "//bench:__pkg__",
 ])
 

@@ -54,7 +54,7 @@ cc_library(
         "//ir:error",
     ],
     visibility = [
-        "//backends:__subpackages__",
+        "//backends/cpu:__subpackages__",
         "//bench:__pkg__",
     ],
     deps = [
