@@ -157,12 +157,13 @@ std::string Compile(const Machine& machine, Output output,
   Reserve::Check();
   InstallErrorHandlers();
   InitializeTargets();
+  std::unique_ptr<llvm::TargetMachine> target = MachinePool::Get().Take(machine);
   // An exception that has crossed LLVM leaves its objects in no state to be destroyed, and they are
   // leaked instead.
   Job* job = new Job;
   job->context.setDiagnosticHandlerCallBack(RecordDiagnostic, &job->errors);
   job->context.setDiscardValueNames(output == Output::kObject);
-  job->target = MachinePool::Get().Take(machine);
+  job->target = std::move(target);
   job->module.setTargetTriple(job->target->getTargetTriple());
   job->module.setDataLayout(job->target->createDataLayout());
   try {
@@ -181,7 +182,7 @@ std::string Compile(const Machine& machine, Output output,
     }
   }
 
-  std::unique_ptr<llvm::TargetMachine> target = std::move(job->target);
+  target = std::move(job->target);
   std::unique_ptr<Job> finished(job);
   Reserve::Check();
   if (!job->errors.empty()) FailInternal("LLVM rejected a kernel: ", job->errors);

@@ -8,6 +8,10 @@
 #include "gtest/gtest.h"
 #include "ir/error.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace tracejit::codegen {
 namespace {
 
@@ -40,7 +44,13 @@ TEST(CompilerTest, FailuresAreExceptionsAndLeaveItUsable) {
   };
   EXPECT_THROW(CompileFunction(Square, "nonsense"), Error);
   EXPECT_THROW(CompileFunction(no_return), Error);
-  EXPECT_THROW(CompileFunction(needs_another_processor), Error);
+  {
+#ifdef __SANITIZE_ADDRESS__
+    // A fatal error inside LLVM leaves objects that cannot be destroyed.
+    const __lsan::ScopedDisabler leaks_are_expected;
+#endif
+    EXPECT_THROW(CompileFunction(needs_another_processor), Error);
+  }
   EXPECT_EQ(SquareOf(3), 9);
 }
 

@@ -12,7 +12,9 @@ TEST(LibraryTest, ExportsTheEntryPointsAndKeepsItsRuntimePrivate) {
   ASSERT_NE(library, nullptr) << dlerror();
   EXPECT_EQ(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), library);
   EXPECT_NE(dlsym(library, "cuMemAlloc_v2"), nullptr);
+#ifndef __SANITIZE_ADDRESS__  // The search would go on into its runtime, which has that symbol.
   EXPECT_EQ(dlsym(library, "__cxa_throw"), nullptr);
+#endif
 
   const auto init = reinterpret_cast<decltype(&cuInit)>(dlsym(library, "cuInit"));
   const auto get = reinterpret_cast<decltype(&cuDeviceGet)>(dlsym(library, "cuDeviceGet"));

@@ -23,10 +23,10 @@ cc_library(
     alwayslink = True,
 )
 
-cc_test(
-    name = "allocation_failure_test",
+cc_library(
+    name = "allocation_failure_cases",
+    testonly = True,
     srcs = ["allocation_failure_test.cc"],
-    env = {"TRACEJIT_CACHE_DIR": ""},
     deps = [
         ":failing_allocator",
         ":workload",
@@ -40,6 +40,23 @@ cc_test(
         "//ir/registry:graph",
         "@gtest",
     ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "allocation_failure_test",
+    env = {"TRACEJIT_CACHE_DIR": ""},
+    deps = [":allocation_failure_cases"],
+)
+
+cc_test(
+    name = "allocation_failure_long_test",
+    env = {
+        "TRACEJIT_CACHE_DIR": "",
+        "TRACEJIT_TEST_ALL": "1",
+    },
+    tags = ["slow"],
+    deps = [":allocation_failure_cases"],
 )
 
 cc_test(

@@ -147,7 +147,7 @@ TEST(AllocationFailureTest, FreeingNeedsNoMemory) {
 TEST(AllocationFailureTest, ACompileCanBeRepeated) {
   const ScopedFlag compile(Flag::kForceCompiler, true);
   ASSERT_THAT(Read(Array({1, 2}) + 1), ElementsAre(2, 3));
-  FailEach(1, [](Trial& trial) {
+  FailEach(std::getenv("TRACEJIT_TEST_ALL") != nullptr ? 1 : 7, [](Trial& trial) {
     const Value counts = Increment(Array({0, 10}), 3);
     trial.Step([&] { runtime::Eval({counts.var()}); });
     const ScopedFlag interpret(Flag::kForceInterpreter, true);
