@@ -53,7 +53,8 @@ class Blocks {
     const std::lock_guard guard(*this);
     Free*& list = free_[std::countr_zero(block_size)];
     list = new (block) Free{list};
-    if ((taken_ -= block_size) != 0) return;
+    taken_ -= block_size;
+    if (taken_ != 0) return;
     free_ = {};
     cut_ = 0;
   }

@@ -42,7 +42,9 @@ class Worklist {
     }
     uint32_t index = largest;
     for (std::vector<uint64_t>& words : levels_) {
-      if ((words[index / kBits] ^= uint64_t{1} << index % kBits) != 0) break;
+      uint64_t& word = words[index / kBits];
+      word ^= uint64_t{1} << index % kBits;
+      if (word != 0) break;
       index /= kBits;
     }
     return largest;
