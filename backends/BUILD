@@ -7,9 +7,9 @@ cc_library(
     name = "backend",
     hdrs = ["backend.h"],
     deps = [
-        "//ir:buffer",
-        "//ir:kernel",
-        "//ir:routine",
+        "//ir/base:buffer",
+        "//ir/base:routine",
+        "//ir/kernel",
         "@absl",
     ],
 )
@@ -25,7 +25,7 @@ cc_library(
     ],
     deps = [
         ":backend",
-        "//ir:error",
+        "//ir/base:error",
     ],
 )
 

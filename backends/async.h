@@ -11,7 +11,7 @@
 
 #include "absl/types/span.h"
 #include "backends/backend.h"
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 
 namespace tracejit {
 

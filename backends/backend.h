@@ -10,11 +10,11 @@
 #include <string>
 
 #include "absl/types/span.h"
-#include "ir/buffer.h"
-#include "ir/kernel.h"
-#include "ir/ref.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit {
 

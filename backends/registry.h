@@ -6,7 +6,7 @@
 #include <string>
 
 #include "backends/backend.h"
-#include "ir/type.h"
+#include "ir/base/type.h"
 
 namespace tracejit {
 

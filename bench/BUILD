@@ -4,7 +4,7 @@ cc_binary(
     deps = [
         "//backends/cpu/interpreter",
         "//backends/cpu/testing:sketch",
-        "//ir:scalar",
+        "//ir/base:scalar",
         "@benchmark",
     ],
 )
@@ -46,12 +46,12 @@ cc_binary(
     name = "dlpack_bench",
     srcs = ["dlpack_bench.cc"],
     deps = [
-        "//ad:ops",
-        "//interop:call",
-        "//interop:export",
-        "//interop:import",
-        "//interop:test_producer",
-        "//ir:flags",
+        "//ad/tape:ops",
+        "//interop/call",
+        "//interop/dlpack:export",
+        "//interop/dlpack:import",
+        "//interop/dlpack:test_producer",
+        "//ir/base:flags",
         "@benchmark",
     ],
 )
@@ -60,8 +60,8 @@ cc_binary(
     name = "graph_bench",
     srcs = ["graph_bench.cc"],
     deps = [
-        "//ad:gradient",
-        "//ad:ops",
+        "//ad/sweep:gradient",
+        "//ad/tape:ops",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",
         "//ir/registry:graph",

@@ -5,12 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "ad/ops.h"
-#include "interop/call.h"
-#include "interop/export.h"
-#include "interop/import.h"
-#include "interop/test_producer.h"
-#include "ir/flags.h"
+#include "ad/tape/ops.h"
+#include "interop/call/call.h"
+#include "interop/dlpack/export.h"
+#include "interop/dlpack/import.h"
+#include "interop/dlpack/test_producer.h"
+#include "ir/base/flags.h"
 
 namespace tracejit::interop {
 namespace {
@@ -50,7 +50,7 @@ void CallAndPullback(benchmark::State& state) {
   for (auto _ : state) {
     std::vector<Call::Input> inputs;
     inputs.push_back({Import(producer.Lend()), /*watched=*/true});
-    Call call(thread_flags, std::move(inputs), [](absl::Span<const Tensor> x) {
+    Call call(trace_state.flags, std::move(inputs), [](absl::Span<const Tensor> x) {
       return std::vector<Tensor>{{x[0].value * x[0].value, x[0].shape}};
     });
     benchmark::DoNotOptimize(Call::Finish({&call}));

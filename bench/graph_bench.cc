@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "ad/gradient.h"
-#include "ad/ops.h"
+#include "ad/sweep/gradient.h"
+#include "ad/tape/ops.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
 #include "ir/registry/graph.h"

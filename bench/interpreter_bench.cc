@@ -6,10 +6,10 @@
 #include "backends/cpu/interpreter/interpreter.h"
 #include "backends/cpu/testing/sketch.h"
 #include "benchmark/benchmark.h"
-#include "ir/kernel.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -9,11 +9,11 @@
 #include "backends/cpu/routines/routines.h"
 #include "backends/cpu/threads/thread_pool.h"
 #include "benchmark/benchmark.h"
-#include "ir/buffer.h"
-#include "ir/op.h"
-#include "ir/ref.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/op.h"
+#include "ir/base/ref.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ad/recording.h"
-#include "ad/rule.h"
-#include "ad/transform.h"
+#include "ad/sweep/transform.h"
+#include "ad/tape/recording.h"
+#include "ad/tape/rule.h"
 #include "backends/runtime/eval.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ad/value.h"
+#include "ad/tape/value.h"
 #include "freeze/script.h"
 #include "freeze/script_writer.h"
 #include "ir/registry/var.h"

@@ -13,12 +13,12 @@ using schedule::PlannedLaunch;
 // The launch that last completed a storage, by its number in the text, and what it left there.
 struct Producer {
   size_t launch = 0;
-  schedule::StepId step = schedule::kNoStep;
+  StepId step = kNoStep;
 };
 
 std::string Title(const runtime::PlanRun& run, const PlannedLaunch& launch) {
   if (launch.kernel) {
-    return absl::StrCat("kernel of ", launch.kernel->code.size(), " instructions on ",
+    return absl::StrCat("kernel of ", InstructionCount(*launch.kernel), " instructions on ",
                         run.bindings.widths[launch.width_class], " lanes");
   }
   constexpr const char* kNames[] = {"reduction along an axis", "prefix reduction", "sort",
@@ -44,7 +44,7 @@ std::string Boundary(const runtime::PlanRun& run, const PlannedLaunch& launch,
   for (const schedule::PlannedSetup& setup : launch.setups) consider(setup.source, false);
   if (latest.launch == 0) return "it has another width or stage than the launches before it";
 
-  const schedule::Step& step = run.program[latest.step];
+  const Step& step = run.program[latest.step];
   const char* need = step.op == Op::kReduce    ? "needs a reduction over all lanes of"
                      : step.op == Op::kRoutine ? "needs the result of"
                      : step.is_array()         ? "needs all the scatters of"

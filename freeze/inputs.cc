@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "ad/gradient.h"
-#include "ad/isolation.h"
-#include "ad/recording.h"
-#include "ad/tape.h"
+#include "ad/sweep/gradient.h"
+#include "ad/sweep/isolation.h"
+#include "ad/tape/recording.h"
+#include "ad/tape/tape.h"
 #include "backends/runtime/eval.h"
 #include "freeze/script.h"
 #include "freeze/script_writer.h"
-#include "ir/flags.h"
+#include "ir/base/flags.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 
@@ -85,8 +85,8 @@ uint32_t WidthClass(uint32_t width, std::vector<uint32_t>& widths) {
 }  // namespace
 
 bool CanFreezeHere() {
-  return (thread_flags & kKernelFreezing) != 0 && ScriptWriter::Current() == nullptr &&
-         trace_context.scope == nullptr && trace_context.mask == nullptr && !ad::HasEnqueued();
+  return (trace_state.flags & kKernelFreezing) != 0 && ScriptWriter::Current() == nullptr &&
+         trace_state.scope == nullptr && trace_state.mask == nullptr && !ad::HasEnqueued();
 }
 
 bool HasHistory(const ad::TapeNode& node) {
@@ -101,7 +101,7 @@ Inputs::Inputs(absl::Span<array::Array* const> roots, absl::Span<const uint32_t>
   key.reserve(32 * (roots.size() + 1));
   arrays.reserve(roots.size());
   array_numbers.reserve(roots.size());
-  Append(key, thread_flags & ~ReportingFlags(), ad::RecordingScope::AllSuspended(),
+  Append(key, trace_state.flags & ~ReportingFlags(), ad::RecordingScope::AllSuspended(),
          ad::Isolation::Current() != nullptr);
   for (array::Array* root : roots) AddArray(*root, *this);
   AddItems(*this);

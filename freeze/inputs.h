@@ -9,10 +9,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "ad/value.h"
-#include "array/array.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
+#include "ad/tape/value.h"
+#include "array/core/array.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::freeze {

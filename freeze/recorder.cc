@@ -5,16 +5,16 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "ad/gradient.h"
-#include "ad/isolation.h"
-#include "ad/recording.h"
-#include "ad/slice.h"
-#include "ad/tape.h"
-#include "ad/traversal.h"
+#include "ad/sweep/gradient.h"
+#include "ad/sweep/isolation.h"
+#include "ad/sweep/traversal.h"
+#include "ad/tape/recording.h"
+#include "ad/tape/slice.h"
+#include "ad/tape/tape.h"
 #include "backends/runtime/eval.h"
 #include "freeze/derivative.h"
 #include "freeze/script_writer.h"
-#include "ir/flags.h"
+#include "ir/base/flags.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit::freeze {
@@ -49,16 +49,16 @@ class Recorder final : private ad::TraversalObserver {
     for (const Inputs::Variable& variable : inputs.variables) {
       variable.value.tape()->ExchangeGradient(StandIn(variable.gradient));
     }
-    ad::traversal_observer = this;
-    thread_flags |= kFreezingScope;
-    flags_ = thread_flags;
+    trace_state.traversal_observer = this;
+    trace_state.flags |= kFreezingScope;
+    flags_ = trace_state.flags;
   }
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
   ~Recorder() {
-    thread_flags &= ~kFreezingScope;
-    ad::traversal_observer = nullptr;
+    trace_state.flags &= ~kFreezingScope;
+    trace_state.traversal_observer = nullptr;
     for (uint32_t i = 0; i < inputs_.leaves.size(); ++i) {
       Value& value = inputs_.leaves[i]->value;
       if (value.var() == values_[i]) value = Value(inputs_.items[i].var, value.tape());
@@ -71,7 +71,7 @@ class Recorder final : private ad::TraversalObserver {
   }
 
   Outcome Finish(const std::vector<array::ArrayRef>& results) {
-    if (thread_flags != flags_) writer_.Refuse("changes a flag and does not restore it");
+    if (trace_state.flags != flags_) writer_.Refuse("changes a flag and does not restore it");
     if (ad::HasEnqueued()) writer_.Refuse("enqueues an array and does not traverse");
     AddChanges();
     for (const array::ArrayRef& result : results) recording_->results.push_back(Number(*result));

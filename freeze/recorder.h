@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "array/array.h"
+#include "array/core/array.h"
 #include "freeze/inputs.h"
 #include "freeze/recording.h"
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "ad/ops.h"
-#include "ad/reduce.h"
-#include "array/array.h"
+#include "ad/rules/reduce.h"
+#include "ad/tape/ops.h"
+#include "array/core/array.h"
 #include "backends/runtime/transfer.h"
 #include "freeze/inputs.h"
 #include "freeze/recording.h"

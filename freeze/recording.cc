@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "ad/record.h"
-#include "ad/slice.h"
-#include "ad/tape.h"
+#include "ad/tape/record.h"
+#include "ad/tape/slice.h"
+#include "ad/tape/tape.h"
 
 namespace tracejit::freeze {
 namespace {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "array/array.h"
-#include "array/array_type.h"
+#include "array/core/array.h"
+#include "array/core/array_type.h"
 #include "freeze/derivative.h"
 #include "freeze/inputs.h"
 #include "freeze/script.h"

@@ -9,8 +9,8 @@
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/observer.h"
-#include "ir/flags.h"
-#include "ir/log.h"
+#include "ir/base/flags.h"
+#include "ir/base/log.h"
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
 
@@ -18,21 +18,21 @@ namespace tracejit::freeze {
 namespace {
 
 struct Workspace {
-  schedule::Bindings bindings;
+  Bindings bindings;
   runtime::Executor executor;
 };
 
 // Empty while in use: a buffer's owner may call back into the library.
 thread_local std::unique_ptr<Workspace> spare_workspace;
 
-void Bind(const Segment& segment, Frame& frame, schedule::Bindings& bindings) {
+void Bind(const Segment& segment, Frame& frame, Bindings& bindings) {
   bindings = segment.bindings;
   for (uint32_t& width : bindings.widths) width = frame.WidthFor(width);
   for (const uint32_t i : segment.width_constants) {
     bindings.constants[i] = frame.WidthFor(static_cast<uint32_t>(bindings.constants[i]));
   }
-  for (const schedule::StepId id : segment.overwritten) {
-    const schedule::Step& step = segment.program[id];
+  for (const StepId id : segment.overwritten) {
+    const Step& step = segment.program[id];
     Ref<Buffer>& buffer = frame.registers[segment.reads[step.index]];
     if (buffer->use_count() > 1) buffer = Duplicate(segment.program.backend, step.type, *buffer);
   }
@@ -41,7 +41,7 @@ void Bind(const Segment& segment, Frame& frame, schedule::Bindings& bindings) {
 
 void RunSegment(const Segment& segment, Frame& frame, Workspace& workspace) {
   Bind(segment, frame, workspace.bindings);
-  thread_flags = (segment.flags & ~ReportingFlags()) | (thread_flags & ReportingFlags());
+  trace_state.flags = (segment.flags & ~ReportingFlags()) | (trace_state.flags & ReportingFlags());
   runtime::Observer::NotifyRun({segment.program, workspace.bindings, segment.plan, nullptr});
   workspace.executor.Run(*segment.plan, segment.program, workspace.bindings);
   Register next = segment.first_write;
@@ -106,11 +106,11 @@ void Run(const Script& script, Frame& frame) {
   if (workspace == nullptr) workspace = std::make_unique<Workspace>();
   runtime::InterruptFlag().store(0, std::memory_order_relaxed);
   {
-    const absl::Cleanup restore = [flags = thread_flags, mode = runtime::recording_mode] {
-      thread_flags = flags;
-      runtime::recording_mode = mode;
+    const absl::Cleanup restore = [flags = trace_state.flags, mode = trace_state.recording_mode] {
+      trace_state.flags = flags;
+      trace_state.recording_mode = mode;
     };
-    runtime::recording_mode = runtime::RecordingMode::kReplayed;
+    trace_state.recording_mode = RecordingMode::kReplayed;
     const runtime::BlockingSection blocking;
     for (const Segment& segment : script.segments) RunSegment(segment, frame, *workspace);
   }

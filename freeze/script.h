@@ -10,11 +10,11 @@
 
 #include "absl/container/inlined_vector.h"
 #include "backends/runtime/plan_cache.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
+#include "ir/function/program.h"
 #include "ir/registry/var.h"
-#include "ir/schedule/program.h"
-#include "ir/type.h"
 
 namespace tracejit::freeze {
 
@@ -37,15 +37,15 @@ struct Frame {
 
 // One evaluation.
 struct Segment {
-  schedule::Program program;
-  schedule::Bindings bindings;  // Without buffers.
+  Program program;
+  Bindings bindings;  // Without buffers.
   std::shared_ptr<const runtime::LoadedPlan> plan;
   uint32_t flags = 0;
-  std::vector<Register> reads;                // For each of the bindings' buffers.
-  std::vector<schedule::StepId> overwritten;  // The kData steps that it writes in place.
-  std::vector<uint32_t> width_constants;      // The bindings' constants that are widths.
-  Register first_write = 0;                   // The plan's outputs go here and after.
-  std::vector<Register> releases;             // Nothing needs these afterwards.
+  std::vector<Register> reads;            // For each of the bindings' buffers.
+  std::vector<StepId> overwritten;        // The kData steps that it writes in place.
+  std::vector<uint32_t> width_constants;  // The bindings' constants that are widths.
+  Register first_write = 0;               // The plan's outputs go here and after.
+  std::vector<Register> releases;         // Nothing needs these afterwards.
 };
 
 // An evaluated value, or none.

@@ -4,8 +4,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "backends/runtime/host.h"
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
 #include "ir/registry/graph.h"
 #include "ir/schedule/capture.h"
 
@@ -17,22 +17,21 @@ using schedule::Capture;
 constexpr absl::string_view kHiddenArray =
     "uses an array that is not reachable from its arguments, closure, globals or `state_fn`";
 
-thread_local constinit ScriptWriter* current = nullptr;
-
 }  // namespace
 
 ScriptWriter::ScriptWriter()
-    : outer_mode_(std::exchange(runtime::recording_mode, runtime::RecordingMode::kRecorded)) {
-  trace_observer = current = this;
+    : outer_mode_(std::exchange(trace_state.recording_mode, RecordingMode::kRecorded)) {
+  trace_state.script_writer = this;
+  trace_state.observer = this;
 }
 
 ScriptWriter::~ScriptWriter() {
-  current = nullptr;
-  trace_observer = nullptr;
-  runtime::recording_mode = outer_mode_;
+  trace_state.script_writer = nullptr;
+  trace_state.observer = nullptr;
+  trace_state.recording_mode = outer_mode_;
 }
 
-ScriptWriter* ScriptWriter::Current() { return current; }
+ScriptWriter* ScriptWriter::Current() { return trace_state.script_writer; }
 
 void ScriptWriter::Refuse(absl::string_view reason) {
   if (refusal_.empty()) refusal_ = std::string(reason);
@@ -79,15 +78,15 @@ void ScriptWriter::OnRun(const runtime::PlanRun& run) {
   segment.bindings = run.bindings;
   segment.bindings.buffers.clear();
   segment.plan = run.plan;
-  segment.flags = thread_flags;
+  segment.flags = trace_state.flags;
   segment.reads.resize(run.bindings.buffers.size());
 
   std::vector<bool> varies(run.program.size());
   bool has_loops = false;
   bool any_varies = false;
-  for (schedule::StepId id = 0; id < run.program.size(); ++id) {
-    const schedule::Step& step = run.program[id];
-    for (const schedule::StepId operand : run.program.operands(id)) {
+  for (StepId id = 0; id < run.program.size(); ++id) {
+    const Step& step = run.program[id];
+    for (const StepId operand : run.program.operands(id)) {
       if (varies[operand]) varies[id] = true;
     }
     has_loops |= step.op == Op::kLoop;
@@ -95,7 +94,7 @@ void ScriptWriter::OnRun(const runtime::PlanRun& run) {
       segment.reads[step.index] = Find(run.capture->id_of(id));
       varies[id] = origins_[segment.reads[step.index]].varies;
       any_varies |= varies[id];
-      if ((step.flags & schedule::Step::kDonated) != 0) segment.overwritten.push_back(id);
+      if ((step.flags & Step::kDonated) != 0) segment.overwritten.push_back(id);
     } else if (step.op == Op::kArgument && step.mode == kHoldsWidth) {
       segment.width_constants.push_back(step.index);
     } else if (step.op == Op::kArgument) {

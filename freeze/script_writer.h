@@ -74,7 +74,7 @@ class ScriptWriter final : private TraceObserver, private runtime::Observer {
   bool pins_all_ = false;
   Script script_;
   std::string refusal_;
-  runtime::RecordingMode outer_mode_;
+  RecordingMode outer_mode_;
 };
 
 }  // namespace tracejit::freeze

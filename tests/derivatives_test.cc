@@ -5,16 +5,16 @@
 #include <thread>
 #include <vector>
 
-#include "ad/control_flow.h"
-#include "ad/gradient.h"
-#include "ad/memory.h"
-#include "ad/ops.h"
-#include "ad/reduce.h"
-#include "ad/tape.h"
-#include "ad/transform.h"
+#include "ad/function/control_flow.h"
+#include "ad/rules/memory.h"
+#include "ad/rules/reduce.h"
+#include "ad/sweep/gradient.h"
+#include "ad/sweep/transform.h"
+#include "ad/tape/ops.h"
+#include "ad/tape/tape.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 

@@ -8,13 +8,13 @@ cc_library(
     srcs = ["matrix.cc"],
     hdrs = ["matrix.h"],
     implementation_deps = [
-        "//array:convert",
-        "//array:create",
-        "//array:elementwise",
-        "//ir:error",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:elementwise",
+        "//ir/base:error",
         "@absl",
     ],
-    deps = ["//array"],
+    deps = ["//array/core:array"],
 )
 
 cc_library(
@@ -22,13 +22,13 @@ cc_library(
     srcs = ["hypercomplex.cc"],
     hdrs = ["hypercomplex.h"],
     implementation_deps = [
-        "//ad:ops",
-        "//array:convert",
-        "//array:elementwise",
+        "//ad/tape:ops",
+        "//array/core:convert",
+        "//array/core:elementwise",
     ],
     deps = [
-        "//array",
-        "//ir:op",
+        "//array/core:array",
+        "//ir/base:op",
     ],
 )
 
@@ -39,14 +39,14 @@ cc_library(
     implementation_deps = [
         ":hypercomplex",
         ":matrix",
-        "//ad:ops",
-        "//array:convert",
-        "//array:create",
-        "//array:elementwise",
-        "//ir:error",
+        "//ad/tape:ops",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:elementwise",
+        "//ir/base:error",
     ],
     deps = [
-        "//array",
-        "//ir:op",
+        "//array/core:array",
+        "//ir/base:op",
     ],
 )

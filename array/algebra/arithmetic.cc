@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "ad/ops.h"
+#include "ad/tape/ops.h"
 #include "array/algebra/hypercomplex.h"
 #include "array/algebra/matrix.h"
-#include "array/convert.h"
-#include "array/create.h"
-#include "array/elementwise.h"
-#include "ir/error.h"
+#include "array/core/convert.h"
+#include "array/core/create.h"
+#include "array/core/elementwise.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include "absl/strings/string_view.h"
-#include "array/array.h"
-#include "ir/op.h"
+#include "array/core/array.h"
+#include "ir/base/op.h"
 
 namespace tracejit::array {
 

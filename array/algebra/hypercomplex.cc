@@ -3,9 +3,9 @@
 #include <numbers>
 #include <optional>
 
-#include "ad/ops.h"
-#include "array/convert.h"
-#include "array/elementwise.h"
+#include "ad/tape/ops.h"
+#include "array/core/convert.h"
+#include "array/core/elementwise.h"
 
 namespace tracejit::array {
 namespace {

@@ -3,8 +3,8 @@
 #ifndef ARRAY_ALGEBRA_HYPERCOMPLEX_H_
 #define ARRAY_ALGEBRA_HYPERCOMPLEX_H_
 
-#include "array/array.h"
-#include "ir/op.h"
+#include "array/core/array.h"
+#include "ir/base/op.h"
 
 namespace tracejit::array {
 

@@ -4,10 +4,10 @@
 #include <cstdint>
 
 #include "absl/container/flat_hash_map.h"
-#include "array/convert.h"
-#include "array/create.h"
-#include "array/elementwise.h"
-#include "ir/error.h"
+#include "array/core/convert.h"
+#include "array/core/create.h"
+#include "array/core/elementwise.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {

@@ -3,7 +3,7 @@
 #ifndef ARRAY_ALGEBRA_MATRIX_H_
 #define ARRAY_ALGEBRA_MATRIX_H_
 
-#include "array/array.h"
+#include "array/core/array.h"
 
 namespace tracejit::array {
 

@@ -8,10 +8,10 @@ cc_library(
     srcs = ["state.cc"],
     hdrs = ["state.h"],
     implementation_deps = [
-        "//ad:ops",
-        "//ir:error",
+        "//ad/tape:ops",
+        "//ir/base:error",
     ],
-    deps = ["//array"],
+    deps = ["//array/core:array"],
 )
 
 cc_library(
@@ -19,8 +19,8 @@ cc_library(
     srcs = ["branches.cc"],
     hdrs = ["branches.h"],
     implementation_deps = [
-        "//ad:ops",
-        "//ir:error",
+        "//ad/tape:ops",
+        "//ir/base:error",
         "//ir/registry:scope",
         "//ir/trace:builder",
         "//ir/trace:memory",
@@ -28,8 +28,8 @@ cc_library(
     ],
     deps = [
         ":state",
-        "//ad:control_flow",
-        "//ad:traversal",
+        "//ad/function:control_flow",
+        "//ad/sweep:traversal",
     ],
 )
 
@@ -38,12 +38,12 @@ cc_library(
     srcs = ["symbolic_loop.cc"],
     hdrs = ["symbolic_loop.h"],
     implementation_deps = [
-        "//ad:ops",
-        "//ir:error",
+        "//ad/tape:ops",
+        "//ir/base:error",
     ],
     deps = [
         ":state",
-        "//ad:control_flow",
+        "//ad/function:control_flow",
     ],
 )
 
@@ -52,20 +52,20 @@ cc_library(
     srcs = ["evaluated_loop.cc"],
     hdrs = ["evaluated_loop.h"],
     implementation_deps = [
-        "//ad:memory",
-        "//ad:ops",
+        "//ad/rules:memory",
+        "//ad/tape:ops",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",
-        "//ir:error",
-        "//ir:routine",
+        "//ir/base:error",
+        "//ir/base:routine",
         "//ir/trace:builder",
         "//ir/trace:memory",
     ],
     deps = [
         ":state",
-        "//ad:access_log",
-        "//ad:control_flow",
-        "//ad:traversal",
+        "//ad/function:control_flow",
+        "//ad/rules:access_log",
+        "//ad/sweep:traversal",
         "//ir/registry:scope",
     ],
 )

@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "ad/ops.h"
-#include "ir/error.h"
+#include "ad/tape/ops.h"
+#include "ir/base/error.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
@@ -18,7 +18,7 @@ namespace {
 using ad::MaskedRegion;
 
 bool UsableHere(const ad::Value& value) {
-  return Scope::Within(trace_context.scope, value.var().scope());
+  return Scope::Within(trace_state.scope, value.var().scope());
 }
 
 // The newest of `values`, if they are one array that the arms at most scattered to.

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ad/control_flow.h"
-#include "ad/isolation.h"
+#include "ad/function/control_flow.h"
+#include "ad/sweep/isolation.h"
 #include "array/control/state.h"
 
 namespace tracejit::array {

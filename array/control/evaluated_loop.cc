@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <utility>
 
-#include "ad/memory.h"
-#include "ad/ops.h"
+#include "ad/rules/memory.h"
+#include "ad/tape/ops.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
-#include "ir/error.h"
-#include "ir/routine.h"
+#include "ir/base/error.h"
+#include "ir/base/routine.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 
@@ -26,9 +26,9 @@ EvaluatedLoop::EvaluatedLoop(const Arrays& state, std::vector<std::string> names
     : entry_(kCall, entry),
       compress_(compress),
       // A symbolic branch is only a mask, so its values can be evaluated after all.
-      context_(trace_context.scope, trace_context.mask != nullptr ? *trace_context.mask : Var(),
-               trace_context.lenient || trace_context.scope != nullptr) {
-  if (Scope::BodyOf(trace_context.scope) != nullptr) {
+      context_(trace_state.scope, trace_state.mask != nullptr ? *trace_state.mask : Var(),
+               trace_state.strict && trace_state.scope == nullptr) {
+  if (Scope::BodyOf(trace_state.scope) != nullptr) {
     Fail(ErrorKind::kRuntime, kCall,
          ": a loop in evaluated mode cannot run inside a symbolic loop, whose values are not known "
          "yet. Give both the same mode.");

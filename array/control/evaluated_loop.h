@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "ad/access_log.h"
-#include "ad/control_flow.h"
-#include "ad/isolation.h"
+#include "ad/function/control_flow.h"
+#include "ad/rules/access_log.h"
+#include "ad/sweep/isolation.h"
 #include "array/control/state.h"
 #include "ir/registry/scope.h"
 

@@ -3,8 +3,8 @@
 #include <cstddef>
 
 #include "absl/algorithm/container.h"
-#include "ad/ops.h"
-#include "ir/error.h"
+#include "ad/tape/ops.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {

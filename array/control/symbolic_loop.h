@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ad/control_flow.h"
+#include "ad/function/control_flow.h"
 #include "array/control/state.h"
 
 namespace tracejit::array {

@@ -21,13 +21,13 @@ cc_library(
     srcs = ["snapshot.cc"],
     hdrs = ["snapshot.h"],
     implementation_deps = [
-        "//ad:tape",
-        "//ir:scalar",
+        "//ad/tape",
+        "//ir/base:scalar",
         "//ir/registry:graph",
         "//ir/trace:builder",
     ],
     deps = [
         ":listing",
-        "//ad:tape",
+        "//ad/tape",
     ],
 )

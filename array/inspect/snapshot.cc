@@ -10,9 +10,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "ad/tape.h"
+#include "ad/tape/tape.h"
+#include "ir/base/scalar.h"
 #include "ir/registry/graph.h"
-#include "ir/scalar.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ad/value.h"
+#include "ad/tape/value.h"
 #include "array/inspect/listing.h"
 
 namespace tracejit::array {

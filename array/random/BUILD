@@ -8,15 +8,15 @@ cc_library(
     srcs = ["variates.cc"],
     hdrs = ["variates.h"],
     implementation_deps = [
-        "//ad:ops",
-        "//ir:op",
-        "//ir:scalar",
+        "//ad/tape:ops",
+        "//ir/base:op",
+        "//ir/base:scalar",
         "//ir/trace:builder",
     ],
     visibility = ["//visibility:private"],
     deps = [
-        "//ad:tape",
-        "//ir:type",
+        "//ad/tape",
+        "//ir/base:type",
     ],
 )
 
@@ -26,13 +26,13 @@ cc_library(
     hdrs = ["pcg32.h"],
     implementation_deps = [
         ":variates",
-        "//ad:ops",
-        "//ir:op",
+        "//ad/tape:ops",
+        "//ir/base:op",
         "//ir/trace:builder",
     ],
     deps = [
-        "//ad:tape",
-        "//ir:type",
+        "//ad/tape",
+        "//ir/base:type",
     ],
 )
 
@@ -42,11 +42,11 @@ cc_library(
     hdrs = ["philox.h"],
     implementation_deps = [
         ":variates",
-        "//ad:ops",
+        "//ad/tape:ops",
     ],
     deps = [
-        "//ad:tape",
-        "//ir:type",
+        "//ad/tape",
+        "//ir/base:type",
     ],
 )
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "ad/ops.h"
+#include "ad/tape/ops.h"
 #include "array/random/variates.h"
-#include "ir/op.h"
+#include "ir/base/op.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {

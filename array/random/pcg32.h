@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "ad/value.h"
-#include "ir/type.h"
+#include "ad/tape/value.h"
+#include "ir/base/type.h"
 
 namespace tracejit::array {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ad/ops.h"
+#include "ad/tape/ops.h"
 #include "array/random/variates.h"
 
 namespace tracejit::array {

@@ -6,8 +6,8 @@
 #include <array>
 #include <vector>
 
-#include "ad/value.h"
-#include "ir/type.h"
+#include "ad/tape/value.h"
+#include "ir/base/type.h"
 
 namespace tracejit::array {
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <numbers>
 
-#include "ad/ops.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
+#include "ad/tape/ops.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {

@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "ad/value.h"
-#include "ir/type.h"
+#include "ad/tape/value.h"
+#include "ir/base/type.h"
 
 namespace tracejit::array {
 

@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <limits>
 
-#include "ad/access.h"
+#include "ad/function/access.h"
 #include "array/tensor/components.h"
 #include "array/tensor/reduce.h"
 #include "array/tensor/view.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/range_check.h"
 

@@ -1,4 +1,4 @@
-// A user's gathers and scatters of flat and nested arrays, under the rules of ad/access.h.
+// A user's gathers and scatters of flat and nested arrays, under the rules of ad/function/access.h.
 //
 // A nested array is either accessed leaf by leaf, or packed in a flat one: with n leaves, leaf k of
 // element i lies at i * n + k.
@@ -10,9 +10,9 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "array/array.h"
-#include "array/array_type.h"
-#include "ir/op.h"
+#include "array/core/array.h"
+#include "array/core/array_type.h"
+#include "ir/base/op.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::array {

@@ -5,11 +5,11 @@
 #include <string>
 #include <utility>
 
-#include "ad/ops.h"
-#include "ad/rule.h"
+#include "ad/tape/ops.h"
+#include "ad/tape/rule.h"
 #include "backends/runtime/transfer.h"
-#include "ir/error.h"
-#include "ir/op.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 

@@ -9,7 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ad/value.h"
+#include "ad/tape/value.h"
 #include "array/tensor/view.h"
 
 namespace tracejit::array {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 

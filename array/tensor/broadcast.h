@@ -7,8 +7,8 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ad/value.h"
-#include "array/array.h"
+#include "ad/tape/value.h"
+#include "array/core/array.h"
 #include "array/tensor/view.h"
 
 namespace tracejit::array {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "backends/runtime/transfer.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {

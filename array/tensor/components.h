@@ -9,9 +9,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ad/value.h"
-#include "array/array.h"
-#include "array/array_type.h"
+#include "ad/tape/value.h"
+#include "array/core/array.h"
+#include "array/core/array_type.h"
 
 namespace tracejit::array {
 

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "ad/memory.h"
-#include "ad/ops.h"
+#include "ad/rules/memory.h"
+#include "ad/tape/ops.h"
 #include "backends/runtime/transfer.h"
-#include "ir/error.h"
-#include "ir/op.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 

@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "absl/strings/string_view.h"
-#include "ad/value.h"
+#include "ad/tape/value.h"
 #include "array/tensor/view.h"
 
 namespace tracejit::array {

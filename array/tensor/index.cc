@@ -6,13 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "ad/access.h"
-#include "ad/memory.h"
-#include "ad/ops.h"
+#include "ad/function/access.h"
+#include "ad/rules/memory.h"
+#include "ad/tape/ops.h"
 #include "array/tensor/broadcast.h"
 #include "array/tensor/scan.h"
-#include "ir/error.h"
-#include "ir/op.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
@@ -187,14 +187,14 @@ class Selection {
 
 Array& StorageOf(Array& array) { return array.type().is_tensor() ? array.storage() : array; }
 
-bool InControlFlow() { return trace_context.scope != nullptr || trace_context.mask != nullptr; }
+bool InControlFlow() { return trace_state.scope != nullptr || trace_state.mask != nullptr; }
 
 ad::Value ReadSelection(const Selection& selection, Array& storage, bool flat) {
   if (!selection.has_arrays()) return Read(storage.value, selection.view());
   Var mask = trace::True(storage.type().backend());
   // In a loop or a branch, an array of indices is a gather by the running lanes. A tensor's shape
   // is fixed, so it can follow them only if it has one element for each.
-  const uint32_t running = trace_context.mask != nullptr ? trace_context.mask->width() : 1;
+  const uint32_t running = trace_state.mask != nullptr ? trace_state.mask->width() : 1;
   const bool by_lanes = InControlFlow() && (flat || running == 1 || running == selection.count());
   if (by_lanes) mask = trace::RunningLanes(mask);
   const Var positions = selection.Locate(Access::kGather, mask);

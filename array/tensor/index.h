@@ -9,9 +9,9 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "array/array.h"
+#include "array/core/array.h"
 #include "array/tensor/view.h"
-#include "ir/type.h"
+#include "ir/base/type.h"
 
 namespace tracejit::array {
 

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <utility>
 
-#include "ad/ops.h"
-#include "ad/reduce.h"
+#include "ad/rules/reduce.h"
+#include "ad/tape/ops.h"
 #include "array/tensor/broadcast.h"
-#include "ir/error.h"
-#include "ir/routine.h"
+#include "ir/base/error.h"
+#include "ir/base/routine.h"
 
 namespace tracejit::array {
 namespace {

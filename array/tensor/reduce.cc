@@ -6,14 +6,14 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "ad/ops.h"
-#include "ad/reduce.h"
-#include "array/convert.h"
-#include "array/elementwise.h"
+#include "ad/rules/reduce.h"
+#include "ad/tape/ops.h"
+#include "array/core/convert.h"
+#include "array/core/elementwise.h"
 #include "array/tensor/components.h"
-#include "ir/error.h"
-#include "ir/routine.h"
-#include "ir/scalar.h"
+#include "ir/base/error.h"
+#include "ir/base/routine.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {
@@ -190,7 +190,8 @@ ArrayRef Mean(absl::string_view call, const Array& array, AxisSet axes, bool kee
   if (element == Type::kFloat16) {
     return WithElement(*Mean(call, *WithElement(array, Type::kFloat32), axes, keepdims), element);
   }
-  if (trace_observer != nullptr && array.type().is_flat() && array.type().is_jit() && axes == 1) {
+  if (trace_state.observer != nullptr && array.type().is_flat() && array.type().is_jit() &&
+      axes == 1) {
     // A replay may change the number of lanes.
     const Var lanes =
         trace::WidthArgument(array.type().backend(), Extent::Free(array.value.free_width()));

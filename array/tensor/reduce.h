@@ -10,10 +10,10 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ad/value.h"
-#include "array/array.h"
+#include "ad/tape/value.h"
+#include "array/core/array.h"
 #include "array/tensor/view.h"
-#include "ir/op.h"
+#include "ir/base/op.h"
 
 namespace tracejit::array {
 

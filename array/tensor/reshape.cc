@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "array/convert.h"
-#include "array/create.h"
+#include "array/core/convert.h"
+#include "array/core/create.h"
 #include "array/tensor/assemble.h"
 #include "array/tensor/components.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "array/array.h"
-#include "array/array_type.h"
+#include "array/core/array.h"
+#include "array/core/array_type.h"
 #include "array/tensor/view.h"
 
 namespace tracejit::array {

@@ -4,16 +4,16 @@
 #include <cstddef>
 #include <utility>
 
-#include "ad/memory.h"
-#include "ad/ops.h"
-#include "ad/reduce.h"
+#include "ad/rules/memory.h"
+#include "ad/rules/reduce.h"
+#include "ad/tape/ops.h"
 #include "array/tensor/components.h"
 #include "array/tensor/reduce.h"
 #include "array/tensor/view.h"
 #include "backends/runtime/transfer.h"
-#include "ir/error.h"
-#include "ir/routine.h"
-#include "ir/scalar.h"
+#include "ir/base/error.h"
+#include "ir/base/routine.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 

@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include "absl/strings/string_view.h"
-#include "ad/value.h"
-#include "array/array.h"
-#include "ir/op.h"
+#include "ad/tape/value.h"
+#include "array/core/array.h"
+#include "ir/base/op.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::array {

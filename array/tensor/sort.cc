@@ -1,8 +1,8 @@
 #include "array/tensor/sort.h"
 
-#include "ad/memory.h"
-#include "ir/op.h"
-#include "ir/routine.h"
+#include "ad/rules/memory.h"
+#include "ir/base/op.h"
+#include "ir/base/routine.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 

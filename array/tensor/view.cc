@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "ad/memory.h"
-#include "ad/ops.h"
-#include "array/layout.h"
-#include "ir/error.h"
-#include "ir/op.h"
+#include "ad/rules/memory.h"
+#include "ad/tape/ops.h"
+#include "array/core/layout.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {

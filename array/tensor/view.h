@@ -8,10 +8,10 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ad/value.h"
-#include "array/array.h"
+#include "ad/tape/value.h"
+#include "array/core/array.h"
+#include "ir/base/type.h"
 #include "ir/registry/var.h"
-#include "ir/type.h"
 
 namespace tracejit::array {
 

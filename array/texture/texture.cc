@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "ad/access.h"
-#include "ad/ops.h"
-#include "array/array.h"
-#include "ir/error.h"
-#include "ir/flags.h"
-#include "ir/op.h"
+#include "ad/function/access.h"
+#include "ad/tape/ops.h"
+#include "array/core/array.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
+#include "ir/base/op.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
 

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ad/slot.h"
-#include "ad/value.h"
-#include "ir/ref.h"
+#include "ad/tape/slot.h"
+#include "ad/tape/value.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
 #include "ir/registry/var.h"
-#include "ir/type.h"
 
 namespace tracejit::array {
 

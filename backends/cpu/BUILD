@@ -12,9 +12,9 @@ cc_library(
     name = "kernel_call",
     hdrs = ["kernel_call.h"],
     deps = [
-        "//ir:kernel",
-        "//ir:op",
-        "//ir:type",
+        "//ir/base:op",
+        "//ir/base:type",
+        "//ir/kernel",
     ],
 )
 
@@ -25,7 +25,7 @@ cc_library(
     deps = [
         ":kernel_call",
         "//backends/cpu/simd:instruction_set",
-        "//ir:kernel",
+        "//ir/kernel",
     ],
 )
 
@@ -58,7 +58,7 @@ cc_library(
         "-O3",
         "-fno-trapping-math",
     ],
-    implementation_deps = ["//ir:primitives"],
+    implementation_deps = ["//ir/base:primitives"],
     deps = [
         "//backends:backend",
         "//backends/cpu/threads:thread_pool",
@@ -73,8 +73,8 @@ cc_library(
         ":elements",
         "//backends/cpu/memory:allocator",
         "//backends/cpu/threads:float_environment",
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
     ],
     deps = [
         ":kernel_call",
@@ -96,7 +96,7 @@ cc_library(
         "//backends/cpu/compiler:compiled_kernel",
         "//backends/cpu/compiler:layout",
         "//backends/cpu/interpreter",
-        "//ir:error",
+        "//ir/base:error",
     ],
     deps = [
         "//backends:backend",
@@ -204,7 +204,7 @@ cc_test(
         "//backends/cpu/testing:kernel_builder",
         "//backends/cpu/testing:sample_kernels",
         "//backends/llvm:linker",
-        "//ir:error",
+        "//ir/base:error",
         "@gtest",
     ],
 )
@@ -215,7 +215,7 @@ cc_test(
     deps = [
         ":cpu_backend",
         "//backends/cpu/testing:sample_kernels",
-        "//ir:scalar",
+        "//ir/base:scalar",
         "@gtest",
     ],
 )

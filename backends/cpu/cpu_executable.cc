@@ -16,7 +16,7 @@
 #include "backends/cpu/kernel_profile.h"
 #include "backends/cpu/launcher.h"
 #include "backends/cpu/lazy_code.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/thread_pool.h"
 #include "backends/disk_cache/disk_cache.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

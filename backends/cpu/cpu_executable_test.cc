@@ -18,8 +18,8 @@
 #include "backends/llvm/linker.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/error.h"
-#include "ir/scalar.h"
+#include "ir/base/error.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 

@@ -18,9 +18,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "ir/kernel.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

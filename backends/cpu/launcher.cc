@@ -10,8 +10,8 @@
 #include "backends/cpu/elements.h"
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/threads/float_environment.h"
-#include "ir/error.h"
-#include "ir/scalar.h"
+#include "ir/base/error.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

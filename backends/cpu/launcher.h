@@ -10,7 +10,7 @@
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/kernel_profile.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

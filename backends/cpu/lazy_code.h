@@ -11,7 +11,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/compiler/compiled_kernel.h"
 #include "backends/disk_cache/disk_cache.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

@@ -12,7 +12,7 @@
 #include "backends/cpu/testing/kernel_builder.h"
 #include "backends/cpu/testing/sample_kernels.h"
 #include "gtest/gtest.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -1,4 +1,4 @@
-// Every primitive op on every type, against ir/scalar.h.
+// Every primitive op on every type, against ir/base/scalar.h.
 
 #include <cmath>
 #include <vector>
@@ -6,7 +6,7 @@
 #include "backends/cpu/testing/comparison.h"
 #include "backends/cpu/testing/kernel_builder.h"
 #include "gtest/gtest.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -12,7 +12,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//ir:error",
+        "//ir/base:error",
         "@cuda",
     ],
 )
@@ -32,7 +32,7 @@ cc_library(
         ":device",
         "//backends:async",
         "//backends:backend",
-        "//ir:error",
+        "//ir/base:error",
     ],
 )
 
@@ -58,7 +58,7 @@ cc_library(
     implementation_deps = [
         "//backends/disk_cache",
         "//backends/llvm:compiler",
-        "//ir:error",
+        "//ir/base:error",
     ],
     deps = [
         ":device",
@@ -74,7 +74,7 @@ cc_library(
     hdrs = ["devices.h"],
     implementation_deps = [
         "//backends/cuda/routines:workshop",
-        "//ir:error",
+        "//ir/base:error",
     ],
     visibility = [
         "//:upper_layers",

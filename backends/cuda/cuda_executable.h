@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "backends/async.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cuda {
 

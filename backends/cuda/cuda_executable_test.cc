@@ -15,7 +15,7 @@
 #include "backends/cuda/testing/harness.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cuda {
 namespace {

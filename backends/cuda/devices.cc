@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/cuda/routines/workshop.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cuda {
 namespace {

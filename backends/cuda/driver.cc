@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "absl/strings/str_cat.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "backends/async.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cuda {
 namespace {

@@ -14,9 +14,9 @@
 #include "absl/types/span.h"
 #include "backends/backend.h"
 #include "backends/cuda/device.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cuda {
 

@@ -14,7 +14,7 @@
 #include "backends/cuda/source_digest.h"
 #include "backends/disk_cache/disk_cache.h"
 #include "backends/llvm/compiler.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cuda {
 namespace {

@@ -22,7 +22,7 @@ cc_library(
     srcs = ["builder.cc"],
     hdrs = ["builder.h"],
     deps = [
-        "//ir:type",
+        "//ir/base:type",
         "@llvm",
     ],
 )
@@ -33,8 +33,8 @@ cc_library(
     hdrs = ["arithmetic.h"],
     deps = [
         ":builder",
-        "//ir:error",
-        "//ir:op",
+        "//ir/base:error",
+        "//ir/base:op",
     ],
 )
 
@@ -46,7 +46,7 @@ cc_library(
     deps = [
         ":arithmetic",
         ":builder",
-        "//ir:kernel",
+        "//ir/kernel",
     ],
 )
 
@@ -71,7 +71,7 @@ cc_library(
     implementation_deps = [
         ":gate",
         ":reserve",
-        "//ir:error",
+        "//ir/base:error",
         "@llvm",
     ],
 )
@@ -84,7 +84,7 @@ cc_library(
         ":compiler",
         ":gate",
         ":reserve",
-        "//ir:error",
+        "//ir/base:error",
         "@llvm",
     ],
 )
@@ -96,7 +96,7 @@ cc_test(
         ":builder",
         ":compiler",
         ":linker",
-        "//ir:error",
+        "//ir/base:error",
         "@gtest",
     ],
 )

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/PatternMatch.h"
 

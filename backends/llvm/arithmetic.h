@@ -1,11 +1,12 @@
-// The primitive ops in LLVM IR, with the bits that ir/op.h defines, for scalars and vectors alike.
+// The primitive ops in LLVM IR, with the bits that ir/base/op.h defines, for scalars and vectors
+// alike.
 
 #ifndef BACKENDS_LLVM_ARITHMETIC_H_
 #define BACKENDS_LLVM_ARITHMETIC_H_
 
 #include "backends/llvm/builder.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::codegen {
 

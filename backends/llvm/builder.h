@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "ir/type.h"
+#include "ir/base/type.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/IRBuilder.h"

@@ -9,7 +9,7 @@
 
 #include "backends/llvm/gate.h"
 #include "backends/llvm/reserve.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"

@@ -6,7 +6,7 @@
 #include "backends/llvm/builder.h"
 #include "backends/llvm/linker.h"
 #include "gtest/gtest.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backends/llvm/builder.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "llvm/ADT/SmallVector.h"
 
 namespace tracejit::codegen {

@@ -11,7 +11,7 @@
 #include "backends/llvm/compiler.h"
 #include "backends/llvm/gate.h"
 #include "backends/llvm/reserve.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"

@@ -13,8 +13,8 @@
 #include "backends/runtime/host.h"
 #include "backends/runtime/observer.h"
 #include "backends/runtime/plan_cache.h"
-#include "ir/error.h"
-#include "ir/log.h"
+#include "ir/base/error.h"
+#include "ir/base/log.h"
 #include "ir/registry/scope.h"
 #include "ir/schedule/capture.h"
 #include "ir/trace/builder.h"
@@ -43,7 +43,7 @@ const bool kForkSafe = pthread_atfork(nullptr, nullptr, [] { Capture::AbandonAll
 
 void CheckEvaluable(const Var& var) {
   if (var.scope() == nullptr) return;
-  if (trace_context.lenient && Scope::BodyOf(var.scope()) == nullptr) return;
+  if (!trace_state.strict && Scope::BodyOf(var.scope()) == nullptr) return;
   UsableScope(var.scope());
   Fail(ErrorKind::kRuntime,
        "tracejit: a symbolic value cannot be evaluated or read inside the loop or branch that "
@@ -98,7 +98,7 @@ bool Eval(absl::Span<const Var> vars) {
     if (vars[i].scope() != nullptr) {
       // The argument of a branch stands for an array that is there to be evaluated.
       if (unwrapped.empty()) unwrapped.assign(vars.begin(), vars.end());
-      if (!trace_context.lenient) unwrapped[i] = trace::Unwrap(vars[i]);
+      if (trace_state.strict) unwrapped[i] = trace::Unwrap(vars[i]);
       CheckEvaluable(unwrapped[i]);
     }
     if (!vars[i].is_literal()) backends |= 1U << static_cast<int>(vars[i].backend());

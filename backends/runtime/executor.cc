@@ -9,14 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "backends/registry.h"
 #include "backends/runtime/host.h"
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::runtime {
 namespace {
 
-using schedule::kNoStep;
+using kNoStep;
 using schedule::kNoStorage;
 using schedule::PlannedLaunch;
 using schedule::StorageId;
@@ -37,7 +37,7 @@ Tier ChosenTier() {
 }  // namespace
 
 void Executor::Allocate(StorageId storage) {
-  const schedule::Step& step = (*program_)[loaded_->plan.storages[storage]];
+  const Step& step = (*program_)[loaded_->plan.storages[storage]];
   const uint64_t count = uint64_t{bindings_->widths[step.width_class]} * std::max(step.length, 1U);
   owned_[storage] = backend_->Allocate(step.type, trace::CheckedWidth(count));
   storages_[storage] = owned_[storage].get();
@@ -94,7 +94,7 @@ void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Hist
   entry->executable = kernel.executable;
   entry->hash = absl::StrCat(absl::Hex(kernel.fingerprint[0], absl::kZeroPad16),
                              absl::Hex(kernel.fingerprint[1], absl::kZeroPad16));
-  entry->operation_count = static_cast<uint32_t>(kernel.kernel->code.size());
+  entry->operation_count = static_cast<uint32_t>(InstructionCount(*kernel.kernel));
   entry->cache_hit = was_launched;
   entry->report = report;
 }
@@ -192,8 +192,7 @@ void Executor::MarkFaults() try {
   throw;
 }
 
-void Executor::Run(const LoadedPlan& loaded, const schedule::Program& program,
-                   const schedule::Bindings& bindings) {
+void Executor::Run(const LoadedPlan& loaded, const Program& program, const Bindings& bindings) {
   loaded_ = &loaded;
   program_ = &program;
   bindings_ = &bindings;
@@ -207,7 +206,7 @@ void Executor::Run(const LoadedPlan& loaded, const schedule::Program& program,
   pending_.clear();
   owned_.resize(plan.storages.size());
   storages_.clear();
-  for (const schedule::StepId id : plan.storages) {
+  for (const StepId id : plan.storages) {
     storages_.push_back(program[id].op == Op::kData ? bindings.buffers[program[id].index]
                                                     : nullptr);
   }

@@ -13,9 +13,9 @@
 #include "backends/runtime/faults.h"
 #include "backends/runtime/history.h"
 #include "backends/runtime/plan_cache.h"
-#include "ir/log.h"
+#include "ir/base/log.h"
+#include "ir/function/program.h"
 #include "ir/schedule/capture.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::runtime {
 
@@ -24,8 +24,7 @@ class Executor {
  public:
   // Leaves the plan's results in outputs(). If it throws, outputs() has what must be kept so that
   // nothing is lost: nothing at all, unless a donated input has been overwritten.
-  void Run(const LoadedPlan& loaded, const schedule::Program& program,
-           const schedule::Bindings& bindings);
+  void Run(const LoadedPlan& loaded, const Program& program, const Bindings& bindings);
 
   std::vector<schedule::Output>& outputs() { return outputs_; }
   // To be logged once that can do no harm.
@@ -34,7 +33,7 @@ class Executor {
  private:
   // What a storage holds after a failure.
   struct Contents {
-    schedule::StepId step = schedule::kNoStep;
+    StepId step = kNoStep;
     bool is_torn = false;
   };
 
@@ -46,8 +45,8 @@ class Executor {
   void MarkFaults();
 
   const LoadedPlan* loaded_ = nullptr;
-  const schedule::Program* program_ = nullptr;
-  const schedule::Bindings* bindings_ = nullptr;
+  const Program* program_ = nullptr;
+  const Bindings* bindings_ = nullptr;
   Backend* backend_ = nullptr;
   bool is_async_ = false;
   bool has_written_ = false;  // The current launch has run its kernel.

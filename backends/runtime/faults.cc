@@ -11,14 +11,13 @@
 
 #include "absl/functional/function_ref.h"
 #include "backends/runtime/host.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/schedule/dataflow.h"
 #include "ir/trace/range_check.h"
 
 namespace tracejit::runtime {
 namespace {
 
-using schedule::StepId;
 using Message = std::shared_ptr<const std::string>;
 
 // Made in advance, since it is needed when memory has run out.
@@ -26,17 +25,22 @@ const Message* const kLost = new Message(std::make_shared<const std::string>(
     "tracejit: this array depends on a scatter that was under way when an evaluation failed or was "
     "interrupted, or when another thread forked, so its contents are lost. Compute it again."));
 
+std::string Describe(const Program& program, absl::Span<const Bits> constants, const Fault& fault) {
+  const Step& step = program[fault.site.step];
+  const auto index = static_cast<uint32_t>(fault.report);
+  const Bits size = constants[program[program.operands(fault.site.step)[1]].index];
+  return trace::DescribeFault(static_cast<Access>(step.mode), index, static_cast<uint32_t>(size),
+                              constants[step.index]);
+}
+
 // Gives each step's message. `input` gives that of a buffer, by its place in the bindings.
-std::vector<Message> Propagate(const schedule::Program& program, absl::Span<const Bits> constants,
+std::vector<Message> Propagate(const Program& program, absl::Span<const Bits> constants,
                                absl::Span<const Fault> faults,
                                absl::FunctionRef<Message(uint32_t)> input) {
   std::vector<Message> messages(program.size());
   for (const Fault& fault : faults) {
-    const schedule::Step& check = program[fault.check];
-    const Bits size = constants[program[program.operands(fault.check)[1]].index];
-    messages[fault.check] = std::make_shared<const std::string>(
-        trace::DescribeFault(static_cast<Access>(check.mode), fault.index,
-                             static_cast<uint32_t>(size), constants[check.index]));
+    messages[fault.site.step] =
+        std::make_shared<const std::string>(Describe(program, constants, fault));
   }
 
   bool changed = true;
@@ -47,7 +51,7 @@ std::vector<Message> Propagate(const schedule::Program& program, absl::Span<cons
   };
   while (std::exchange(changed, false)) {
     for (StepId id = 0; id < program.size(); ++id) {
-      const schedule::Step& step = program[id];
+      const Step& step = program[id];
       if (step.op == Op::kData) messages[id] = input(step.index);
       if (step.op == Op::kLoop) {
         // The loop's own step stands for its trip count.
@@ -73,7 +77,7 @@ std::vector<Message> Propagate(const schedule::Program& program, absl::Span<cons
 
 // An evaluation whose outputs are yet to be marked.
 struct OpenCase {
-  schedule::Program program;
+  Program program;
   std::vector<Bits> constants;
   std::vector<PendingChecks> checks;
   std::vector<std::shared_ptr<const LateFault>> inputs;  // Null if the buffer is not in doubt.
@@ -149,8 +153,8 @@ std::shared_ptr<const LateFault> LateFaultOf(const Buffer& buffer) {
 
 }  // namespace
 
-void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bindings,
-                  absl::Span<const Fault> faults, absl::Span<schedule::Output> outputs) {
+void SpreadFaults(const Program& program, const Bindings& bindings, absl::Span<const Fault> faults,
+                  absl::Span<schedule::Output> outputs) {
   const std::vector<Message> messages =
       Propagate(program, bindings.constants, faults,
                 [&](uint32_t index) { return bindings.buffers[index]->fault(); });
@@ -159,7 +163,7 @@ void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bi
   }
 }
 
-void DeferFaults(const schedule::Program& program, const schedule::Bindings& bindings,
+void DeferFaults(const Program& program, const Bindings& bindings,
                  std::vector<PendingChecks> checks, absl::Span<const schedule::Output> outputs) {
   const auto is_in_doubt = [](const Buffer* buffer) { return LateFaultOf(*buffer) != nullptr; };
   if (checks.empty() && std::ranges::none_of(bindings.buffers, is_in_doubt)) return;

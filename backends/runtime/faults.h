@@ -9,39 +9,40 @@
 
 #include "absl/types/span.h"
 #include "backends/async.h"
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
+#include "ir/function/program.h"
 #include "ir/schedule/capture.h"
-#include "ir/schedule/program.h"
+#include "ir/schedule/plan.h"
 
 namespace tracejit::runtime {
 
 // A range check that failed.
 struct Fault {
-  schedule::StepId check = schedule::kNoStep;
-  uint32_t index = 0;
+  schedule::PlannedSite site;
+  uint64_t report = 0;  // See kReport in ir/kernel/kernel.h.
 };
 
 // Appends the faults among `reports`, which are a launch's Launch::faults.
-inline void CollectFaults(absl::Span<const schedule::StepId> sites,
+inline void CollectFaults(absl::Span<const schedule::PlannedSite> sites,
                           absl::Span<const uint64_t> reports, std::vector<Fault>& faults) {
   for (size_t i = 0; i < sites.size(); ++i) {
-    if (reports[i] != kNoFault) faults.push_back({sites[i], static_cast<uint32_t>(reports[i])});
+    if (reports[i] != kNoFault) faults.push_back({sites[i], reports[i]});
   }
 }
 
 // Marks those of `outputs` that depend on one of `faults` or on a marked input.
-void SpreadFaults(const schedule::Program& program, const schedule::Bindings& bindings,
-                  absl::Span<const Fault> faults, absl::Span<schedule::Output> outputs);
+void SpreadFaults(const Program& program, const Bindings& bindings, absl::Span<const Fault> faults,
+                  absl::Span<schedule::Output> outputs);
 
 // A launch whose range checks are not known yet.
 struct PendingChecks {
   std::shared_ptr<PendingFaults> faults;
-  std::vector<schedule::StepId> sites;
+  std::vector<schedule::PlannedSite> sites;
 };
 
 // For a backend of backends/async.h: has `outputs` marked later, once `checks` and those behind the
 // inputs are known. It waits for the device only if that is hundreds of evaluations behind.
-void DeferFaults(const schedule::Program& program, const schedule::Bindings& bindings,
+void DeferFaults(const Program& program, const Bindings& bindings,
                  std::vector<PendingChecks> checks, absl::Span<const schedule::Output> outputs);
 
 // Marks a buffer that an evaluation was writing in place when it failed.

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "ir/short_lock.h"
+#include "ir/base/short_lock.h"
 
 namespace tracejit::runtime {
 namespace {

@@ -10,21 +10,18 @@
 #include <vector>
 
 #include "backends/backend.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/routine.h"
+#include "ir/base/trace_state.h"
+#include "ir/base/type.h"
 
 namespace tracejit::runtime {
-
-// The part that this thread's launches play in a frozen function.
-enum class RecordingMode : uint8_t { kInactive, kRecorded, kReplayed };
-inline thread_local constinit RecordingMode recording_mode = RecordingMode::kInactive;
 
 struct HistoryEntry {
   enum class Kind : uint8_t { kKernel, kRoutine, kFill, kCopy };
 
   Kind kind = Kind::kKernel;
   BackendId backend = BackendId::kCpu;
-  RecordingMode mode = recording_mode;
+  RecordingMode mode = trace_state.recording_mode;
   uint32_t width = 0;
   uint32_t input_count = 0;
   uint32_t output_count = 0;

@@ -7,15 +7,16 @@
 #include <utility>
 
 #include "backends/runtime/plan_cache.h"
+#include "ir/base/trace_state.h"
+#include "ir/function/program.h"
 #include "ir/registry/var.h"
 #include "ir/schedule/capture.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::runtime {
 
 struct PlanRun {
-  const schedule::Program& program;
-  const schedule::Bindings& bindings;
+  const Program& program;
+  const Bindings& bindings;
   const std::shared_ptr<const LoadedPlan>& plan;
   const schedule::Capture* capture;  // Null in a replay, which has no graph.
 };
@@ -23,25 +24,25 @@ struct PlanRun {
 // Observes for its lifetime. Observers end in reverse order, on their own thread.
 class Observer {
  public:
-  Observer() : outer_(std::exchange(current_, this)) {}
+  Observer() : outer_(std::exchange(trace_state.run_observer, this)) {}
   Observer(const Observer&) = delete;
   Observer& operator=(const Observer&) = delete;
-  virtual ~Observer() { current_ = outer_; }
+  virtual ~Observer() { trace_state.run_observer = outer_; }
 
   // A plan is about to run. The host's lock may have been released.
   static void NotifyRun(const PlanRun& run) {
-    for (Observer* each = current_; each != nullptr; each = each->outer_) each->OnRun(run);
+    for (Observer* each = trace_state.run_observer; each != nullptr; each = each->outer_)
+      each->OnRun(run);
   }
   // The contents of an evaluated array are leaving the graph.
   static void NotifyRead(const Var& var) {
-    for (Observer* each = current_; each != nullptr; each = each->outer_) each->OnRead(var);
+    for (Observer* each = trace_state.run_observer; each != nullptr; each = each->outer_)
+      each->OnRead(var);
   }
 
  private:
   virtual void OnRun(const PlanRun& run) = 0;
   virtual void OnRead(const Var& var) = 0;
-
-  static inline thread_local constinit Observer* current_ = nullptr;
 
   Observer* outer_;
 };

@@ -11,14 +11,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "backends/registry.h"
+#include "ir/base/short_lock.h"
+#include "ir/base/trace_state.h"
 #include "ir/schedule/schedule.h"
-#include "ir/short_lock.h"
 
 namespace tracejit::runtime {
 namespace {
-
-using schedule::Bindings;
-using schedule::Program;
 
 constexpr size_t kMostPrograms = 2048;
 constexpr size_t kMostSteps = size_t{1} << 21;
@@ -33,14 +31,12 @@ constexpr size_t kLeastUnprovenPrograms = 16;
 // So many evicted programs are remembered by hash, so that a long cycle of them proves itself too.
 constexpr size_t kMostRemembered = 4 * kMostPrograms;
 
-thread_local constinit bool plans_are_incidental = false;
-
 struct Entry {
   size_t hash = 0;
   Program program;
   std::vector<bool> changing;
   std::vector<std::shared_ptr<const LoadedPlan>> variants;
-  bool is_incidental = plans_are_incidental;
+  bool is_incidental = trace_state.plans_are_incidental;
   bool has_come_back = false;
 };
 
@@ -112,8 +108,7 @@ std::shared_ptr<LoadedKernel> Load(BackendId backend, std::shared_ptr<const Kern
   }
   if (known != nullptr && *known->kernel == *kernel) return known;
 
-  loaded->has_loops = std::any_of(kernel->code.begin(), kernel->code.end(),
-                                  [](const Instruction& i) { return i.op == Op::kRepeat; });
+  loaded->has_loops = Contains(*kernel, Op::kRepeat);
   loaded->executable = GetBackend(backend).Load(kernel);
   loaded->kernel = std::move(kernel);
   const std::lock_guard lock(cache_lock);
@@ -167,7 +162,7 @@ void Insert(Entry entry) {
   }
   limit([](const Entry& each) { return !each.has_come_back; }, kLeastUnprovenPrograms,
         kMostUnprovenSteps);
-  if (!plans_are_incidental) return;
+  if (!trace_state.plans_are_incidental) return;
   limit([](const Entry& each) { return each.is_incidental; }, kLeastIncidentalPrograms,
         kMostIncidentalSteps);
 }
@@ -195,9 +190,8 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   options.scratch_budget = GetBackend(program.backend).scratch_budget();
   auto loaded = std::make_shared<LoadedPlan>();
   loaded->plan = schedule::Schedule(program, options);
-  loaded->is_deterministic = std::ranges::any_of(program.steps, [](const schedule::Step& step) {
-    return step.op == Op::kScatter && step.index != 0;
-  });
+  loaded->is_deterministic = std::ranges::any_of(
+      program.steps, [](const Step& step) { return step.op == Op::kScatter && step.index != 0; });
   for (const uint32_t constant : loaded->plan.baked) {
     loaded->baked_values.push_back(bindings.constants[constant]);
   }
@@ -209,8 +203,9 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   return loaded;
 }
 
-IncidentalPlans::IncidentalPlans() : saved_(std::exchange(plans_are_incidental, true)) {}
-IncidentalPlans::~IncidentalPlans() { plans_are_incidental = saved_; }
+IncidentalPlans::IncidentalPlans()
+    : saved_(std::exchange(trace_state.plans_are_incidental, true)) {}
+IncidentalPlans::~IncidentalPlans() { trace_state.plans_are_incidental = saved_; }
 
 void ClearPlanCache() {
   Cache old;

@@ -17,8 +17,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "backends/backend.h"
+#include "ir/function/program.h"
 #include "ir/schedule/plan.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::runtime {
 
@@ -38,8 +38,7 @@ struct LoadedPlan {
 };
 
 // `trace_order` is called only if the program has to be scheduled.
-std::shared_ptr<const LoadedPlan> GetPlan(const schedule::Program& program,
-                                          const schedule::Bindings& bindings,
+std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings& bindings,
                                           absl::FunctionRef<std::vector<uint64_t>()> trace_order);
 
 // While one of these lives, the thread's new plans get only a small share of the cache. It is for

@@ -10,8 +10,8 @@
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/observer.h"
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
@@ -27,7 +27,7 @@ struct Contents {
 
 Contents Evaluate(const Var& var) {
   Eval({var});
-  const Var value = trace_context.lenient ? var : trace::Unwrap(var);
+  const Var value = !trace_state.strict ? var : trace::Unwrap(var);
   if (!value.is_literal()) Observer::NotifyRead(value);
   Contents contents;
   {

@@ -7,10 +7,10 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
 #include "ir/registry/var.h"
-#include "ir/type.h"
 
 namespace tracejit::runtime {
 

@@ -7,7 +7,7 @@ cc_library(
         "//ir/trace:__pkg__",
     ],
     deps = [
-        "//ir:op",
+        "//ir/base:op",
         "@absl",
     ],
 )
@@ -18,13 +18,13 @@ cc_library(
     hdrs = ["expand.h"],
     implementation_deps = [
         ":exponential",
+        ":expression",
         ":logarithm",
         ":power",
         ":special",
         ":trigonometric",
-        ":value",
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
     ],
     visibility = [
         "//backends/cpu/testing:__pkg__",
@@ -39,19 +39,19 @@ cc_test(
     srcs = ["expand_test.cc"],
     deps = [
         ":expand",
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
         "@gtest",
     ],
 )
 
 cc_library(
-    name = "value",
-    srcs = ["value.cc"],
-    hdrs = ["value.h"],
+    name = "expression",
+    srcs = ["expression.cc"],
+    hdrs = ["expression.h"],
     implementation_deps = [
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
     ],
     deps = [":emitter"],
 )
@@ -66,7 +66,7 @@ cc_library(
     srcs = ["exponential.cc"],
     hdrs = ["exponential.h"],
     implementation_deps = [":coefficients"],
-    deps = [":value"],
+    deps = [":expression"],
 )
 
 cc_library(
@@ -75,9 +75,9 @@ cc_library(
     hdrs = ["logarithm.h"],
     implementation_deps = [
         ":coefficients",
-        "//ir:scalar",
+        "//ir/base:scalar",
     ],
-    deps = [":value"],
+    deps = [":expression"],
 )
 
 cc_library(
@@ -89,15 +89,15 @@ cc_library(
         ":exponential",
         ":logarithm",
     ],
-    deps = [":value"],
+    deps = [":expression"],
 )
 
 cc_library(
     name = "quadrant",
     srcs = ["quadrant.cc"],
     hdrs = ["quadrant.h"],
-    implementation_deps = ["//ir:op"],
-    deps = [":value"],
+    implementation_deps = ["//ir/base:op"],
+    deps = [":expression"],
 )
 
 cc_library(
@@ -108,7 +108,7 @@ cc_library(
         ":coefficients",
         ":quadrant",
     ],
-    deps = [":value"],
+    deps = [":expression"],
 )
 
 cc_library(
@@ -121,7 +121,7 @@ cc_library(
         ":logarithm",
         ":trigonometric",
     ],
-    deps = [":value"],
+    deps = [":expression"],
 )
 
 cc_library(
@@ -131,10 +131,10 @@ cc_library(
     hdrs = ["accuracy.h"],
     implementation_deps = [
         ":expand",
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
     ],
-    deps = ["//ir:op"],
+    deps = ["//ir/base:op"],
 )
 
 cc_test(
@@ -143,7 +143,7 @@ cc_test(
     deps = [
         ":accuracy",
         ":expand",
-        "//ir:scalar",
+        "//ir/base:scalar",
         "@gtest",
     ],
 )

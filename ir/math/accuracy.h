@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::math {
 

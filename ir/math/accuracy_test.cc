@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
 #include "ir/math/expand.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
 
 namespace tracejit::math {
 namespace {

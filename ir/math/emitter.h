@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::math {
 

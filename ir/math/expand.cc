@@ -7,23 +7,23 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
 #include "ir/math/emitter.h"
 #include "ir/math/exponential.h"
+#include "ir/math/expression.h"
 #include "ir/math/logarithm.h"
 #include "ir/math/power.h"
 #include "ir/math/special.h"
 #include "ir/math/trigonometric.h"
-#include "ir/math/value.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
 
 namespace tracejit::math {
 namespace {
 
 // An op of one operand ignores `b`.
-Value ExpandComposite(Op op, Value a, Value b) {
+Expression ExpandComposite(Op op, Expression a, Expression b) {
   switch (op) {
     case Op::kRcp: return 1 / a;
     case Op::kRsqrt: return 1 / Sqrt(a);
@@ -60,13 +60,13 @@ Value ExpandComposite(Op op, Value a, Value b) {
 
 // Drops the bits that Float32 lacks, and sets the last one kept if any was set. Rounding the result
 // to Float16 gives what rounding `x` would.
-Value RoundToOddSingle(Value x) {
+Expression RoundToOddSingle(Expression x) {
   constexpr uint64_t kDropped = (uint64_t{1} << 29) - 1;
-  const Value bits = BitsOf(x);
+  const Expression bits = BitsOf(x);
   return FloatOf((bits | ((bits & kDropped) + kDropped)) & ~kDropped);
 }
 
-Value ExpandCast(Type type, Value x) {
+Expression ExpandCast(Type type, Expression x) {
   if (x.type() == type) return x;
   if (type == Type::kFloat16 && x.type() == Type::kFloat64) x = RoundToOddSingle(x);
   // Integers need no such care: one that Float32 has to round overflows Float16 anyway.

@@ -4,9 +4,9 @@
 #define IR_MATH_EXPAND_H_
 
 #include "absl/types/span.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 #include "ir/math/emitter.h"
-#include "ir/op.h"
-#include "ir/type.h"
 
 namespace tracejit::math {
 

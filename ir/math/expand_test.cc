@@ -11,11 +11,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "gtest/gtest.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
 #include "ir/math/emitter.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
 
 namespace tracejit::math {
 namespace {

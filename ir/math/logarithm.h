@@ -3,26 +3,26 @@
 #ifndef IR_MATH_LOGARITHM_H_
 #define IR_MATH_LOGARITHM_H_
 
-#include "ir/math/value.h"
+#include "ir/math/expression.h"
 
 namespace tracejit::math {
 
-Value Log(Value x);
-Value Log2(Value x);
-Value Asinh(Value x);
-Value Acosh(Value x);
-Value Atanh(Value x);
+Expression Log(Expression x);
+Expression Log2(Expression x);
+Expression Asinh(Expression x);
+Expression Acosh(Expression x);
+Expression Atanh(Expression x);
 
 // The pair (e, f) with x = 2^e (1 + f), where e is whole and sqrt(1/2) <= 1 + f < sqrt(2). If
 // log(x) is not finite, e is log(x) and f is some number in that range.
-Pair Decompose(Value x);
+Pair Decompose(Expression x);
 // The same without Rarely, for code that is itself rare.
-Pair DecomposeBranchless(Value x);
+Pair DecomposeBranchless(Expression x);
 // The same for positive normal numbers only.
-Pair DecomposeNormal(Value x);
+Pair DecomposeNormal(Expression x);
 
 // The logarithm of a decomposed number.
-Value Log(const Pair& parts);
+Expression Log(const Pair& parts);
 
 }  // namespace tracejit::math
 

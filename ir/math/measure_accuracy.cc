@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "absl/strings/numbers.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 #include "ir/math/accuracy.h"
-#include "ir/op.h"
-#include "ir/type.h"
 
 int main(int argc, char** argv) {
   using tracejit::Type;

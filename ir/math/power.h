@@ -3,13 +3,13 @@
 #ifndef IR_MATH_POWER_H_
 #define IR_MATH_POWER_H_
 
-#include "ir/math/value.h"
+#include "ir/math/expression.h"
 
 namespace tracejit::math {
 
 // With the special cases of C's pow.
-Value Pow(Value x, Value y);
-Value Cbrt(Value x);
+Expression Pow(Expression x, Expression y);
+Expression Cbrt(Expression x);
 
 }  // namespace tracejit::math
 

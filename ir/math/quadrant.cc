@@ -6,9 +6,9 @@
 #include <numbers>
 #include <vector>
 
-#include "ir/math/value.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
+#include "ir/math/expression.h"
 
 namespace tracejit::math {
 namespace {
@@ -29,63 +29,65 @@ constexpr std::array<uint64_t, 19> kTurnsPerRadian = {
 
 // `count` words of kTurnsPerRadian from the bit `position`, which is below 64 * 2^levels. A tree of
 // selects stands in for a table in memory.
-std::vector<Value> Digits(Value position, size_t count, int levels) {
-  std::vector<Value> words;
+std::vector<Expression> Digits(Expression position, size_t count, int levels) {
+  std::vector<Expression> words;
   words.reserve(kTurnsPerRadian.size());
   for (size_t i = 0; i < count + (size_t{1} << levels); ++i) {
     words.push_back(Operand(kTurnsPerRadian[i]).Like(position));
   }
   for (size_t step = size_t{1} << (levels - 1); step > 0; step /= 2) {
-    const Value skip = (position & (64 * step)) != 0;
+    const Expression skip = (position & (64 * step)) != 0;
     for (size_t i = 0; i < count + step; ++i) words[i] = Select(skip, words[i + step], words[i]);
   }
-  const Value left = position & 63;
-  const Value right = 64 - left;
+  const Expression left = position & 63;
+  const Expression right = 64 - left;
   for (size_t i = 0; i < count; ++i) words[i] = (words[i] << left) | (words[i + 1] >> right);
   words.erase(words.begin() + static_cast<ptrdiff_t>(count), words.end());
   return words;
 }
 
-Value SignedToDouble(Value word) { return Cast(Type::kFloat64, Bitcast(Type::kInt64, word)); }
+Expression SignedToDouble(Expression word) {
+  return Cast(Type::kFloat64, Bitcast(Type::kInt64, word));
+}
 
 // The quadrant nearest to an angle whose unit is 2^-64 turns.
-Value NearestQuadrant(Value turns) { return (turns + (uint64_t{1} << 61)) >> 62; }
+Expression NearestQuadrant(Expression turns) { return (turns + (uint64_t{1} << 61)) >> 62; }
 
 // Payne and Hanek's method for a large a = m 2^e > 0: digits of 1 / (2 pi) before the e-th only add
 // whole turns, so m times the next few words gives the angle in fixed point.
-Pair ReduceLarge(Value a) {
+Pair ReduceLarge(Expression a) {
   const Format format = FormatOf(a);
-  const Value bits = Cast(Type::kUInt64, BitsOf(a));
-  const Value m = (bits & (format.exponent_unit() - 1)) | format.exponent_unit();
-  const Value position =
+  const Expression bits = Cast(Type::kUInt64, BitsOf(a));
+  const Expression m = (bits & (format.exponent_unit() - 1)) | format.exponent_unit();
+  const Expression position =
       (bits >> format.fraction_bits) - (format.bias + format.fraction_bits - kWholeDigits);
   if (IsSingle(a)) {
-    const std::vector<Value> digits = Digits(position, 2, 1);
-    const Value turns = m * digits[0] + ((m * (digits[1] >> 32)) >> 32);
+    const std::vector<Expression> digits = Digits(position, 2, 1);
+    const Expression turns = m * digits[0] + ((m * (digits[1] >> 32)) >> 32);
     return {Cast(Type::kFloat32, SignedToDouble(turns << 2) * (kHalfPi64[0] * 0x1p-64)),
             Cast(Type::kUInt32, NearestQuadrant(turns))};
   }
-  const std::vector<Value> digits = Digits(position, 3, 4);
-  const Value middle = m * digits[1];
-  const Value low = middle + Emit(Op::kMulHi, {m, digits[2]});
-  const Value carry = Cast(Type::kUInt64, low < middle);
-  const Value high = m * digits[0] + Emit(Op::kMulHi, {m, digits[1]}) + carry;
+  const std::vector<Expression> digits = Digits(position, 3, 4);
+  const Expression middle = m * digits[1];
+  const Expression low = middle + Emit(Op::kMulHi, {m, digits[2]});
+  const Expression carry = Cast(Type::kUInt64, low < middle);
+  const Expression high = m * digits[0] + Emit(Op::kMulHi, {m, digits[1]}) + carry;
   // Below the quadrant come 53 bits, rounded to nearest, and then a signed remainder.
-  const Value rounded = high + (1 << 8);
-  const Value head = SignedToDouble((rounded >> 9) << 11) * 0x1p-64;
-  const Value tail = SignedToDouble((high << 55) | (low >> 9)) * (kHalfPi64[0] * 0x1p-117);
+  const Expression rounded = high + (1 << 8);
+  const Expression head = SignedToDouble((rounded >> 9) << 11) * 0x1p-64;
+  const Expression tail = SignedToDouble((high << 55) | (low >> 9)) * (kHalfPi64[0] * 0x1p-117);
   return {Fma(head, kHalfPi64[0], Fma(head, kHalfPi64[1], tail)), NearestQuadrant(rounded)};
 }
 
 }  // namespace
 
-Pair ReduceToQuadrant(Value x) {
+Pair ReduceToQuadrant(Expression x) {
   const double rounder = FormatOf(x).rounder;
-  const Value sum = Fma(x, 2 / std::numbers::pi, rounder);
-  const Value n = sum - rounder;
-  Value r = x;
+  const Expression sum = Fma(x, 2 / std::numbers::pi, rounder);
+  const Expression n = sum - rounder;
+  Expression r = x;
   for (const double word : IsSingle(x) ? kHalfPi32 : kHalfPi64) r = Fma(n, -word, r);
-  const Value a = Abs(x);
+  const Expression a = Abs(x);
   return Rarely(a > ForType(x, 0x1p17, 0x1p40), Pair{r, BitsOf(sum)}, [&]() -> Pair {
     const auto [angle, quadrant] = ReduceLarge(a);
     return {Select(a < kInfinity, FlipSign(angle, x), kNan), Select(x < 0, -quadrant, quadrant)};

@@ -2,78 +2,78 @@
 
 #include <numbers>
 
+#include "ir/base/type.h"
 #include "ir/math/coefficients.h"
 #include "ir/math/exponential.h"
+#include "ir/math/expression.h"
 #include "ir/math/logarithm.h"
 #include "ir/math/trigonometric.h"
-#include "ir/math/value.h"
-#include "ir/type.h"
 
 namespace tracejit::math {
 namespace {
 
 // lgamma(a) for a >= 0.
-Value LgammaOfMagnitude(Value a) {
+Expression LgammaOfMagnitude(Expression a) {
   constexpr int kLastStep = 7;
-  const Value large = a >= kLastStep + 0.25;
+  const Expression large = a >= kLastStep + 0.25;
 
   // Steps of gamma(a + 1) = a gamma(a) lead to 2 + t, where -3/4 <= t < 1/4 (up to rounding). Both
   // zeros of lgamma have t = 0, so the relative error stays small around them.
-  const Value k = Floor(a + 0.75);
-  const Value t = a - k;
-  const Value below = k < 2;
-  Value product = Select(k == 0, Fma(a, a, a), Select(k == 1, a, 1));
+  const Expression k = Floor(a + 0.75);
+  const Expression t = a - k;
+  const Expression below = k < 2;
+  Expression product = Select(k == 0, Fma(a, a, a), Select(k == 1, a, 1));
   for (int step = 3; step <= kLastStep; ++step) {
     product = Select(k >= step, product * (a - (step - 2)), product);
   }
-  const Value log = Log(DecomposeBranchless(Select(large, a, product)));
-  const Value stepped = Fma(t, Polynomial(t, kLgamma32, kLgamma64), Select(below, -log, log));
+  const Expression log = Log(DecomposeBranchless(Select(large, a, product)));
+  const Expression stepped = Fma(t, Polynomial(t, kLgamma32, kLgamma64), Select(below, -log, log));
 
   constexpr double kOffset = 0.4189385332046727;  // (log(2 pi) - 1) / 2
-  const Value inverse = 1 / a;
-  const Value series = Polynomial(inverse * inverse, kStirling32, kStirling64);
+  const Expression inverse = 1 / a;
+  const Expression series = Polynomial(inverse * inverse, kStirling32, kStirling64);
   return Select(large, Fma(a - 0.5, log - 1, Fma(series, inverse, kOffset)), stepped);
 }
 
 // lgamma(-a) for a Float64 a > 0, from gamma(a) gamma(-a) = -pi / (a sin(pi a)).
-Value ReflectLgamma(Value a, Value lgamma_of_a) {
-  const Value fraction = a - Round(a);
-  const Value log = Log(DecomposeBranchless(AbsSinPi(fraction) * a * std::numbers::inv_pi));
+Expression ReflectLgamma(Expression a, Expression lgamma_of_a) {
+  const Expression fraction = a - Round(a);
+  const Expression log = Log(DecomposeBranchless(AbsSinPi(fraction) * a * std::numbers::inv_pi));
   // For a tiny a the product underflows, and the function is even.
-  const Value value = Select(a < 0x1p-60, lgamma_of_a, -log - lgamma_of_a);
+  const Expression value = Select(a < 0x1p-60, lgamma_of_a, -log - lgamma_of_a);
   return Select(Floor(a) == a, kInfinity, value);
 }
 
 }  // namespace
 
-Value Erf(Value x) {
+Expression Erf(Expression x) {
   // -log(erfc(a)) is close to a parabola, so one polynomial covers the whole range.
-  const Value a = AtMost(Abs(x), ForType(x, 4, 6));
-  const Value negated = BoundedExpm1(-Fma(a, Polynomial(a, kErf32, kErf64), a));
+  const Expression a = AtMost(Abs(x), ForType(x, 4, 6));
+  const Expression negated = BoundedExpm1(-Fma(a, Polynomial(a, kErf32, kErf64), a));
   return FlipSign(Abs(negated), x);
 }
 
-Value Erfinv(Value x) {
+Expression Erfinv(Expression x) {
   // 1 - x^2 is never denormal, so the usual path has no use for the special cases of Log.
-  const Value gap = Fma(x, -x, 1);
-  const Value w = -Log(DecomposeNormal(gap));
-  const Value central = x * Polynomial(w - 2, kErfinvCentre32, kErfinvCentre64);
+  const Expression gap = Fma(x, -x, 1);
+  const Expression w = -Log(DecomposeNormal(gap));
+  const Expression central = x * Polynomial(w - 2, kErfinvCentre32, kErfinvCentre64);
   constexpr double kTailGap = 0.00248;  // Just above exp(-6).
   return Rarely(gap < kTailGap, central, [&] {
-    const Value root = Sqrt(w);
-    Value ratio = Polynomial(root - 3, kErfinvTail32, kErfinvTail64);
+    const Expression root = Sqrt(w);
+    Expression ratio = Polynomial(root - 3, kErfinvTail32, kErfinvTail64);
     if (!IsSingle(x)) ratio = Select(root < 4, ratio, Polynomial(root - 5, kErfinvFarTail64));
     return x * Select(gap == 0, kInfinity, Select(gap < 0, kNan, ratio));
   });
 }
 
-Value Lgamma(Value x) {
-  const Value a = Abs(x);
-  const Value positive = LgammaOfMagnitude(a);
+Expression Lgamma(Expression x) {
+  const Expression a = Abs(x);
+  const Expression positive = LgammaOfMagnitude(a);
   return Rarely(x < 0, positive, [&] {
     // The reflection cancels near the zeros below -2. Float32 can afford the lost digits in
     // Float64.
-    const Value wide = Cast(Type::kFloat64, a);
+    const Expression wide = Cast(Type::kFloat64, a);
     return Cast(x.type(), ReflectLgamma(wide, IsSingle(x) ? LgammaOfMagnitude(wide) : positive));
   });
 }

@@ -3,14 +3,14 @@
 #ifndef IR_MATH_SPECIAL_H_
 #define IR_MATH_SPECIAL_H_
 
-#include "ir/math/value.h"
+#include "ir/math/expression.h"
 
 namespace tracejit::math {
 
-Value Erf(Value x);
-Value Erfinv(Value x);
+Expression Erf(Expression x);
+Expression Erfinv(Expression x);
 // log|gamma(x)|.
-Value Lgamma(Value x);
+Expression Lgamma(Expression x);
 
 }  // namespace tracejit::math
 

@@ -3,8 +3,8 @@
 #include <numbers>
 
 #include "ir/math/coefficients.h"
+#include "ir/math/expression.h"
 #include "ir/math/quadrant.h"
-#include "ir/math/value.h"
 
 namespace tracejit::math {
 namespace {
@@ -12,86 +12,86 @@ namespace {
 using std::numbers::pi;
 
 // x + x z P(z), where z is x^2.
-Value OddPolynomial(Value x, Value z, Coefficients single, Coefficients wide) {
+Expression OddPolynomial(Expression x, Expression z, Coefficients single, Coefficients wide) {
   return Fma(x * z, Polynomial(z, single, wide), x);
 }
 
-Value ReducedSin(Value r) {
-  const Value z = r * r;
+Expression ReducedSin(Expression r) {
+  const Expression z = r * r;
   // Adding zero makes the cube of -0 positive. P is negative, so the sum is then -0 as it should
   // be.
   return Fma(Fma(r, z, 0), Polynomial(z, kSin32, kSin64), r);
 }
 
-Value ReducedCos(Value r) {
-  const Value z = r * r;
+Expression ReducedCos(Expression r) {
+  const Expression z = r * r;
   return Fma(Polynomial(z, kCos32, kCos64), z, 1);
 }
 
 // asin(|x|) where `central` holds, which must be |x| < 1/2, and acos(|x|) / 2 elsewhere.
-Value ReducedAsin(Value x, Value central) {
-  const Value a = Abs(x);
-  const Value z = Select(central, x * x, Fma(a, -0.5, 0.5));
+Expression ReducedAsin(Expression x, Expression central) {
+  const Expression a = Abs(x);
+  const Expression z = Select(central, x * x, Fma(a, -0.5, 0.5));
   return OddPolynomial(Select(central, a, Sqrt(z)), z, kAsin32, kAsin64);
 }
 
 // atan(t) for 0 <= t <= 1, or its complement where `steep` holds.
-Value FirstQuadrantAngle(Value t, Value steep) {
-  const Value angle = OddPolynomial(t, t * t, kAtan32, kAtan64);
+Expression FirstQuadrantAngle(Expression t, Expression steep) {
+  const Expression angle = OddPolynomial(t, t * t, kAtan32, kAtan64);
   return Select(steep, pi / 2 - angle, angle);
 }
 
 }  // namespace
 
-Value Sin(Value x) {
+Expression Sin(Expression x) {
   const auto [r, q] = ReduceToQuadrant(x);
-  const Value value = Select((q & 1) == 0, ReducedSin(r), ReducedCos(r));
+  const Expression value = Select((q & 1) == 0, ReducedSin(r), ReducedCos(r));
   return FlipSign(value, q << (FormatOf(x).width - 2));
 }
 
-Value Cos(Value x) {
+Expression Cos(Expression x) {
   const auto [r, q] = ReduceToQuadrant(x);
-  const Value value = Select((q & 1) == 0, ReducedCos(r), ReducedSin(r));
+  const Expression value = Select((q & 1) == 0, ReducedCos(r), ReducedSin(r));
   return FlipSign(value, (q + 1) << (FormatOf(x).width - 2));
 }
 
-Value Tan(Value x) {
+Expression Tan(Expression x) {
   const auto [r, q] = ReduceToQuadrant(x);
-  const Value tangent = OddPolynomial(r, r * r, kTan32, kTan64);
+  const Expression tangent = OddPolynomial(r, r * r, kTan32, kTan64);
   return Select((q & 1) == 0, tangent, -1 / tangent);
 }
 
-Value AbsSinPi(Value x) {
-  const Value a = Abs(x);
+Expression AbsSinPi(Expression x) {
+  const Expression a = Abs(x);
   return Select(a < 0.25, ReducedSin(a * pi), ReducedCos((0.5 - a) * pi));
 }
 
-Value Asin(Value x) {
-  const Value central = Abs(x) < 0.5;
-  const Value angle = ReducedAsin(x, central);
+Expression Asin(Expression x) {
+  const Expression central = Abs(x) < 0.5;
+  const Expression angle = ReducedAsin(x, central);
   return FlipSign(Select(central, angle, Fma(angle, -2, pi / 2)), x);
 }
 
-Value Acos(Value x) {
-  const Value central = Abs(x) < 0.5;
-  const Value angle = FlipSign(ReducedAsin(x, central), x);
+Expression Acos(Expression x) {
+  const Expression central = Abs(x) < 0.5;
+  const Expression angle = FlipSign(ReducedAsin(x, central), x);
   return Select(central, pi / 2 - angle, Select(x < 0, Fma(angle, 2, pi), angle + angle));
 }
 
-Value Atan(Value x) {
-  const Value a = Abs(x);
-  const Value steep = a > 1;
+Expression Atan(Expression x) {
+  const Expression a = Abs(x);
+  const Expression steep = a > 1;
   return FlipSign(FirstQuadrantAngle(Select(steep, 1 / a, a), steep), x);
 }
 
-Value Atan2(Value y, Value x) {
-  const Value rise = Abs(y);
-  const Value run = Abs(x);
-  const Value steep = rise > run;
-  const Value ratio = Select(steep, run, rise) / Select(steep, rise, run);
+Expression Atan2(Expression y, Expression x) {
+  const Expression rise = Abs(y);
+  const Expression run = Abs(x);
+  const Expression steep = rise > run;
+  const Expression ratio = Select(steep, run, rise) / Select(steep, rise, run);
   // Two zeros count as flat, and two infinities as diagonal.
-  const Value slope = Select(rise == run, Select(run == 0, run, 1), ratio);
-  const Value angle = FirstQuadrantAngle(slope, steep);
+  const Expression slope = Select(rise == run, Select(run == 0, run, 1), ratio);
+  const Expression angle = FirstQuadrantAngle(slope, steep);
   return FlipSign(Select(SignedBitsOf(x) < 0, pi - angle, angle), y);
 }
 

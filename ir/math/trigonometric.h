@@ -3,21 +3,21 @@
 #ifndef IR_MATH_TRIGONOMETRIC_H_
 #define IR_MATH_TRIGONOMETRIC_H_
 
-#include "ir/math/value.h"
+#include "ir/math/expression.h"
 
 namespace tracejit::math {
 
 // Of one argument, Sin and Cos differ only in their last few ops.
-Value Sin(Value x);
-Value Cos(Value x);
-Value Tan(Value x);
-Value Asin(Value x);
-Value Acos(Value x);
-Value Atan(Value x);
-Value Atan2(Value y, Value x);
+Expression Sin(Expression x);
+Expression Cos(Expression x);
+Expression Tan(Expression x);
+Expression Asin(Expression x);
+Expression Acos(Expression x);
+Expression Atan(Expression x);
+Expression Atan2(Expression y, Expression x);
 
 // |sin(pi x)| for |x| <= 1/2.
-Value AbsSinPi(Value x);
+Expression AbsSinPi(Expression x);
 
 }  // namespace tracejit::math
 

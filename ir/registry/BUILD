@@ -1,18 +1,18 @@
 package(default_visibility = [
     "//:upper_layers",
-    "//ad:__pkg__",
+    "//ad:__subpackages__",
     "//backends/runtime:__pkg__",
-    "//ir/schedule:__pkg__",
-    "//ir/trace:__pkg__",
+    "//ir:__subpackages__",
 ])
 
 cc_library(
     name = "node",
     hdrs = ["node.h"],
     deps = [
-        "//ir:buffer",
-        "//ir:op",
-        "//ir:routine",
+        "//ir/base:buffer",
+        "//ir/base:op",
+        "//ir/base:routine",
+        "//ir/base:type",
         "@absl",
     ],
 )
@@ -32,9 +32,12 @@ cc_library(
     ],
     deps = [
         ":node",
-        "//ir:error",
-        "//ir:ref",
-        "//ir:short_lock",
+        "//ir/base:buffer",
+        "//ir/base:error",
+        "//ir/base:ref",
+        "//ir/base:short_lock",
+        "//ir/base:trace_state",
+        "//ir/base:type",
         "@absl",
     ],
 )
@@ -55,7 +58,7 @@ cc_test(
     srcs = ["graph_test.cc"],
     deps = [
         ":graph",
-        "//ir:error",
+        "//ir/base:error",
         "@gtest",
     ],
 )

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/base/short_lock.h"
 #include "ir/registry/scope.h"
-#include "ir/short_lock.h"
 
 namespace tracejit {
 namespace {
@@ -138,9 +138,7 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
   if (HasExtra(spec.op)) [[unlikely]] {
     auto extra = std::make_unique<NodeExtra>();
     extra->operands.assign(operands.begin(), operands.end());
-    if (spec.op != Op::kRoutine) {
-      extra->results.resize(spec.op == Op::kLoop ? LoopLayout(operands.size()).states : 2);
-    }
+    extra->results.resize(spec.result_count);
     node->extra = extra.release();
   } else {
     node->bits = spec.bits;
@@ -274,6 +272,8 @@ std::string Graph::Label(const Node* node) const {
 }
 
 size_t Graph::live_count() const { return store.live; }
+
+uint64_t Graph::next_id() const { return store.last_id + 1; }
 
 void Graph::ForEachNode(absl::FunctionRef<void(Node&)> visit) {
   for (Chunk* chunk = store.newest_chunk; chunk != nullptr; chunk = chunk->previous) {

@@ -14,8 +14,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
 #include "ir/registry/node.h"
 #include "ir/registry/var.h"
 
@@ -30,6 +30,7 @@ struct NodeSpec {
   bool is_version = false;
   uint32_t width = 1;
   uint32_t length = 0;
+  uint32_t result_count = 0;  // Of an op with several.
   Scope* scope = nullptr;
   Bits bits = 0;
 };
@@ -63,6 +64,8 @@ class Graph {
   std::string Label(const Node* node) const;
 
   size_t live_count() const;
+  // Nodes that are made from now on have at least this id.
+  uint64_t next_id() const;
   void ForEachNode(absl::FunctionRef<void(Node&)> visit);
 
  private:

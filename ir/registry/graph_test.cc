@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit {
@@ -92,11 +92,11 @@ TEST(GraphTest, ThreadsShareAndDropNodesFreely) {
 TEST(ScopeTest, AValueOfAnEndedRegionIsRefusedExceptToDerivatives) {
   const Ref<Scope> branch = Scope::Branch(nullptr, Constant(1));
   {
-    const ScopedContext inside(branch.get(), Var(), /*lenient=*/false);
+    const ScopedContext inside(branch.get(), Var(), /*strict=*/true);
     EXPECT_EQ(UsableScope(branch.get()), branch.get());
   }
   EXPECT_THROW(UsableScope(branch.get()), Error);
-  const auto context = ScopedContext::Lenient();
+  const auto context = ScopedContext::NotStrict();
   EXPECT_EQ(UsableScope(branch.get()), nullptr);
 }
 

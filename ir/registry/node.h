@@ -19,10 +19,13 @@
 //   kAtomic(array, value, index, mask[, expected])
 //       Result 0 is the next version and result 1 the old elements. `mode` is an AtomicOp.
 //   kReduce(x)           `mode` is a ReduceOp.
-//   kRoutine(inputs...)  See ir/routine.h.
+//   kRoutine(inputs...)  See ir/base/routine.h.
 //   kParameter           Bound by one kLoop, or still free in a function's body.
 //   kLoop(...)           See LoopLayout. Result i is the final value of state i.
-//   kResult(node)        Result number `bits` of a kLoop or kAtomic.
+//   kCall(guard, arguments...)
+//       Runs a Function (ir/function/function.h) in the lanes of `guard`. In the others it has no
+//       effects, and arbitrary results.
+//   kResult(node)        Result number `bits` of a kLoop, kCall or kAtomic.
 //   kLocalFill(x), kLocalWrite(local, value, index, mask), kLocalAdd(local, local)
 //       A private array of `length` elements for each lane. In a buffer, element i of lane j is at
 //       `i * width + j`.
@@ -34,16 +37,18 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ir/buffer.h"
-#include "ir/op.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/op.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit {
 
+class Function;
 class Scope;
 struct Node;
 
@@ -52,6 +57,12 @@ inline constexpr uint8_t kDisjoint = 0x40;
 
 // The mode of a kArgument whose value is the width of some array.
 inline constexpr uint8_t kHoldsWidth = 1;
+
+// The modes of a kCopy that is more than a broadcast.
+enum CopyMode : uint8_t {
+  kEntering = 1,  // It moves a value into a branch.
+  kOpaque = 2,    // It stands for any value, so nothing is folded through it or looks behind it.
+};
 
 // The call that an index belongs to, for messages.
 enum class Access : uint8_t { kGather, kScatter, kSwitch, kLocalRead, kLocalWrite };
@@ -79,16 +90,15 @@ struct LoopLayout {
   uint32_t states;
 };
 
-// What does not fit into a kLoop, kAtomic or kRoutine node.
+// What does not fit into a kLoop, kCall, kAtomic or kRoutine node.
 struct NodeExtra {
   std::vector<Node*> operands;
   std::vector<Node*> results;  // Not owned; null once a result is freed or evaluated.
   Routine routine;
+  std::shared_ptr<const Function> function;
 };
 
-constexpr bool HasExtra(Op op) {
-  return op == Op::kLoop || op == Op::kAtomic || op == Op::kRoutine;
-}
+constexpr bool HasExtra(Op op) { return HasSeveralResults(op) || op == Op::kRoutine; }
 
 struct Node {
   absl::Span<Node* const> operands() const {

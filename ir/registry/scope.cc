@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit {
 
@@ -31,13 +31,14 @@ bool Scope::Within(const Scope* inner, const Scope* outer) {
 }
 
 Scope* UsableScope(Scope* scope) {
-  if (Scope::Within(trace_context.scope, scope)) return scope;
-  if (!trace_context.lenient) {
+  if (Scope::Within(trace_state.scope, scope)) return scope;
+  if (trace_state.strict) {
     Fail(ErrorKind::kRuntime,
-         "tracejit: a symbolic value is used outside the loop or branch that computed it. Pass it "
-         "out as loop state or as a result of the branch.");
+         "tracejit: a symbolic value is used outside the loop or branch that computed it",
+         scope->escaped_through.empty() ? "" : ", which left it in ", scope->escaped_through,
+         ". Pass it out as loop state or as a result of the branch.");
   }
-  while (scope != nullptr && scope->is_branch() && !Scope::Within(trace_context.scope, scope)) {
+  while (scope != nullptr && scope->is_branch() && !Scope::Within(trace_state.scope, scope)) {
     scope = scope->parent();
   }
   return scope;

@@ -7,8 +7,10 @@
 #define IR_REGISTRY_SCOPE_H_
 
 #include <cstdint>
+#include <string>
 
-#include "ir/ref.h"
+#include "ir/base/ref.h"
+#include "ir/base/trace_state.h"
 #include "ir/registry/var.h"
 
 namespace tracejit {
@@ -34,6 +36,10 @@ class Scope : public RefCounted<Scope> {
     return a == nullptr || (b != nullptr && b->rank_ > a->rank_) ? b : a;
   }
 
+  // Where values of the region were left when it ended, as in "'self.total'", for the error that
+  // their use raises. Only the thread that recorded the region sets it.
+  std::string escaped_through;
+
  private:
   Scope(Scope* parent, Var mask);
 
@@ -44,38 +50,35 @@ class Scope : public RefCounted<Scope> {
   uint32_t rank_;  // Orders scopes by the bodies around them, and then by depth.
 };
 
-// Where a thread is tracing. Whoever sets the pointers keeps their objects alive.
-struct TraceContext {
-  Scope* scope = nullptr;
-  // The lanes that are running, which gathers and effects must obey. Null for all of them.
-  const Var* mask = nullptr;
-  // Set while derivatives are traced, which need the values of regions that have ended.
-  bool lenient = false;
-};
-
-inline thread_local constinit TraceContext trace_context;
-
-// Moves the thread to another context for the lifetime of the object.
+// Sets the scope, the mask and the strictness of the thread's TraceState while it lives.
 class ScopedContext {
  public:
   // `mask` may be empty.
-  ScopedContext(Scope* scope, Var mask, bool lenient)
-      : saved_(trace_context), scope_(scope), mask_(std::move(mask)) {
-    trace_context = {scope, mask_ ? &mask_ : nullptr, lenient};
-  }
+  ScopedContext(Scope* scope, Var mask, bool strict)
+      : scope_(scope),
+        mask_(std::move(mask)),
+        outer_scope_(std::exchange(trace_state.scope, scope)),
+        outer_mask_(std::exchange(trace_state.mask, mask_ ? &mask_ : nullptr)),
+        was_strict_(std::exchange(trace_state.strict, strict)) {}
   ScopedContext(const ScopedContext&) = delete;
   ScopedContext& operator=(const ScopedContext&) = delete;
-  ~ScopedContext() { trace_context = saved_; }
+  ~ScopedContext() {
+    trace_state.scope = outer_scope_;
+    trace_state.mask = outer_mask_;
+    trace_state.strict = was_strict_;
+  }
 
   // Stays in place, but allows the use of values from regions that have ended.
-  static ScopedContext Lenient() {
-    return {trace_context.scope, trace_context.mask != nullptr ? *trace_context.mask : Var(), true};
+  static ScopedContext NotStrict() {
+    return {trace_state.scope, trace_state.mask != nullptr ? *trace_state.mask : Var(), false};
   }
 
  private:
-  TraceContext saved_;
   Ref<Scope> scope_;
   Var mask_;
+  Scope* outer_scope_;
+  const Var* outer_mask_;
+  bool was_strict_;
 };
 
 // The scope that an operand from `scope` lends to its user. Throws if the thread may not use it.

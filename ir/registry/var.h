@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <utility>
 
+#include "ir/base/type.h"
 #include "ir/registry/node.h"
 #include "ir/registry/width.h"
-#include "ir/type.h"
 
 namespace tracejit {
 

@@ -9,6 +9,8 @@
 
 #include <cstdint>
 
+#include "ir/base/trace_state.h"
+
 namespace tracejit {
 
 class Var;
@@ -24,11 +26,9 @@ class TraceObserver {
   ~TraceObserver() = default;
 };
 
-inline thread_local constinit TraceObserver* trace_observer = nullptr;
-
 inline uint32_t PinWidth(uint32_t width) {
-  if (width > 1 && trace_observer != nullptr) [[unlikely]] {
-    trace_observer->OnPin(width);
+  if (width > 1 && trace_state.observer != nullptr) [[unlikely]] {
+    trace_state.observer->OnPin(width);
   }
   return width;
 }

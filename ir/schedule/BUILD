@@ -10,9 +10,9 @@ cc_library(
     srcs = ["capture.cc"],
     hdrs = ["capture.h"],
     deps = [
-        ":program",
-        "//ir:buffer",
-        "//ir:ref",
+        "//ir/base:buffer",
+        "//ir/base:ref",
+        "//ir/function:program",
         "//ir/registry:graph",
         "@absl",
     ],
@@ -23,9 +23,9 @@ cc_library(
     srcs = ["dataflow.cc"],
     hdrs = ["dataflow.h"],
     deps = [
-        ":program",
         ":worklist",
-        "//ir:error",
+        "//ir/base:error",
+        "//ir/function:program",
         "//ir/registry:node",
         "@absl",
     ],
@@ -38,7 +38,7 @@ cc_library(
     deps = [
         ":dataflow",
         ":partition",
-        "//ir:type",
+        "//ir/base:type",
         "@absl",
     ],
 )
@@ -49,11 +49,11 @@ cc_library(
     hdrs = ["kernel_builder.h"],
     deps = [
         ":prune",
-        "//ir:error",
-        "//ir:kernel",
-        "//ir:op",
-        "//ir:scalar",
-        "//ir:type",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/base:scalar",
+        "//ir/base:type",
+        "//ir/kernel",
         "//ir/math:emitter",
         "//ir/math:expand",
         "@absl",
@@ -75,11 +75,11 @@ cc_library(
         ":order",
         ":partition",
         ":plan",
-        ":program",
-        ":shapes",
-        "//ir:error",
-        "//ir:kernel",
-        "//ir:scalar",
+        ":variation",
+        "//ir/base:error",
+        "//ir/base:scalar",
+        "//ir/function:program",
+        "//ir/kernel",
         "@absl",
     ],
 )
@@ -90,8 +90,8 @@ cc_library(
     hdrs = ["order.h"],
     deps = [
         ":dataflow",
-        ":program",
-        "//ir:error",
+        "//ir/base:error",
+        "//ir/function:program",
         "@absl",
     ],
 )
@@ -102,9 +102,9 @@ cc_library(
     hdrs = ["partition.h"],
     deps = [
         ":dataflow",
-        ":program",
         ":worklist",
-        "//ir:op",
+        "//ir/base:op",
+        "//ir/function:program",
         "@absl",
     ],
 )
@@ -113,20 +113,8 @@ cc_library(
     name = "plan",
     hdrs = ["plan.h"],
     deps = [
-        ":program",
-        "//ir:kernel",
-    ],
-)
-
-cc_library(
-    name = "program",
-    hdrs = ["program.h"],
-    deps = [
-        "//ir:buffer",
-        "//ir:op",
-        "//ir:routine",
-        "//ir:type",
-        "@absl",
+        "//ir/function:program",
+        "//ir/kernel",
     ],
 )
 
@@ -136,7 +124,7 @@ cc_library(
     hdrs = ["prune.h"],
     deps = [
         ":worklist",
-        "//ir:kernel",
+        "//ir/kernel",
     ],
 )
 
@@ -150,18 +138,18 @@ cc_library(
         ":lowering",
         ":partition",
         ":plan",
-        ":program",
         ":storage",
+        "//ir/function:program",
     ],
 )
 
 cc_library(
-    name = "shapes",
-    srcs = ["shapes.cc"],
-    hdrs = ["shapes.h"],
+    name = "variation",
+    srcs = ["variation.cc"],
+    hdrs = ["variation.h"],
     deps = [
         ":dataflow",
-        ":program",
+        "//ir/function:program",
     ],
 )
 
@@ -199,7 +187,7 @@ cc_test(
         ":capture",
         ":schedule",
         "//ir/trace:builder",
-        "//ir/trace:function",
+        "//ir/trace:copy_body",
         "//ir/trace:memory",
         "@gtest",
     ],

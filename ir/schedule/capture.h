@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/function/program.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/var.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::schedule {
 

@@ -1,6 +1,6 @@
 #include "ir/schedule/dataflow.h"
 
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/schedule/worklist.h"
 
 namespace tracejit::schedule {

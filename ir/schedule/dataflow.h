@@ -9,8 +9,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "ir/function/program.h"
 #include "ir/registry/node.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::schedule {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ir/base/type.h"
 #include "ir/schedule/dataflow.h"
 #include "ir/schedule/partition.h"
-#include "ir/type.h"
 
 namespace tracejit::schedule {
 

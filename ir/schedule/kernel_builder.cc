@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/error.h"
+#include "ir/base/error.h"
+#include "ir/base/scalar.h"
 #include "ir/math/expand.h"
-#include "ir/scalar.h"
 #include "ir/schedule/prune.h"
 
 namespace tracejit::schedule {

@@ -12,10 +12,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ir/kernel.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 #include "ir/math/emitter.h"
-#include "ir/op.h"
-#include "ir/type.h"
 
 namespace tracejit::schedule {
 
@@ -40,7 +40,7 @@ class KernelBuilder : private math::Emitter {
   ValueId Apply(Op op, Type type, absl::Span<const ValueId> operands);
 
   // An instruction whose value depends on its operands alone, and one that must stay where it is.
-  // Their operands must be as uniform as ir/kernel.h asks.
+  // Their operands must be as uniform as ir/kernel/kernel.h asks.
   ValueId Pure(Instruction instruction);
   ValueId Effect(Instruction instruction);
 

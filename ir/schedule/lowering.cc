@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::schedule {
 namespace {
@@ -28,7 +28,7 @@ Lowering::Lowering(const Dataflow& flow, const Partition& partition,
       storage_of_(storage_of),
       options_(options),
       plan_(plan),
-      shapes_(flow),
+      variations_(flow),
       values_(program_.size(), kNoValue),
       defined_in_(program_.size(), kNoTask),
       arrays_(program_.size(), kNoStep),
@@ -125,7 +125,7 @@ void Lowering::Load(StepId id) {
   }
   const bool uniform = step.width_class == kUnitWidth && !step.is_local();
   defined_in_[id] = task_;
-  shapes_.Set(id, uniform ? Shape::kUniform : Shape::kVarying);
+  variations_.Set(id, uniform ? Variation::kUniform : Variation::kVarying);
   if (step.is_local()) {
     values_[id] = LoadLocal(id);
     return;
@@ -138,11 +138,12 @@ void Lowering::Load(StepId id) {
 void Lowering::Define(StepId id, ValueId value) {
   values_[id] = value;
   defined_in_[id] = task_;
-  const Shape shape = shapes_.Infer(id);
+  const Variation variation = variations_.Infer(id);
   const bool uniform = !program_[id].is_local() && builder_->is_uniform(value);
-  // Inside a loop the shapes were solved beforehand, and the variables declared accordingly.
+  // Inside a loop the variations were solved beforehand, and the variables declared accordingly.
   if (flow_.parent(id) == kNoStep) {
-    shapes_.Set(id, uniform ? Shape::kUniform : std::max(shape, Shape::kStructured));
+    variations_.Set(id,
+                    uniform ? Variation::kUniform : std::max(variation, Variation::kStructured));
   }
 }
 
@@ -211,7 +212,7 @@ ValueId Lowering::LowerCheck(StepId id) {
             .uniform = uniform,
             .operands = {index, failed, kNoValue, kNoValue},
             .imm = launch_->sites.size()});
-  launch_->sites.push_back(id);
+  launch_->sites.push_back({id});
   return passed;
 }
 
@@ -228,7 +229,7 @@ ValueId Lowering::LowerGather(StepId id) {
   gather.operands[0] = index;
   if (!gather.uniform) {
     gather.operands[1] = b.Varying(Running(mask));
-    if (shapes_[operands[1]] == Shape::kStructured) gather.mode = kStructured;
+    if (variations_[operands[1]] == Variation::kStructured) gather.mode = kStructured;
   } else {
     gather.operands[1] = b.is_uniform(mask) ? mask : b.Any(Running(mask));
   }
@@ -240,8 +241,8 @@ ValueId Lowering::LowerGather(StepId id) {
 void Lowering::LowerScatter(StepId id) {
   KernelBuilder& b = *builder_;
   const auto op = static_cast<ReduceOp>(program_[id].mode & ~kDisjoint);
-  const bool structured =
-      shapes_[program_.operands(id)[2]] == Shape::kStructured && !b.is_uniform(Operand(id, 2));
+  const bool structured = variations_[program_.operands(id)[2]] == Variation::kStructured &&
+                          !b.is_uniform(Operand(id, 2));
   const auto access =
       op == ReduceOp::kNone ? BufferUse::Access::kUpdate : BufferUse::Access::kCombine;
   b.Effect({.op = Op::kScatter,

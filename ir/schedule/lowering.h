@@ -14,14 +14,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "ir/kernel.h"
+#include "ir/function/program.h"
+#include "ir/kernel/kernel.h"
 #include "ir/schedule/dataflow.h"
 #include "ir/schedule/kernel_builder.h"
 #include "ir/schedule/order.h"
 #include "ir/schedule/partition.h"
 #include "ir/schedule/plan.h"
-#include "ir/schedule/program.h"
-#include "ir/schedule/shapes.h"
+#include "ir/schedule/variation.h"
 
 namespace tracejit::schedule {
 
@@ -111,7 +111,7 @@ class Lowering {
   absl::Span<const StorageId> storage_of_;
   const ScheduleOptions& options_;
   Plan& plan_;
-  Shapes shapes_;
+  Variations variations_;
 
   // For each step, in the current kernel: its value, or the scratch array of a local.
   std::vector<ValueId> values_;

@@ -43,7 +43,7 @@ void Lowering::LowerSeek(StepId id) {
   const Countdown countdown = std::exchange(countdown_, Countdown());
   const ValueId outer_running = running_;
   const LoopView loop(program_, id);
-  shapes_.Solve(id, /*varying_state=*/true);
+  variations_.Solve(id, /*varying_state=*/true);
 
   // The counter is left out, and with it the condition.
   std::vector<State> states;

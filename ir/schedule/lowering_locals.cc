@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "ir/schedule/lowering.h"
 
 namespace tracejit::schedule {

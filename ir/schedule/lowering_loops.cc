@@ -24,7 +24,7 @@ std::vector<Lowering::State> Lowering::DeclareStates(StepId id, bool diverges) {
       state.cell = OwnLocal(initial, id);
       continue;
     }
-    const bool uniform = shapes_[parameter] == Shape::kUniform;
+    const bool uniform = variations_[parameter] == Variation::kUniform;
     // The counter of a countdown is uniform even if its initial value is not.
     const bool starts_late = uniform && !b.is_uniform(values_[initial]);
     state.cell = b.Variable(starts_late ? b.Index(0) : values_[initial], uniform);
@@ -98,7 +98,7 @@ void Lowering::Advance(absl::Span<const State> states, bool blend_all) {
 void Lowering::LowerIterations(StepId id, absl::Span<const State> states, ValueId entry) {
   KernelBuilder& b = *builder_;
   const LoopView loop(program_, id);
-  const bool diverges = shapes_.Diverges(id);
+  const bool diverges = variations_.Diverges(id);
   const bool counts_down = static_cast<LoopHint>(program_[id].mode) == LoopHint::kCountdown;
   const Ordering ordering = OrderBody(id, states);
 
@@ -141,8 +141,8 @@ void Lowering::LowerIterations(StepId id, absl::Span<const State> states, ValueI
 void Lowering::LowerLoop(StepId id) {
   if (CanUseCheckpoints(id)) return LowerSeek(id);
   KernelBuilder& b = *builder_;
-  shapes_.Solve(id, /*varying_state=*/false);
-  const std::vector<State> states = DeclareStates(id, shapes_.Diverges(id));
+  variations_.Solve(id, /*varying_state=*/false);
+  const std::vector<State> states = DeclareStates(id, variations_.Diverges(id));
 
   const ValueId outer_running = running_;
   const Countdown outer_countdown = std::exchange(countdown_, Countdown());

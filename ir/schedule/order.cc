@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::schedule {
 namespace {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ir/function/program.h"
 #include "ir/schedule/dataflow.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::schedule {
 

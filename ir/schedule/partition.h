@@ -10,9 +10,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/op.h"
+#include "ir/base/op.h"
+#include "ir/function/program.h"
 #include "ir/schedule/dataflow.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::schedule {
 

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "ir/kernel.h"
-#include "ir/schedule/program.h"
+#include "ir/function/program.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::schedule {
 
@@ -34,13 +34,19 @@ struct PlannedSetup {
   uint32_t constant = 0;          // this one of Bindings::constants.
 };
 
+// A range check that may fail.
+struct PlannedSite {
+  StepId step = kNoStep;  // The kCheck, or the kCall whose function has it.
+  uint32_t check = 0;     // For a kCall: the place in Function::checks().
+};
+
 struct PlannedLaunch {
   std::shared_ptr<const Kernel> kernel;
   StepId routine = kNoStep;  // If there is no kernel.
   uint32_t width_class = kUnitWidth;
   std::vector<StorageId> buffers;  // The kernel's, or a routine's inputs and then its output.
   std::vector<PlannedArgument> arguments;
-  std::vector<StepId> sites;  // The kCheck of each.
+  std::vector<PlannedSite> sites;
   std::vector<PlannedSetup> setups;
 
   std::vector<StorageId> allocations;  // Before it runs.

@@ -3,7 +3,7 @@
 #ifndef IR_SCHEDULE_PRUNE_H_
 #define IR_SCHEDULE_PRUNE_H_
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::schedule {
 

@@ -3,9 +3,9 @@
 #ifndef IR_SCHEDULE_SCHEDULE_H_
 #define IR_SCHEDULE_SCHEDULE_H_
 
+#include "ir/function/program.h"
 #include "ir/schedule/lowering.h"
 #include "ir/schedule/plan.h"
-#include "ir/schedule/program.h"
 
 namespace tracejit::schedule {
 

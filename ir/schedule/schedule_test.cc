@@ -7,7 +7,7 @@
 
 #include "ir/schedule/capture.h"
 #include "ir/trace/builder.h"
-#include "ir/trace/function.h"
+#include "ir/trace/copy_body.h"
 #include "ir/trace/memory.h"
 
 namespace tracejit::schedule {
@@ -90,13 +90,13 @@ TEST(ScheduleTest, TheCostlySideOfAMergeCanBeSkipped) {
 TEST(ScheduleTest, ALoopWithAUniformTripCountHasNoMasksAndDropsUnusedState) {
   const Var zero = trace::Literal(kCpu, Type::kUInt32, 0);
   const Var x = Data(1000);
-  trace::Function body;
+  trace::Body body;
   body.scope = Scope::Body(nullptr);
   body.mask = trace::Parameter(body.scope.get(), trace::True(kCpu));
   for (const Var& like : {zero, x, x})
     body.parameters.push_back(trace::Parameter(body.scope.get(), like));
   {
-    const ScopedContext inside(body.scope.get(), body.mask, /*lenient=*/false);
+    const ScopedContext inside(body.scope.get(), body.mask, /*strict=*/true);
     const Var& i = body.parameters[0];
     body.results = {Apply(Op::kAdd, i, trace::LiteralLike(i, 1)),
                     Apply(Op::kMul, body.parameters[1], x), Apply(Op::kSqrt, body.parameters[2]),

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ir/ref.h"
+#include "ir/base/ref.h"
 #include "ir/registry/node.h"
 #include "ir/registry/scope.h"
 #include "ir/registry/var.h"
@@ -18,7 +18,7 @@ namespace tracejit::trace {
 
 // Inside a function widths are nominal: every lane has all of its values to itself. The exception
 // is a parameter that gathers or scatters address, which stands for a whole array.
-struct Function {
+struct Body {
   Ref<Scope> scope;
   Var mask;  // The parameter that is true in running lanes.
   std::vector<Var> parameters;
@@ -34,7 +34,7 @@ struct LoopOptions {
 };
 
 // Whether a loop with this body scatters to its state number `i`.
-inline bool IsArrayState(const Function& body, size_t i) {
+inline bool IsArrayState(const Body& body, size_t i) {
   const Var& next = body.results[i];
   return next != body.parameters[i] && next.node()->is_version && next.length() == 0 &&
          Scope::Within(next.scope(), body.scope.get());

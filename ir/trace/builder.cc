@@ -4,17 +4,14 @@
 #include <cmath>
 #include <utility>
 
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
+#include "ir/base/scalar.h"
 #include "ir/registry/scope.h"
-#include "ir/scalar.h"
 #include "ir/trace/fold.h"
 
 namespace tracejit::trace {
 namespace {
-
-// The mode of a kCopy that moves a value into a branch.
-constexpr uint8_t kEntering = 1;
 
 // The name of the op, as the user knows it.
 const char* CallName(Op op) { return op == Op::kMerge ? "if_stmt" : Name(op); }
@@ -75,9 +72,9 @@ template <size_t kCount>
     nodes[i] = operands[i]->node();
     has_literal |= nodes[i]->is_literal;
   }
-  const uint32_t flags = thread_flags;
+  const uint32_t flags = trace_state.flags;
   const bool may_fold = (flags & static_cast<uint32_t>(Flag::kConstantPropagation)) != 0 ||
-                        spec.backend == BackendId::kScalar || trace_context.lenient;
+                        spec.backend == BackendId::kScalar || !trace_state.strict;
   if ((has_literal || kCount == 3) && may_fold) {
     const Folded folded = Fold(spec, operands);
     if (folded.kind == Folded::Kind::kLiteral) {
@@ -153,7 +150,7 @@ Var ZerosLike(const Var& like) {
 
 Var Argument(BackendId backend, Type type, Bits bits) {
   Var var = Graph().Add({.op = Op::kArgument, .type = type, .backend = backend, .bits = bits}, {});
-  if (trace_observer != nullptr) trace_observer->OnConstant(var);
+  if (trace_state.observer != nullptr) trace_state.observer->OnConstant(var);
   return var;
 }
 
@@ -176,7 +173,7 @@ Var Lanes(BackendId backend, Extent width) {
 Var FromBuffer(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer) {
   const NodeSpec spec = {.op = Op::kData, .type = type, .backend = backend, .width = width};
   Var var = Graph().AddData(spec, std::move(buffer));
-  if (trace_observer != nullptr) trace_observer->OnConstant(var);
+  if (trace_state.observer != nullptr) trace_state.observer->OnConstant(var);
   return var;
 }
 
@@ -256,6 +253,13 @@ Var Unwrap(const Var& a) {
   Node* node = a.node();
   while (node->op == Op::kCopy && node->mode == kEntering) node = node->inline_operands[0];
   return graph.Share(node);
+}
+
+Var OpaqueCopy(const Var& a) {
+  NodeSpec spec = SpecLike(Op::kCopy, a);
+  spec.mode = kOpaque;
+  if (a.scope() != nullptr) spec.scope = LaneScope("copy", a);
+  return Graph().Add(spec, {a.node()});
 }
 
 VarState StateOf(const Var& var) {

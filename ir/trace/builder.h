@@ -11,12 +11,12 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ir/buffer.h"
-#include "ir/op.h"
-#include "ir/ref.h"
+#include "ir/base/buffer.h"
+#include "ir/base/op.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/var.h"
-#include "ir/type.h"
 
 namespace tracejit::trace {
 
@@ -48,6 +48,10 @@ Var Broadcast(const Var& a, Extent width);
 // The value of `a` as a member of `scope`, and the value under any such copies.
 Var MoveTo(const Var& a, Scope* scope);
 Var Unwrap(const Var& a);
+
+// A new node with the contents of `a`, which is no local array. Whatever is computed from it has it
+// among its operands, even if `a` is a literal or is used under another name too.
+Var OpaqueCopy(const Var& a);
 
 // The width that `a` and `b` broadcast to. Throws, naming `call`, if there is none.
 uint32_t CommonWidth(absl::string_view call, uint32_t a, uint32_t b);

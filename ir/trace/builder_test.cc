@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "ir/error.h"
-#include "ir/flags.h"
-#include "ir/scalar.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
 #include "ir/trace/reindex.h"

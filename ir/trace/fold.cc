@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "ir/flags.h"
+#include "ir/base/flags.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
 #include "ir/math/expand.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
 
 namespace tracejit::trace {
 namespace {

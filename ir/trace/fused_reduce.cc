@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
-#include "ir/trace/function.h"
+#include "ir/trace/copy_body.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
 #include "ir/trace/subgraph.h"
@@ -115,7 +115,7 @@ Var FusedReduce(const Routine& routine, const Var& array) {
   const uint32_t group = along_rows ? kGroup : routine.inner;
   if (array.width() < kFewestElements || group < kGroup || routine.length < kFewestSteps * stride ||
       array.width() != uint64_t{routine.outer} * routine.length * routine.inner ||
-      array.scope() != nullptr || trace_context.scope != nullptr || array.type() != routine.type ||
+      array.scope() != nullptr || trace_state.scope != nullptr || array.type() != routine.type ||
       routine.type == Type::kFloat16 || routine.op == ReduceOp::kNone ||
       !IsIn(routine.type, Info(CombiningOp(routine.op)).types)) {
     return {};
@@ -132,11 +132,11 @@ Var FusedReduce(const Routine& routine, const Var& array) {
   const Var zero = LiteralLike(lane, 0);
   const Var identity = Literal(backend, routine.type, Identity(routine.op, routine.type));
 
-  Function body = {Scope::Body(nullptr), {}, {}, {}};
+  Body body = {Scope::Body(nullptr), {}, {}, {}};
   body.mask = Parameter(body.scope.get(), True(backend));
   body.parameters = {Parameter(body.scope.get(), zero), Parameter(body.scope.get(), identity)};
   {
-    const ScopedContext context(body.scope.get(), body.mask, /*lenient=*/true);
+    const ScopedContext context(body.scope.get(), body.mask, /*strict=*/false);
     const Var& step = body.parameters[0];
     const Var start = Apply(Op::kAdd, With(Op::kMul, With(Op::kMod, run, runs), steps * stride),
                             along_rows ? member : zero);

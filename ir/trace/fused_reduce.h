@@ -3,8 +3,8 @@
 #ifndef IR_TRACE_FUSED_REDUCE_H_
 #define IR_TRACE_FUSED_REDUCE_H_
 
+#include "ir/base/routine.h"
 #include "ir/registry/var.h"
-#include "ir/routine.h"
 
 namespace tracejit::trace {
 

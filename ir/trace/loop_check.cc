@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::trace {
 namespace {
@@ -15,7 +15,7 @@ bool Writes(Op op) { return op == Op::kScatter || op == Op::kAtomic; }
 
 class Checker {
  public:
-  Checker(const Function& body, const LoopOptions& options)
+  Checker(const Body& body, const LoopOptions& options)
       : body_(body), names_(options.names), is_replay_(options.is_replay), width_(options.width) {
     for (size_t i = 0; i < body.parameters.size(); ++i) states_[body.parameters[i].id()] = i;
   }
@@ -117,7 +117,7 @@ class Checker {
          "mode=\"evaluated\".");
   }
 
-  const Function& body_;
+  const Body& body_;
   absl::Span<const std::string> names_;
   bool is_replay_;
   uint32_t width_;
@@ -128,7 +128,7 @@ class Checker {
 
 }  // namespace
 
-uint32_t CheckLoop(const Function& body, absl::Span<const NodeCopy> nodes,
+uint32_t CheckLoop(const Body& body, absl::Span<const NodeCopy> nodes,
                    absl::Span<const Var> initial, const Var& entry_mask,
                    const LoopOptions& options) {
   const Var& condition = body.results.back();

@@ -14,7 +14,7 @@ namespace tracejit::trace {
 
 // Returns the loop's width. Throws if a state changes its type, if widths disagree, or if a state
 // is used both lane by lane and as an array that changes. `nodes` are those of `body`.
-uint32_t CheckLoop(const Function& body, absl::Span<const NodeCopy> nodes,
+uint32_t CheckLoop(const Body& body, absl::Span<const NodeCopy> nodes,
                    absl::Span<const Var> initial, const Var& entry_mask,
                    const LoopOptions& options);
 

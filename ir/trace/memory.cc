@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
+#include "ir/base/scalar.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
-#include "ir/scalar.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/reindex.h"
 
@@ -40,7 +40,7 @@ void CheckCombines(const char* call, ReduceOp op, Type type) {
 // `operand` for an op that needs all of its lanes at once. A loop has no such values.
 Var WholeArray(const char* call, const Var& operand) {
   Var array = Unwrap(operand);
-  if (array.scope() != nullptr && (InBody(array) || !trace_context.lenient)) {
+  if (array.scope() != nullptr && (InBody(array) || trace_state.strict)) {
     UsableScope(array.scope());
     Fail(ErrorKind::kRuntime, "tracejit.", call,
          "(): this needs all elements of an array that is computed inside a symbolic loop or "
@@ -66,7 +66,7 @@ Var AddressedArray(const char* call, const Var& operand, NodeSpec& spec, bool wr
   {
     const Graph graph;
     is_carried = node.is_version || node.op == Op::kParameter;
-    is_stale = node.is_superseded && !trace_context.lenient;
+    is_stale = node.is_superseded && trace_state.strict;
     node.is_superseded |= writes;
   }
   if (is_stale) {
@@ -99,7 +99,7 @@ Var FoldReduce(ReduceOp op, const Var& array) {
   if (array.free_width() == 1) return array;
   if (!array.is_literal() || op == ReduceOp::kMul) return {};
   if (op != ReduceOp::kAdd || array.Is(0)) return Literal(array.backend(), type, array.literal());
-  if (trace_observer != nullptr) {
+  if (trace_state.observer != nullptr) {
     // The same product as below, of a width that a replay may change.
     const Type wide = IsFloat(type) ? Type::kFloat64 : type;
     const Var count = WidthArgument(array.backend(), Extent::Free(array.free_width()));
@@ -128,7 +128,7 @@ NodeSpec LocalSpec(Op op, const char* call, absl::Span<const Var* const> operand
 Var True(BackendId backend) { return Literal(backend, Type::kBool, 1); }
 
 Var RunningLanes(const Var& mask) {
-  const Var* running = trace_context.mask;
+  const Var* running = trace_state.mask;
   if (running == nullptr || running->backend() != mask.backend()) return mask;
   return Apply(Op::kAnd, *running, mask);
 }
@@ -194,6 +194,7 @@ AtomicResult Atomic(AtomicOp op, const Var& array, const Var& value, const Var& 
   NodeSpec spec = LaneSpec(call, lanes);
   const Var target = AddressedArray(call, array, spec, /*writes=*/true);
   spec.op = Op::kAtomic;
+  spec.result_count = 2;
   spec.type = target.type();
   spec.mode = static_cast<uint8_t>(op);
   absl::InlinedVector<Node*, 5> operands = {target.node()};

@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ir/op.h"
+#include "ir/base/op.h"
+#include "ir/base/routine.h"
 #include "ir/registry/node.h"
 #include "ir/registry/var.h"
-#include "ir/routine.h"
 
 namespace tracejit::trace {
 

@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
+#include "ir/base/short_lock.h"
 #include "ir/registry/graph.h"
-#include "ir/short_lock.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::trace {

@@ -23,7 +23,7 @@ Var FormulaAt(const Var& array, const Var& index) {
       {array},
       [&](const Node& node) {
         if (node.width == 1 || node.is_literal) return false;
-        is_formula &= node.op == Op::kLane || node.op == Op::kCopy ||
+        is_formula &= node.op == Op::kLane || (node.op == Op::kCopy && node.mode != kOpaque) ||
                       Info(node.op).kind == OpKind::kPrimitive;
         return is_formula;
       },

@@ -4,7 +4,7 @@ cc_binary(
     testonly = True,
     srcs = [
         "native_parsers.cc",
-        "//array:serialize.cc",
+        "//array/core:serialize.cc",
         "//backends/disk_cache:entry.cc",
         "//backends/disk_cache:entry.h",
     ],
@@ -16,10 +16,10 @@ cc_binary(
     linkshared = True,
     tags = ["manual"],
     deps = [
-        "//array:layout",
-        "//array:serialize",
+        "//array/core:layout",
+        "//array/core:serialize",
         "//backends/runtime:transfer",
-        "//ir:error",
+        "//ir/base:error",
         "//ir/trace:builder",
         "@absl",
         "@cc//:static_runtime",

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "array/serialize.h"
+#include "array/core/serialize.h"
 #include "backends/disk_cache/entry.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit {
 

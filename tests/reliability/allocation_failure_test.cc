@@ -10,13 +10,13 @@
 #include <new>
 #include <vector>
 
-#include "ad/gradient.h"
-#include "ad/ops.h"
-#include "ad/tape.h"
+#include "ad/sweep/gradient.h"
+#include "ad/tape/ops.h"
+#include "ad/tape/tape.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/runtime/eval.h"
-#include "ir/error.h"
-#include "ir/flags.h"
+#include "ir/base/error.h"
+#include "ir/base/flags.h"
 #include "ir/registry/graph.h"
 #include "tests/reliability/failing_allocator.h"
 #include "tests/reliability/workload.h"

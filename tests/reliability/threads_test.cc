@@ -10,20 +10,20 @@
 #include <utility>
 #include <vector>
 
-#include "ad/gradient.h"
-#include "ad/ops.h"
-#include "ad/tape.h"
-#include "ad/transform.h"
-#include "array/array.h"
-#include "array/array_type.h"
+#include "ad/sweep/gradient.h"
+#include "ad/sweep/transform.h"
+#include "ad/tape/ops.h"
+#include "ad/tape/tape.h"
+#include "array/core/array.h"
+#include "array/core/array_type.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/history.h"
 #include "freeze/inputs.h"
 #include "freeze/recorder.h"
 #include "freeze/recording.h"
-#include "ir/flags.h"
-#include "ir/log.h"
+#include "ir/base/flags.h"
+#include "ir/base/log.h"
 #include "ir/registry/graph.h"
 #include "tests/reliability/workload.h"
 

@@ -1,9 +1,9 @@
 #include "tests/reliability/workload.h"
 
-#include "ad/control_flow.h"
-#include "ad/memory.h"
-#include "ad/ops.h"
-#include "ad/reduce.h"
+#include "ad/function/control_flow.h"
+#include "ad/rules/memory.h"
+#include "ad/rules/reduce.h"
+#include "ad/tape/ops.h"
 #include "backends/runtime/transfer.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"

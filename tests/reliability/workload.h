@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ad/value.h"
+#include "ad/tape/value.h"
 
 namespace tracejit::testing {
 

@@ -10,8 +10,8 @@ cc_library(
     deps = [
         "//backends/cpu:kernel_call",
         "//backends/cpu/simd:instruction_set",
-        "//ir:error",
-        "//ir:kernel",
+        "//ir/base:error",
+        "//ir/kernel",
     ],
 )
 
@@ -24,7 +24,7 @@ cc_library(
         ":layout",
         "//backends/llvm:arithmetic",
         "//backends/llvm:builder",
-        "//ir:scalar",
+        "//ir/base:scalar",
         "@absl",
     ],
 )
@@ -40,8 +40,8 @@ cc_library(
         "//backends/cpu:kernel_call",
         "//backends/llvm:arithmetic",
         "//backends/llvm:emitter",
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
     ],
 )
 
@@ -87,7 +87,7 @@ cc_library(
     implementation_deps = [
         "//backends/cpu/threads:float_environment",
         "//backends/llvm:compiler",
-        "//ir:error",
+        "//ir/base:error",
     ],
     deps = [
         ":host_module",

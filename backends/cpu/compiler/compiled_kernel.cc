@@ -7,7 +7,7 @@
 #include "backends/cpu/compiler/source_digest.h"
 #include "backends/cpu/threads/float_environment.h"
 #include "backends/llvm/compiler.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cpu {
 namespace {

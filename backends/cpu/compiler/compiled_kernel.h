@@ -13,7 +13,7 @@
 #include "backends/cpu/kernel_call.h"
 #include "backends/disk_cache/disk_cache.h"
 #include "backends/llvm/linker.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

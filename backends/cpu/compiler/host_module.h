@@ -7,7 +7,7 @@
 
 #include "backends/cpu/compiler/layout.h"
 #include "backends/cpu/kernel_call.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace llvm {
 class Module;

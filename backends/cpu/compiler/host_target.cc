@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/llvm/arithmetic.h"
-#include "ir/error.h"
-#include "ir/scalar.h"
+#include "ir/base/error.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

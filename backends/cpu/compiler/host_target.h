@@ -12,7 +12,7 @@
 #include "backends/cpu/compiler/layout.h"
 #include "backends/llvm/builder.h"
 #include "backends/llvm/emitter.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

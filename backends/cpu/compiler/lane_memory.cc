@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/llvm/arithmetic.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

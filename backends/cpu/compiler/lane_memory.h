@@ -8,8 +8,8 @@
 
 #include "backends/cpu/compiler/layout.h"
 #include "backends/llvm/builder.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 
@@ -27,7 +27,7 @@ class LaneMemory {
  public:
   LaneMemory(const Layout& layout, codegen::Builder& builder) : layout_(layout), b_(builder) {}
 
-  // These do what ir/kernel.h says of the ops with their names.
+  // These do what ir/kernel/kernel.h says of the ops with their names.
   llvm::Value* Gather(const Access& access);
   void Scatter(const Access& access, ReduceOp op, llvm::Value* value);
   llvm::Value* Atomic(const Access& access, AtomicOp op, llvm::Value* value, llvm::Value* expected);

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "backends/cpu/kernel_call.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -14,7 +14,7 @@ cc_simd_library(
         ":program",
         "//backends/cpu/simd:combine",
         "//backends/cpu/simd:instruction_set",
-        "//ir:primitives",
+        "//ir/base:primitives",
     ],
 )
 
@@ -25,7 +25,7 @@ cc_library(
     copts = VECTOR_COPTS,
     implementation_deps = [
         "//backends/cpu/simd:combine",
-        "//ir:primitives",
+        "//ir/base:primitives",
     ],
     deps = [":program"],
 )
@@ -34,7 +34,7 @@ cc_library(
     name = "placement",
     srcs = ["placement.cc"],
     hdrs = ["placement.h"],
-    deps = ["//ir:kernel"],
+    deps = ["//ir/kernel"],
 )
 
 cc_library(
@@ -45,7 +45,7 @@ cc_library(
         ":placement",
         ":scalar_handlers",
         ":vector_handlers",
-        "//ir:error",
+        "//ir/base:error",
     ],
     deps = [
         ":program",
@@ -65,7 +65,7 @@ cc_library(
     deps = [
         "//backends/cpu:kernel_call",
         "//backends/cpu/simd:instruction_set",
-        "//ir:kernel",
+        "//ir/kernel",
     ],
 )
 

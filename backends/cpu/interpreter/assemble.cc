@@ -15,10 +15,10 @@
 #include "backends/cpu/interpreter/vector_handlers.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/instruction_set.h"
-#include "ir/error.h"
-#include "ir/kernel.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/instruction_set.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/kernel.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu::interpreter {
 

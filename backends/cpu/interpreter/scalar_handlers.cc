@@ -14,10 +14,10 @@
 #include "backends/cpu/interpreter/program.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/combine.h"
-#include "ir/half.h"
-#include "ir/op.h"
-#include "ir/primitives.h"
-#include "ir/type.h"
+#include "ir/base/half.h"
+#include "ir/base/op.h"
+#include "ir/base/primitives.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {

@@ -5,8 +5,8 @@
 #define BACKENDS_CPU_INTERPRETER_SCALAR_HANDLERS_H_
 
 #include "backends/cpu/interpreter/program.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::interpreter {
 

@@ -9,9 +9,9 @@
 #include "backends/cpu/simd/combine.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/simd/vector.h"
-#include "ir/op.h"
-#include "ir/primitives.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/primitives.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "backends/cpu/interpreter/program.h"
 #include "backends/cpu/simd/instruction_set.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::interpreter {
 

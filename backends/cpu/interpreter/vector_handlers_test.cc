@@ -11,10 +11,10 @@
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/testing/sketch.h"
 #include "gtest/gtest.h"
-#include "ir/kernel.h"
-#include "ir/op.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -9,8 +9,8 @@ cc_library(
     hdrs = ["allocator.h"],
     deps = [
         "//backends:backend",
-        "//ir:buffer",
-        "//ir:error",
+        "//ir/base:buffer",
+        "//ir/base:error",
     ],
 )
 
@@ -19,7 +19,7 @@ cc_test(
     srcs = ["allocator_test.cc"],
     deps = [
         ":allocator",
-        "//ir:error",
+        "//ir/base:error",
         "@gtest",
     ],
 )

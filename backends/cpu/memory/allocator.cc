@@ -19,10 +19,10 @@
 #include <thread>
 
 #include "backends/backend.h"
-#include "ir/buffer.h"
-#include "ir/error.h"
-#include "ir/ref.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/error.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstddef>
 
 #include "backends/backend.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 

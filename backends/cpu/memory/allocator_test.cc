@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cpu {
 namespace {

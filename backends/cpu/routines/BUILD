@@ -7,7 +7,7 @@ cc_library(
         "//backends/cpu/memory:allocator",
         "//backends/cpu/simd:instruction_set",
         "//backends/cpu/threads:thread_pool",
-        "//ir:routine",
+        "//ir/base:routine",
     ],
 )
 
@@ -29,7 +29,7 @@ cc_library(
     implementation_deps = deps,
     deps = [":work"],
 ) for name, deps in {
-    "argsort": ["//ir:primitives"],
+    "argsort": ["//ir/base:primitives"],
     "compress": [],
     "matmul": [
         ":matmul_loops",
@@ -51,7 +51,7 @@ cc_library(
         ":reduce",
         ":scan",
         "//backends/cpu/simd:combine",
-        "//ir:error",
+        "//ir/base:error",
     ],
     visibility = [
         "//backends/cpu:__subpackages__",
@@ -60,8 +60,8 @@ cc_library(
     deps = [
         "//backends/cpu/simd:instruction_set",
         "//backends/cpu/threads:thread_pool",
-        "//ir:buffer",
-        "//ir:routine",
+        "//ir/base:buffer",
+        "//ir/base:routine",
         "@absl",
     ],
 )
@@ -73,8 +73,8 @@ cc_test(
     deps = [
         ":routines",
         "//backends/cpu/simd:combine",
-        "//ir:error",
-        "//ir:scalar",
+        "//ir/base:error",
+        "//ir/base:scalar",
         "@gtest",
     ],
 )

@@ -10,9 +10,9 @@
 #include "absl/functional/function_ref.h"
 #include "backends/cpu/routines/work.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/primitives.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/primitives.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::routines {
 namespace {

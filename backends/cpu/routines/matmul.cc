@@ -11,9 +11,9 @@
 #include "backends/cpu/routines/reduce.h"
 #include "backends/cpu/routines/work.h"
 #include "backends/cpu/simd/instruction_set.h"
-#include "ir/op.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::routines {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstddef>
 
-#include "ir/type.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::routines {
 

@@ -7,8 +7,8 @@
 #include "backends/cpu/routines/reduce_loops.h"
 #include "backends/cpu/routines/work.h"
 #include "backends/cpu/simd/instruction_set.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::routines {
 namespace {

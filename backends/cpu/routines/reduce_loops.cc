@@ -6,7 +6,7 @@
 #include "backends/cpu/simd/combine.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/simd/vector.h"
-#include "ir/op.h"
+#include "ir/base/op.h"
 
 namespace tracejit::cpu::routines {
 namespace {

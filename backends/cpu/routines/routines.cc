@@ -16,12 +16,12 @@
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/float_environment.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/buffer.h"
-#include "ir/error.h"
-#include "ir/half.h"
-#include "ir/primitives.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/error.h"
+#include "ir/base/half.h"
+#include "ir/base/primitives.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -1,4 +1,4 @@
-// The CPU's code for the whole-array operations of ir/routine.h.
+// The CPU's code for the whole-array operations of ir/base/routine.h.
 
 #ifndef BACKENDS_CPU_ROUTINES_ROUTINES_H_
 #define BACKENDS_CPU_ROUTINES_ROUTINES_H_
@@ -6,8 +6,8 @@
 #include "absl/types/span.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/buffer.h"
-#include "ir/routine.h"
+#include "ir/base/buffer.h"
+#include "ir/base/routine.h"
 
 namespace tracejit::cpu {
 

@@ -15,12 +15,12 @@
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/thread_pool.h"
 #include "gtest/gtest.h"
-#include "ir/buffer.h"
-#include "ir/error.h"
-#include "ir/op.h"
-#include "ir/routine.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/error.h"
+#include "ir/base/op.h"
+#include "ir/base/routine.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 namespace {

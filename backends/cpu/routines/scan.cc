@@ -12,9 +12,9 @@
 
 #include "backends/cpu/routines/work.h"
 #include "backends/cpu/simd/combine.h"
-#include "ir/op.h"
-#include "ir/routine.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/routine.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu::routines {
 namespace {

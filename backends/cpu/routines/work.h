@@ -10,9 +10,9 @@
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/buffer.h"
-#include "ir/ref.h"
-#include "ir/routine.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
+#include "ir/base/routine.h"
 
 namespace tracejit::cpu::routines {
 

@@ -15,7 +15,7 @@ cc_library(
     name = "combine",
     hdrs = ["combine.h"],
     deps = [
-        "//ir:op",
-        "//ir:primitives",
+        "//ir/base:op",
+        "//ir/base:primitives",
     ],
 )

@@ -9,9 +9,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "ir/op.h"
-#include "ir/primitives.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/primitives.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cpu {
 
@@ -54,7 +54,7 @@ constexpr CombineTable<Entry> MakeCombineTable(Make make) {
   return table;
 }
 
-// As Identity() of ir/scalar.h. T is not Half.
+// As Identity() of ir/base/scalar.h. T is not Half.
 template <ReduceOp op, typename T>
 constexpr T IdentityOf() {
   using Limits = std::numeric_limits<T>;

@@ -8,8 +8,8 @@ cc_library(
     srcs = ["kernel_builder.cc"],
     hdrs = ["kernel_builder.h"],
     deps = [
-        "//ir:kernel",
-        "//ir:scalar",
+        "//ir/base:scalar",
+        "//ir/kernel",
         "@absl",
     ],
 )
@@ -21,8 +21,8 @@ cc_library(
         ":kernel_builder",
         "//backends/cpu/interpreter",
         "//backends/cpu/memory:allocator",
-        "//ir:primitives",
-        "//ir:scalar",
+        "//ir/base:primitives",
+        "//ir/base:scalar",
     ],
 )
 
@@ -44,7 +44,7 @@ cc_library(
     deps = [
         "//backends:backend",
         "//backends/cpu:kernel_call",
-        "//ir:scalar",
+        "//ir/base:scalar",
     ],
 )
 
@@ -55,7 +55,7 @@ cc_library(
     hdrs = ["comparison.h"],
     deps = [
         ":reference",
-        "//ir:scalar",
+        "//ir/base:scalar",
         "@gtest",
     ],
 )

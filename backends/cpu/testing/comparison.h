@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backends/cpu/testing/reference.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

@@ -13,7 +13,7 @@
 #include "backends/cpu/testing/comparison.h"
 #include "backends/cpu/testing/reference.h"
 #include "backends/cpu/threads/thread_pool.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "absl/functional/function_ref.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

@@ -6,7 +6,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/kernel_call.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -1,4 +1,5 @@
-// What a kernel computes, written as plainly as possible: one lane after the other, by ir/scalar.h.
+// What a kernel computes, written as plainly as possible: one lane after the other, by
+// ir/base/scalar.h.
 
 #ifndef BACKENDS_CPU_TESTING_REFERENCE_H_
 #define BACKENDS_CPU_TESTING_REFERENCE_H_
@@ -6,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

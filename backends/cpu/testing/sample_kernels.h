@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu::samples {
 

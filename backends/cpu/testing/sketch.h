@@ -16,13 +16,13 @@
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/testing/kernel_builder.h"
-#include "ir/buffer.h"
-#include "ir/kernel.h"
-#include "ir/op.h"
-#include "ir/primitives.h"
-#include "ir/ref.h"
-#include "ir/scalar.h"
-#include "ir/type.h"
+#include "ir/base/buffer.h"
+#include "ir/base/op.h"
+#include "ir/base/primitives.h"
+#include "ir/base/ref.h"
+#include "ir/base/scalar.h"
+#include "ir/base/type.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
 

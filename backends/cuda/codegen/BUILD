@@ -22,10 +22,10 @@ cc_library(
     implementation_deps = [
         "//backends/llvm:arithmetic",
         "//backends/llvm:builder",
-        "//ir:error",
+        "//ir/base:error",
     ],
     deps = [
-        "//ir:op",
+        "//ir/base:op",
         "@absl",
     ],
 )
@@ -36,7 +36,7 @@ cc_library(
     hdrs = ["collectives.h"],
     deps = [
         ":gpu",
-        "//ir:scalar",
+        "//ir/base:scalar",
     ],
 )
 
@@ -47,7 +47,7 @@ cc_library(
     deps = [
         ":collectives",
         ":gpu",
-        "//ir:scalar",
+        "//ir/base:scalar",
     ],
 )
 
@@ -57,7 +57,7 @@ cc_library(
     hdrs = ["layout.h"],
     deps = [
         ":gpu",
-        "//ir:kernel",
+        "//ir/kernel",
     ],
 )
 
@@ -69,7 +69,7 @@ cc_library(
         ":atomics",
         ":collectives",
         "//backends/llvm:emitter",
-        "//ir:error",
+        "//ir/base:error",
     ],
     deps = [
         ":gpu",

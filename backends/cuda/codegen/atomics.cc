@@ -4,7 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "backends/cuda/codegen/collectives.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cuda {
 namespace {

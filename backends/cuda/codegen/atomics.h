@@ -1,4 +1,4 @@
-// Atomic updates of elements of any type, with the bits that ir/op.h defines.
+// Atomic updates of elements of any type, with the bits that ir/base/op.h defines.
 //
 // `address` is that of an element in one of the library's own buffers, whose padding lets a narrow
 // element be updated through the 32-bit word around it.
@@ -7,7 +7,7 @@
 #define BACKENDS_CUDA_CODEGEN_ATOMICS_H_
 
 #include "backends/cuda/codegen/gpu.h"
-#include "ir/op.h"
+#include "ir/base/op.h"
 
 namespace tracejit::cuda {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cuda {
 namespace {

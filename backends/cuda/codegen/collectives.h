@@ -4,8 +4,8 @@
 #define BACKENDS_CUDA_CODEGEN_COLLECTIVES_H_
 
 #include "backends/cuda/codegen/gpu.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cuda {
 

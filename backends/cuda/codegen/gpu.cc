@@ -4,7 +4,7 @@
 
 #include "backends/llvm/arithmetic.h"
 #include "backends/llvm/builder.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 

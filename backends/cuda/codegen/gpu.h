@@ -1,6 +1,6 @@
 // A small typed language for writing GPU code, which keeps LLVM's headers out of its users.
 //
-// Each call emits instructions at the current position. Arithmetic has the meaning of ir/op.h.
+// Each call emits instructions at the current position. Arithmetic has the meaning of ir/base/op.h.
 
 #ifndef BACKENDS_CUDA_CODEGEN_GPU_H_
 #define BACKENDS_CUDA_CODEGEN_GPU_H_
@@ -14,8 +14,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ir/op.h"
-#include "ir/type.h"
+#include "ir/base/op.h"
+#include "ir/base/type.h"
 
 namespace llvm {
 class Value;

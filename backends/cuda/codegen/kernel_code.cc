@@ -7,7 +7,7 @@
 #include "backends/cuda/codegen/atomics.h"
 #include "backends/cuda/codegen/collectives.h"
 #include "backends/llvm/emitter.h"
-#include "ir/error.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cuda {
 namespace {

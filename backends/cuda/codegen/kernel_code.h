@@ -5,7 +5,7 @@
 
 #include "backends/cuda/codegen/gpu.h"
 #include "backends/cuda/codegen/layout.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cuda {
 

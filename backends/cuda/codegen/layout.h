@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace tracejit::cuda {
 

@@ -19,7 +19,7 @@ cc_library(
     srcs = ["cublas.cc"],
     hdrs = ["cublas.h"],
     implementation_deps = ["//backends/cuda:driver"],
-    deps = ["//ir:routine"],
+    deps = ["//ir/base:routine"],
 )
 
 cc_library(
@@ -47,7 +47,7 @@ cc_library(
 ) for name, deps in {
     "argsort": [
         ":scan",
-        "//ir:scalar",
+        "//ir/base:scalar",
     ],
     "matmul": [":reduce"],
     "reduce": ["//backends/cuda/codegen:collectives"],

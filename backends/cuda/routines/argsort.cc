@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/cuda/routines/scan.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cuda {
 namespace {

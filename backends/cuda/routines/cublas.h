@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "ir/routine.h"
+#include "ir/base/routine.h"
 
 namespace tracejit::cuda {
 

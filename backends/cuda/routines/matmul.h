@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "backends/cuda/routines/workshop.h"
-#include "ir/routine.h"
+#include "ir/base/routine.h"
 
 namespace tracejit::cuda {
 

@@ -1,12 +1,12 @@
-// The GPU's code for the whole-array operations of ir/routine.h.
+// The GPU's code for the whole-array operations of ir/base/routine.h.
 
 #ifndef BACKENDS_CUDA_ROUTINES_ROUTINES_H_
 #define BACKENDS_CUDA_ROUTINES_ROUTINES_H_
 
 #include "absl/types/span.h"
 #include "backends/cuda/routines/workshop.h"
-#include "ir/buffer.h"
-#include "ir/routine.h"
+#include "ir/base/buffer.h"
+#include "ir/base/routine.h"
 
 namespace tracejit::cuda {
 

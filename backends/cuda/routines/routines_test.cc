@@ -12,7 +12,7 @@
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/testing/harness.h"
 #include "gtest/gtest.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "backends/cuda/routines/workshop.h"
-#include "ir/op.h"
+#include "ir/base/op.h"
 
 namespace tracejit::cuda {
 

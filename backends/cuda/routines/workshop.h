@@ -17,7 +17,7 @@
 #include "backends/cuda/memory.h"
 #include "backends/cuda/module.h"
 #include "backends/cuda/routines/cublas.h"
-#include "ir/type.h"
+#include "ir/base/type.h"
 
 namespace tracejit::cuda {
 

@@ -10,7 +10,7 @@ cc_library(
         "//backends/cuda:cuda_backend",
         "//backends/cuda:devices",
         "//backends/cuda/routines:workshop",
-        "//ir:scalar",
+        "//ir/base:scalar",
         "@gtest",
     ],
 )

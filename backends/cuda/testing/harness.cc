@@ -11,7 +11,7 @@
 #include "backends/cuda/devices.h"
 #include "backends/cuda/routines/workshop.h"
 #include "gtest/gtest.h"
-#include "ir/scalar.h"
+#include "ir/base/scalar.h"
 
 namespace tracejit::cuda {
 namespace {

@@ -1,0 +1,103 @@
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__subpackages__",
+])
+
+cc_library(
+    name = "access",
+    srcs = ["access.cc"],
+    hdrs = ["access.h"],
+    deps = [
+        ":region",
+        "//ad/rules:memory",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:slot",
+        "//backends/runtime:budget",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:range_check",
+    ],
+)
+
+cc_library(
+    name = "control_flow",
+    srcs = ["control_flow.cc"],
+    hdrs = ["control_flow.h"],
+    deps = [
+        ":loop",
+        ":region",
+        "//ad/sweep:traversal",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:slot",
+        "//ir/base:error",
+        "//ir/base:ref",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "body",
+    srcs = ["body.cc"],
+    hdrs = ["body.h"],
+    deps = [
+        "//ad/sweep",
+        "//ad/tape",
+        "//ad/tape:rule",
+        "//ad/tape:slice",
+        "//ir/base:error",
+        "//ir/base:ref",
+        "//ir/registry:graph",
+        "//ir/trace:body",
+        "//ir/trace:builder",
+        "//ir/trace:copy_body",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "loop",
+    srcs = ["loop.cc"],
+    hdrs = ["loop.h"],
+    deps = [
+        ":body",
+        "//ad/rules:memory",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//ad/tape:rule",
+        "//ir/registry:graph",
+        "//ir/trace:body",
+        "//ir/trace:builder",
+        "//ir/trace:copy_body",
+        "//ir/trace:reindex",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "region",
+    srcs = ["region.cc"],
+    hdrs = ["region.h"],
+    deps = [
+        ":body",
+        "//ad/tape",
+        "//ad/tape:recording",
+        "//ad/tape:slot",
+        "//ir/base:error",
+        "//ir/base:ref",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:copy_body",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)

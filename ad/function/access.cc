@@ -1,0 +1,116 @@
+#include "ad/function/access.h"
+
+#include <utility>
+
+#include "ad/function/region.h"
+#include "ad/rules/memory.h"
+#include "ad/tape/ops.h"
+#include "backends/runtime/budget.h"
+#include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/memory.h"
+#include "ir/trace/range_check.h"
+
+namespace tracejit::ad {
+namespace {
+
+struct Address {
+  Var index;
+  Var mask;
+};
+
+// `lanes` is the width of the access's other operands.
+Var ActiveLanes(const Var& index, const Var& mask, uint32_t lanes) {
+  if (mask.type() != Type::kBool) {
+    Fail(ErrorKind::kType, "tracejit: `active` must be a Bool, not ", Name(mask.type()), ".");
+  }
+  // Evaluated code may work on arrays that have nothing to do with the lanes of its loop or branch.
+  const Var* running = trace_state.mask;
+  if (running != nullptr && trace_state.scope == nullptr && running->free_width() != 1) {
+    for (const uint32_t width : {index.free_width(), mask.free_width(), lanes}) {
+      if (width != 1 && width != running->free_width()) return mask;
+    }
+  }
+  return trace::RunningLanes(mask);
+}
+
+Address Resolve(Access access, const Var& index, Extent size, const Var& mask, uint32_t lanes = 1) {
+  Var position = trace::ToIndex(index);
+  Var active = trace::CheckRange(access, position, size, ActiveLanes(index, mask, lanes));
+  return {std::move(position), std::move(active)};
+}
+
+// The array that a scatter is to change.
+Value Target(Slot& slot) {
+  runtime::EnforceBudget(Var(slot.value.var()));
+  Value array = Region::Read(slot);
+  const Scope* body = Scope::BodyOf(trace_state.scope);
+  if (body == nullptr) return array;
+  if (Region::Current() == nullptr) {
+    Fail(ErrorKind::kRuntime,
+         "tracejit.scatter(): the derivative of a symbolic loop cannot have effects. Use "
+         "mode=\"evaluated\" for the loop.");
+  }
+  if (Scope::BodyOf(array.var().scope()) != body) {
+    Fail(ErrorKind::kRuntime,
+         "tracejit.scatter(): the target was created inside a symbolic loop, where all lanes and "
+         "iterations would share it. Create it before the loop, or use alloc_local().");
+  }
+  return array;
+}
+
+}  // namespace
+
+Value Gather(Slot& source, const Var& index, const Var& mask) {
+  const Value array = Region::Read(source);
+  if (array.free_width() != 1) {
+    const Address at = Resolve(Access::kGather, index, Extent::Free(array.free_width()), mask);
+    return GatherUnchecked(array, at.index, at.mask);
+  }
+  const Var first = trace::Literal(index.backend(), Type::kUInt32, 0,
+                                   Extent::Free(trace::ToIndex(index).free_width()));
+  const Var active = ActiveLanes(index, mask, 1);
+  if (Scope::BodyOf(array.var().scope()) != nullptr) return GatherUnchecked(array, first, active);
+  const uint32_t width = trace::LaneSpec("gather", {&first, &active, &array.var()}).width;
+  return Broadcast(Select(active, array, Like(array, 0)), Extent::Free(width));
+}
+
+void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, const Var& mask,
+             bool disjoint) {
+  const Value array = Target(target);
+  const Address at =
+      Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
+  Region::Write(target, ScatterUnchecked(op, array, value, at.index, at.mask, disjoint));
+}
+
+AtomicOutcome Atomic(AtomicOp op, Slot& target, const Value& value, const Var& index,
+                     const Var& mask, const Var& expected) {
+  const Value array = Target(target);
+  const Address at =
+      Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
+  AtomicValues result = AtomicUnchecked(op, array, value, at.index, at.mask, expected);
+  Region::Write(target, std::move(result.array));
+
+  Value succeeded = Broadcast(at.mask, Extent::Free(result.old.free_width()));
+  if (op == AtomicOp::kCompareExchange) {
+    const Type bits = UnsignedLike(value.type());
+    succeeded = succeeded & Equal(Bitcast(result.old, bits), Bitcast(expected, bits));
+  }
+  return {std::move(result.old), succeeded.var()};
+}
+
+Value LocalRead(Slot& local, const Var& index, const Var& mask) {
+  const Value array = Region::Read(local);
+  const Address at = Resolve(Access::kLocalRead, index, array.var().length(), mask);
+  return LocalReadUnchecked(array, at.index, at.mask);
+}
+
+void LocalWrite(Slot& local, const Value& value, const Var& index, const Var& mask) {
+  const Value array = Region::Read(local);
+  runtime::EnforceBudget(array.var());
+  const Address at =
+      Resolve(Access::kLocalWrite, index, array.var().length(), mask, value.free_width());
+  Region::Write(local, LocalWriteUnchecked(array, value, at.index, at.mask));
+}
+
+}  // namespace tracejit::ad

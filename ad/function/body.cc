@@ -1,0 +1,263 @@
+#include "ad/function/body.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "ad/sweep/sweep.h"
+#include "ad/tape/rule.h"
+#include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/copy_body.h"
+#include "ir/trace/memory.h"
+
+namespace tracejit::ad {
+namespace {
+
+Slice SliceOf(const TapedBody& function) {
+  std::vector<TapeNode*> ends;
+  ends.reserve(function.results.size());
+  for (const Edge& result : function.results) ends.push_back(result.node());
+  return {ends, {}, [&](const TapeNode& node) {
+            return node.body() != function.scope.get() ||
+                   node.kind() == Operation::Kind::kParameter;
+          }};
+}
+
+// Inputs: the arguments, the captures, and the mask.
+class BodyRule : public Rule {
+ public:
+  BodyRule(BodyFlow flow, size_t argument_count)
+      : flow_(std::move(flow)), argument_count_(argument_count) {}
+
+  std::string name() const override { return "call"; }
+
+  std::vector<Value> Forward(const RuleCall& call) override {
+    std::vector<Value> arguments(call.inputs.begin(), call.inputs.begin() + argument_count_);
+    std::vector<bool> chosen;
+    for (const Value& seed : call.seeds.first(flow_.input_count())) {
+      chosen.push_back(static_cast<bool>(seed));
+      if (seed) arguments.push_back(seed);
+    }
+    BodyFlow::Linearized linear = flow_.Linearize(chosen, call.differentiable);
+    linear.function.results = std::move(linear.tangents);
+    return ApplyBody(linear.function, arguments, call.inputs.back().var());
+  }
+
+  void Backward(const RuleCall& call, Adjoints& adjoints) override {
+    std::vector<Value> arguments(call.inputs.begin(), call.inputs.begin() + argument_count_);
+    std::vector<bool> chosen;
+    for (const Value& seed : call.seeds) {
+      chosen.push_back(static_cast<bool>(seed));
+      if (seed) arguments.push_back(seed);
+    }
+    std::vector<bool> wanted(flow_.input_count());
+    for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = adjoints.Wants(i);
+    BodyFlow::Transposed transposed = flow_.Transpose(chosen, wanted, call.differentiable);
+
+    transposed.function.results = transposed.terms;
+    std::vector<Accumulator> borrowed;
+    for (const auto& array : transposed.arrays) {
+      borrowed.push_back(adjoints.Borrow(array.input));
+      arguments.push_back(borrowed.back().sum);
+      transposed.function.results.push_back(array.sum);
+    }
+    std::vector<Value> results =
+        ApplyBody(transposed.function, arguments, call.inputs.back().var());
+    for (size_t i = 0; i < wanted.size(); ++i) adjoints.Add(i, std::move(results[i]));
+    for (size_t k = 0; k < borrowed.size(); ++k) {
+      adjoints.Return(transposed.arrays[k].input, {results[wanted.size() + k], borrowed[k].origin});
+    }
+  }
+
+ private:
+  BodyFlow flow_;
+  size_t argument_count_;
+};
+
+}  // namespace
+
+Value TapedBody::AddParameter(const Var& like, bool differentiable) {
+  Value parameter = trace::Parameter(scope.get(), like);
+  if (differentiable && IsFloat(like.type())) {
+    Operation operation;
+    operation.kind = Operation::Kind::kParameter;
+    parameter = TapeNode::Make(parameter.var(), scope.get(), std::move(operation), false);
+  }
+  parameters.emplace_back(parameter);
+  return parameter;
+}
+
+TapedBody TapedBody::Detached() const {
+  TapedBody detached = {scope, mask, {}, {}};
+  for (const Edge& parameter : parameters) detached.parameters.emplace_back(parameter.var, nullptr);
+  for (const Edge& result : results) detached.results.emplace_back(result.var, nullptr);
+  return detached;
+}
+
+trace::Body TapedBody::Primal() const {
+  trace::Body primal = {scope, mask, {}, {}};
+  for (const Edge& parameter : parameters) primal.parameters.push_back(parameter.var);
+  for (const Edge& result : results) {
+    if (result.var) primal.results.push_back(result.var);
+  }
+  return primal;
+}
+
+TapedBody NewBody(BackendId backend) {
+  TapedBody function;
+  function.scope = Scope::Body(trace_state.scope);
+  function.mask = trace::Parameter(function.scope.get(), trace::True(backend));
+  return function;
+}
+
+BodyFlow::BodyFlow(const TapedBody& function) : function_(function), slice_(SliceOf(function)) {
+  for (const Edge& parameter : function.parameters)
+    inputs_.push_back(slice_.Find(parameter.node()));
+  for (EntryId id = 0; id < slice_.size(); ++id) {
+    if (slice_[id].node().body() != function.scope.get()) inputs_.push_back(id);
+  }
+  for (const Edge& result : function.results) results_.push_back(slice_.Find(result.node()));
+}
+
+std::vector<Value> BodyFlow::Captures() const {
+  std::vector<Value> captures;
+  for (size_t i = function_.parameters.size(); i < inputs_.size(); ++i) {
+    captures.emplace_back(InputLike(i), &slice_[inputs_[i]].node());
+  }
+  return captures;
+}
+
+Var BodyFlow::InputLike(size_t input) const {
+  return input < function_.parameters.size() ? function_.parameters[input].var
+                                             : slice_[inputs_[input]].node().Zeros();
+}
+
+std::vector<bool> BodyFlow::EntriesOf(const std::vector<EntryId>& ids,
+                                      const std::vector<bool>& chosen) const {
+  std::vector<bool> entries(slice_.size());
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    if (chosen[i] && ids[i] != kNoEntry) entries[ids[i]] = true;
+  }
+  return entries;
+}
+
+std::vector<bool> BodyFlow::ResultsOf(const std::vector<bool>& inputs) const {
+  std::vector<bool> entries = EntriesOf(inputs_, inputs);
+  slice_.SpreadForward(entries);
+  std::vector<bool> results;
+  results.reserve(results_.size());
+  for (const EntryId id : results_) results.push_back(id != kNoEntry && entries[id]);
+  return results;
+}
+
+std::vector<bool> BodyFlow::InputsOf(const std::vector<bool>& results) const {
+  std::vector<bool> entries = EntriesOf(results_, results);
+  slice_.SpreadBackward(entries);
+  std::vector<bool> inputs;
+  inputs.reserve(inputs_.size());
+  for (const EntryId id : inputs_) inputs.push_back(id != kNoEntry && entries[id]);
+  return inputs;
+}
+
+std::vector<Var> BodyFlow::PrimalsOf(const std::vector<bool>& results) const {
+  std::vector<bool> entries = EntriesOf(results_, results);
+  slice_.SpreadBackward(entries);
+  std::vector<Var> primals;
+  for (EntryId id = 0; id < slice_.size(); ++id) {
+    if (!entries[id]) continue;
+    const Operation& operation = slice_[id].operation;
+    if (operation.result) primals.push_back(operation.result);
+    for (const Edge& operand : operation.operands) {
+      if (operand.var) primals.push_back(operand.var);
+    }
+  }
+  return primals;
+}
+
+BodyFlow::Linearized BodyFlow::Linearize(const std::vector<bool>& inputs,
+                                         bool differentiable) const {
+  const ScopedContext context(function_.scope.get(), function_.mask, /*strict=*/false);
+  Linearized linear = {differentiable ? function_ : function_.Detached(), {}};
+  std::vector<Value> tangents(slice_.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]) continue;
+    Value tangent = linear.function.AddParameter(InputLike(i), differentiable);
+    if (inputs_[i] != kNoEntry) tangents[inputs_[i]] = std::move(tangent);
+  }
+  SweepForward(slice_, {differentiable, /*per_lane=*/true}, tangents);
+  for (const EntryId id : results_)
+    linear.tangents.emplace_back(id == kNoEntry ? Value() : tangents[id]);
+  return linear;
+}
+
+BodyFlow::Transposed BodyFlow::Transpose(const std::vector<bool>& results,
+                                         const std::vector<bool>& wanted_inputs,
+                                         bool differentiable) const {
+  const ScopedContext context(function_.scope.get(), function_.mask, /*strict=*/false);
+  Transposed transposed = {differentiable ? function_ : function_.Detached(), {}, {}};
+  std::vector<bool> wanted = EntriesOf(inputs_, wanted_inputs);
+  slice_.SpreadForward(wanted);
+  const auto new_accumulator = [&](EntryId id) {
+    const size_t input = std::find(inputs_.begin(), inputs_.end(), id) - inputs_.begin();
+    if (input == inputs_.size()) {
+      Fail(ErrorKind::kRuntime,
+           "tracejit: a symbolic loop gathers from an array whose derivative is defined inside the "
+           "loop. Move enable_grad() or replace_grad() out of it, or use mode=\"evaluated\".");
+    }
+    transposed.arrays.push_back({input, {}});
+    return Accumulator{transposed.function.AddParameter(InputLike(input), differentiable),
+                       transposed.arrays.size() - 1};
+  };
+
+  BackwardSweep sweep(slice_, {differentiable, /*per_lane=*/true}, wanted, new_accumulator);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i]) continue;
+    Value seed = transposed.function.AddParameter(function_.results[i].var, differentiable);
+    if (results_[i] != kNoEntry && wanted[results_[i]]) sweep.Seed(results_[i], std::move(seed));
+  }
+  sweep.Run([](EntryId, const Value&) {});
+
+  for (const EntryId id : inputs_) {
+    transposed.terms.emplace_back(id == kNoEntry ? Value() : sweep.adjoint(id).dense);
+    if (id == kNoEntry) continue;
+    for (const Accumulator& accumulator : sweep.adjoint(id).accumulators) {
+      transposed.arrays[accumulator.origin].sum = Edge(accumulator.sum);
+    }
+  }
+  return transposed;
+}
+
+std::vector<Value> ApplyBody(const TapedBody& function, absl::Span<const Value> arguments,
+                             const Var& mask) {
+  std::vector<Var> argument_vars;
+  for (const Value& argument : arguments) argument_vars.push_back(argument.var());
+  const std::vector<Var> computed = trace::ApplyBody(function.Primal(), argument_vars, mask);
+
+  // A result that is a parameter is its argument, as callers rely on to see what stays the same.
+  std::vector<Value> results(function.results.size());
+  std::vector<Var> outputs(function.results.size());
+  auto next = computed.begin();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Edge& result = function.results[i];
+    if (!result.var) continue;
+    const auto same = std::find(function.parameters.begin(), function.parameters.end(), result);
+    results[i] =
+        same == function.parameters.end() ? *next : arguments[same - function.parameters.begin()];
+    if (same == function.parameters.end() && result.node() != nullptr) outputs[i] = *next;
+    ++next;
+  }
+
+  BodyFlow flow(function);
+  std::vector<Value> inputs(arguments.begin(), arguments.end());
+  for (Value& capture : flow.Captures()) inputs.push_back(std::move(capture));
+  inputs.emplace_back(mask);
+  const std::vector<Value> attached =
+      Attach(MakeRef<BodyRule>(std::move(flow), arguments.size()), inputs, outputs);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (attached[i]) results[i] = attached[i];
+  }
+  return results;
+}
+
+}  // namespace tracejit::ad

@@ -1,0 +1,86 @@
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__subpackages__",
+])
+
+cc_library(
+    name = "access_log",
+    hdrs = ["access_log.h"],
+    deps = [
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+    ],
+)
+
+cc_library(
+    name = "custom",
+    srcs = ["custom.cc"],
+    hdrs = ["custom.h"],
+    deps = [
+        ":memory",
+        "//ad/sweep:gradient_flags",
+        "//ad/sweep:traversal",
+        "//ad/tape",
+        "//ad/tape:rule",
+        "//ir/base:error",
+        "//ir/base:ref",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "memory",
+    srcs = [
+        "memory.cc",
+        "memory_locals.cc",
+    ],
+    hdrs = ["memory.h"],
+    deps = [
+        ":access_log",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:record",
+        "//ad/tape:rule",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:reindex",
+    ],
+)
+
+cc_library(
+    name = "partials",
+    srcs = ["partials.cc"],
+    hdrs = ["partials.h"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ir/base:error",
+        "//ir/base:op",
+    ],
+)
+
+cc_library(
+    name = "reduce",
+    srcs = ["reduce.cc"],
+    hdrs = ["reduce.h"],
+    deps = [
+        ":memory",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:rule",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/base:routine",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "//ir/trace:fused_reduce",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)

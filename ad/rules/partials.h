@@ -1,0 +1,25 @@
+// The derivatives of elementwise ops. Each is stated once, in differentiable ops, for both modes.
+
+#ifndef AD_RULES_PARTIALS_H_
+#define AD_RULES_PARTIALS_H_
+
+#include <array>
+#include <cstddef>
+
+#include "ad/tape/value.h"
+#include "ir/base/op.h"
+
+namespace tracejit::ad {
+
+struct Primals {
+  std::array<Value, 3> operands;
+  Value result;
+};
+
+// `seed` times the partial derivative by operand number `i`. It is zero wherever `seed` is, even if
+// the partial is infinite or NaN, as on the side of a select that is not taken.
+Value Chain(Op op, size_t i, const Primals& primals, const Value& seed);
+
+}  // namespace tracejit::ad
+
+#endif  // AD_RULES_PARTIALS_H_

@@ -1,0 +1,97 @@
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__subpackages__",
+])
+
+cc_library(
+    name = "gradient",
+    srcs = ["gradient.cc"],
+    hdrs = ["gradient.h"],
+    deps = [
+        ":gradient_flags",
+        ":sweep",
+        ":traversal",
+        "//ad/rules:reduce",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:record",
+        "//ad/tape:recording",
+        "//ad/tape:slice",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "gradient_flags",
+    hdrs = ["gradient_flags.h"],
+)
+
+cc_library(
+    name = "sweep",
+    srcs = ["sweep.cc"],
+    hdrs = ["sweep.h"],
+    deps = [
+        "//ad/rules:memory",
+        "//ad/rules:partials",
+        "//ad/rules:reduce",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//ad/tape:rule",
+        "//ad/tape:slice",
+        "//ir/base:error",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "transform",
+    srcs = ["transform.cc"],
+    hdrs = ["transform.h"],
+    deps = [
+        ":sweep",
+        ":traversal",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:record",
+        "//ad/tape:slice",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "traversal",
+    srcs = [
+        "isolation.cc",
+        "traversal.cc",
+    ],
+    hdrs = [
+        "isolation.h",
+        "traversal.h",
+    ],
+    deps = [
+        ":gradient_flags",
+        ":sweep",
+        "//ad/function:region",
+        "//ad/rules:memory",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//ad/tape:slice",
+        "//backends/runtime:budget",
+        "//ir/base:error",
+        "//ir/base:log",
+        "//ir/base:trace_state",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)

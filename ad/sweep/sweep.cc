@@ -1,0 +1,230 @@
+#include "ad/sweep/sweep.h"
+
+#include <utility>
+
+#include "ad/rules/memory.h"
+#include "ad/rules/partials.h"
+#include "ad/rules/reduce.h"
+#include "ad/tape/ops.h"
+#include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/memory.h"
+
+namespace tracejit::ad {
+namespace {
+
+using Kind = Operation::Kind;
+
+Value AsInput(const Var& var, TapeNode* node, const SweepOptions& options) {
+  return var && options.differentiable ? Value(var, node) : Value(var);
+}
+
+Primals PrimalsOf(const Entry& entry, const SweepOptions& options) {
+  Primals primals;
+  const auto& operands = entry.operation.operands;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    primals.operands[i] = AsInput(operands[i].var, operands[i].node(), options);
+  }
+  primals.result = AsInput(entry.operation.result, &entry.node(), options);
+  return primals;
+}
+
+absl::InlinedVector<Value, 4> InputsOf(const Entry& entry, const SweepOptions& options) {
+  absl::InlinedVector<Value, 4> inputs;
+  for (const Edge& operand : entry.operation.operands) {
+    inputs.push_back(AsInput(operand.var, operand.node(), options));
+  }
+  return inputs;
+}
+
+Rule& RuleOf(const Entry& entry) { return static_cast<Rule&>(*entry.operation.rule); }
+
+Value SumLanes(const Value& term) {
+  const uint32_t length = term.var().length();
+  if (length == 0) return Reduce(ReduceOp::kAdd, term);
+  const Var all = trace::True(term.backend());
+  Value sum = LocalFill(Like(term, 0), length);
+  for (uint32_t i = 0; i < length; ++i) {
+    const Var index = trace::Literal(term.backend(), Type::kUInt32, i);
+    sum = LocalWriteUnchecked(sum, SumLanes(LocalReadUnchecked(term, index, all)), index, all);
+  }
+  return sum;
+}
+
+}  // namespace
+
+void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& tangents) {
+  absl::flat_hash_map<EntryId, std::vector<Value>> hub_tangents;
+  for (EntryId id = 0; id < slice.size(); ++id) {
+    const Entry& entry = slice[id];
+    const Operation& operation = entry.operation;
+    absl::InlinedVector<Value, 4> seeds;
+    bool any_seed = false;
+    for (const EntryId source : entry.sources) {
+      seeds.push_back(source == kNoEntry ? Value() : tangents[source]);
+      any_seed |= static_cast<bool>(seeds.back());
+    }
+
+    Value sum;
+    if (operation.kind == Kind::kOutput && entry.has_sources()) {
+      const auto hub = hub_tangents.find(entry.sources[0]);
+      if (hub != hub_tangents.end()) sum = hub->second[operation.number];
+    } else if (any_seed && operation.rule) {
+      std::vector<Value> outputs =
+          RuleOf(entry).Forward({InputsOf(entry, options), seeds, options.differentiable});
+      if (operation.kind == Kind::kRule) sum = std::move(outputs[0]);
+      if (operation.kind == Kind::kHub) hub_tangents[id] = std::move(outputs);
+    } else if (any_seed) {
+      const Primals primals = PrimalsOf(entry, options);
+      for (size_t i = 0; i < seeds.size(); ++i) {
+        if (seeds[i]) sum = AddTerms(sum, Chain(operation.op, i, primals, seeds[i]));
+      }
+    }
+    if (sum) sum = Cast(sum, entry.node().type());
+    sum = AddTerms(tangents[id], sum);
+    const bool is_lane = sum && options.per_lane && Scope::BodyOf(sum.var().scope()) != nullptr;
+    if (sum && !is_lane && sum.free_width() == 1)
+      sum = Broadcast(sum, Extent::Free(entry.node().free_width()));
+    tangents[id] = std::move(sum);
+  }
+}
+
+BackwardSweep::BackwardSweep(const Slice& slice, SweepOptions options,
+                             const std::vector<bool>& wanted,
+                             absl::FunctionRef<Accumulator(EntryId)> new_accumulator)
+    : slice_(slice),
+      options_(options),
+      wanted_(wanted),
+      new_accumulator_(new_accumulator),
+      adjoints_(slice.size()) {}
+
+Accumulator BackwardSweep::Zeros(const TapeNode& node) { return {node.Zeros()}; }
+
+void BackwardSweep::Seed(EntryId id, Value term) {
+  const TapeNode& node = slice_[id].node();
+  Adjoint& adjoint = adjoints_[id];
+  if (term.type() != node.type()) term = Cast(term, node.type());
+  if (!options_.per_lane && term.free_width() != node.free_width()) {
+    if (node.free_width() == 1) {
+      for (Value& other : adjoint.unreduced) {
+        if (other.free_width() != term.free_width()) continue;
+        other = AddTerms(other, term);
+        return;
+      }
+      adjoint.unreduced.push_back(std::move(term));
+      return;
+    }
+    term = Broadcast(term, Extent::Free(node.free_width()));
+  }
+  adjoint.dense = adjoint.dense ? AddTerms(adjoint.dense, term) : std::move(term);
+}
+
+Value BackwardSweep::Take(EntryId id) {
+  Adjoint& adjoint = adjoints_[id];
+  Value total = std::move(adjoint.dense);
+  for (const Value& term : adjoint.unreduced) total = AddTerms(total, SumLanes(term));
+  for (const Accumulator& accumulator : adjoint.accumulators)
+    total = AddTerms(total, accumulator.sum);
+  adjoint.unreduced.clear();
+  adjoint.accumulators.clear();
+  return total;
+}
+
+bool BackwardSweep::Wants(size_t input) const {
+  const EntryId source = current_->sources[input];
+  return source != kNoEntry && wanted_[source];
+}
+
+void BackwardSweep::Add(size_t input, Value term) {
+  if (term && Wants(input)) Seed(current_->sources[input], std::move(term));
+}
+
+// A loop's parameter stands for the array that it was given.
+EntryId BackwardSweep::ArrayOf(size_t input) const {
+  EntryId id = current_->sources[input];
+  while (slice_[id].operation.kind == Kind::kParameter && slice_[id].has_sources()) {
+    id = slice_[id].sources[0];
+  }
+  return id;
+}
+
+Accumulator BackwardSweep::Borrow(size_t input) {
+  const EntryId id = ArrayOf(input);
+  const TapeNode& node = slice_[id].node();
+  Adjoint& adjoint = adjoints_[id];
+  if (node.length() != 0) {
+    // A local array is a value of each lane, so its dense term can be written to directly.
+    const bool is_reusable = adjoint.dense && (options_.per_lane || node.free_width() != 1);
+    return is_reusable ? Accumulator{std::move(adjoint.dense)} : Zeros(node);
+  }
+  if (adjoint.accumulators.empty()) return new_accumulator_(id);
+  Accumulator accumulator = std::move(adjoint.accumulators.back());
+  adjoint.accumulators.pop_back();
+  return accumulator;
+}
+
+void BackwardSweep::Return(size_t input, Accumulator accumulator) {
+  const EntryId id = ArrayOf(input);
+  if (slice_[id].node().length() != 0) return Seed(id, std::move(accumulator.sum));
+  adjoints_[id].accumulators.push_back(std::move(accumulator));
+}
+
+void BackwardSweep::PropagateElementwise(const Value& seed) {
+  const Entry& entry = *current_;
+  const Primals primals = PrimalsOf(entry, options_);
+  const Scope* scope = entry.node().scope();
+  for (size_t i = 0; i < entry.sources.size(); ++i) {
+    if (!Wants(i)) continue;
+    Value term = Chain(entry.operation.op, i, primals, seed);
+    // A term that leaves a branch is zero in the other lanes. Saying so lets packets skip its work.
+    if (scope != nullptr && scope->is_branch() && term.var().length() == 0 &&
+        !Scope::Within(slice_[entry.sources[i]].node().scope(), scope)) {
+      const Var& mask = scope->branch_mask();
+      if (options_.per_lane || mask.free_width() == term.free_width() || mask.free_width() == 1) {
+        term = Apply(Op::kMerge, mask, term, Like(term, 0));
+      }
+    }
+    Seed(entry.sources[i], std::move(term));
+  }
+}
+
+void BackwardSweep::Run(absl::FunctionRef<void(EntryId, const Value&)> visit) {
+  for (EntryId id = slice_.size(); id-- > 0;) {
+    const Entry& entry = slice_[id];
+    const Operation& operation = entry.operation;
+    current_ = &entry;
+    bool passes_on = false;
+    for (size_t i = 0; i < entry.sources.size(); ++i) passes_on |= Wants(i);
+    if (!passes_on) continue;
+
+    if (operation.kind == Kind::kHub) {
+      const auto seeds = hub_seeds_.extract(id);
+      if (!seeds) continue;
+      RuleOf(entry).Backward({InputsOf(entry, options_), seeds.mapped(), options_.differentiable},
+                             *this);
+      continue;
+    }
+    const Value seed = Take(id);
+    if (!seed) continue;
+    visit(id, seed);
+    if (operation.kind == Kind::kOutput) {
+      std::vector<Value>& seeds = hub_seeds_[entry.sources[0]];
+      seeds.resize(slice_[entry.sources[0]].operation.number);
+      seeds[operation.number] = seed;
+    } else if (operation.kind == Kind::kRule) {
+      RuleOf(entry).Backward({InputsOf(entry, options_), {&seed, 1}, options_.differentiable},
+                             *this);
+    } else {
+      PropagateElementwise(seed);
+    }
+  }
+}
+
+Value OutsideEndedBranches(const Value& derivative) {
+  if (!derivative || derivative.var().scope() == nullptr) return derivative;
+  const auto context = ScopedContext::NotStrict();
+  return {trace::MoveTo(derivative.var(), UsableScope(derivative.var().scope())),
+          derivative.tape()};
+}
+
+}  // namespace tracejit::ad

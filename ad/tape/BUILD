@@ -1,0 +1,95 @@
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__subpackages__",
+])
+
+cc_library(
+    name = "ops",
+    srcs = ["ops.cc"],
+    hdrs = ["ops.h"],
+    deps = [
+        ":record",
+        ":tape",
+        "//ir/base:op",
+        "//ir/base:type",
+        "//ir/trace:builder",
+    ],
+)
+
+cc_library(
+    name = "record",
+    srcs = ["record.cc"],
+    hdrs = ["record.h"],
+    deps = [
+        ":recording",
+        ":tape",
+        "//ir/base:op",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "recording",
+    srcs = ["recording.cc"],
+    hdrs = ["recording.h"],
+    deps = [
+        ":tape",
+        "//ir/base:trace_state",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "rule",
+    srcs = ["rule.cc"],
+    hdrs = ["rule.h"],
+    deps = [
+        ":record",
+        ":recording",
+        ":tape",
+        "//ir/base:error",
+        "//ir/base:ref",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "slice",
+    srcs = ["slice.cc"],
+    hdrs = ["slice.h"],
+    deps = [
+        ":tape",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "slot",
+    hdrs = ["slot.h"],
+    deps = [
+        ":tape",
+        "//ir/base:ref",
+    ],
+)
+
+cc_library(
+    name = "tape",
+    srcs = ["tape.cc"],
+    hdrs = [
+        "tape.h",
+        "value.h",
+    ],
+    deps = [
+        "//ir/base:op",
+        "//ir/base:ref",
+        "//ir/base:short_lock",
+        "//ir/base:type",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)

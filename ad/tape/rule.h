@@ -1,0 +1,73 @@
+// Operations that bring their own derivatives.
+
+#ifndef AD_TAPE_RULE_H_
+#define AD_TAPE_RULE_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "ad/tape/tape.h"
+#include "ad/tape/value.h"
+#include "ir/base/ref.h"
+#include "ir/registry/var.h"
+
+namespace tracejit::ad {
+
+// A sum of scatter-adds into the adjoint of an array.
+struct Accumulator {
+  Value sum;
+  size_t origin = 0;  // Belongs to the sweep.
+};
+
+// Receives the adjoints of a rule's inputs.
+class Adjoints {
+ public:
+  virtual bool Wants(size_t input) const = 0;
+  // `term` has the input's width, or is summed if that is 1. Terms for unwanted inputs are dropped.
+  virtual void Add(size_t input, Value term) = 0;
+  // A wanted input lends out an accumulator to scatter into, and gets it back.
+  virtual Accumulator Borrow(size_t input) = 0;
+  virtual void Return(size_t input, Accumulator accumulator) = 0;
+
+ protected:
+  ~Adjoints() = default;
+};
+
+// What a rule is told when it is applied. An empty Value is a zero.
+struct RuleCall {
+  // They are on the tape only if the derivative is to be differentiable: then so must its terms be.
+  absl::Span<const Value> inputs;
+  absl::Span<const Value> seeds;  // Tangents of the inputs, or cotangents of the outputs.
+  bool differentiable = false;
+};
+
+// A rule is called with no lock held, on any thread and any number of times. It may throw. It holds
+// no Value that is on the tape, which could close a reference cycle.
+class Rule : public RuleBase {
+ public:
+  // Returns the tangent of each output.
+  virtual std::vector<Value> Forward(const RuleCall& call) = 0;
+  virtual void Backward(const RuleCall& call, Adjoints& adjoints) = 0;
+};
+
+// Whether an operation on `inputs` has to be recorded.
+bool NeedsRecording(absl::Span<const Value> inputs);
+
+// Puts `outputs` on the tape as the results of `rule`, if it needs recording. Outputs that are
+// empty or are no floats stay off it. The rule will see the contents of the inputs whose bit is set
+// in `kept` (or that come after the 64th), and zeros in place of the others, which saves memory.
+std::vector<Value> Attach(Ref<Rule> rule, absl::Span<const Value> inputs,
+                          absl::Span<const Var> outputs, uint64_t kept = ~uint64_t{0});
+
+// The same for one output.
+Value AttachOne(Ref<Rule> rule, absl::Span<const Value> inputs, const Var& output,
+                uint64_t kept = ~uint64_t{0});
+
+// A rule that throws `message`: what cannot be differentiated is an error, and never zero.
+Ref<Rule> Refusal(std::string message);
+
+}  // namespace tracejit::ad
+
+#endif  // AD_TAPE_RULE_H_

@@ -1,0 +1,25 @@
+// A loan is a node whose buffer belongs to another library, which may overwrite it later.
+
+#ifndef INTEROP_DLPACK_LOAN_H_
+#define INTEROP_DLPACK_LOAN_H_
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "ad/tape/value.h"
+#include "ir/registry/var.h"
+
+namespace tracejit::interop {
+
+// Gives `loan` a copy of its contents, so that no value reads the foreign memory any more.
+void EndLoan(const Var& loan);
+
+// Ends each of `loans` that can be read other than through `holders` and their tape. The spans must
+// be the caller's own handles and not copies: any handle that they do not account for, even one in
+// a derivative rule, counts as a reader. The tape before `first_tape_id` is older than the loans.
+void EndEscapedLoans(absl::Span<const Var> loans, absl::Span<const ad::Value* const> holders,
+                     uint64_t first_tape_id);
+
+}  // namespace tracejit::interop
+
+#endif  // INTEROP_DLPACK_LOAN_H_

@@ -1,0 +1,191 @@
+package(default_visibility = ["//python:__subpackages__"])
+
+cc_library(
+    name = "object",
+    srcs = ["object.cc"],
+    hdrs = ["object.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        "@absl",
+        "@python",
+    ],
+)
+
+cc_library(
+    name = "function",
+    srcs = ["function.cc"],
+    hdrs = ["function.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        ":object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "gil",
+    hdrs = ["gil.h"],
+    deps = [":object"],
+)
+
+cc_library(
+    name = "hooks",
+    hdrs = ["hooks.h"],
+    deps = [
+        ":object",
+        "//array/core:array",
+        "//array/core:array_type",
+    ],
+)
+
+cc_library(
+    name = "array_object",
+    srcs = ["array_object.cc"],
+    hdrs = ["array_object.h"],
+    implementation_deps = [
+        ":hooks",
+        "//array/core:create",
+        "//array/core:layout",
+        "//backends/runtime:budget",
+        "//ir/base:error",
+        "//ir/base:scalar",
+    ],
+    deps = [
+        ":object",
+        "//ad/tape",
+        "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:type",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "coerce",
+    srcs = ["coerce.cc"],
+    hdrs = ["coerce.h"],
+    implementation_deps = [
+        ":array_object",
+        ":hooks",
+        ":host_array",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:layout",
+        "//backends/runtime:transfer",
+        "//ir/base:error",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+    ],
+    deps = [
+        ":object",
+        "//ad/tape",
+        "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:type",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "pytree",
+    srcs = ["pytree.cc"],
+    hdrs = ["pytree.h"],
+    implementation_deps = [
+        ":array_object",
+        "//ir/base:error",
+    ],
+    deps = [
+        ":object",
+        "//ad/tape",
+        "//array/core:array",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "bindings",
+    srcs = ["bindings.cc"],
+    hdrs = ["bindings.h"],
+    implementation_deps = [
+        ":frames",
+        "//python/ext/autodiff:custom",
+        "//python/ext/autodiff:gradients",
+        "//python/ext/autodiff:scopes",
+        "//python/ext/autodiff:transforms",
+        "//python/ext/control:locals",
+        "//python/ext/control:regions",
+        "//python/ext/control:trees",
+        "//python/ext/extras:debug",
+        "//python/ext/extras:random",
+        "//python/ext/extras:stateful",
+        "//python/ext/extras:texture",
+        "//python/ext/freeze:frozen",
+        "//python/ext/interop:calls",
+        "//python/ext/interop:exchange",
+        "//python/ext/interop:rule",
+        "//python/ext/runtime:devices",
+        "//python/ext/runtime:evaluation",
+        "//python/ext/runtime:history",
+        "//python/ext/runtime:host",
+        "//python/ext/runtime:statistics",
+        "//python/ext/tensor:indexing",
+        "//python/ext/tensor:linear",
+        "//python/ext/tensor:memory",
+        "//python/ext/tensor:reductions",
+        "//python/ext/tensor:shapes",
+        "//python/ext/types:bind",
+    ],
+    deps = [":object"],
+)
+
+cc_library(
+    name = "daemon_threads",
+    srcs = ["daemon_threads.cc"],
+    linkopts = ["-Wl,--wrap=__gxx_personality_v0"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "frames",
+    srcs = ["frames.cc"],
+    hdrs = ["frames.h"],
+    implementation_deps = [
+        ":function",
+        "//ir/base:error",
+    ],
+    deps = [":object"],
+)
+
+cc_library(
+    name = "host_array",
+    srcs = ["host_array.cc"],
+    hdrs = ["host_array.h"],
+    implementation_deps = [
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:layout",
+        "//backends/runtime:transfer",
+        "//ir/base:error",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+    deps = [
+        ":object",
+        "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:type",
+    ],
+)
+
+cc_library(
+    name = "module",
+    srcs = ["module.cc"],
+    deps = [
+        ":bindings",
+        ":object",
+        "//ir/base:error",
+        "@pybind11",
+    ],
+    alwayslink = True,
+)

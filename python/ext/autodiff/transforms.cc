@@ -1,0 +1,116 @@
+#include "python/ext/autodiff/transforms.h"
+
+#include <cstddef>
+#include <vector>
+
+#include "ad/sweep/transform.h"
+#include "array/core/array.h"
+#include "array/core/elementwise.h"
+#include "array/core/gradient.h"
+#include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "python/ext/array_object.h"
+#include "python/ext/coerce.h"
+#include "python/ext/function.h"
+#include "python/ext/pytree.h"
+
+namespace tracejit::python {
+namespace {
+
+using array::Array;
+using Values = std::vector<ad::Value>;
+
+bool HasDerivative(const Array& array) { return array::HasDerivative(array.type()); }
+
+Values ValuesOf(absl::string_view call, PyObject* tree) {
+  Values values;
+  VisitSlots(call, tree, [&](Array& slot) {
+    if (HasDerivative(slot)) values.push_back(slot.value);
+  });
+  return values;
+}
+
+// One seed for each of ValuesOf(tree). None stands for zeros.
+Values SeedsFor(absl::string_view call, PyObject* tree, PyObject* seeds) {
+  Values values;
+  const auto collect = [&](Leaves leaves) {
+    const Array* array = UnwrapOrNull(leaves[0]);
+    if (array == nullptr || !HasDerivative(*array)) return;
+    if (leaves[1] == Py_None) {
+      array::ForEachLeaf(*array, [&](const Array&) { values.emplace_back(); });
+      return;
+    }
+    const array::ArrayRef seed = Coerce(array->type(), leaves[1]);
+    const array::ArrayRef fitted =
+        array::Zip(call, array->type(), {array, seed.get()}, [&](absl::Span<const ad::Value> pair) {
+          if (pair[1].free_width() != pair[0].free_width() && pair[1].free_width() != 1) {
+            Fail(ErrorKind::kValue, call, ": a direction of width ", pair[1].free_width(),
+                 " does not fit an array of width ", pair[0].free_width(), ".");
+          }
+          values.push_back(pair[1]);
+          return pair[0];
+        });
+    if (fitted->shape != array->shape || fitted->size() != array->size()) {
+      Fail(ErrorKind::kValue, call, ": a direction of shape ", array::ShapeText(ShapeOf(*seed)),
+           " does not fit an array of shape ", array::ShapeText(ShapeOf(*array)), ".");
+    }
+  };
+  VisitZipped(call, {tree, seeds}, collect, /*broadcast=*/true);
+  return values;
+}
+
+// A tree like `like` that holds `derivatives`, and zeros where there can be none.
+Object Arrange(absl::string_view call, PyObject* like, const Values& derivatives) {
+  size_t next = 0;
+  return MapZipped(call, {like}, [&](Leaves leaves) {
+    const Array* array = UnwrapOrNull(leaves[0]);
+    if (array == nullptr) return PyFloat_Check(leaves[0]) != 0 ? NewFloat(0) : None();
+    return WrapLike(leaves[0], array::MapLeaves(*array, array->type(), [&](Array& leaf) {
+                      return HasDerivative(leaf) ? derivatives.at(next++)
+                                                 : ad::Value(trace::ZerosLike(leaf.value.var()));
+                    }));
+  });
+}
+
+Object Watch(const Arguments& args) {
+  const absl::string_view call = AsString(args[0]);
+  return MapZipped(call, {args[1]}, [&](Leaves leaves) {
+    const Array* array = UnwrapOrNull(leaves[0]);
+    if (array == nullptr ? PyFloat_Check(leaves[0]) != 0
+                         : IsFloat(array->type().element()) && !HasDerivative(*array)) {
+      Fail(ErrorKind::kType, call, ": a ", TypeName(leaves[0]),
+           " cannot be differentiated by. Convert it to a type of an `.ad` module, or let the "
+           "function capture it as a constant.");
+    }
+    if (array == nullptr) return Borrow(leaves[0]);
+    return WrapLike(leaves[0], array::MapLeaves(*array, array->type(),
+                                                [](Array& leaf) { return ad::Watch(leaf.value); }));
+  });
+}
+
+}  // namespace
+
+void BindTransforms(PyObject* module) {
+  Define(module, "watch(call, tree)", "Returns a copy of `tree` to differentiate by.", Watch);
+  Define(module, "has_outer_derivative(watched, outputs)",
+         "Returns whether anything else is being differentiated by.", [](const Arguments& args) {
+           return NewBool(
+               ad::HasOuterDerivative(ValuesOf(args.call, args[1]), ValuesOf(args.call, args[0])));
+         });
+  Define(module, "pushforward(call, watched, outputs, tangents)",
+         "Returns the tangents of `outputs`.", [](const Arguments& args) {
+           const absl::string_view call = AsString(args[0]);
+           return Arrange(call, args[2],
+                          ad::Pushforward(ValuesOf(call, args[1]), ValuesOf(call, args[2]),
+                                          SeedsFor(call, args[1], args[3])));
+         });
+  Define(module, "pullback(call, watched, outputs, cotangents)",
+         "Returns the cotangents of `watched`.", [](const Arguments& args) {
+           const absl::string_view call = AsString(args[0]);
+           return Arrange(call, args[1],
+                          ad::Pullback(ValuesOf(call, args[1]), ValuesOf(call, args[2]),
+                                       SeedsFor(call, args[2], args[3])));
+         });
+}
+
+}  // namespace tracejit::python

@@ -1,0 +1,72 @@
+package(default_visibility = ["//python:__subpackages__"])
+
+cc_library(
+    name = "locals",
+    srcs = ["locals.cc"],
+    hdrs = ["locals.h"],
+    implementation_deps = [
+        "//ad/function:access",
+        "//ad/rules:memory",
+        "//array/control:state",
+        "//array/core:array",
+        "//ir/base:error",
+        "//ir/trace:memory",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "regions",
+    srcs = ["regions.cc"],
+    hdrs = ["regions.h"],
+    implementation_deps = [
+        ":captures",
+        "//array/control:branches",
+        "//array/control:evaluated_loop",
+        "//array/control:state",
+        "//array/control:symbolic_loop",
+        "//ir/base:error",
+        "//ir/registry:scope",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:frames",
+        "//python/ext:function",
+        "//python/ext/runtime:host",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "trees",
+    srcs = ["trees.cc"],
+    hdrs = ["trees.h"],
+    implementation_deps = [
+        "//array/control:state",
+        "//array/core:array",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:function",
+        "//python/ext:pytree",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "captures",
+    srcs = ["captures.cc"],
+    hdrs = ["captures.h"],
+    implementation_deps = [
+        "//ad/function:control_flow",
+        "//array/core:array",
+        "//array/core:rebind",
+        "//python/ext:array_object",
+        "//python/ext:frames",
+        "//python/ext:function",
+        "//python/ext:pytree",
+        "@absl",
+    ],
+    deps = ["//python/ext:object"],
+)

@@ -1,0 +1,33 @@
+package(default_visibility = ["//python:__subpackages__"])
+
+cc_library(
+    name = "frozen",
+    srcs = ["frozen.cc"],
+    hdrs = ["frozen.h"],
+    deps = [
+        ":walk",
+        "//freeze:explain",
+        "//freeze:inputs",
+        "//freeze:recorder",
+        "//freeze:recording",
+        "//freeze:script_writer",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//python/ext:array_object",
+        "//python/ext:function",
+        "//python/ext:object",
+    ],
+)
+
+cc_library(
+    name = "walk",
+    srcs = ["walk.cc"],
+    hdrs = ["walk.h"],
+    deps = [
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:function",
+        "//python/ext:object",
+        "@absl",
+    ],
+)

@@ -1,0 +1,64 @@
+package(default_visibility = ["//python:__subpackages__"])
+
+cc_library(
+    name = "capsule",
+    srcs = ["capsule.cc"],
+    hdrs = ["capsule.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        "//interop/dlpack:export",
+        "//interop/dlpack:foreign_tensor",
+        "//python/ext:object",
+    ],
+)
+
+cc_library(
+    name = "exchange",
+    srcs = ["exchange.cc"],
+    hdrs = ["exchange.h"],
+    implementation_deps = [
+        ":capsule",
+        "//array/core:convert",
+        "//backends/runtime:host",
+        "//interop/dlpack:export",
+        "//interop/dlpack:import",
+        "//interop/dlpack:stream",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:function",
+        "//python/ext:hooks",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "calls",
+    srcs = ["calls.cc"],
+    hdrs = ["calls.h"],
+    implementation_deps = [
+        ":capsule",
+        "//interop/call",
+        "//interop/dlpack:format",
+        "//interop/dlpack:stream",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "rule",
+    srcs = ["rule.cc"],
+    hdrs = ["rule.h"],
+    implementation_deps = [
+        "//ad/tape:ops",
+        "//ad/tape:rule",
+        "//interop/dlpack:tensor",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:function",
+        "//python/ext:gil",
+    ],
+    deps = ["//python/ext:object"],
+)

@@ -1,0 +1,205 @@
+#include "python/ext/tensor/reductions.h"
+
+#include <cstddef>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "array/core/convert.h"
+#include "array/core/elementwise.h"
+#include "array/tensor/reduce.h"
+#include "array/tensor/scan.h"
+#include "ir/base/error.h"
+#include "python/ext/array_object.h"
+#include "python/ext/coerce.h"
+#include "python/ext/function.h"
+#include "python/ext/pytree.h"
+#include "python/ext/tensor/arguments.h"
+
+namespace tracejit::python {
+namespace {
+
+using array::Array;
+using array::ArrayRef;
+using array::AxisSet;
+
+constexpr char kAxesDoc[] = R"(
+
+`axis` is an integer, a tuple of them, or None for all axes. By default a tensor is reduced along
+all axes, and anything else along its first. Reducing the lanes of an array leaves width 1.
+`keepdims` keeps a tensor's reduced axes with size 1. `value` may also be a Python iterable.)";
+constexpr char kModeDoc[] =
+    " `mode` changes nothing: reductions are lazy and fuse with their input.";
+
+// Reductions of plain Python values are written in Python.
+Object CallForIterables(const char* name, absl::Span<PyObject* const> arguments) {
+  return Call(Import("tracejit._iterables", name).get(), arguments);
+}
+
+using Reduction = ArrayRef (*)(absl::string_view call, const Array& array, AxisSet axes,
+                               bool keepdims);
+
+template <ReduceOp kOp>
+ArrayRef Combine(absl::string_view call, const Array& array, AxisSet axes, bool keepdims) {
+  return array::Reduce(call, kOp, array, axes, keepdims);
+}
+
+struct ReductionRow {
+  const char* name;
+  Reduction reduction;
+  bool for_masks;
+  const char* doc;
+};
+
+// The first rows are in the order of ReduceOp, from kAdd.
+constexpr ReductionRow kReductions[] = {
+    {"sum", Combine<ReduceOp::kAdd>, false, "Adds up the elements of `value`."},
+    {"prod", Combine<ReduceOp::kMul>, false, "Multiplies the elements of `value`."},
+    {"min", Combine<ReduceOp::kMin>, false, "The smallest element, or NaN if there is one."},
+    {"max", Combine<ReduceOp::kMax>, false, "The largest element, or NaN if there is one."},
+    {"all", Combine<ReduceOp::kAnd>, true, "Whether all elements of a mask are true."},
+    {"any", Combine<ReduceOp::kOr>, true, "Whether any element of a mask is true."},
+    {"none", array::NoneTrue, true, "Whether no element of a mask is true."},
+    {"count", array::Count, true, "The number of true elements of a mask, as UInt32."},
+    {"mean", array::Mean, false, "The average of the elements of `value`."},
+    {"norm", array::Norm, false, "The Euclidean length of `value`."},
+    {"squared_norm", array::SquaredNorm, false, "The sum of the squares of the elements."},
+};
+
+const ReductionRow& RowOf(absl::string_view call, ReduceOp op) {
+  array::CheckReducible(call, op, array::ArrayType::Number(Type::kInt64));
+  return kReductions[static_cast<size_t>(op) - static_cast<size_t>(ReduceOp::kAdd)];
+}
+
+Object RunReduction(absl::string_view call, const ReductionRow& row, PyObject* value,
+                    PyObject* axis, bool keepdims) {
+  if (axis == nullptr) axis = Py_Ellipsis;
+  const Array* array = UnwrapOrNull(value);
+  if (array == nullptr) {
+    return CallForIterables("reduce",
+                            {NewString(row.name).get(), value, axis, NewBool(keepdims).get()});
+  }
+  const AxisSet axes = axis == Py_Ellipsis ? array::DefaultAxes(*array)
+                       : axis == Py_None   ? array::AllAxes(*array)
+                                           : array::NamedAxes(call, *array, ToAxes(call, axis));
+  return WrapLike(value, row.reduction(call, *array, axes, keepdims));
+}
+
+void DefineReduction(PyObject* module, const ReductionRow& row) {
+  if (!row.for_masks) {
+    Define(module, absl::StrCat(row.name, "(value, axis=..., mode=None, keepdims=False)"),
+           absl::StrCat(row.doc, kAxesDoc, kModeDoc), [&row](const Arguments& args) {
+             CheckMode(args.call, args[2]);
+             return RunReduction(args.call, row, args[0], args[1], args.Bool(3, false));
+           });
+    return;
+  }
+  Define(module, absl::StrCat(row.name, "(value, axis=..., keepdims=False)"),
+         absl::StrCat(row.doc, kAxesDoc), [&row](const Arguments& args) {
+           if (IsArray(args[0]) && Unwrap(args[0]).type().element() != Type::kBool) {
+             Fail(ErrorKind::kRuntime, args.call, ": expected a mask, but got ", TypeName(args[0]),
+                  ". Compare it first, as in `value != 0`.");
+           }
+           return RunReduction(args.call, row, args[0], args[1], args.Bool(2, false));
+         });
+}
+
+Object Dot(const Arguments& args) {
+  if (!IsArray(args[0]) || !IsArray(args[1])) return CallForIterables("dot", {args[0], args[1]});
+  return Wrap(array::Dot(args.call, Unwrap(args[0]), Unwrap(args[1])));
+}
+
+Object Scan(absl::string_view call, PyObject* value, PyObject* axis,
+            const array::ScanOptions& options) {
+  const array::Shape axes = axis != nullptr ? ToAxes(call, axis) : array::Shape{0};
+  if (!IsArray(value)) {
+    return CallForIterables(
+        "scan", {NewString(RowOf(call, options.op).name).get(), value, NewIntTuple(axes).get(),
+                 NewBool(options.exclusive).get(), NewBool(options.reverse).get()});
+  }
+  ArrayRef result = array::Copy(Unwrap(value));
+  for (const int64_t along : axes) result = array::Scan(call, *result, along, options);
+  return WrapLike(value, std::move(result));
+}
+
+// `first` is the position of the argument `value`.
+Object BlockScan(const Arguments& args, ReduceOp op, size_t first) {
+  const int64_t block_size = AsInt(args[first + 1]);
+  const array::ScanOptions options{op, args.Bool(first + 2, true), args.Bool(first + 3, false)};
+  return MapArrays(args.call, args[first], [&](PyObject* leaf) {
+    return WrapLike(leaf, array::BlockScan(args.call, Unwrap(leaf), block_size, options));
+  });
+}
+
+Object BlockReduce(const Arguments& args, ReduceOp op, size_t first) {
+  const int64_t block_size = AsInt(args[first + 1]);
+  CheckMode(args.call, args[first + 2]);
+  return MapArrays(args.call, args[first], [&](PyObject* leaf) {
+    return WrapLike(leaf, array::BlockReduce(args.call, op, Unwrap(leaf), block_size));
+  });
+}
+
+void BindScans(PyObject* module) {
+  Define(module, "prefix_reduce(op, value, axis=0, exclusive=True, reverse=False)",
+         R"(The running reduction of `value` by `op` along `axis`, or along each of several in turn.
+
+With `exclusive`, a position leaves out its own element, so the first holds the identity of `op`.
+With `reverse`, the reduction starts at the end.)",
+         [](const Arguments& args) {
+           return Scan(args.call, args[1], args[2],
+                       {ToReduceOp(args.call, args[0]), args.Bool(3, true), args.Bool(4, false)});
+         });
+  Define(module, "prefix_sum(value, axis=0, reverse=False)",
+         "The sum of the elements before each position: [0, a, a + b] for [a, b, c].",
+         [](const Arguments& args) {
+           return Scan(args.call, args[0], args[1], {ReduceOp::kAdd, true, args.Bool(2, false)});
+         });
+  Define(module, "cumsum(value, axis=0, reverse=False)",
+         "The sum of the elements up to each position: [a, a + b, a + b + c] for [a, b, c].",
+         [](const Arguments& args) {
+           return Scan(args.call, args[0], args[1], {ReduceOp::kAdd, false, args.Bool(2, false)});
+         });
+  Define(module, "block_prefix_reduce(op, value, block_size, exclusive=True, reverse=False)",
+         "prefix_reduce() of each run of `block_size` lanes, in each array of the PyTree `value`.",
+         [](const Arguments& args) { return BlockScan(args, ToReduceOp(args.call, args[0]), 1); });
+  Define(module, "block_prefix_sum(value, block_size, exclusive=True, reverse=False)",
+         "block_prefix_reduce() with ReduceOp.Add.",
+         [](const Arguments& args) { return BlockScan(args, ReduceOp::kAdd, 0); });
+  Define(
+      module, "block_reduce(op, value, block_size, mode=None)",
+      R"(Reduces each run of `block_size` lanes to one, in each array of the PyTree `value`.
+
+The last run may be shorter. `mode` changes nothing.)",
+      [](const Arguments& args) { return BlockReduce(args, ToReduceOp(args.call, args[0]), 1); });
+  Define(module, "block_sum(value, block_size, mode=None)", "block_reduce() with ReduceOp.Add.",
+         [](const Arguments& args) { return BlockReduce(args, ReduceOp::kAdd, 0); });
+  Define(module, "compress(arg, /)",
+         "The positions of the true lanes of a flat mask, in order. It evaluates the mask.",
+         [](const Arguments& args) {
+           const Array& mask = RequireArray(args.call, args[0]);
+           if (!mask.type().is_flat() || mask.type().element() != Type::kBool) {
+             Fail(ErrorKind::kRuntime, args.call, ": expected a flat mask, but got ",
+                  TypeName(args[0]), ". Compare it or ravel() it first.");
+           }
+           const ad::Value lanes = mask.value;
+           return WrapLeaf(mask.type().WithElement(Type::kUInt32), array::Compress(lanes.var()));
+         });
+}
+
+}  // namespace
+
+void BindReductions(PyObject* module) {
+  for (const ReductionRow& row : kReductions) DefineReduction(module, row);
+  Define(module, "reduce(op, value, axis=..., mode=None, keepdims=False)",
+         absl::StrCat("Combines the elements of `value` by the ReduceOp `op`.", kAxesDoc, kModeDoc),
+         [](const Arguments& args) {
+           CheckMode(args.call, args[3]);
+           return RunReduction(args.call, RowOf(args.call, ToReduceOp(args.call, args[0])), args[1],
+                               args[2], args.Bool(4, false));
+         });
+  Define(module, "dot(arg0, arg1, /)",
+         "The sum of products along the first axis of two arrays or sequences of equal length.",
+         Dot);
+  BindScans(module);
+}
+
+}  // namespace tracejit::python

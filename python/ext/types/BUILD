@@ -1,0 +1,155 @@
+package(default_visibility = ["//python:__subpackages__"])
+
+cc_library(
+    name = "operands",
+    srcs = ["operands.cc"],
+    hdrs = ["operands.h"],
+    implementation_deps = [
+        "//ir/base:error",
+        "//python/ext:coerce",
+    ],
+    deps = [
+        "//ad/tape",
+        "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:op",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "//python/ext:array_object",
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "operators",
+    srcs = ["operators.cc"],
+    hdrs = ["operators.h"],
+    implementation_deps = [
+        ":operands",
+        "//ad/tape:ops",
+        "//array/algebra:arithmetic",
+        "//array/algebra:matrix",
+        "//array/core:convert",
+        "//array/core:elementwise",
+        "//array/core:layout",
+        "//array/core:rebind",
+        "//array/tensor:reduce",
+        "//backends/runtime:budget",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:hooks",
+        "//python/ext/tensor:linear",
+    ],
+    deps = [
+        "//ir/base:op",
+        "//python/ext:object",
+    ],
+)
+
+cc_library(
+    name = "items",
+    srcs = ["items.cc"],
+    hdrs = ["items.h"],
+    implementation_deps = [
+        "//array/core:convert",
+        "//array/core:elementwise",
+        "//array/core:layout",
+        "//array/core:rebind",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:hooks",
+        "//python/ext/tensor:indexing",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "attributes",
+    srcs = ["attributes.cc"],
+    hdrs = ["attributes.h"],
+    implementation_deps = [
+        "//array/algebra:matrix",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:layout",
+        "//array/core:serialize",
+        "//array/core:text",
+        "//array/tensor:reshape",
+        "//array/tensor:view",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+        "//python/ext:hooks",
+        "@absl",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "mathematics",
+    srcs = ["mathematics.cc"],
+    hdrs = ["mathematics.h"],
+    implementation_deps = [
+        ":operands",
+        ":operators",
+        "//ad/tape:ops",
+        "//array/algebra:arithmetic",
+        "//array/algebra:matrix",
+        "//array/core:convert",
+        "//array/core:elementwise",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+        "//python/ext:pytree",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "creation",
+    srcs = ["creation.cc"],
+    hdrs = ["creation.h"],
+    implementation_deps = [
+        ":operands",
+        "//ad/tape:ops",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:layout",
+        "//array/tensor:reshape",
+        "//backends/runtime:transfer",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+        "//python/ext:host_array",
+        "//python/ext:pytree",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        ":attributes",
+        ":creation",
+        ":items",
+        ":mathematics",
+        ":operators",
+        "//array/core:array_type",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+    ],
+    deps = ["//python/ext:object"],
+)

@@ -1,0 +1,295 @@
+#include "python/ext/types/creation.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ad/tape/ops.h"
+#include "array/core/convert.h"
+#include "array/core/create.h"
+#include "array/core/layout.h"
+#include "array/tensor/reshape.h"
+#include "backends/runtime/transfer.h"
+#include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "python/ext/array_object.h"
+#include "python/ext/coerce.h"
+#include "python/ext/function.h"
+#include "python/ext/host_array.h"
+#include "python/ext/pytree.h"
+#include "python/ext/types/operands.h"
+
+namespace tracejit::python {
+namespace {
+
+using array::Array;
+using array::ArrayRef;
+using array::ArrayType;
+using array::Shape;
+using Objects = absl::Span<PyObject* const>;
+
+ArrayRef ConstructFlipped(const ArrayType& type, PyObject* object) {
+  if (!IsArray(object)) {
+    if (HostArray host(object); host) {
+      host.ReverseAxes();
+      return host.ToArray(type);
+    }
+  }
+  return array::Convert(*array::ReverseAxes(*Construct(type.tensor(), object)), type);
+}
+
+// Tensors take (array, shape, flip_axes), and other types their entries and `flip_axes`.
+ArrayRef ConstructWithKeywords(const ArrayType& type, Objects arguments, PyObject* keywords) {
+  constexpr absl::string_view kNames[] = {"array", "shape", "flip_axes"};
+  PyObject* named[] = {nullptr, nullptr, nullptr};
+  const size_t positional = type.is_tensor() ? 3 : 1;
+  if (arguments.size() > positional) {
+    Fail(ErrorKind::kType, type.FullName(), "(): got ", arguments.size(),
+         " values. Put them in one list.");
+  }
+  std::ranges::copy(arguments, named);
+  PyObject* key = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t i = 0; keywords != nullptr && PyDict_Next(keywords, &i, &key, &value) != 0;) {
+    const size_t index = std::ranges::find(kNames, AsString(key)) - kNames;
+    if (index == 3 || named[index] != nullptr || (index != 2 && !type.is_tensor())) {
+      Fail(ErrorKind::kType, type.FullName(), "(): unexpected argument '", AsString(key), "'.");
+    }
+    named[index] = value;
+  }
+  if (named[0] == nullptr) Fail(ErrorKind::kType, type.FullName(), "(): the contents are missing.");
+
+  const bool flip = named[2] != nullptr && AsBool(named[2]);
+  ArrayRef result = flip ? ConstructFlipped(type, named[0]) : Construct(type, named[0]);
+  if (named[1] == nullptr || named[1] == Py_None) return result;
+  Shape shape = ToShape(type.FullName() + "()", named[1]);
+  const uint32_t count = result->storage().value.width();
+  if (PyLong_Check(named[1]) || std::ranges::any_of(shape, [](int64_t size) { return size < 0; }) ||
+      array::ElementCount(shape) != count) {
+    Fail(ErrorKind::kType, type.FullName(),
+         "(): the shape must be a tuple of sizes whose product "
+         "is the number of elements, ",
+         count, ", but it is ", Repr(named[1]), ".");
+  }
+  result->shape = std::move(shape);
+  return result;
+}
+
+ArrayRef ConstructFromCall(const ArrayType& type, Objects arguments, PyObject* keywords) {
+  if ((keywords != nullptr && PyDict_GET_SIZE(keywords) != 0) ||
+      (type.is_tensor() && arguments.size() > 1)) {
+    return ConstructWithKeywords(type, arguments, keywords);
+  }
+  return Construct(type, arguments);
+}
+
+// A vector with one plain argument for each entry, or null for any other call.
+ArrayRef PlainVector(const ArrayType& type, Objects arguments) {
+  if (type.dims().size() != 1 || type.dims()[0] != std::ssize(arguments)) return nullptr;
+  const ArrayType& entry = type.child();
+  ArrayRef vector = MakeRef<Array>(type, ad::Value());
+  for (PyObject* argument : arguments) {
+    ad::Value literal;
+    const ad::Value* value = PlainValue(entry, argument, literal);
+    if (value == nullptr) return nullptr;
+    const bool tracked = value->tape() != nullptr;
+    vector->entries.push_back(
+        MakeRef<Array>(entry, tracked ? array::ConvertValue(*value, entry) : *value));
+  }
+  return vector;
+}
+
+// Calls of the classes themselves. A user's subclass goes through __new__ and Initialize.
+PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyObject* names) {
+  return Guard([&] {
+    const ArrayType& type = RequireType("ArrayBase", cls);
+    const size_t count = PyVectorcall_NARGS(flags);
+    if (type.is_flat() && count == 1 && names == nullptr) {
+      ad::Value literal;
+      if (const ad::Value* value = PlainValue(type, arguments[0], literal)) {
+        return WrapLeaf(type, array::ConvertValue(*value, type));
+      }
+    }
+    if (names == nullptr && count > 1 && type.backend() != BackendId::kCuda) {
+      if (ArrayRef vector = PlainVector(type, {arguments, count})) return Wrap(std::move(vector));
+    }
+    const Object keywords = names != nullptr ? Own(PyDict_New()) : Object();
+    for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
+      Check(PyDict_SetItem(keywords.get(), PyTuple_GET_ITEM(names, i), arguments[count + i]));
+    }
+    return Wrap(ConstructFromCall(type, {arguments, count}, keywords.get()));
+  });
+}
+
+int Initialize(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  return GuardStatus([&] {
+    Array& array = Unwrap(self);
+    const Objects items(PySequence_Fast_ITEMS(arguments), PyTuple_GET_SIZE(arguments));
+    array::Assign(array, *ConstructFromCall(array.type(), items, keywords));
+  });
+}
+
+void MakeOpaque(Array& array) {
+  if (!array.type().is_jit()) return;
+  array::ForEachLeaf(array, array::HideValue);
+  array::Evaluate(array);
+}
+
+// Makes arrays, and structures of them, that hold one value.
+class Filler {
+ public:
+  Filler(absl::string_view call, PyObject* value, PyObject* shape, bool opaque = false)
+      : call_(call), value_(value), opaque_(opaque) {
+    if (shape != nullptr) shape_ = ToShape(call, shape);
+    only_width_ = shape == nullptr || PySequence_Check(shape) == 0;
+  }
+
+  Object Make(PyObject* dtype, const TreeLevel* parent = nullptr) const {
+    if (const ArrayType* type = TypeOfClass(dtype)) return WrapLike(dtype, MakeArray(*type));
+    if (const std::optional<std::vector<Field>> fields = FieldsOf(dtype)) {
+      const TreeLevel level(call_, dtype, parent);
+      std::vector<Object> values;
+      for (const Field& field : *fields) values.push_back(Make(field.type.get(), &level));
+      return BuildStruct(dtype, values);
+    }
+    if (parent == nullptr && !PyType_Check(dtype)) RequireType(call_, dtype);
+    const bool number = dtype == reinterpret_cast<PyObject*>(&PyFloat_Type) ||
+                        dtype == reinterpret_cast<PyObject*>(&PyLong_Type) ||
+                        dtype == reinterpret_cast<PyObject*>(&PyBool_Type);
+    if (number) return Call(dtype, {value_});
+    return PyType_Check(dtype) ? Call(dtype) : None();
+  }
+
+ private:
+  ArrayRef MakeArray(const ArrayType& type) const {
+    const Shape shape = only_width_ ? array::ShapeForWidth(type, shape_[0]) : shape_;
+    ArrayRef result;
+    const bool has_unit =
+        type.kind() == array::Kind::kComplex || type.kind() == array::Kind::kQuaternion;
+    if (IsNumber(value_) && !has_unit) {
+      result = array::Full(type, ToElement(type.element(), value_), shape);
+    } else {
+      result = array::Full(type, 0, shape);
+      const bool spreads = type.kind() == array::Kind::kMatrix;
+      array::Fill(call_, *result, *Construct(spreads ? type.plain() : type, value_));
+    }
+    if (opaque_) MakeOpaque(*result);
+    return result;
+  }
+
+  absl::string_view call_;
+  PyObject* value_;
+  bool opaque_;
+  Shape shape_ = {1};
+  bool only_width_;
+};
+
+Object Opaque(const Arguments& args) {
+  if ((args[0] == nullptr) == (args[3] == nullptr) || (args[3] != nullptr && args[1] != nullptr)) {
+    Fail(ErrorKind::kType, args.call, ": give either a type and a value, or one array or PyTree.");
+  }
+  if (args[1] != nullptr) return Filler(args.call, args[1], args[2], true).Make(args[0]);
+  return MapArrays(args.call, args[args[0] != nullptr ? 0 : 3], [](PyObject* object) {
+    ArrayRef copy = array::Copy(Unwrap(object));
+    MakeOpaque(*copy);
+    return WrapLike(object, std::move(copy));
+  });
+}
+
+Object Arange(const Arguments& args) {
+  const ArrayType& type = RequireType(args.call, args[0]);
+  const bool has_size = args.Given(4);
+  if (has_size ? args.Given(1) || args.Given(2) : !args.Given(1) && !args.Given(2)) {
+    Fail(ErrorKind::kType, args.call, ": give either a size, or a start and a stop.");
+  }
+  const int64_t start = args.Given(2) ? args.Int(1, 0) : 0;
+  const int64_t stop = AsInt(args[has_size ? 4 : args.Given(2) ? 2 : 1]);
+  return WrapLike(args[0], array::Arange(type, start, stop, args.Int(3, 1)));
+}
+
+Object Width(const Arguments& args) {
+  uint32_t width = 1;
+  // Arrays of numbers have no lanes. Their last axis counts only if nothing else has any.
+  int64_t without_lanes = 0;
+  bool has_lanes = false;
+  for (PyObject* tree : args.rest) {
+    VisitZipped(args.call, {tree}, [&](Leaves leaves) {
+      if (!IsArray(leaves[0])) {
+        without_lanes = std::max<int64_t>(without_lanes, 1);
+        return;
+      }
+      const Array& array = Unwrap(leaves[0]);
+      if (array.type().leaf().is_number()) {
+        without_lanes = array::ShapeOf(array).back();
+      } else {
+        has_lanes = true;
+        width = trace::CommonWidth("width", width, array::Width(array));
+      }
+    });
+  }
+  return NewInt(has_lanes ? width : without_lanes);
+}
+
+void DefineFill(PyObject* module, const char* name, int value, const char* contents) {
+  Define(module, absl::StrCat(name, "(dtype, shape=1)"),
+         absl::StrCat("Returns an array, a tensor or a structure of type `dtype` ", contents,
+                      ". `shape` is the size of every axis, or only the number of lanes."),
+         [value](const Arguments& args) {
+           return Filler(args.call, NewInt(value).get(), args[1]).Make(args[0]);
+         });
+}
+
+}  // namespace
+
+void FillConstructorSlots(PyTypeObject& type) {
+  type.tp_vectorcall = &CallClass;
+  type.tp_init = &Initialize;
+}
+
+void BindCreation(PyObject* module) {
+  DefineFill(module, "zeros", 0, "that is filled with zeros");
+  DefineFill(module, "ones", 1, "that is filled with ones");
+  DefineFill(module, "empty", 0, "for a scatter to fill; do not rely on its contents");
+  Define(module, "full(dtype, value, shape=1)",
+         "Returns an array, a tensor or a structure of type `dtype` that is filled with `value`. "
+         "`shape` is the size of every axis, or only the number of lanes.",
+         [](const Arguments& args) { return Filler(args.call, args[1], args[2]).Make(args[0]); });
+  Define(
+      module, "opaque(dtype=None, value=None, shape=1, *, arg=None)",
+      "Like full(), but the value stays out of the code of kernels, so that changing it "
+      "compiles nothing. With one argument, or `arg`, returns such a copy of an array or a PyTree.",
+      &Opaque);
+  Define(module, "arange(dtype, start=None, stop=None, step=1, *, size=None)",
+         "Returns the integers of range(start, stop, step), or of range(size) if only one number "
+         "is given, as a flat array or a tensor.",
+         &Arange);
+  Define(module, "linspace(dtype, start, stop, num, endpoint=True)",
+         "Returns `num` evenly spaced floats from `start` to `stop`, which is the last of them "
+         "unless `endpoint` is false.",
+         [](const Arguments& args) {
+           return WrapLike(args[0],
+                           array::Linspace(RequireType(args.call, args[0]), AsDouble(args[1]),
+                                           AsDouble(args[2]), AsInt(args[3]), args.Bool(4, true)));
+         });
+  Define(module, "copy(arg, /)",
+         "Returns a copy of an array or a PyTree that can be changed on its own. Derivatives "
+         "flow through the copy.",
+         [](const Arguments& args) {
+           return MapSlots(args.call, args[0], [](Array& leaf) { return leaf.value; });
+         });
+  Define(module, "reinterpret_array(arg0, arg1, /)",
+         "Returns the bytes of the array `arg1` as the type `arg0`, whose elements must have the "
+         "same size.",
+         [](const Arguments& args) {
+           return WrapLike(args[0], array::Reinterpret(RequireArray(args.call, args[1]),
+                                                       RequireType(args.call, args[0])));
+         });
+  Define(
+      module, "width(*args)",
+      "Returns the number of lanes that all arrays in the arguments broadcast to. Without arrays "
+      "it is 1, and 0 if there are only empty containers.",
+      &Width);
+}
+
+}  // namespace tracejit::python

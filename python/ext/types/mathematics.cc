@@ -1,0 +1,225 @@
+#include "python/ext/types/mathematics.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ad/tape/ops.h"
+#include "array/algebra/arithmetic.h"
+#include "array/algebra/matrix.h"
+#include "array/core/convert.h"
+#include "array/core/elementwise.h"
+#include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "python/ext/array_object.h"
+#include "python/ext/coerce.h"
+#include "python/ext/function.h"
+#include "python/ext/pytree.h"
+#include "python/ext/types/operands.h"
+#include "python/ext/types/operators.h"
+
+namespace tracejit::python {
+namespace {
+
+using array::ArrayRef;
+using array::ArrayType;
+
+struct UnaryFunction {
+  Op op;
+  double (*of_float)(double);  // For a Python float, where the C library has the function.
+  const char* result;
+};
+
+constexpr UnaryFunction kUnaryFunctions[] = {
+    {Op::kAbs, nullptr, "the absolute value, or the magnitude of a complex number or quaternion"},
+    {Op::kSqrt, &::sqrt, "the square root"},
+    {Op::kRsqrt, [](double x) { return 1 / std::sqrt(x); }, "one over the square root"},
+    {Op::kCbrt, &::cbrt, "the cube root"},
+    {Op::kRcp, [](double x) { return 1 / x; }, "the reciprocal, or the inverse of a matrix"},
+    {Op::kFloor, &::floor, "the nearest whole number that is not larger, as a float"},
+    {Op::kCeil, &::ceil, "the nearest whole number that is not smaller, as a float"},
+    {Op::kRound, &::nearbyint, "the nearest whole number as a float, with ties going to even"},
+    {Op::kTrunc, &::trunc, "the nearest whole number towards zero, as a float"},
+    {Op::kExp, &::exp, "e to the power of `arg`"},
+    {Op::kExp2, &::exp2, "two to the power of `arg`"},
+    {Op::kLog, &::log, "the natural logarithm"},
+    {Op::kLog2, &::log2, "the logarithm to base two"},
+    {Op::kSin, &::sin, "the sine of an angle in radians"},
+    {Op::kCos, &::cos, "the cosine of an angle in radians"},
+    {Op::kTan, &::tan, "the tangent of an angle in radians"},
+    {Op::kAsin, &::asin, "the inverse sine, which is NaN for real numbers outside [-1, 1]"},
+    {Op::kAcos, &::acos, "the inverse cosine, which is NaN for real numbers outside [-1, 1]"},
+    {Op::kAtan, &::atan, "the inverse tangent"},
+    {Op::kSinh, &::sinh, "the hyperbolic sine"},
+    {Op::kCosh, &::cosh, "the hyperbolic cosine"},
+    {Op::kTanh, &::tanh, "the hyperbolic tangent"},
+    {Op::kAsinh, &::asinh, "the inverse hyperbolic sine"},
+    {Op::kAcosh, &::acosh, "the inverse hyperbolic cosine"},
+    {Op::kAtanh, &::atanh, "the inverse hyperbolic tangent"},
+    {Op::kErf, &::erf, "the error function"},
+    {Op::kErfinv, nullptr, "the inverse of the error function"},
+    {Op::kLgamma, &::lgamma, "the logarithm of the magnitude of the gamma function"},
+    {Op::kPopcnt, nullptr, "the number of set bits. A Python integer counts as a UInt32"},
+    {Op::kLzcnt, nullptr, "the number of leading zero bits. A Python integer counts as a UInt32"},
+    {Op::kTzcnt, nullptr, "the number of trailing zero bits. A Python integer counts as a UInt32"},
+    {Op::kBrev, nullptr, "the bits in reverse order. A Python integer counts as a UInt32"},
+};
+
+// Whether the C library can take the entries one by one, which is faster than folding each.
+bool HoldsPlainFloats(const ArrayType& type) {
+  return type.kind() == array::Kind::kVector && type.leaf().is_number() && IsFloat(type.element());
+}
+
+Object CallUnary(const UnaryFunction& function, PyObject* operand) {
+  const array::Array* array = UnwrapOrNull(operand);
+  if (array != nullptr && function.of_float != nullptr && HoldsPlainFloats(array->type())) {
+    const Type element = array->type().element();
+    return WrapLike(
+        operand, array::MapLeaves(*array, array->type(), [&](array::Array& leaf) {
+          const double result = function.of_float(ToDouble(element, leaf.value.var().literal()));
+          return trace::Literal(BackendId::kScalar, element, FromDouble(element, result));
+        }));
+  }
+  if (IsArray(operand) || !IsNumber(operand)) return ApplyUnary(function.op, operand);
+  if (function.of_float != nullptr) return NewFloat(function.of_float(AsDouble(operand)));
+  if (function.op == Op::kAbs) return Own(PyNumber_Absolute(operand));
+  if (Info(function.op).types != kInts) return ApplyUnary(function.op, operand);
+  const Object integer = Own(PyNumber_Index(operand));
+  return Wrap(
+      array::Apply(function.op, *Construct(ArrayType::Number(Type::kUInt32), integer.get())));
+}
+
+Object CallBinary(Op op, const Arguments& args) {
+  if (const PlainOperands<2> x(args.named, Info(op).types); x) {
+    return WrapLeaf(x.type(), ad::Apply(op, x[0], x[1]));
+  }
+  if (op == Op::kAtan2 && IsNumber(args[0]) && IsNumber(args[1])) {
+    return NewFloat(std::atan2(AsDouble(args[0]), AsDouble(args[1])));
+  }
+  const auto is_ordered = [](PyObject* x) {
+    return PyFloat_CheckExact(x) && !std::isnan(PyFloat_AS_DOUBLE(x));
+  };
+  if ((op == Op::kMin || op == Op::kMax) &&
+      ((PyLong_CheckExact(args[0]) && PyLong_CheckExact(args[1])) ||
+       (is_ordered(args[0]) && is_ordered(args[1])))) {
+    const bool less = Check(PyObject_RichCompareBool(args[0], args[1], Py_LT)) != 0;
+    return Borrow(args[less == (op == Op::kMin) ? 0 : 1]);
+  }
+  const ArrayType* type = &CommonType(args.call, {args[0], args[1]});
+  if (!IsArray(args[0]) && !IsArray(args[1]) && !IsFloat(type->element())) {
+    type = &type->WithElement(op == Op::kAtan2 ? Type::kFloat64 : Type::kInt64);
+    if (op == Op::kMulHi) {
+      const bool is_signed = type->is_number() && (AsInt(args[0]) < 0 || AsInt(args[1]) < 0);
+      type = &type->WithElement(is_signed ? Type::kInt32 : Type::kUInt32);
+    }
+  }
+  return WrapResult({args[0], args[1]},
+                    array::Binary(args.call, op, *type, *ToOperand(args.call, *type, args[0]),
+                                  *ToOperand(args.call, *type, args[1])));
+}
+
+Object MultiplyAdd(const Arguments& args) {
+  if (const PlainOperands<3> x(args.named, kNumbers); x) {
+    return WrapLeaf(x.type(), ad::Apply(Op::kFma, x[0], x[1], x[2]));
+  }
+  const absl::Span<PyObject* const> operands(args.named, 3);
+  const auto is_matrix = [](PyObject* object) {
+    return IsArray(object) && Unwrap(object).type().kind() == array::Kind::kMatrix;
+  };
+  if (std::ranges::any_of(operands, is_matrix)) {
+    return Own(PyNumber_Add(Own(PyNumber_Multiply(args[0], args[1])).get(), args[2]));
+  }
+  const ArrayType& type = CommonType(args.call, operands);
+  return WrapResult(operands, array::MultiplyAdd(*ToOperand(args.call, type, args[0]),
+                                                 *ToOperand(args.call, type, args[1]),
+                                                 *ToOperand(args.call, type, args[2])));
+}
+
+Object SelectLeaves(absl::string_view call, PyObject* mask, PyObject* a, PyObject* b) {
+  PyObject* const values[] = {a, b};
+  if (const ArrayType* mask_type = PlainFlatType(mask)) {
+    const PlainOperands<2> x(values, kAllTypes);
+    if (x && x.type().WithElement(Type::kBool) == *mask_type) {
+      return WrapLeaf(x.type(), ad::Select(Unwrap(mask).value, x[0], x[1]));
+    }
+  }
+  const bool has_array = IsArray(a) || IsArray(b);
+  if (!has_array && IsNumber(mask)) return Borrow(AsBool(mask) ? a : b);
+  if (a == b && !has_array && !IsNumber(a)) return Borrow(a);
+
+  // The mask takes part in promotion, but not with its elements.
+  const Object condition =
+      IsArray(mask) ? Wrap(array::Coerce(Unwrap(mask), Unwrap(mask).type().mask())) : Borrow(mask);
+  const ArrayType* type = TryCommonType(call, {a, b, condition.get()});
+  if (type == nullptr) {
+    Fail(ErrorKind::kRuntime, call, ": cannot choose between a ", TypeName(a), " and a ",
+         TypeName(b), " for each lane. Both must be arrays, numbers or PyTrees of one structure.");
+  }
+  return WrapResult(values, array::Select(*ToOperand(call, type->mask(), condition.get()),
+                                          *ToOperand(call, *type, a), *ToOperand(call, *type, b)));
+}
+
+Object Select(const Arguments& args) {
+  if (IsArray(args[1]) || IsArray(args[2]))
+    return SelectLeaves(args.call, args[0], args[1], args[2]);
+  if (IsNumber(args[0])) return Borrow(AsBool(args[0]) ? args[1] : args[2]);
+  return MapZipped(args.call, {args[1], args[2]}, [&](Leaves leaves) {
+    return SelectLeaves(args.call, args[0], leaves[0], leaves[1]);
+  });
+}
+
+void DefinePair(PyObject* module, const char* signature, const char* doc, Op first, Op second) {
+  const auto find = [](Op op) {
+    return &*std::ranges::find(kUnaryFunctions, op, &UnaryFunction::op);
+  };
+  Define(module, signature, doc, [a = find(first), b = find(second)](const Arguments& args) {
+    return NewTuple({CallUnary(*a, args[0]), CallUnary(*b, args[0])});
+  });
+}
+
+}  // namespace
+
+void BindMathematics(PyObject* module) {
+  for (const UnaryFunction& function : kUnaryFunctions) {
+    Define(module, absl::StrCat(Name(function.op), "(arg, /)"),
+           absl::StrCat("Returns, for each element, ", function.result, "."),
+           [&function](const Arguments& args) { return CallUnary(function, args[0]); });
+  }
+  constexpr std::pair<Op, const char*> kBinaryFunctions[] = {
+      {Op::kMin, "the smaller argument, or NaN if either is NaN"},
+      {Op::kMax, "the larger argument, or NaN if either is NaN"},
+      {Op::kFMin, "the smaller argument, passing over a NaN"},
+      {Op::kFMax, "the larger argument, passing over a NaN"},
+      {Op::kAtan2, "the angle of the point (x, y) = (arg1, arg0), between -pi and pi"},
+      {Op::kCopySign, "the magnitude of `arg0` with the sign of `arg1`"},
+      {Op::kMulHi, "the upper half of the full product of two integers"},
+  };
+  for (const auto& [op, result] : kBinaryFunctions) {
+    Define(module, absl::StrCat(Name(op), "(arg0, arg1, /)"),
+           absl::StrCat("Returns, for each element, ", result, "."),
+           [op](const Arguments& args) { return CallBinary(op, args); });
+  }
+  DefinePair(module, "sincos(arg, /)", "Returns the sine and the cosine.", Op::kSin, Op::kCos);
+  DefinePair(module, "sincosh(arg, /)", "Returns the hyperbolic sine and cosine.", Op::kSinh,
+             Op::kCosh);
+  Define(module, "square(arg, /)", "Returns `arg * arg`.",
+         [](const Arguments& args) { return Own(PyNumber_Multiply(args[0], args[0])); });
+  Define(module, "power(arg0, arg1, /)",
+         "Returns `arg0` to the power of `arg1`. A small whole Python number as the exponent "
+         "becomes a few multiplications, and for a matrix these are matrix products.",
+         [](const Arguments& args) {
+           if (!IsNumber(args[0]) || !IsNumber(args[1])) return Power(args[0], args[1]);
+           return NewFloat(std::pow(AsDouble(args[0]), AsDouble(args[1])));
+         });
+  Define(module, "fma(arg0, arg1, arg2, /)", "Returns `arg0 * arg1 + arg2`, rounded only once.",
+         &MultiplyAdd);
+  Define(module, "select(arg0, arg1, arg2)",
+         "Returns `arg1` where the mask `arg0` is true, and `arg2` elsewhere. The two may be "
+         "PyTrees of one structure.",
+         &Select);
+  Define(module, "det(arg, /)", "Returns the determinant of a square matrix.",
+         [](const Arguments& args) {
+           return Wrap(array::Determinant(RequireArray(args.call, args[0])));
+         });
+}
+
+}  // namespace tracejit::python
