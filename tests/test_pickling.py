@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +79,18 @@ def test_truncated_newer_and_foreign_state_is_refused(T):
         with pytest.raises(ValueError, match="tracejit"):
             x.__setstate__(other)
     assert x.numpy().tolist() == [[1, 2], [3, 3]]
+
+
+def test_functions_classes_and_enumerations_pickled_by_version_1_are_found():
+    # In a new process, where unpickling is what imports tracejit.
+    program = f"""
+import operator, pickle
+with open({str(FIXTURES / "names_v1.pickle")!r}, "rb") as file:
+    things = pickle.load(file)
+import tracejit
+assert {{"lerp", "while_loop", "VarType.Bool", "opt.Adam"}} <= things.keys()
+for name, thing in things.items():
+    assert thing is operator.attrgetter(name)(tracejit), name
+    assert pickle.loads(pickle.dumps(thing)) is thing, name
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

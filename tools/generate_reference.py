@@ -4,6 +4,7 @@ Run `./dev python tools/generate_reference.py` after changing one; a test checks
 """
 
 import enum
+import importlib
 import inspect
 import re
 from collections.abc import Iterator
@@ -24,16 +25,21 @@ are in `tracejit` unless they say otherwise. [arrays.md](arrays.md) lists the ar
 
 # Each section has the public names of these modules. Those of any other go in the last.
 SECTIONS = {
-    "Creating arrays": ["_creation", "_modules"],
-    "Mathematics": ["_math", "_geometry", "_color", "_constants"],
-    "Reductions": ["_statistics"],
-    "Moving elements": ["_memory", "_shapes"],
-    "Control flow": ["_loops", "_branches", "_syntax", "_local"],
-    "Derivatives": ["_gradients", "_transforms", "_check_grads", "_custom"],
+    "Creating arrays": ["_arrays.creation", "_modules"],
+    "Mathematics": ["_algebra.math", "_algebra.geometry", "_algebra.color", "_algebra.constants"],
+    "Reductions": ["_tensors.statistics"],
+    "Moving elements": ["_tensors.memory", "_tensors.shapes"],
+    "Control flow": ["_control.loops", "_control.branches", "_syntax", "_control.local"],
+    "Derivatives": [
+        "_autodiff.gradients",
+        "_autodiff.transforms",
+        "_autodiff.check_grads",
+        "_autodiff.custom",
+    ],
     "Other libraries": ["interop"],
-    "Debugging": ["_printing", "_format", "_closeness", "_inspection"],
-    "Type traits": ["_traits"],
-    "Enumerations": ["_enums", "_texture"],
+    "Debugging": ["_debug.printing", "_debug.format", "_debug.closeness", "_debug.inspection"],
+    "Type traits": ["_arrays.traits"],
+    "Enumerations": ["_enums", "_sampling.texture"],
     "Runtime": [],
 }
 SUBMODULES = ["random", "opt", "detail"]
@@ -107,16 +113,20 @@ def section(title: str, things: dict[str, Any]) -> Iterator[str]:
         yield entry(name, things[name], list(things.values()))
 
 
+def submodule(name: str) -> ModuleType:
+    return importlib.import_module(f"tracejit.{name}")
+
+
 def sections() -> dict[str, dict[str, Any]]:
     """Returns everything public, by section and name."""
     public = {name: getattr(tracejit, name) for name in dir(tracejit) if name[0] != "_"}
     rest = {name: thing for name, thing in public.items() if not isinstance(thing, ModuleType)}
     classes = {"ArrayBase": rest.pop("ArrayBase")}
     for source, _, base in _modules.EXTRA_CLASSES.values():
-        classes[base] = getattr(__import__(f"tracejit.{source}", fromlist=[base]), base)
+        classes[base] = getattr(submodule(source), base)
     found = {"Classes of the type modules": classes}
     for title, modules in SECTIONS.items():
-        names = [name for module in modules for name in getattr(tracejit, module).__all__]
+        names = [name for module in modules for name in submodule(module).__all__]
         found[title] = {name: rest.pop(name) for name in names or list(rest) if name in rest}
     for name in SUBMODULES:
         module = getattr(tracejit, name)

@@ -22,8 +22,8 @@ def type_module_stub(name: str) -> str:
     for attribute in module.__all__:
         if attribute in _modules.EXTRA_CLASSES:
             source, _, base = _modules.EXTRA_CLASSES[attribute]
-            imports.add(f"from tracejit import {source}")
-            lines.append(f"class {attribute}({source}.{base}): ...")
+            imports.add(f"from tracejit.{source} import {base} as _{base}")
+            lines.append(f"class {attribute}(_{base}): ...")
         elif (cls := getattr(module, attribute)).__name__ != attribute:
             lines.append(f"{attribute} = {cls.__name__}")
         else:

@@ -5,7 +5,7 @@ Operations on the arrays of `tracejit.llvm`, `tracejit.cuda` and their different
 """
 
 # ruff: noqa: F403
-from . import _pickling as _pickling
+from . import _moved as _moved
 from . import auto as auto
 from . import cuda as cuda
 from . import detail as detail
@@ -13,34 +13,35 @@ from . import llvm as llvm
 from . import opt as opt
 from . import random as random
 from . import scalar as scalar
-from ._branches import *
-from ._check_grads import *
-from ._closeness import *
-from ._color import *
-from ._constants import *
+from ._algebra.color import *
+from ._algebra.constants import *
+from ._algebra.geometry import *
+from ._algebra.math import *
+from ._arrays import pickling as _pickling  # noqa: F401
+from ._arrays.creation import *
+from ._arrays.traits import *
+from ._autodiff.check_grads import *
+from ._autodiff.custom import *
+from ._autodiff.gradients import *
+from ._autodiff.transforms import *
+from ._control.branches import *
+from ._control.local import *
+from ._control.loops import *
 from ._core import ArrayBase as ArrayBase
-from ._creation import *
-from ._custom import *
+from ._debug.closeness import *
+from ._debug.format import *
+from ._debug.inspection import *
+from ._debug.printing import *
 from ._enums import *
-from ._format import *
+from ._execution.runtime import *
+from ._execution.tuning import *
 from ._freeze import *
-from ._geometry import *
-from ._gradients import *
-from ._inspection import *
-from ._local import *
-from ._loops import *
-from ._math import *
-from ._memory import *
 from ._modules import *
-from ._printing import *
-from ._runtime import *
-from ._shapes import *
-from ._statistics import *
+from ._sampling.texture import *
 from ._syntax import *
-from ._texture import *
-from ._traits import *
-from ._transforms import *
-from ._tuning import *
+from ._tensors.memory import *
+from ._tensors.shapes import *
+from ._tensors.statistics import *
 from .interop import *
 from .random import rng as rng
 

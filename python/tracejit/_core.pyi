@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
+from ._arrays.traits import VarState
 from ._enums import ADMode
-from ._traits import VarState
 
 # Array types
 

@@ -7,18 +7,18 @@ from typing import Any
 
 from . import _core
 from ._enums import JitBackend
-from ._runtime import has_backend
+from ._execution.runtime import has_backend
 
 __all__ = ["set_backend"]
 
 # The classes of a type module that are not arrays: name -> (module, factory, class for the stubs).
 # `factory(type_module, name)` is called once for each type module, and returns the class.
 EXTRA_CLASSES: dict[str, tuple[str, str, str]] = {
-    "Event": ("_event", "make_class", "Event"),
-    "PCG32": ("_pcg32", "make_class", "PCG32"),
-    "Philox4x32": ("_philox", "make_class", "Philox4x32"),
+    "Event": ("_execution.event", "make_class", "Event"),
+    "PCG32": ("_sampling.pcg32", "make_class", "PCG32"),
+    "Philox4x32": ("_sampling.philox", "make_class", "Philox4x32"),
     **{
-        f"Texture{axes}{suffix}": ("_texture", "make_class", "Texture")
+        f"Texture{axes}{suffix}": ("_sampling.texture", "make_class", "Texture")
         for axes in (1, 2, 3)
         for suffix in ("f", "f16", "f64", "f8u")
     },

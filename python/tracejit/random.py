@@ -8,8 +8,8 @@ from typing import Any, Self
 import tracejit as tj
 
 from . import _core
+from ._arrays.stateful import TreeNode, type_module
 from ._core import ArrayBase
-from ._stateful import TreeNode, type_module
 
 __all__ = ["ArrayOrFloat", "ArrayOrInt", "Generator", "Philox4x32Generator", "Shape", "rng"]
 

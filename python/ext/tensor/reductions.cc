@@ -32,7 +32,7 @@ constexpr char kModeDoc[] =
 
 // Reductions of plain Python values are written in Python.
 Object CallForIterables(const char* name, absl::Span<PyObject* const> arguments) {
-  return Call(Import("tracejit._iterables", name).get(), arguments);
+  return Call(Import("tracejit._tensors.iterables", name).get(), arguments);
 }
 
 using Reduction = ArrayRef (*)(absl::string_view call, const Array& array, AxisSet axes,

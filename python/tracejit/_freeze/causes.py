@@ -4,8 +4,8 @@ import reprlib
 from typing import Any
 
 from .. import _core
+from .._arrays.traits import is_tensor_v
 from .._enums import JitFlag
-from .._traits import is_tensor_v
 from .kinds import ARRAY, ATOM, FLOAT, Kinds
 from .snapshot import Snapshot
 

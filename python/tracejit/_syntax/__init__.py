@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
-from .._modes import Mode
+from .._control.modes import Mode
 
 __all__ = ["hint", "syntax"]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import _core
+from .._control.trees import Node
 from .._core import ArrayBase
-from .._trees import Node
 
 # A name and attributes, as in ("self", "ray", "o"), and whether the statement assigns to the last.
 Paths = dict[tuple[str, ...], bool]

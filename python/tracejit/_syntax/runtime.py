@@ -7,11 +7,11 @@ from types import CellType
 from typing import Any
 
 from .. import _core
-from .._branches import run_if
+from .._control.branches import run_if
+from .._control.loops import run_loop
+from .._control.modes import Mode, is_scalar, is_symbolic
+from .._control.trees import Node
 from .._enums import JitFlag
-from .._loops import run_loop
-from .._modes import Mode, is_scalar, is_symbolic
-from .._trees import Node
 from .attributes import Attribute, Paths, find_attributes, has_arrays
 from .nodes import PREFIX
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from .. import _core
-from .._traits import tensor_t
+from .._arrays.traits import tensor_t
 from ._exchange import from_dlpack
 from ._invocation import Invocation, is_array
 from ._tree import flatten, spread, unflatten

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import tracejit as tj
 
+from .._arrays.stateful import TreeNode
 from .._core import ArrayBase
-from .._stateful import TreeNode
 
 LearningRate = float | ArrayBase
 Extra = TypeVar("Extra")

@@ -4,7 +4,7 @@ from typing import Any
 
 import tracejit as tj
 
-from .._stateful import TreeNode, type_module
+from .._arrays.stateful import TreeNode, type_module
 from ._optimizer import Optimizer, require
 
 

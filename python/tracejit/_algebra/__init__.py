@@ -1,0 +1,1 @@
+"""Mathematics of numbers, vectors, matrices and colors."""

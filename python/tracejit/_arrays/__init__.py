@@ -1,0 +1,1 @@
+"""Array classes: their traits, their creation and their pickles."""

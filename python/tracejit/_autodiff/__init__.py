@@ -1,0 +1,1 @@
+"""Derivatives: stored gradients, transforms of functions and custom rules."""

@@ -1,0 +1,1 @@
+"""Loops, branches and the state that they carry."""

@@ -1,0 +1,1 @@
+"""Printing, assertions, comparisons and listings."""

@@ -1,0 +1,1 @@
+"""Evaluation, flags, events and hints."""

@@ -1,0 +1,1 @@
+"""Operations on whole arrays: reductions, shapes and moving elements."""
