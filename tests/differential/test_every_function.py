@@ -326,7 +326,7 @@ def public_functions(library):
 
 def test_no_public_function_is_left_out():
     text = "\n".join([*CASES, PLAIN_EXPRESSIONS, TORCH_EXPRESSIONS])
-    text += Path(__file__).with_name("test_freeze.py").read_text()
+    text += Path(__file__).with_name("test_frozen_functions.py").read_text()
     shared = public_functions(tracejit).keys() & public_functions(drjit).keys()
     # test_types_and_arithmetic.py tries each trait that takes one argument on every type.
     traits = {name for name in shared if name.endswith(("_t", "_v"))}

@@ -100,5 +100,5 @@ def test_functions_of_scalar_vectors_keep_their_type():
 
 
 def test_the_version_is_that_of_the_package():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
     assert tj.__version__ == project["project"]["version"]

@@ -14,7 +14,7 @@ import pytest
 
 import tracejit as tj
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 Image = pytest.importorskip("PIL.Image")
 
 

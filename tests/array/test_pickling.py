@@ -12,7 +12,7 @@ import pytest
 import tracejit as tj
 from tracejit import llvm, scalar
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 class Tagged(llvm.Array2f):

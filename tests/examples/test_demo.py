@@ -12,7 +12,7 @@ Image = pytest.importorskip("PIL.Image")
 
 @pytest.fixture(scope="module")
 def demo():
-    return runpy.run_path(str(Path(__file__).parents[1] / "examples" / "fit_gaussians.py"))
+    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fit_gaussians.py"))
 
 
 def test_grey_palette_alpha_deep_and_rotated_files_load_alike(demo, tmp_path):

@@ -1,9 +1,9 @@
 """Random programs agree with a lane-by-lane evaluation, on values and two derivatives."""
 
 import pytest
-from random_programs.check import check
 
 import tracejit as dr
+from random_programs.check import check
 
 BATCH = 50
 

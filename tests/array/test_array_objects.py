@@ -213,6 +213,6 @@ def test_compiled_functions_have_signatures_and_check_them(T):
 
 
 def test_the_stubs_match_the_type_table():
-    tool = runpy.run_path(str(Path(__file__).parents[1] / "tools/generate_stubs.py"))
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/generate_stubs.py"))
     for path, text in tool["stubs"]().items():
         assert path.read_text() == text, "Run ./dev python tools/generate_stubs.py"

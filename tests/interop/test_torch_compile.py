@@ -146,7 +146,7 @@ def test_a_recorded_graph_calls_the_function_and_holds_no_stale_result():
 
 
 def test_the_backend_is_an_entry_point():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     found = importlib.metadata.entry_points(group="torch_dynamo_backends")["tracejit"]
     assert found.value == project["entry-points"]["torch_dynamo_backends"]["tracejit"]
 

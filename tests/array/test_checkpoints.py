@@ -12,7 +12,7 @@ import tracejit as tj
 from tracejit import opt
 
 # The pickle of `advanced(name)` for every name, in format version 1. It must stay readable.
-FIXTURE = Path(__file__).parent / "fixtures" / "stateful_v1.pickle"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "stateful_v1.pickle"
 WEIGHTS = np.arange(6.0).reshape(2, 3) / 4 - 0.6
 
 
