@@ -1,4 +1,7 @@
 // A variable of the user's program. Values are immutable, and assignment rebinds a slot.
+//
+// Once the user may hold a slot, its contents change only by Rebind and Write
+// (ad/function/region.h), so that loops and branches see it.
 
 #ifndef AD_TAPE_SLOT_H_
 #define AD_TAPE_SLOT_H_
@@ -12,8 +15,8 @@
 
 namespace tracejit::ad {
 
-// Counts the symbolic loops that have begun to record, on all threads since slots cross them.
-inline constinit std::atomic<uint32_t> region_clock = 0;
+// Counts the regions that have begun, on all threads since slots cross them.
+inline constinit std::atomic<uint64_t> region_clock = 0;
 
 // A slot lives on the heap, under Ref. Like any object, it must not be rebound by one thread while
 // another uses it.
@@ -25,7 +28,7 @@ class Slot : public RefCounted<Slot> {
 
   Value value;
   bool differentiable;            // Whether its type tracks derivatives.
-  uint32_t birth = region_clock;  // Tells a loop's temporaries from the arrays outside it.
+  uint64_t birth = region_clock;  // Tells a region's temporaries from the arrays outside it.
 };
 
 }  // namespace tracejit::ad
