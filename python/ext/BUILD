@@ -114,6 +114,7 @@ cc_library(
         "//python/ext/autodiff:transforms",
         "//python/ext/control:locals",
         "//python/ext/control:regions",
+        "//python/ext/control:snapshot",
         "//python/ext/control:trees",
         "//python/ext/extras:debug",
         "//python/ext/extras:random",

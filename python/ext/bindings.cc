@@ -6,6 +6,7 @@
 #include "python/ext/autodiff/transforms.h"
 #include "python/ext/control/locals.h"
 #include "python/ext/control/regions.h"
+#include "python/ext/control/snapshot.h"
 #include "python/ext/control/trees.h"
 #include "python/ext/extras/debug.h"
 #include "python/ext/extras/random.h"
@@ -44,6 +45,7 @@ void BindAll(PyObject* module) {
   BindTransforms(module);
   BindCustom(module);
   BindTrees(module);
+  BindSnapshot(module);
   BindRegions(module);
   BindLocals(module);
   BindExchange(module);

@@ -29,6 +29,7 @@ cc_library(
         "//array/control:state",
         "//array/control:symbolic_loop",
         "//ir/base:error",
+        "//ir/registry:graph",
         "//ir/registry:scope",
         "//python/ext:array_object",
         "//python/ext:coerce",
@@ -67,6 +68,56 @@ cc_library(
         "//python/ext:function",
         "//python/ext:pytree",
         "@absl",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "object_rules",
+    srcs = ["object_rules.cc"],
+    hdrs = ["object_rules.h"],
+    deps = [
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "object_parts",
+    srcs = ["object_parts.cc"],
+    hdrs = ["object_parts.h"],
+    deps = [
+        ":object_rules",
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "object_graph",
+    srcs = ["object_graph.cc"],
+    hdrs = ["object_graph.h"],
+    deps = [
+        ":object_parts",
+        ":object_rules",
+        "//ad/tape",
+        "//array/core:array",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "snapshot",
+    srcs = ["snapshot.cc"],
+    hdrs = ["snapshot.h"],
+    implementation_deps = [
+        ":object_graph",
+        ":object_parts",
+        ":object_rules",
+        "@pybind11",
     ],
     deps = ["//python/ext:object"],
 )

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from .. import _core
+from .._control.code import package_of
 from .._enums import JitBackend
 from .causes import Summary
-from .code import package_of
 from .kinds import PARTS, Kinds, Unrepeatable
 from .recipe import Recipe, RecipeWriter
 from .snapshot import Snapshot

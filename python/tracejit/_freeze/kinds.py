@@ -11,8 +11,8 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from .._control.code import imported_modules, is_library, names_in, package_of
 from .._core import ArrayBase
-from .code import is_library, names_in, package_of
 
 Opened = tuple[Any, Sequence[Any]]
 
@@ -264,7 +264,7 @@ class _Function(Kind):
             return code, (), cells, ()
         names = names_in(code)
         self._table.learn(names.attributes, names.reflects)
-        return code, names.globals, cells, tuple(filter(self._table.is_own, names.imports))
+        return code, names.globals, cells, tuple(filter(self._table.is_own, imported_modules(node)))
 
     def open(self, node: Any) -> Opened:
         # Code objects are slow to hash. The plan keeps this one alive, and so its id unique.
