@@ -11,7 +11,7 @@ Backend& GetBackend(BackendId id) {
 }
 
 bool HasStarted(BackendId id) {
-  return id != BackendId::kCuda || cuda::StartedWorkshop() != nullptr;
+  return id != BackendId::kCuda || cuda::StartedDeviceState() != nullptr;
 }
 
 std::string WhyUnavailable(BackendId id) {

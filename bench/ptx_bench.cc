@@ -14,7 +14,7 @@ namespace samples = cpu::samples;
 // Items are the kernel's instructions.
 void Ptx(benchmark::State& state, const samples::Sample& kernel) {
   for (auto _ : state) {
-    const Layout layout = PlanLayout(*kernel);
+    const LaunchLayout layout = LayOutLaunch(*kernel);
     benchmark::DoNotOptimize(EmitPtx(
         {.sm = 75}, [&](Gpu& gpu) { EmitKernel(gpu, *kernel, layout, Variant::kAligned); }));
   }

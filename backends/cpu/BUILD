@@ -33,7 +33,7 @@ cc_library(
     name = "background",
     srcs = ["background.cc"],
     hdrs = ["background.h"],
-    implementation_deps = ["//backends/llvm:gate"],
+    implementation_deps = ["//backends/llvm:fork_guard"],
 )
 
 cc_library(
@@ -45,7 +45,7 @@ cc_library(
         "//backends:backend",
         "//backends/cpu/compiler:compiled_kernel",
         "//backends/disk_cache",
-        "//backends/llvm:gate",
+        "//backends/llvm:fork_guard",
         "@absl",
     ],
 )

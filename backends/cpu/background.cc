@@ -11,7 +11,7 @@
 #include <new>
 #include <utility>
 
-#include "backends/llvm/gate.h"
+#include "backends/llvm/fork_guard.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kStackBytes = size_t{8} << 20;
 
 struct Queue {
-  const uint32_t generation = codegen::Gate::generation();
+  const uint32_t generation = codegen::ForkGuard::generation();
   std::mutex mutex;
   std::deque<std::function<void()>> jobs;
   bool has_thread = false;
@@ -30,7 +30,7 @@ struct Queue {
 Queue& CurrentQueue() {
   static constinit std::atomic<Queue*> current = nullptr;
   Queue* queue = current.load();
-  if (queue != nullptr && queue->generation == codegen::Gate::generation()) return *queue;
+  if (queue != nullptr && queue->generation == codegen::ForkGuard::generation()) return *queue;
   auto fresh = std::make_unique<Queue>();
   return current.compare_exchange_strong(queue, fresh.get()) ? *fresh.release() : *queue;
 }

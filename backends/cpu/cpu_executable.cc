@@ -177,16 +177,17 @@ class CpuExecutable : public Executable {
 
   void RunCompiled(const CompiledKernel& code, const Launch& launch, LaunchReport& report) {
     const bool streaming = size_t{profile_.stored_bytes} * launch.width >= kStreamingBytes;
-    Drive(launch, code.scratch_bytes(), profile_.compiled_lane_ns, [&](const KernelCall& call) {
-      code.Run(call, streaming);
-      return true;
-    });
+    Drive(launch, code.scratch_bytes(), profile_.cost.compiled_lane_ns,
+          [&](const KernelCall& call) {
+            code.Run(call, streaming);
+            return true;
+          });
     report.from_disk = code.origin().from_disk;
   }
 
   void Interpret(const Launch& launch, LaunchReport& report) {
     const Interpreter& interpreter = GetInterpreter();
-    Drive(launch, interpreter.scratch_bytes(), profile_.interpreted_lane_ns,
+    Drive(launch, interpreter.scratch_bytes(), profile_.cost.interpreted_lane_ns,
           [&](const KernelCall& call) { return interpreter.Run(call); });
     report.interpreted = true;
   }
@@ -205,7 +206,8 @@ class CpuExecutable : public Executable {
       const double workers = IsOrdered(profile_, launch) ? 1 : pool_.thread_count();
       // Loops gain more than their instructions suggest, since compiled ones interleave.
       const double factor = profile_.has_loops ? std::max(4.0, loop_factor_.load(kRelaxed)) : 1;
-      const double lane_gain_ns = profile_.interpreted_lane_ns - profile_.compiled_lane_ns;
+      const double lane_gain_ns =
+          profile_.cost.interpreted_lane_ns - profile_.cost.compiled_lane_ns;
       const double gain_ns = factor * lane_gain_ns * launch.width / workers;
       if (gain_ns > compile_ns_) {
         BuildIfPossible(code, report);
@@ -218,8 +220,8 @@ class CpuExecutable : public Executable {
     if (profile_.has_loops) return InterpretUntilCompiled(code, launch, report);
 
     const double before_ns = interpreted_ns_.load(kRelaxed);
-    const double after_ns =
-        before_ns + profile_.interpreted_call_ns + profile_.interpreted_lane_ns * launch.width;
+    const double after_ns = before_ns + profile_.cost.interpreted_call_ns +
+                            profile_.cost.interpreted_lane_ns * launch.width;
     // A kernel that has run only once may never run again.
     if (before_ns > 0 && IsHot(after_ns)) code.BuildInBackground();
     Interpret(launch, report);
@@ -241,7 +243,7 @@ class CpuExecutable : public Executable {
 
     Handover handover = {*this, code, report, {}};
     const int workers = Drive(launch, std::max(interpreter.scratch_bytes(), frame_bytes.load()),
-                              profile_.interpreted_lane_ns, [&](KernelCall call) {
+                              profile_.cost.interpreted_lane_ns, [&](KernelCall call) {
                                 call.should_abandon = Handover::Poll;
                                 call.context = &handover;
                                 if (!Handover::Poll(&handover)) {

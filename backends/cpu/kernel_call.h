@@ -13,7 +13,6 @@
 #ifndef BACKENDS_CPU_KERNEL_CALL_H_
 #define BACKENDS_CPU_KERNEL_CALL_H_
 
-#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -32,9 +31,7 @@ inline constexpr uint32_t kOrderedPacket = 16;
 // A power of two, and a multiple of Buffer::kPadding. It reads the whole kernel, so keep the
 // result.
 inline uint32_t ChunkLanes(const Kernel& kernel) {
-  const bool loops = std::any_of(kernel.code.begin(), kernel.code.end(),
-                                 [](const Instruction& in) { return in.op == Op::kRepeat; });
-  return loops ? 64 : 1024;
+  return Contains(kernel, Op::kRepeat) ? 64 : 1024;
 }
 
 // One thread's run over whole chunks of a launch. A call neither throws nor takes a lock.

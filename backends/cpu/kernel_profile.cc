@@ -1,7 +1,9 @@
 #include "backends/cpu/kernel_profile.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <vector>
 
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/instruction_set.h"
@@ -40,10 +42,50 @@ double VectorSlowdown() {
   }
 }
 
+// A function's, for each number of loops around its call.
+using CostByDepth = std::array<KernelCost, kDeepestCountedLoop + 1>;
+
+void AddCall(const CallSite& call, const KernelCost& callee, KernelCost& cost) {
+  cost.compiled_lane_ns += callee.compiled_lane_ns;
+  cost.interpreted_lane_ns += callee.interpreted_lane_ns;
+  cost.interpreted_call_ns += callee.interpreted_call_ns;
+  for (size_t i = 0; i < call.buffers.size(); ++i)
+    cost.updates[call.buffers[i]] += callee.updates[i];
+}
+
+// Of a kernel or a function that is inside `depth` loops, with all their iterations.
+KernelCost CostOf(const Kernel& body, int depth, const std::vector<CostByDepth>& functions) {
+  KernelCost cost = {.updates = std::vector<double>(body.buffers.size())};
+  const double slowdown = VectorSlowdown();
+  const auto counted_depth = [&] { return std::min(depth, kDeepestCountedLoop); };
+  double repeats = std::pow(kIterations, counted_depth());
+  for (const Instruction& in : body.code) {
+    if (in.op == Op::kRepeat || in.op == Op::kEndRepeat) {
+      depth += in.op == Op::kRepeat ? 1 : -1;
+      repeats = std::pow(kIterations, counted_depth());
+    } else if (in.op == Op::kCall) {
+      const CallSite& call = body.calls[in.imm];
+      AddCall(call, functions[call.function][counted_depth()], cost);
+    }
+    if (in.op == Op::kLiteral || in.op == Op::kSplat) continue;
+    cost.interpreted_call_ns += repeats * kDispatchNs;
+    if (in.uniform) continue;
+    const double ops = slowdown * (SizeOf(in.type) == 8 ? 2 : 1);
+    cost.compiled_lane_ns += repeats * (ExtraLaneNs(in) + ops * kCompiledOpNs);
+    cost.interpreted_lane_ns += repeats * (ExtraLaneNs(in) + ops * kInterpretedOpNs);
+    const bool combines = static_cast<ReduceOp>(in.mode & ~kStructured) != ReduceOp::kNone;
+    if ((in.op == Op::kScatter && combines) || in.op == Op::kAtomic) {
+      // A uniform index takes one update for a vector, but all threads contend for its element.
+      cost.updates[in.imm] += body.code[in.operands[1]].uniform ? repeats / 2 : repeats;
+    }
+  }
+  return cost;
+}
+
 }  // namespace
 
 KernelProfile::KernelProfile(const Kernel& kernel)
-    : chunk_lanes(ChunkLanes(kernel)), updates(kernel.buffers.size()) {
+    : chunk_lanes(ChunkLanes(kernel)), has_loops(Contains(kernel, Op::kRepeat)) {
   using Access = BufferUse::Access;
   for (uint32_t slot = 0; slot < kernel.buffers.size(); ++slot) {
     const auto [type, access, op] = kernel.buffers[slot];
@@ -53,27 +95,13 @@ KernelProfile::KernelProfile(const Kernel& kernel)
     order_matters |= access == Access::kUpdate || (access == Access::kCombine && IsFloat(type));
   }
 
-  const double slowdown = VectorSlowdown();
-  int depth = 0;
-  double repeats = 1;
-  for (const Instruction& in : kernel.code) {
-    if (in.op == Op::kRepeat || in.op == Op::kEndRepeat) {
-      has_loops = true;
-      depth += in.op == Op::kRepeat ? 1 : -1;
-      repeats = std::pow(kIterations, std::min(depth, kDeepestCountedLoop));
-    }
-    if (in.op == Op::kLiteral || in.op == Op::kSplat) continue;
-    interpreted_call_ns += repeats * kDispatchNs;
-    if (in.uniform) continue;
-    const double ops = slowdown * (SizeOf(in.type) == 8 ? 2 : 1);
-    compiled_lane_ns += repeats * (ExtraLaneNs(in) + ops * kCompiledOpNs);
-    interpreted_lane_ns += repeats * (ExtraLaneNs(in) + ops * kInterpretedOpNs);
-    const bool combines = static_cast<ReduceOp>(in.mode & ~kStructured) != ReduceOp::kNone;
-    if ((in.op == Op::kScatter && combines) || in.op == Op::kAtomic) {
-      // A uniform index takes one update for a vector, but all threads contend for its element.
-      updates[in.imm] += kernel.code[in.operands[1]].uniform ? repeats / 2 : repeats;
+  std::vector<CostByDepth> functions(kernel.functions.size());
+  for (size_t i = 0; i < functions.size(); ++i) {
+    for (int depth = 0; depth <= kDeepestCountedLoop; ++depth) {
+      functions[i][depth] = CostOf(kernel.functions[i], depth, functions);
     }
   }
+  cost = CostOf(kernel, 0, functions);
 }
 
 }  // namespace tracejit::cpu

@@ -10,11 +10,21 @@
 
 namespace tracejit::cpu {
 
+// Estimates for one thread, in nanoseconds, that count a function once for each call and guess at a
+// loop's number of iterations. They affect speed only.
+struct KernelCost {
+  double compiled_lane_ns = 0;
+  double interpreted_lane_ns = 0;
+  double interpreted_call_ns = 0;  // Whatever the number of lanes.
+  // For each buffer slot, how many of a lane's writes must be atomic if threads share it.
+  std::vector<double> updates;
+};
+
 struct KernelProfile {
   explicit KernelProfile(const Kernel& kernel);
 
   uint32_t chunk_lanes;
-  bool has_loops = false;
+  bool has_loops;
   // The order of lanes can show in the results: it has kUpdate buffers, or kCombine ones of floats.
   bool order_matters = false;
 
@@ -23,13 +33,7 @@ struct KernelProfile {
   std::vector<uint32_t> targets;  // kCombine and kUpdate.
   uint32_t stored_bytes = 0;      // By a lane's kStores.
 
-  // Estimates for one thread, in nanoseconds, that guess at a loop's number of iterations. They
-  // affect speed only.
-  double compiled_lane_ns = 0;
-  double interpreted_lane_ns = 0;
-  double interpreted_call_ns = 0;  // Whatever the number of lanes.
-  // For each buffer slot, how many of a lane's writes must be atomic if threads share it.
-  std::vector<double> updates;
+  KernelCost cost;
 };
 
 }  // namespace tracejit::cpu

@@ -137,7 +137,7 @@ class Launcher {
       const double copies_ns =
           (bytes <= kCacheBytes ? kCachedByteNs : kUncachedByteNs) * static_cast<double>(bytes);
       const double atomics_ns =
-          kAtomicNs * profile_.updates[slot] * engine_.loop_factor * launch_.width / workers_;
+          kAtomicNs * profile_.cost.updates[slot] * engine_.loop_factor * launch_.width / workers_;
       if (kernel_.buffers[slot].access == Access::kCombine && copies_ns <= atomics_ns &&
           private_bytes + bytes <= kMostPrivateBytes) {
         private_slots_.push_back(slot);

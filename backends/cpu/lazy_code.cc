@@ -6,14 +6,14 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "backends/cpu/background.h"
-#include "backends/llvm/gate.h"
+#include "backends/llvm/fork_guard.h"
 
 namespace tracejit::cpu {
 
-using codegen::Gate;
+using codegen::ForkGuard;
 
 bool LazyCode::Attempt(bool may_compile, LaunchReport& report) {
-  if (claimed_.exchange(Gate::generation()) == Gate::generation()) return false;
+  if (claimed_.exchange(ForkGuard::generation()) == ForkGuard::generation()) return false;
   const absl::Cleanup release = [this] { claimed_ = 0; };
   if (get() != nullptr) return true;
   std::unique_ptr<CompiledKernel> code;
@@ -45,8 +45,8 @@ void LazyCode::TryBuild(LaunchReport& report) noexcept {
 }
 
 void LazyCode::BuildInBackground() noexcept {
-  if (queued_.load(std::memory_order_relaxed) == Gate::generation() ||
-      queued_.exchange(Gate::generation()) == Gate::generation()) {
+  if (queued_.load(std::memory_order_relaxed) == ForkGuard::generation() ||
+      queued_.exchange(ForkGuard::generation()) == ForkGuard::generation()) {
     return;
   }
   try {

@@ -47,7 +47,7 @@ class LazyCode : public std::enable_shared_from_this<LazyCode> {
   DiskCache* cache_;
   std::unique_ptr<CompiledKernel> code_;
   std::atomic<const CompiledKernel*> ready_ = nullptr;
-  // Each is Gate::generation() while it holds.
+  // Each is ForkGuard::generation() while it holds.
   std::atomic<uint32_t> claimed_ = 0;
   std::atomic<uint32_t> queued_ = 0;
   std::atomic<bool> searched_ = false;

@@ -73,7 +73,7 @@ cc_library(
     srcs = ["devices.cc"],
     hdrs = ["devices.h"],
     implementation_deps = [
-        "//backends/cuda/routines:workshop",
+        "//backends/cuda/routines:device_state",
         "//ir/base:error",
     ],
     visibility = [
@@ -90,8 +90,8 @@ cc_library(
     implementation_deps = [
         ":devices",
         "//backends/cuda/codegen:kernel_code",
+        "//backends/cuda/routines:device_state",
         "//backends/cuda/routines:setup",
-        "//backends/cuda/routines:workshop",
     ],
     deps = ["//backends:async"],
 )
@@ -104,8 +104,8 @@ cc_library(
         ":cuda_executable",
         ":devices",
         "//backends/cuda/routines",
+        "//backends/cuda/routines:device_state",
         "//backends/cuda/routines:setup",
-        "//backends/cuda/routines:workshop",
     ],
     visibility = [
         ":__subpackages__",

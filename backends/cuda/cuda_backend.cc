@@ -5,9 +5,9 @@
 
 #include "backends/cuda/cuda_executable.h"
 #include "backends/cuda/devices.h"
+#include "backends/cuda/routines/device_state.h"
 #include "backends/cuda/routines/routines.h"
 #include "backends/cuda/routines/setup.h"
-#include "backends/cuda/routines/workshop.h"
 
 namespace tracejit::cuda {
 namespace {
@@ -15,39 +15,39 @@ namespace {
 class CudaBackend : public Backend {
  public:
   Ref<Buffer> Allocate(Type type, size_t count) override {
-    return CurrentWorkshop().memory().Allocate(type, count);
+    return CurrentDeviceState().memory().Allocate(type, count);
   }
 
   void TrimMemory() override {
-    if (Workshop* workshop = StartedWorkshop()) workshop->device().Trim();
+    if (DeviceState* state = StartedDeviceState()) state->device().Trim();
   }
 
   MemoryUse memory_use() const override {
-    Workshop* workshop = StartedWorkshop();
-    MemoryUse use = workshop != nullptr ? workshop->memory().memory_use() : MemoryUse();
+    DeviceState* state = StartedDeviceState();
+    MemoryUse use = state != nullptr ? state->memory().memory_use() : MemoryUse();
     use.code_bytes = Module::live_bytes();
     return use;
   }
 
   bool is_host() const override { return false; }
   void Upload(Buffer& target, size_t offset, const void* source, size_t size) override {
-    CurrentWorkshop().memory().Upload(AddressOf(target) + offset, source, size);
+    CurrentDeviceState().memory().Upload(AddressOf(target) + offset, source, size);
   }
   void Download(void* target, const Buffer& source, size_t offset, size_t size) override {
-    CurrentWorkshop().memory().Download(target, AddressOf(source) + offset, size);
+    CurrentDeviceState().memory().Download(target, AddressOf(source) + offset, size);
   }
-  void Initialize(const BufferSetup& setup) override { RunSetups(CurrentWorkshop(), {setup}); }
+  void Initialize(const BufferSetup& setup) override { RunSetups(CurrentDeviceState(), {setup}); }
 
   std::shared_ptr<Executable> Load(std::shared_ptr<const Kernel> kernel) override {
     return MakeExecutable(std::move(kernel));
   }
   void Run(const Routine& routine, absl::Span<const Buffer* const> inputs,
            Buffer& output) override {
-    RunRoutine(CurrentWorkshop(), routine, inputs, output);
+    RunRoutine(CurrentDeviceState(), routine, inputs, output);
   }
 
   void Synchronize() override {
-    if (Workshop* workshop = StartedWorkshop()) workshop->device().Synchronize();
+    if (DeviceState* state = StartedDeviceState()) state->device().Synchronize();
   }
 
   // A device runs some 200,000 lanes at once.

@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cuda/codegen/kernel_code.h"
 #include "backends/cuda/devices.h"
+#include "backends/cuda/routines/device_state.h"
 #include "backends/cuda/routines/setup.h"
-#include "backends/cuda/routines/workshop.h"
 
 namespace tracejit::cuda {
 namespace {
@@ -53,7 +53,7 @@ struct Code {
 class CudaExecutable : public AsyncExecutable {
  public:
   explicit CudaExecutable(std::shared_ptr<const Kernel> kernel)
-      : kernel_(std::move(kernel)), layout_(PlanLayout(*kernel_)) {}
+      : kernel_(std::move(kernel)), layout_(LayOutLaunch(*kernel_)) {}
 
   ~CudaExecutable() override {
     for (const std::unique_ptr<const Code>& code : codes_) code->device->Retire(code->module);
@@ -67,40 +67,40 @@ class CudaExecutable : public AsyncExecutable {
   }
 
   LaunchReport Start(const Launch& launch, std::shared_ptr<PendingFaults>& faults) override {
-    Workshop& workshop = CurrentWorkshop();
-    DeviceMemory& memory = workshop.memory();
-    const ContextScope scope(workshop.device());
+    DeviceState& state = CurrentDeviceState();
+    DeviceMemory& memory = state.memory();
+    const ContextScope scope(state.device());
     LaunchReport report;
     if (launch.width == 0 && layout_.reductions.empty()) {
-      RunSetups(workshop, launch.setups);
+      RunSetups(state, launch.setups);
       return report;
     }
-    const Code& code = GetCode(workshop.device(), VariantFor(launch), report);
+    const Code& code = GetCode(state.device(), VariantFor(launch), report);
     const Grid grid =
         code.variant == Variant::kSerial ? Grid() : PlanGrid(layout_, launch.width, code.occupancy);
 
     // All that may run out comes before the first write.
-    absl::InlinedVector<uint64_t, 32> words(Layout::kFirstBuffer);
-    words[Layout::kWidth] = launch.width;
+    absl::InlinedVector<uint64_t, 32> words(LaunchLayout::kFirstBuffer);
+    words[LaunchLayout::kWidth] = launch.width;
     for (const Buffer* buffer : launch.buffers) words.push_back(AddressOf(*buffer));
     words.insert(words.end(), launch.arguments.begin(), launch.arguments.end());
     std::shared_ptr<FaultWords> fault_words;
     if (kernel_->site_count != 0) {
       fault_words = std::make_shared<FaultWords>(memory, kernel_->site_count);
-      words[Layout::kFaults] = fault_words->address();
+      words[LaunchLayout::kFaults] = fault_words->address();
     }
     Ref<Buffer> totals;
     const uint64_t columns = ColumnCount(layout_, grid);
     if (!layout_.reductions.empty() && columns > 1) {
       totals = memory.Allocate(Type::kUInt64, layout_.reductions.size() * (columns + 1));
-      words[Layout::kTotals] = AddressOf(*totals);
+      words[LaunchLayout::kTotals] = AddressOf(*totals);
     }
     Ref<Buffer> scratch;
     if (layout_.has_scratch_pool) {
       const uint64_t threads =
           std::min<uint64_t>(uint64_t{grid.blocks} * grid.threads, launch.width);
       scratch = memory.Allocate(Type::kUInt8, threads * layout_.scratch_bytes);
-      words[Layout::kScratch] = AddressOf(*scratch);
+      words[LaunchLayout::kScratch] = AddressOf(*scratch);
     }
     Ref<Buffer> table;
     if (layout_.has_table) {
@@ -108,14 +108,14 @@ class CudaExecutable : public AsyncExecutable {
       words = {AddressOf(*table)};
     }
 
-    RunSetups(workshop, launch.setups);
-    LaunchFunction(workshop.device(), code.main, grid, words);
+    RunSetups(state, launch.setups);
+    LaunchEntryPoint(state.device(), code.main, grid, words);
     if (totals) {
-      LaunchFunction(workshop.device(), code.finish,
-                     {static_cast<uint32_t>(layout_.reductions.size()), kBlockSize},
-                     {AddressOf(*totals), columns});
+      LaunchEntryPoint(state.device(), code.finish,
+                       {static_cast<uint32_t>(layout_.reductions.size()), kBlockSize},
+                       {AddressOf(*totals), columns});
     }
-    if (fault_words) fault_words->Launched(workshop.device());
+    if (fault_words) fault_words->Launched(state.device());
     faults = std::move(fault_words);
     memory.KeepBorrowed({launch.buffers.data(), launch.buffers.size()});
     return report;
@@ -123,7 +123,7 @@ class CudaExecutable : public AsyncExecutable {
 
   std::string Source() const override {
     const Variant variant = kernel_->scalar ? Variant::kSerial : Variant::kAligned;
-    return EmitPtx(ArchitectureOf(CurrentWorkshop().device()),
+    return EmitPtx(ArchitectureOf(CurrentDeviceState().device()),
                    [&](Gpu& gpu) { EmitKernel(gpu, *kernel_, layout_, variant); });
   }
 
@@ -153,9 +153,9 @@ class CudaExecutable : public AsyncExecutable {
         device, absl::StrCat("kernel ", high, " ", low, " ", static_cast<int>(variant)),
         [&](Gpu& gpu) { EmitKernel(gpu, *kernel_, layout_, variant); });
     report = code.module->origin();
-    code.main = code.module->Function(kMainEntry);
+    code.main = code.module->EntryPoint(kMainEntry);
     if (variant != Variant::kSerial) {
-      if (!layout_.reductions.empty()) code.finish = code.module->Function(kFinishEntry);
+      if (!layout_.reductions.empty()) code.finish = code.module->EntryPoint(kFinishEntry);
       int blocks = 0;
       int threads = 0;
       // Larger blocks would hold their place for the slowest of more warps.
@@ -168,7 +168,7 @@ class CudaExecutable : public AsyncExecutable {
   }
 
   std::shared_ptr<const Kernel> kernel_;
-  Layout layout_;
+  LaunchLayout layout_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<const Code>> codes_;
 };

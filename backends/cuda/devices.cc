@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 #include "ir/base/error.h"
 
 namespace tracejit::cuda {
@@ -31,7 +31,7 @@ struct Selection {
 
   Selection() : problem(GetDriver().problem) {
     if (!problem.empty()) return;
-    workshops.resize(GetDriver().device_count);
+    states.resize(GetDriver().device_count);
     for (int candidate = 0; candidate < GetDriver().device_count; ++candidate) {
       try {
         problem = ProblemOf(QueryDevice(candidate));
@@ -47,12 +47,12 @@ struct Selection {
   std::string problem;
   std::mutex mutex;
   std::atomic<int> ordinal = 0;
-  std::vector<Workshop*> workshops;
+  std::vector<DeviceState*> states;
   const std::shared_ptr<const void> hold = std::make_shared<char>();
 };
 
 // Apart from Selection, so that asking for it does not start the driver.
-std::atomic<Workshop*> started = nullptr;
+std::atomic<DeviceState*> started = nullptr;
 
 }  // namespace
 
@@ -80,9 +80,9 @@ void SetDevice(int64_t number) {
   }
   Selection& selection = Selection::Get();
   if (ordinal == selection.ordinal) return;
-  if (Workshop* old = started) old->device().Trim();
+  if (DeviceState* old = started) old->device().Trim();
   const std::lock_guard lock(selection.mutex);
-  Workshop* old = started;
+  DeviceState* old = started;
   const size_t arrays =
       (old != nullptr ? old->memory().memory_use().buffers : 0) + selection.hold.use_count() - 1;
   if (arrays != 0) {
@@ -90,7 +90,7 @@ void SetDevice(int64_t number) {
          " still holds ", arrays, " array(s). Choose the device first, or delete them.");
   }
   selection.ordinal = ordinal;
-  started = selection.workshops[ordinal];
+  started = selection.states[ordinal];
 }
 
 std::string DescribeDevice() {
@@ -104,20 +104,20 @@ std::shared_ptr<const void> HoldDevice() { return Selection::Get().hold; }
 
 void OrderBefore(uintptr_t stream) {
   auto* consumer = std::bit_cast<CUstream>(stream);
-  if (consumer != WorkStream()) Fence(CurrentWorkshop().device()).HoldBack(consumer);
+  if (consumer != WorkStream()) Fence(CurrentDeviceState().device()).HoldBack(consumer);
 }
 
-Workshop& CurrentWorkshop() {
-  if (Workshop* workshop = started) return *workshop;
+DeviceState& CurrentDeviceState() {
+  if (DeviceState* state = started) return *state;
   RequireAvailable();
   Selection& selection = Selection::Get();
   const std::lock_guard lock(selection.mutex);
-  Workshop*& workshop = selection.workshops[selection.ordinal];
-  if (workshop == nullptr) workshop = new Workshop(selection.ordinal);
-  started = workshop;
-  return *workshop;
+  DeviceState*& state = selection.states[selection.ordinal];
+  if (state == nullptr) state = new DeviceState(selection.ordinal);
+  started = state;
+  return *state;
 }
 
-Workshop* StartedWorkshop() { return started; }
+DeviceState* StartedDeviceState() { return started; }
 
 }  // namespace tracejit::cuda

@@ -9,7 +9,7 @@
 
 namespace tracejit::cuda {
 
-class Workshop;
+class DeviceState;
 
 // Why no device can be used, or an empty string if one can.
 const std::string& WhyUnavailable();
@@ -34,9 +34,9 @@ std::shared_ptr<const void> HoldDevice();
 void OrderBefore(uintptr_t stream);
 
 // The current device's. The first call for a device creates its context.
-Workshop& CurrentWorkshop();
+DeviceState& CurrentDeviceState();
 // Null before that.
-Workshop* StartedWorkshop();
+DeviceState* StartedDeviceState();
 
 }  // namespace tracejit::cuda
 

@@ -44,8 +44,8 @@ Architecture ArchitectureOf(const Device& device) {
   return ChooseArchitecture(device.info().sm, GetDriver().version);
 }
 
-void LaunchFunction(Device& device, CUfunction function, Grid grid,
-                    absl::Span<const uint64_t> parameters) {
+void LaunchEntryPoint(Device& device, CUfunction function, Grid grid,
+                      absl::Span<const uint64_t> parameters) {
   absl::InlinedVector<void*, 32> addresses;
   for (const uint64_t& parameter : parameters) {
     addresses.push_back(const_cast<uint64_t*>(&parameter));
@@ -96,7 +96,7 @@ Module::~Module() {
   total_bytes -= size_;
 }
 
-CUfunction Module::Function(const char* name) const {
+CUfunction Module::EntryPoint(const char* name) const {
   const ContextScope scope(device_);
   CUfunction function = nullptr;
   // Drivers that load lazily take the code's memory only now.

@@ -19,8 +19,8 @@ namespace tracejit::cuda {
 Architecture ArchitectureOf(const Device& device);
 
 // Launches an entry point without waiting. Its context must be current.
-void LaunchFunction(Device& device, CUfunction function, Grid grid,
-                    absl::Span<const uint64_t> parameters);
+void LaunchEntryPoint(Device& device, CUfunction function, Grid grid,
+                      absl::Span<const uint64_t> parameters);
 
 class Module {
  public:
@@ -33,7 +33,7 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  CUfunction Function(const char* name) const;
+  CUfunction EntryPoint(const char* name) const;
   // What loading it took.
   const LaunchReport& origin() const { return origin_; }
 

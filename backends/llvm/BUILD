@@ -51,9 +51,9 @@ cc_library(
 )
 
 cc_library(
-    name = "gate",
-    srcs = ["gate.cc"],
-    hdrs = ["gate.h"],
+    name = "fork_guard",
+    srcs = ["fork_guard.cc"],
+    hdrs = ["fork_guard.h"],
 )
 
 cc_library(
@@ -69,7 +69,7 @@ cc_library(
     srcs = ["compiler.cc"],
     hdrs = ["compiler.h"],
     implementation_deps = [
-        ":gate",
+        ":fork_guard",
         ":reserve",
         "//ir/base:error",
         "@llvm",
@@ -82,7 +82,7 @@ cc_library(
     hdrs = ["linker.h"],
     implementation_deps = [
         ":compiler",
-        ":gate",
+        ":fork_guard",
         ":reserve",
         "//ir/base:error",
         "@llvm",

@@ -139,8 +139,6 @@ Value* Shift(Builder& b, Op op, bool is_signed, Value* x, Value* count) {
   // LLVM 22's NVPTX backend folds the select below into a shift that reads only 32 bits of the
   // count. A masked count prevents that, and is free on x86, whose scalar shifts mask anyway.
   if (x->getType()->isIntegerTy(64)) count = b.CreateAnd(count, last);
-  // LLVM 22's NVPTX would drop the test, and then shift by the count's low 32 bits.
-  if (x->getType()->isIntegerTy(64)) count = b.CreateAnd(count, last);
   Value* shifted = op == Op::kShl ? b.CreateShl(x, count) : b.CreateLShr(x, count);
   if (pattern::match(within, pattern::m_One())) return shifted;
   return b.CreateSelect(within, shifted, IntLike(x, 0));

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "backends/llvm/gate.h"
+#include "backends/llvm/fork_guard.h"
 #include "backends/llvm/reserve.h"
 #include "ir/base/error.h"
 #include "llvm/Config/llvm-config.h"
@@ -94,7 +94,7 @@ class PausePass : public llvm::FunctionPass {
   llvm::StringRef getPassName() const override { return "Pause"; }
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesAll(); }
   bool runOnFunction(llvm::Function& function) override {
-    Gate::Pause();
+    ForkGuard::Pause();
     if (!Reserve::is_short() || function.hasAvailableExternallyLinkage()) return false;
     // No machine code is made for this linkage.
     for (auto next = std::next(function.getIterator()); next != function.getParent()->end();
@@ -152,7 +152,7 @@ void InstallErrorHandlers() {
 
 std::string Compile(const Machine& machine, Output output,
                     const std::function<void(llvm::Module&)>& emit) try {
-  const Gate gate;
+  const ForkGuard guard;
   const Reserve reserve;
   Reserve::Check();
   InstallErrorHandlers();

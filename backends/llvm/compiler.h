@@ -34,7 +34,8 @@ enum class Output : uint8_t {
 std::string Compile(const Machine& machine, Output output,
                     const std::function<void(llvm::Module&)>& emit);
 
-// Makes LLVM throw where it would end the process. Call it inside a Gate, before any use of LLVM.
+// Makes LLVM throw where it would end the process. Call it inside a ForkGuard, before any use of
+// LLVM.
 void InstallErrorHandlers();
 
 // The version of LLVM, such as "22.1.0".

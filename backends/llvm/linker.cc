@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "backends/llvm/compiler.h"
-#include "backends/llvm/gate.h"
+#include "backends/llvm/fork_guard.h"
 #include "backends/llvm/reserve.h"
 #include "ir/base/error.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -113,7 +113,7 @@ class Session {
 }  // namespace
 
 LinkedCode::LinkedCode(std::string_view object, std::string_view symbol) : size_(object.size()) {
-  const Gate gate;
+  const ForkGuard guard;
   const Reserve reserve;
   Reserve::Check();
   InstallErrorHandlers();
@@ -123,9 +123,9 @@ LinkedCode::LinkedCode(std::string_view object, std::string_view symbol) : size_
 
 LinkedCode::~LinkedCode() {
   loaded_bytes -= size_;
-  if (Gate::exiting()) return;
+  if (ForkGuard::exiting()) return;
   try {
-    const Gate gate;
+    const ForkGuard guard;
     const Reserve reserve;
     Session::Get().Unlink(*library_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

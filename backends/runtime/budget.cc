@@ -24,11 +24,12 @@ constexpr size_t kLeastGain = 4;
 // Between two measurements, this many nodes are traced for each one that the first visited.
 constexpr uint64_t kPatience = 2;
 constexpr uint64_t kLeastPause = 256;
-// Pauses are this many times shorter for wide values, beside whose kernels measuring costs nothing.
-constexpr uint64_t kHaste = 128;
+// Wide values are measured this many times as often: their kernels take far longer than measuring.
+constexpr uint64_t kWideFrequency = 128;
 
-// The id at which the pause ends, for each power of two of the depth. With a single pause, the
-// terms of a running total could take every measurement, and the total get none.
+// Measuring walks the graph, so after each measurement there is a pause, until node ids reach the
+// one stored here. Each power of two of a graph's depth has a pause of its own. In `total += term`,
+// a shared pause could always end at a shallow term, and the deep total would never be measured.
 std::array<std::atomic<uint64_t>, 33> next_measurements = {};
 
 struct Measurement {
@@ -74,12 +75,12 @@ void EvalIfOverBudget(const Var& var) {
   std::atomic<uint64_t>& next_measurement =
       next_measurements[std::bit_width(var.node()->depth.load(std::memory_order_relaxed))];
   if (var.id() < next_measurement.load(std::memory_order_relaxed) || var.scope() != nullptr) return;
-  const uint64_t haste = var.free_width() >= kWide ? kHaste : 1;
+  const uint64_t frequency = var.free_width() >= kWide ? kWideFrequency : 1;
   // No graph can be over the budget while all of them together are within it.
   const Backend::MemoryUse memory = GetBackend(var.backend()).memory_use();
   if (memory.buffers <= kMostPinnedBuffers && memory.live_bytes <= kMostPinnedBytes &&
       Graph().live_count() <= kMostNodes) {
-    next_measurement.store(var.id() + kLeastPause / haste, std::memory_order_relaxed);
+    next_measurement.store(var.id() + kLeastPause / frequency, std::memory_order_relaxed);
     return;
   }
   const Measurement measurement = Measure(var);
@@ -87,7 +88,7 @@ void EvalIfOverBudget(const Var& var) {
   const bool is_over =
       measurement.nodes > kMostNodes || measurement.pinned_buffers > kMostPinnedBuffers ||
       measurement.pinned_bytes > std::max(kMostPinnedBytes, kLeastGain * stored_bytes);
-  next_measurement.store(var.id() + (is_over ? 0 : kPatience * measurement.nodes / haste),
+  next_measurement.store(var.id() + (is_over ? 0 : kPatience * measurement.nodes / frequency),
                          std::memory_order_relaxed);
   if (!is_over) return;
   const IncidentalPlans incidental;

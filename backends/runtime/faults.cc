@@ -76,7 +76,7 @@ std::vector<Message> Propagate(const Program& program, absl::Span<const Bits> co
 }
 
 // An evaluation whose outputs are yet to be marked.
-struct OpenCase {
+struct PendingEvaluation {
   Program program;
   std::vector<Bits> constants;
   std::vector<PendingChecks> checks;
@@ -84,26 +84,26 @@ struct OpenCase {
   std::vector<std::pair<StepId, std::shared_ptr<LateFault>>> outputs;
 };
 
-// Cases close in the order in which they were opened, so their inputs are known by then.
-class Docket {
+// Evaluations are resolved in the order in which they began, so their inputs are known by then.
+class PendingQueue {
  public:
-  static Docket& Get() {
-    static auto* docket = new Docket;
-    return *docket;
+  static PendingQueue& Get() {
+    static auto* queue = new PendingQueue;
+    return *queue;
   }
 
-  // Gives the number of open cases.
-  size_t Open(std::shared_ptr<const OpenCase> entry) {
+  // Gives the length of the queue.
+  size_t Push(std::shared_ptr<const PendingEvaluation> entry) {
     const std::lock_guard lock(mutex_);
-    cases_.push_back(std::move(entry));
-    return cases_.size();
+    pending_.push_back(std::move(entry));
+    return pending_.size();
   }
 
   // Gives false if there is none, or if it is not ready and `wait` is false.
-  bool CloseOldest(bool wait) {
+  bool ResolveOldest(bool wait) {
     std::unique_lock lock(mutex_);
-    if (cases_.empty()) return false;
-    const std::shared_ptr<const OpenCase> oldest = cases_.front();
+    if (pending_.empty()) return false;
+    const std::shared_ptr<const PendingEvaluation> oldest = pending_.front();
     lock.unlock();
     std::vector<Fault> faults;
     for (const PendingChecks& checks : oldest->checks) {
@@ -111,14 +111,14 @@ class Docket {
       CollectFaults(checks.sites, checks.faults->Wait(), faults);
     }
     lock.lock();
-    if (cases_.empty() || cases_.front() != oldest) return true;
-    Close(*oldest, faults);
-    cases_.pop_front();
+    if (pending_.empty() || pending_.front() != oldest) return true;
+    Resolve(*oldest, faults);
+    pending_.pop_front();
     return true;
   }
 
  private:
-  static void Close(const OpenCase& entry, absl::Span<const Fault> faults) {
+  static void Resolve(const PendingEvaluation& entry, absl::Span<const Fault> faults) {
     const auto message_of = [](const std::shared_ptr<const LateFault>& input) {
       return input != nullptr ? input->message : nullptr;
     };
@@ -134,10 +134,10 @@ class Docket {
   }
 
   std::mutex mutex_;
-  std::deque<std::shared_ptr<const OpenCase>> cases_;
+  std::deque<std::shared_ptr<const PendingEvaluation>> pending_;
 };
 
-constexpr size_t kMostOpenCases = 256;
+constexpr size_t kMostPendingEvaluations = 256;
 
 // Spares programs that only use the host from looking for late faults.
 std::atomic<bool> has_deferred = false;
@@ -168,7 +168,8 @@ void DeferFaults(const Program& program, const Bindings& bindings,
   const auto is_in_doubt = [](const Buffer* buffer) { return LateFaultOf(*buffer) != nullptr; };
   if (checks.empty() && std::ranges::none_of(bindings.buffers, is_in_doubt)) return;
   has_deferred = true;
-  const auto entry = std::make_shared<OpenCase>(program, bindings.constants, std::move(checks));
+  const auto entry =
+      std::make_shared<PendingEvaluation>(program, bindings.constants, std::move(checks));
   for (const Buffer* buffer : bindings.buffers) entry->inputs.push_back(LateFaultOf(*buffer));
   for (const schedule::Output& output : outputs) {
     // A borrowed buffer is never written, so its contents are as good as they were.
@@ -177,8 +178,8 @@ void DeferFaults(const Program& program, const Bindings& bindings,
     buffer->late_fault = std::make_shared<LateFault>();
     entry->outputs.emplace_back(output.step, buffer->late_fault);
   }
-  bool wait = Docket::Get().Open(entry) > kMostOpenCases;
-  while (Docket::Get().CloseOldest(wait)) wait = false;
+  bool wait = PendingQueue::Get().Push(entry) > kMostPendingEvaluations;
+  while (PendingQueue::Get().ResolveOldest(wait)) wait = false;
 }
 
 void MarkLost(Buffer& buffer) { buffer.set_fault(*kLost); }
@@ -191,7 +192,7 @@ void CheckReadable(const Buffer& buffer) {
   if (late == nullptr) return;
   if (!late->is_known) {
     const BlockingSection blocking;
-    while (!late->is_known) Docket::Get().CloseOldest(/*wait=*/true);
+    while (!late->is_known) PendingQueue::Get().ResolveOldest(/*wait=*/true);
   }
   if (late->message != nullptr) Fail(ErrorKind::kIndex, *late->message);
 }

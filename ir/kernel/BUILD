@@ -1,5 +1,10 @@
 package(default_visibility = ["//visibility:public"])
 
+exports_files([
+    "slot_table.cc",
+    "slot_table.h",
+])
+
 cc_library(
     name = "kernel",
     srcs = [
@@ -16,6 +21,13 @@ cc_library(
         "//ir/base:op",
         "//ir/base:type",
     ],
+)
+
+cc_library(
+    name = "slot_table",
+    srcs = ["slot_table.cc"],
+    hdrs = ["slot_table.h"],
+    deps = [":kernel"],
 )
 
 cc_test(

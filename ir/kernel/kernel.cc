@@ -6,9 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "ir/base/op.h"
 #include "ir/base/scalar.h"
 #include "ir/base/type.h"
@@ -88,7 +90,12 @@ std::string Attributes(const Instruction& instruction) {
   switch (instruction.op) {
     case Op::kLiteral: return absl::StrCat("[", LiteralText(instruction.type, imm), "]");
     case Op::kArgument:
+    case Op::kParameter:
+    case Op::kReturn:
     case Op::kReport: return absl::StrCat("[", imm, "]");
+    case Op::kCall: return absl::StrCat("[c", imm, "]");
+    case Op::kPass:
+    case Op::kResult: return absl::StrCat("[c", CallOf(imm), ", ", PositionOf(imm), "]");
     case Op::kScratchLoad:
     case Op::kScratchStore: return absl::StrCat("[s", imm, "]");
     case Op::kLoad:
@@ -103,10 +110,14 @@ std::string Attributes(const Instruction& instruction) {
   }
 }
 
+std::string PortsText(const std::vector<Port>& ports) {
+  return absl::StrJoin(ports, ", ", [](std::string* text, const Port& port) {
+    absl::StrAppend(text, port.uniform ? "uniform " : "", Name(port.type));
+  });
+}
+
 void AppendDeclarations(const Kernel& kernel, std::string& text) {
   constexpr std::array kAccesses = {"lanes", "read", "store", "reduce", "combine", "update"};
-  absl::StrAppend(&text, kernel.scalar ? "scalar " : "", "kernel: ", kernel.argument_count,
-                  " arguments, ", kernel.site_count, " sites\n");
   for (size_t i = 0; i < kernel.buffers.size(); ++i) {
     const BufferUse& use = kernel.buffers[i];
     absl::StrAppend(&text, "b", i, ": ", Name(use.type), " ",
@@ -120,25 +131,35 @@ void AppendDeclarations(const Kernel& kernel, std::string& text) {
     const ScratchArray& array = kernel.scratch[i];
     absl::StrAppend(&text, "s", i, ": ", Name(array.type), "[", array.length, "]\n");
   }
+  for (size_t i = 0; i < kernel.calls.size(); ++i) {
+    const CallSite& call = kernel.calls[i];
+    absl::StrAppend(&text, "c", i, ": f", call.function, ", buffers [",
+                    absl::StrJoin(call.buffers, ", "), "], sites [",
+                    absl::StrJoin(call.sites, ", "), "]\n");
+  }
 }
 
-}  // namespace
-
-bool Contains(const Kernel& kernel, Op op) {
-  const auto has_it = [op](const Kernel& each) {
-    return std::ranges::find(each.code, op, &Instruction::op) != each.code.end();
-  };
-  return has_it(kernel) || std::ranges::any_of(kernel.functions, has_it);
+void AppendBody(const Kernel& kernel, std::string& text) {
+  AppendDeclarations(kernel, text);
+  size_t depth = 1;
+  for (size_t i = 0; i < kernel.code.size(); ++i) {
+    const Instruction& instruction = kernel.code[i];
+    const Op op = instruction.op;
+    if (i == kernel.body_start) text += "body:\n";
+    if ((op == Op::kEndIf || op == Op::kEndRepeat) && depth > 1) --depth;
+    absl::StrAppend(&text, std::string(2 * depth, ' '), "%", i, " = ", Name(op),
+                    Attributes(instruction));
+    for (const ValueId operand : instruction.operands) {
+      if (operand != kNoValue) absl::StrAppend(&text, " %", operand);
+    }
+    absl::StrAppend(&text, " : ", instruction.uniform ? "uniform " : "", Name(instruction.type),
+                    "\n");
+    if (op == Op::kIf || op == Op::kRepeat) ++depth;
+  }
 }
 
-size_t InstructionCount(const Kernel& kernel) {
-  size_t count = kernel.code.size();
-  for (const Kernel& function : kernel.functions) count += function.code.size();
-  return count;
-}
-
-std::array<uint64_t, 2> Fingerprint(const Kernel& kernel) {
-  Digest digest;
+// All but the functions.
+void AddBody(const Kernel& kernel, Digest& digest) {
   digest.Add(PackWords(kernel.code.size(), kernel.body_start));
   digest.Add(PackWords(kernel.buffers.size(), kernel.argument_count));
   digest.Add(PackWords(kernel.scratch.size(), kernel.site_count));
@@ -158,26 +179,49 @@ std::array<uint64_t, 2> Fingerprint(const Kernel& kernel) {
       digest.Add(imm);
     }
   }
+  digest.Add(PackWords(kernel.calls.size(), kernel.functions.size()));
+  for (const CallSite& call : kernel.calls) {
+    digest.Add(call.function);
+    digest.Add(PackWords(call.buffers.size(), call.sites.size()));
+    for (const uint32_t slot : call.buffers) digest.Add(slot);
+    for (const uint32_t site : call.sites) digest.Add(site);
+  }
+  digest.Add(PackWords(kernel.parameters.size(), kernel.results.size()));
+  for (const Port& port : kernel.parameters) digest.Add(PackBytes(port.type, port.uniform));
+  for (const Port& port : kernel.results) digest.Add(PackBytes(port.type, port.uniform));
+}
+
+}  // namespace
+
+bool Contains(const Kernel& kernel, Op op) {
+  const auto has_it = [op](const Kernel& each) {
+    return std::ranges::find(each.code, op, &Instruction::op) != each.code.end();
+  };
+  return has_it(kernel) || std::ranges::any_of(kernel.functions, has_it);
+}
+
+size_t InstructionCount(const Kernel& kernel) {
+  size_t count = kernel.code.size();
+  for (const Kernel& function : kernel.functions) count += function.code.size();
+  return count;
+}
+
+std::array<uint64_t, 2> Fingerprint(const Kernel& kernel) {
+  Digest digest;
+  AddBody(kernel, digest);
+  for (const Kernel& function : kernel.functions) AddBody(function, digest);
   return digest.Finish();
 }
 
 std::string ToString(const Kernel& kernel) {
-  std::string text;
-  AppendDeclarations(kernel, text);
-  size_t depth = 1;
-  for (size_t i = 0; i < kernel.code.size(); ++i) {
-    const Instruction& instruction = kernel.code[i];
-    const Op op = instruction.op;
-    if (i == kernel.body_start) text += "body:\n";
-    if ((op == Op::kEndIf || op == Op::kEndRepeat) && depth > 1) --depth;
-    absl::StrAppend(&text, std::string(2 * depth, ' '), "%", i, " = ", Name(op),
-                    Attributes(instruction));
-    for (const ValueId operand : instruction.operands) {
-      if (operand != kNoValue) absl::StrAppend(&text, " %", operand);
-    }
-    absl::StrAppend(&text, " : ", instruction.uniform ? "uniform " : "", Name(instruction.type),
-                    "\n");
-    if (op == Op::kIf || op == Op::kRepeat) ++depth;
+  std::string text = absl::StrCat(kernel.scalar ? "scalar " : "", "kernel: ", kernel.argument_count,
+                                  " arguments, ", kernel.site_count, " sites\n");
+  AppendBody(kernel, text);
+  for (size_t i = 0; i < kernel.functions.size(); ++i) {
+    const Kernel& function = kernel.functions[i];
+    absl::StrAppend(&text, "\nfunction f", i, "(", PortsText(function.parameters), ") -> (",
+                    PortsText(function.results), "): ", function.site_count, " sites\n");
+    AppendBody(function, text);
   }
   return text;
 }

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "ir/base/error.h"
@@ -15,36 +17,39 @@ namespace {
 
 using Access = BufferUse::Access;
 
-bool DefinesValue(Op op) {
-  switch (op) {
-    case Op::kStore:
-    case Op::kScatter:
-    case Op::kReduce:
-    case Op::kReport:
-    case Op::kVariable:
-    case Op::kSet:
-    case Op::kScratchStore:
-    case Op::kIf:
-    case Op::kEndIf:
-    case Op::kRepeat:
-    case Op::kBreakUnless:
-    case Op::kEndRepeat: return false;
-    default: return true;
-  }
+// In a kernel, kAtomic is its own result.
+bool DefinesValue(Op op) { return Info(op).results == Results::kOne || op == Op::kAtomic; }
+
+bool IsOnlyRead(const BufferUse& use) {
+  return use.access == Access::kLanes || use.access == Access::kRead;
 }
 
+// Whether a function that declares `inner` may be given a buffer that its caller declares `outer`.
+bool Covers(const BufferUse& outer, const BufferUse& inner) {
+  if (outer.type != inner.type) return false;
+  if (outer.access == Access::kUpdate) return true;
+  return IsOnlyRead(inner) ? IsOnlyRead(outer) : outer == inner;
+}
+
+// Checks one of the functions of `outermost`, or with the number after theirs, its own code.
 class Verifier {
  public:
-  explicit Verifier(const Kernel& kernel)
-      : kernel_(kernel),
-        in_scope_(kernel.code.size()),
-        was_set_(kernel.code.size()),
-        reduced_(kernel.buffers.size()) {}
+  Verifier(const Kernel& outermost, size_t number)
+      : outermost_(outermost),
+        number_(number),
+        kernel_(is_function() ? outermost.functions[number] : outermost),
+        in_scope_(kernel_.code.size()),
+        was_set_(kernel_.code.size()),
+        reduced_(kernel_.buffers.size()) {}
 
   void Run() {
+    CheckDeclarations();
+    for (const CallSite& call : kernel_.calls) CheckCallSite(call);
     for (; at_ < kernel_.code.size(); ++at_) {
       Require(at_ != kernel_.body_start || blocks_.empty(), "the body starts inside a block");
-      if (Info(self().op).kind == OpKind::kPrimitive) {
+      Require(MayAppear(self().op, kInKernel), "the op does not belong in a kernel");
+      CheckPlace();
+      if (IsElementwise(self().op)) {
         CheckPrimitive();
       } else {
         CheckOther();
@@ -67,10 +72,51 @@ class Verifier {
     int breaks = 0;
   };
 
+  bool is_function() const { return number_ < outermost_.functions.size(); }
   const Instruction& self() const { return kernel_.code[at_]; }
 
   void Require(bool condition, const char* problem) const {
-    if (!condition) FailInternal("bad kernel at %", at_, ": ", problem, "\n", ToString(kernel_));
+    if (condition) return;
+    FailInternal("bad kernel", is_function() ? " in f" + std::to_string(number_) : "", " at %", at_,
+                 ": ", problem, "\n", ToString(outermost_));
+  }
+
+  void CheckDeclarations() const {
+    if (!is_function()) {
+      return Require(kernel_.parameters.empty() && kernel_.results.empty(), "a kernel has ports");
+    }
+    Require(kernel_.functions.empty() && kernel_.argument_count == 0 && kernel_.body_start == 0,
+            "a function has functions, arguments or a prologue");
+    Require(kernel_.scalar == outermost_.scalar, "only one of a kernel and its function is scalar");
+    Require(kernel_.results.size() <= kernel_.code.size(), "a result is not returned");
+  }
+
+  void CheckCallSite(const CallSite& call) const {
+    Require(call.function < number_, "a function does not come before its caller");
+    const Kernel& callee = outermost_.functions[call.function];
+    Require(call.buffers.size() == callee.buffers.size() && call.sites.size() == callee.site_count,
+            "a call has the wrong number of buffers or sites");
+    std::map<uint32_t, const BufferUse*> bound;
+    for (size_t i = 0; i < call.buffers.size(); ++i) {
+      const BufferUse& use = callee.buffers[i];
+      Require(call.buffers[i] < kernel_.buffers.size(), "no such buffer");
+      Require(Covers(kernel_.buffers[call.buffers[i]], use),
+              "a function is given a buffer of another type or access");
+      const auto [first, is_new] = bound.emplace(call.buffers[i], &use);
+      Require(is_new || (IsOnlyRead(use) && IsOnlyRead(*first->second)),
+              "a function is given a buffer twice, and writes it");
+    }
+    for (const uint32_t site : call.sites) Require(site < kernel_.site_count, "no such site");
+  }
+
+  void CheckPlace() const {
+    const Op op = self().op;
+    Require((op == Op::kReturn) == (at_ + kernel_.results.size() >= kernel_.code.size()),
+            "the returns are not the last instructions, one for each result");
+    const bool needs_launch = op == Op::kArgument || op == Op::kLane || op == Op::kValid ||
+                              op == Op::kLoad || op == Op::kStore || op == Op::kReduce ||
+                              op == Op::kAtomic;
+    Require(!needs_launch || !is_function(), "the op does not belong in a function");
   }
 
   void RequireAtMost(size_t operand_count) const {
@@ -179,7 +225,18 @@ class Verifier {
         Require(self().imm < kernel_.site_count, "no such site");
         Operand(0, Type::kUInt32);
         Operand(1, Type::kBool);
-        return RequireAtMost(2);
+        Require(!is_function() || Operand(2, Type::kUInt32), "the size is varying");
+        return RequireAtMost(is_function() ? 3 : 2);
+      case Op::kParameter:
+        Require(blocks_.empty(), "a parameter is inside a block");
+        return CheckPort(kernel_.parameters, self().imm);
+      case Op::kReturn:
+        Require(at_ + kernel_.results.size() == kernel_.code.size() + self().imm,
+                "the returns are out of order");
+        return CheckPort(kernel_.results, self().imm);
+      case Op::kPass:
+      case Op::kCall:
+      case Op::kResult: return CheckCall();
       case Op::kVariable: return RequireAtMost(0);
       case Op::kGet:
       case Op::kSet: return CheckVariableAccess();
@@ -191,12 +248,42 @@ class Verifier {
       case Op::kScatter:
       case Op::kAtomic:
       case Op::kReduce: return CheckBufferAccess();
-      case Op::kIf:
-      case Op::kEndIf:
-      case Op::kRepeat:
-      case Op::kBreakUnless:
-      case Op::kEndRepeat: return CheckControlFlow();
-      default: Require(false, "the op does not belong in a kernel");
+      default: Require(Has(self().op, kControls), "the op has no rule"); return CheckControlFlow();
+    }
+  }
+
+  void CheckPort(const std::vector<Port>& ports, uint64_t position) const {
+    Require(position < ports.size(), "no such parameter or result");
+    RequireResult(ports[position].type, ports[position].uniform);
+    if (DefinesValue(self().op)) return RequireAtMost(0);
+    Matching(0, self().type);
+    RequireAtMost(1);
+  }
+
+  bool IsAt(size_t id, Op op, uint64_t imm) const {
+    return id < kernel_.code.size() && kernel_.code[id].op == op && kernel_.code[id].imm == imm;
+  }
+
+  void CheckCall() const {
+    const uint64_t imm = self().imm;
+    const uint64_t call = self().op == Op::kCall ? imm : CallOf(imm);
+    Require(call < kernel_.calls.size(), "no such call");
+    const Kernel& callee = outermost_.functions[kernel_.calls[call].function];
+    const size_t count = callee.parameters.size();
+    if (self().op == Op::kPass) {
+      CheckPort(callee.parameters, PositionOf(imm));
+      Require(IsAt(at_ + count - PositionOf(imm), Op::kCall, call), "a pass is not at its call");
+    } else if (self().op == Op::kResult) {
+      CheckPort(callee.results, PositionOf(imm));
+      const Instruction& before = kernel_.code[at_ == 0 ? 0 : at_ - 1];
+      Require(IsAt(at_ - 1, Op::kCall, call) ||
+                  (before.op == Op::kResult && CallOf(before.imm) == call && before.imm < imm),
+              "a result is not at its call, or is out of order");
+    } else {
+      for (uint32_t i = 0; i < count; ++i) {
+        Require(IsAt(at_ - count + i, Op::kPass, PortOf(call, i)), "a parameter is not passed");
+      }
+      RequireAtMost(0);
     }
   }
 
@@ -312,6 +399,8 @@ class Verifier {
     }
   }
 
+  const Kernel& outermost_;
+  const size_t number_;
   const Kernel& kernel_;
   ValueId at_ = 0;
   std::vector<Block> blocks_;
@@ -323,6 +412,8 @@ class Verifier {
 
 }  // namespace
 
-void Verify(const Kernel& kernel) { Verifier(kernel).Run(); }
+void Verify(const Kernel& kernel) {
+  for (size_t i = 0; i <= kernel.functions.size(); ++i) Verifier(kernel, i).Run();
+}
 
 }  // namespace tracejit

@@ -1,8 +1,8 @@
 load("//backends/cpu/simd:defs.bzl", "VECTOR_COPTS", "cc_simd_library")
 
 cc_library(
-    name = "program",
-    hdrs = ["program.h"],
+    name = "bytecode",
+    hdrs = ["bytecode.h"],
     deps = ["//backends/cpu:kernel_call"],
 )
 
@@ -11,7 +11,7 @@ cc_simd_library(
     srcs = ["vector_handlers.cc"],
     hdrs = ["vector_handlers.h"],
     deps = [
-        ":program",
+        ":bytecode",
         "//backends/cpu/simd:combine",
         "//backends/cpu/simd:instruction_set",
         "//ir/base:primitives",
@@ -27,7 +27,7 @@ cc_library(
         "//backends/cpu/simd:combine",
         "//ir/base:primitives",
     ],
-    deps = [":program"],
+    deps = [":bytecode"],
 )
 
 cc_library(
@@ -38,17 +38,28 @@ cc_library(
 )
 
 cc_library(
+    name = "registers",
+    hdrs = ["registers.h"],
+    deps = [
+        ":bytecode",
+        "//ir/base:type",
+    ],
+)
+
+cc_library(
     name = "assemble",
     srcs = ["assemble.cc"],
     hdrs = ["assemble.h"],
     implementation_deps = [
         ":placement",
+        ":registers",
         ":scalar_handlers",
         ":vector_handlers",
         "//ir/base:error",
+        "//ir/kernel:slot_table",
     ],
     deps = [
-        ":program",
+        ":bytecode",
         "//backends/cpu/simd:instruction_set",
     ],
 )

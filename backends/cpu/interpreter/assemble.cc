@@ -9,8 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/interpreter/placement.h"
-#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/interpreter/registers.h"
 #include "backends/cpu/interpreter/scalar_handlers.h"
 #include "backends/cpu/interpreter/vector_handlers.h"
 #include "backends/cpu/kernel_call.h"
@@ -19,6 +20,7 @@
 #include "ir/base/op.h"
 #include "ir/base/type.h"
 #include "ir/kernel/kernel.h"
+#include "ir/kernel/slot_table.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {
@@ -34,64 +36,40 @@ constexpr uint32_t kEfficientBlock = 256;
 // All lanes of a block wait for the one that loops longest.
 constexpr uint32_t kDivergentBlock = 128;
 
-constexpr size_t WholeLines(size_t bytes) {
-  return (bytes + sizeof(CacheLine) - 1) / sizeof(CacheLine) * sizeof(CacheLine);
-}
-
-// Until the block has a size, a varying register's offset counts the bytes of one lane.
-class Registers {
- public:
-  // Never used before.
-  Operand Fresh(size_t size, bool uniform) {
-    size_t& end = uniform ? uniform_bytes_ : lane_bytes_;
-    const Operand fresh = {.offset = static_cast<uint32_t>(end),
-                           .stride = uniform ? 0 : static_cast<uint32_t>(size * kTile),
-                           .base = uniform ? kUniformRegisters : kVaryingRegisters};
-    end += uniform ? WholeLines(size * kTile) : size;
-    return fresh;
-  }
-
-  // Prefers the one released last, which is still in the cache.
-  Operand Acquire(size_t size, bool uniform) {
-    std::vector<Operand>& free = FreeList(size, uniform);
-    if (free.empty()) return Fresh(size, uniform);
-    const Operand reused = free.back();
-    free.pop_back();
-    return reused;
-  }
-
-  void Release(size_t size, Operand used) { FreeList(size, used.is_uniform()).push_back(used); }
-
-  size_t uniform_bytes() const { return uniform_bytes_; }
-  size_t lane_bytes() const { return lane_bytes_; }
-
- private:
-  // A result may share the register of an operand, so sizes must not mix.
-  std::vector<Operand>& FreeList(size_t size, bool uniform) {
-    return free_[uniform ? 1 : 0][size - 1];
-  }
-
-  std::array<std::array<std::vector<Operand>, sizeof(Bits)>, 2> free_;
-  size_t uniform_bytes_ = 0;
-  size_t lane_bytes_ = 0;
+// What the callers of a function need to know. Its memory includes that of its callees.
+struct Assembled {
+  size_t start = 0;
+  size_t length = 0;
+  std::vector<Operand> parameters;
+  std::vector<Operand> results;
+  Registers registers;
+  size_t array_bytes = 0;  // For each lane.
+  bool has_divergent_loop = false;
 };
 
+// Appends the commands of a kernel or of one function. Offsets of varying registers and of scratch
+// arrays count the bytes of one lane.
 class Assembler {
  public:
-  Assembler(const Kernel& kernel, InstructionSet instructions)
+  Assembler(const Kernel& kernel, const std::vector<Assembled>& functions,
+            const VectorHandlers& handlers, Bytecode& bytecode)
       : kernel_(kernel),
-        handlers_(TableFor<VectorHandlers>(instructions)),
+        functions_(functions),
+        handlers_(handlers),
         places_(PlaceValues(kernel)),
         values_(kernel.code.size() + 1),
-        buffers_(kernel.buffers.size()) {}
+        buffers_(kernel.buffers.size()),
+        bytecode_(bytecode),
+        first_array_(static_cast<int32_t>(bytecode.array_offsets.size())) {}
 
-  Program Run() && {
-    DeclareBuffers();
-    program_.steps.reserve(kernel_.code.size() + 2);
+  Assembled Run(bool is_function) && {
+    DeclareMemory();
+    if (!is_function) DeclareBuffers();
+    self_.start = bytecode_.commands.size();
     for (ValueId id = 0;; ++id) {
-      if (id == kernel_.body_start) {
-        program_.steps.push_back({.handler = &Stop});
-        program_.body_start = program_.steps.size();
+      if (id == kernel_.body_start && !is_function) {
+        bytecode_.commands.push_back({.handler = &Stop});
+        bytecode_.body_start = bytecode_.commands.size();
       }
       if (id == kernel_.code.size()) break;
       const bool may_overwrite_input = IsElementwise(kernel_.code[id].op);
@@ -100,13 +78,13 @@ class Assembler {
       Emit(id);
       if (!may_overwrite_input) ReleaseExpired(id);
     }
-    program_.steps.push_back({.handler = &Stop});
-    LayOut();
-    return std::move(program_);
+    bytecode_.commands.push_back({.handler = &Stop});
+    self_.length = bytecode_.commands.size() - self_.start;
+    return std::move(self_);
   }
 
  private:
-  struct Value {
+  struct Definition {
     Operand where;
     // The values whose registers are free after this instruction form a list.
     ValueId first_expiring = kNoValue;
@@ -122,18 +100,34 @@ class Assembler {
 
   struct Block {
     size_t start = 0;
-    size_t exit = 0;  // The step that jumps to its end.
+    size_t exit = 0;  // The command that jumps to its end.
   };
+
+  void DeclareMemory() {
+    for (const CallSite& call : kernel_.calls) {
+      const Assembled& callee = functions_[call.function];
+      self_.registers.StartAfter(callee.registers);
+      self_.array_bytes = std::max(self_.array_bytes, callee.array_bytes);
+      self_.has_divergent_loop |= callee.has_divergent_loop;
+    }
+    for (const auto [type, uniform] : kernel_.parameters) {
+      self_.parameters.push_back(self_.registers.Fresh(SizeOf(type), uniform));
+    }
+    for (const auto [type, length] : kernel_.scratch) {
+      bytecode_.array_offsets.push_back(self_.array_bytes);
+      self_.array_bytes += (SizeOf(type) * length + sizeof(Bits) - 1) / sizeof(Bits) * sizeof(Bits);
+    }
+  }
 
   void DeclareBuffers() {
     for (uint32_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
       const BufferUse& use = kernel_.buffers[slot];
       if (use.access == Access::kReduce) {
-        buffers_[slot].reduction = static_cast<int32_t>(program_.reduction_count++);
+        buffers_[slot].reduction = static_cast<int32_t>(bytecode_.reduction_count++);
       } else if (use.access == Access::kLanes || use.access == Access::kStore) {
-        program_.streams.push_back({.slot = slot,
-                                    .element_size = static_cast<uint8_t>(SizeOf(use.type)),
-                                    .is_input = use.access == Access::kLanes});
+        bytecode_.streams.push_back({.slot = slot,
+                                     .element_size = static_cast<uint8_t>(SizeOf(use.type)),
+                                     .is_input = use.access == Access::kLanes});
       }
     }
   }
@@ -144,7 +138,7 @@ class Assembler {
   }
 
   Operand Constant(Type type, Bits bits) {
-    std::vector<CacheLine>& pool = program_.constants;
+    std::vector<CacheLine>& pool = bytecode_.constants;
     const Operand constant = {.offset = static_cast<uint32_t>(pool.size() * sizeof(CacheLine))};
     for (size_t size = SizeOf(type); size < sizeof(Bits); size *= 2) bits |= bits << (8 * size);
     std::array<Bits, sizeof(CacheLine) / sizeof(Bits)> words;
@@ -159,12 +153,18 @@ class Assembler {
     return *all_lanes_;
   }
 
+  Operand NoSize() {
+    if (!no_size_) no_size_ = Constant(Type::kUInt32, 0);
+    return *no_size_;
+  }
+
   // A variable may be asked for its register before its declaration is reached.
   Operand RegisterOf(ValueId id) {
-    Value& value = values_[id];
+    Definition& value = values_[id];
     if (!std::exchange(value.has_register, true)) {
-      value.where = registers_.Acquire(SizeOf(kernel_.code[id].type), kernel_.code[id].uniform);
-      Value& last_user = values_[std::max(places_[id].last_use, id + 1)];
+      value.where =
+          self_.registers.Acquire(SizeOf(kernel_.code[id].type), kernel_.code[id].uniform);
+      Definition& last_user = values_[std::max(places_[id].last_use, id + 1)];
       value.next_expiring = std::exchange(last_user.first_expiring, id);
     }
     return value.where;
@@ -172,7 +172,7 @@ class Assembler {
 
   void ReleaseExpired(ValueId now) {
     for (ValueId id = values_[now].first_expiring; id != kNoValue; id = values_[id].next_expiring) {
-      registers_.Release(SizeOf(kernel_.code[id].type), values_[id].where);
+      self_.registers.Release(SizeOf(kernel_.code[id].type), values_[id].where);
     }
   }
 
@@ -188,6 +188,7 @@ class Assembler {
     }
     switch (instruction.op) {
       case Op::kLiteral: where = Constant(instruction.type, instruction.imm); return;
+      case Op::kParameter: where = self_.parameters[instruction.imm]; return;
       case Op::kLoad: where = InBuffer(instruction.imm); return;
       case Op::kLane: where = Constant(instruction.type, 0); return;
       case Op::kValid:
@@ -199,22 +200,23 @@ class Assembler {
 
   void Emit(ValueId id) {
     const Instruction& instruction = kernel_.code[id];
-    Step step = {.out = values_[id].where,
-                 .imm = static_cast<int32_t>(instruction.imm),
-                 .uniform = instruction.uniform,
-                 .structured = (instruction.mode & kStructured) != 0};
-    for (size_t i = 0; i < step.in.size() && instruction.operands[i] != kNoValue; ++i) {
-      const Value& operand = values_[instruction.operands[i]];
-      step.in[i] = operand.where;
+    Command command = {.out = values_[id].where,
+                       .imm = static_cast<int32_t>(instruction.imm),
+                       .uniform = instruction.uniform,
+                       .structured = (instruction.mode & kStructured) != 0};
+    for (size_t i = 0; i < command.in.size() && instruction.operands[i] != kNoValue; ++i) {
+      const Definition& operand = values_[instruction.operands[i]];
+      command.in[i] = operand.where;
       values_[id].diverges |= operand.diverges;
     }
     if (places_[id].kind == Kind::kAlias) return;
-    step.handler =
-        IsElementwise(instruction.op) ? PrimitiveHandler(instruction) : Complete(id, step);
-    if (step.handler != nullptr) program_.steps.push_back(step);
+    command.handler =
+        IsElementwise(instruction.op) ? PrimitiveHandler(instruction) : Complete(id, command);
+    if (command.handler != nullptr) bytecode_.commands.push_back(command);
     if (instruction.op == Op::kAtomic) {
       const ValueId expected = instruction.operands[3];
-      program_.steps.push_back({.in = {expected == kNoValue ? step.out : values_[expected].where}});
+      bytecode_.commands.push_back(
+          {.in = {expected == kNoValue ? command.out : values_[expected].where}});
     }
   }
 
@@ -232,9 +234,9 @@ class Assembler {
     return handler;
   }
 
-  // Adjusts the step of an op that is not elementwise. Returns its handler, or null if it needs
+  // Adjusts the command of an op that is not elementwise. Returns its handler, or null if it needs
   // none.
-  Handler Complete(ValueId id, Step& step) {
+  Handler Complete(ValueId id, Command& command) {
     const Instruction& instruction = kernel_.code[id];
     const Op op = instruction.op;
     const Type type = instruction.type;
@@ -243,28 +245,29 @@ class Assembler {
     switch (op) {
       case Op::kLiteral:
       case Op::kValid:
+      case Op::kParameter:
       case Op::kVariable: return nullptr;
       case Op::kArgument: return handlers_.argument[by_type];
       case Op::kLane: return kernel_.scalar ? nullptr : handlers_.lane;
       case Op::kLoad: return instruction.uniform ? handlers_.uniform_load[by_type] : nullptr;
       case Op::kAny:
       case Op::kLaneMax:
-        step.uniform = step.in[0].is_uniform();
-        values_[id].diverges |= !step.uniform;
+        command.uniform = command.in[0].is_uniform();
+        values_[id].diverges |= !command.uniform;
         return op == Op::kAny ? handlers_.any : handlers_.lane_max[by_type];
       case Op::kSet:
         values_[instruction.operands[0]].diverges |= values_[id].diverges;
-        step.out = std::exchange(step.in[0], step.in[1]);
-        return step.out == step.in[0] ? nullptr : handlers_.copy[by_type];
+        command.out = std::exchange(command.in[0], command.in[1]);
+        return command.out == command.in[0] ? nullptr : handlers_.copy[by_type];
       case Op::kStore:
-        step.out = InBuffer(instruction.imm);
-        step.uniform = kernel_.scalar;
-        return step.out == step.in[0] ? nullptr : handlers_.copy[by_type];
+        command.out = InBuffer(instruction.imm);
+        command.uniform = kernel_.scalar;
+        return command.out == command.in[0] ? nullptr : handlers_.copy[by_type];
       case Op::kGet: return handlers_.copy[by_type];
       case Op::kReduce:
-        step.out = registers_.Fresh(SizeOf(type), /*uniform=*/true);
-        step.imm = buffers_[instruction.imm].reduction;
-        step.uniform = kernel_.scalar;
+        command.out = self_.registers.Fresh(SizeOf(type), /*uniform=*/true);
+        command.imm = buffers_[instruction.imm].reduction;
+        command.uniform = kernel_.scalar;
         return Require(handlers_.reduce[mode][by_type], op, type);
       case Op::kGather: NoteAccess(instruction); return GatherHandler(type);
       case Op::kScatter:
@@ -274,26 +277,55 @@ class Assembler {
         NoteAccess(instruction);
         return AtomicHandler(static_cast<AtomicOp>(mode), type);
       case Op::kReport:
-        step.uniform = step.in[0].is_uniform() && step.in[1].is_uniform();
+        command.uniform = command.in[0].is_uniform() && command.in[1].is_uniform();
+        command.imm = static_cast<int32_t>(SiteColumn(kernel_, instruction.imm));
+        if (instruction.operands[2] == kNoValue) command.in[2] = NoSize();
         return &Report;
+      case Op::kPass:
+        command.out = CalleeOf(CallOf(instruction.imm)).parameters[PositionOf(instruction.imm)];
+        return handlers_.copy[by_type];
+      case Op::kCall: return CompleteCall(instruction.imm, command);
+      case Op::kResult:
+        command.in[0] = CalleeOf(CallOf(instruction.imm)).results[PositionOf(instruction.imm)];
+        return handlers_.copy[by_type];
+      case Op::kReturn: self_.results.push_back(command.in[0]); return nullptr;
       case Op::kScratchLoad:
-      case Op::kScratchStore: return CompleteScratchAccess(instruction, step);
-      default: return CompleteControlFlow(id, step);
+      case Op::kScratchStore: return CompleteScratchAccess(instruction, command);
+      default: return CompleteControlFlow(id, command);
     }
+  }
+
+  const Assembled& CalleeOf(uint32_t call) const {
+    return functions_[kernel_.calls[call].function];
+  }
+
+  Handler CompleteCall(uint32_t call, Command& command) {
+    for (const uint32_t slot : kernel_.calls[call].buffers) {
+      bytecode_.order_depends_on_block |= IsTarget(slot);
+    }
+    command.imm = static_cast<int32_t>(bytecode_.calls.size());
+    bytecode_.calls.push_back(
+        {CalleeOf(call).start, CalleeOf(call).length, CallColumn(kernel_, call)});
+    return &CallFunction;
+  }
+
+  bool IsTarget(uint32_t slot) const {
+    const Access access = kernel_.buffers[slot].access;
+    return access == Access::kCombine || access == Access::kUpdate;
   }
 
   // A buffer with one access outside of all blocks is written in the order of lanes in any case.
   void NoteAccess(const Instruction& instruction) {
-    const Access access = kernel_.buffers[instruction.imm].access;
-    if (access != Access::kCombine && access != Access::kUpdate) return;
+    if (!IsTarget(instruction.imm)) return;
     const bool again = std::exchange(buffers_[instruction.imm].accessed, true);
-    program_.order_depends_on_block |= again || !blocks_.empty() || instruction.uniform;
+    bytecode_.order_depends_on_block |= again || !blocks_.empty() || instruction.uniform;
   }
 
-  Handler CompleteScratchAccess(const Instruction& instruction, Step& step) {
+  Handler CompleteScratchAccess(const Instruction& instruction, Command& command) {
     const bool is_store = instruction.op == Op::kScratchStore;
     const size_t index = is_store ? 1 : 0;
-    if (instruction.operands[index + 1] == kNoValue) step.in[index + 1] = AllLanes();
+    if (instruction.operands[index + 1] == kNoValue) command.in[index + 1] = AllLanes();
+    command.imm += first_array_;
     const Type type = instruction.type;
     if (kernel_.scalar || !kernel_.code[instruction.operands[index]].uniform) {
       return is_store ? ScratchStoreHandler(type) : ScratchLoadHandler(type);
@@ -301,8 +333,8 @@ class Assembler {
     return (is_store ? handlers_.row_store : handlers_.row_load)[static_cast<size_t>(type)];
   }
 
-  Handler CompleteControlFlow(ValueId id, Step& step) {
-    const size_t here = program_.steps.size();
+  Handler CompleteControlFlow(ValueId id, Command& command) {
+    const size_t here = bytecode_.commands.size();
     const Op op = kernel_.code[id].op;
     switch (op) {
       case Op::kIf: blocks_.push_back({.exit = here}); return &JumpUnless;
@@ -310,10 +342,10 @@ class Assembler {
       case Op::kRepeat: blocks_.push_back({.start = here}); return nullptr;
       case Op::kBreakUnless:
         blocks_.back().exit = here;
-        has_divergent_loop_ |= values_[id].diverges;
+        self_.has_divergent_loop |= values_[id].diverges;
         return &BreakUnless;
       case Op::kEndRepeat:
-        step.imm = -static_cast<int32_t>(here - blocks_.back().start);
+        command.imm = -static_cast<int32_t>(here - blocks_.back().start);
         CloseBlock(here + 1);
         return &Repeat;
       default: return Require(nullptr, op, kernel_.code[id].type);
@@ -322,62 +354,74 @@ class Assembler {
 
   void CloseBlock(size_t end) {
     const size_t exit = blocks_.back().exit;
-    program_.steps[exit].imm = static_cast<int32_t>(end - exit);
+    bytecode_.commands[exit].imm = static_cast<int32_t>(end - exit);
     blocks_.pop_back();
   }
 
-  uint32_t ChooseBlock() const {
-    if (kernel_.scalar) return kTile;
-    size_t lane_bytes = registers_.lane_bytes();
-    uint32_t lanes = has_divergent_loop_ ? kDivergentBlock : kMaxBlock;
-    while (lanes > kEfficientBlock && lanes * lane_bytes > kFirstLevelBytes) lanes /= 2;
-    for (const ScratchArray& array : kernel_.scratch)
-      lane_bytes += SizeOf(array.type) * array.length;
-    while (lanes > kTile && lanes * lane_bytes > kSecondLevelBytes) lanes /= 2;
-    return lanes;
-  }
-
-  void LayOut() {
-    const uint32_t lanes = ChooseBlock();
-    const auto scale = [lanes](Operand& operand) {
-      operand.offset *= operand.base == kVaryingRegisters ? lanes : 1;
-    };
-    for (Step& step : program_.steps) {
-      scale(step.out);
-      for (Operand& operand : step.in) scale(operand);
-    }
-    program_.block_lanes = lanes;
-    program_.row_lanes = kernel_.scalar ? 1 : lanes;
-    program_.chunk_lanes = ChunkLanes(kernel_);
-
-    const auto reserve = [&end = program_.scratch_bytes](size_t bytes) {
-      return std::exchange(end, end + WholeLines(bytes));
-    };
-    reserve((kFirstBuffer + kernel_.buffers.size()) * sizeof(std::byte*));
-    program_.uniform_offset = reserve(registers_.uniform_bytes());
-    program_.varying_offset = reserve(registers_.lane_bytes() * lanes);
-    for (const ScratchArray& array : kernel_.scratch) {
-      program_.array_offsets.push_back(
-          reserve(SizeOf(array.type) * array.length * program_.row_lanes));
-    }
-  }
-
   const Kernel& kernel_;
+  const std::vector<Assembled>& functions_;
   const VectorHandlers& handlers_;
   const std::vector<Placement> places_;
-  std::vector<Value> values_;
+  std::vector<Definition> values_;
   std::vector<BufferState> buffers_;
   std::vector<Block> blocks_;
-  Registers registers_;
   std::optional<Operand> all_lanes_;
-  bool has_divergent_loop_ = false;
-  Program program_;
+  std::optional<Operand> no_size_;
+  Bytecode& bytecode_;
+  const int32_t first_array_;
+  Assembled self_;
 };
+
+uint32_t ChooseBlock(const Assembled& whole) {
+  size_t lane_bytes = whole.registers.lane_bytes();
+  uint32_t lanes = whole.has_divergent_loop ? kDivergentBlock : kMaxBlock;
+  while (lanes > kEfficientBlock && lanes * lane_bytes > kFirstLevelBytes) lanes /= 2;
+  lane_bytes += whole.array_bytes;
+  while (lanes > kTile && lanes * lane_bytes > kSecondLevelBytes) lanes /= 2;
+  return lanes;
+}
+
+void LayOut(const Kernel& kernel, const Assembled& whole, Bytecode& bytecode) {
+  const uint32_t lanes = kernel.scalar ? kTile : ChooseBlock(whole);
+  const auto scale = [lanes](Operand& operand) {
+    operand.offset *= operand.base == kVaryingRegisters ? lanes : 1;
+  };
+  for (Command& command : bytecode.commands) {
+    scale(command.out);
+    for (Operand& operand : command.in) scale(operand);
+  }
+  bytecode.block_lanes = lanes;
+  bytecode.row_lanes = kernel.scalar ? 1 : lanes;
+  bytecode.chunk_lanes = ChunkLanes(kernel);
+
+  const auto reserve = [&end = bytecode.scratch_bytes](size_t bytes) {
+    return std::exchange(end, end + WholeLines(bytes));
+  };
+  reserve((kFirstBuffer + kernel.buffers.size()) * sizeof(std::byte*));
+  bytecode.uniform_offset = reserve(whole.registers.uniform_bytes());
+  bytecode.varying_offset = reserve(whole.registers.lane_bytes() * lanes);
+  const size_t arrays = reserve(whole.array_bytes * bytecode.row_lanes);
+  for (size_t& offset : bytecode.array_offsets) offset = arrays + offset * bytecode.row_lanes;
+}
 
 }  // namespace
 
-Program Assemble(const Kernel& kernel, InstructionSet instructions) {
-  return Assembler(kernel, instructions).Run();
+Bytecode Assemble(const Kernel& kernel, InstructionSet instructions) {
+  const VectorHandlers& handlers = TableFor<VectorHandlers>(instructions);
+  Bytecode bytecode;
+  bytecode.commands.reserve(InstructionCount(kernel) + 2);
+  std::vector<Assembled> functions;
+  functions.reserve(kernel.functions.size());
+  for (const Kernel& function : kernel.functions) {
+    functions.push_back(
+        Assembler(function, functions, handlers, bytecode).Run(/*is_function=*/true));
+  }
+  const Assembled whole =
+      Assembler(kernel, functions, handlers, bytecode).Run(/*is_function=*/false);
+  bytecode.prologue_start = whole.start;
+  bytecode.slot_table = MakeSlotTable(kernel);
+  LayOut(kernel, whole, bytecode);
+  return bytecode;
 }
 
 }  // namespace tracejit::cpu::interpreter

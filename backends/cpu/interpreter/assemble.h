@@ -1,16 +1,16 @@
-// Turns a kernel into the interpreter's steps.
+// Turns a kernel into the interpreter's commands.
 
 #ifndef BACKENDS_CPU_INTERPRETER_ASSEMBLE_H_
 #define BACKENDS_CPU_INTERPRETER_ASSEMBLE_H_
 
-#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu::interpreter {
 
 // Picks handlers, allocates registers and sizes the block, in linear time. `kernel` must be valid.
-Program Assemble(const Kernel& kernel, InstructionSet instructions);
+Bytecode Assemble(const Kernel& kernel, InstructionSet instructions);
 
 }  // namespace tracejit::cpu::interpreter
 

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "backends/cpu/interpreter/assemble.h"
-#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "ir/kernel/kernel.h"
@@ -15,11 +15,10 @@
 namespace tracejit::cpu {
 namespace {
 
+using interpreter::Bytecode;
 using interpreter::Frame;
 using interpreter::kMaxBlock;
 using interpreter::kTile;
-using interpreter::Program;
-using interpreter::Step;
 
 // Any block's value of Op::kValid is a window on this.
 alignas(64) constexpr auto kTrueThenFalse = [] {
@@ -28,46 +27,43 @@ alignas(64) constexpr auto kTrueThenFalse = [] {
   return bytes;
 }();
 
-// No step writes through the result.
+// No command writes through the result.
 std::byte* ReadOnlyBase(const void* data) {
   return static_cast<std::byte*>(const_cast<void*>(data));
-}
-
-void RunSteps(const Step* step, Frame& frame) {
-  while (step != nullptr) step = step->handler(step, frame);
 }
 
 }  // namespace
 
 Interpreter::Interpreter(const Kernel& kernel, InstructionSet instructions)
-    : program_(std::make_unique<Program>(interpreter::Assemble(kernel, instructions))) {}
+    : bytecode_(std::make_unique<Bytecode>(interpreter::Assemble(kernel, instructions))) {}
 
 Interpreter::~Interpreter() = default;
 
-size_t Interpreter::scratch_bytes() const { return program_->scratch_bytes; }
+size_t Interpreter::scratch_bytes() const { return bytecode_->scratch_bytes; }
 
 bool Interpreter::Run(const KernelCall& call) const noexcept {
-  const Program& program = *program_;
+  const Bytecode& bytecode = *bytecode_;
   auto** bases = reinterpret_cast<std::byte**>(call.scratch);
-  bases[interpreter::kVaryingRegisters] = call.scratch + program.varying_offset;
-  bases[interpreter::kUniformRegisters] = call.scratch + program.uniform_offset;
-  bases[interpreter::kConstants] = ReadOnlyBase(program.constants.data());
-  Frame frame = {.program = program, .call = call, .bases = bases};
-  RunSteps(program.steps.data(), frame);
+  bases[interpreter::kVaryingRegisters] = call.scratch + bytecode.varying_offset;
+  bases[interpreter::kUniformRegisters] = call.scratch + bytecode.uniform_offset;
+  bases[interpreter::kConstants] = ReadOnlyBase(bytecode.constants.data());
+  Frame frame = {
+      .bytecode = bytecode, .call = call, .bases = bases, .row = bytecode.slot_table.data()};
+  frame.Run(&bytecode.commands[bytecode.prologue_start]);
 
   const uint32_t block_lanes =
-      call.ordered && program.order_depends_on_block ? kOrderedPacket : program.block_lanes;
+      call.ordered && bytecode.order_depends_on_block ? kOrderedPacket : bytecode.block_lanes;
   for (uint32_t lane = call.begin; lane < call.end && !frame.abandoned; lane += block_lanes) {
     const uint32_t lanes = std::min(block_lanes, call.end - lane);
     frame.first_lane = lane;
     frame.tiles = (lanes + kTile - 1) / kTile;
     bases[interpreter::kValidLanes] = ReadOnlyBase(&kTrueThenFalse[kMaxBlock - lanes]);
-    for (const Program::Stream& stream : program.streams) {
+    for (const Bytecode::Stream& stream : bytecode.streams) {
       void* buffer = (stream.is_input ? call.lane_buffers : call.buffers)[stream.slot];
       bases[interpreter::kFirstBuffer + stream.slot] =
           static_cast<std::byte*>(buffer) + size_t{lane} * stream.element_size;
     }
-    RunSteps(&program.steps[program.body_start], frame);
+    frame.Run(&bytecode.commands[bytecode.body_start]);
   }
   return !frame.abandoned;
 }

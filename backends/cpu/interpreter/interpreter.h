@@ -13,7 +13,7 @@
 namespace tracejit::cpu {
 
 namespace interpreter {
-struct Program;
+struct Bytecode;
 }  // namespace interpreter
 
 // Immutable, so any number of threads may run it at once. It gives the bits of compiled code.
@@ -31,7 +31,7 @@ class Interpreter {
   bool Run(const KernelCall& call) const noexcept;
 
  private:
-  std::unique_ptr<const interpreter::Program> program_;
+  std::unique_ptr<const interpreter::Bytecode> bytecode_;
 };
 
 }  // namespace tracejit::cpu

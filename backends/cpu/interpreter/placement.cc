@@ -26,15 +26,12 @@ Kind DefaultKind(const Kernel& kernel, const Instruction& instruction) {
     }
     case Op::kLoad: return instruction.uniform ? Kind::kRegister : Kind::kNone;
     case Op::kLane: return kernel.scalar ? Kind::kNone : Kind::kRegister;
-    case Op::kArgument:
-    case Op::kAny:
-    case Op::kLaneMax:
-    case Op::kGather:
+    case Op::kLiteral:
+    case Op::kValid:
+    case Op::kParameter: return Kind::kNone;
     case Op::kAtomic:
-    case Op::kVariable:
-    case Op::kGet:
-    case Op::kScratchLoad: return Kind::kRegister;
-    default: return IsElementwise(instruction.op) ? Kind::kRegister : Kind::kNone;
+    case Op::kVariable: return Kind::kRegister;
+    default: return Info(instruction.op).results == Results::kOne ? Kind::kRegister : Kind::kNone;
   }
 }
 

@@ -12,7 +12,7 @@ namespace tracejit::cpu::interpreter {
 
 struct Placement {
   enum class Kind : uint8_t {
-    kNone,      // Not a value, or one that is in memory already: a literal, a load, kValid.
+    kNone,      // Not a value, or in memory already: a literal, a load, a parameter, kValid.
     kRegister,  // A register of its own. Variables have one too.
     kAlias,     // Wherever its first operand is.
     kVariable,  // Computed straight into the variable `home`, to which it is later assigned.

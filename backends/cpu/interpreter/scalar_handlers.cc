@@ -11,7 +11,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/combine.h"
 #include "ir/base/half.h"
@@ -32,7 +32,7 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr int64_t kCyclesBetweenPolls = 300'000;
 constexpr int64_t kCyclesToDispatch = 6;
 
-// A bit for each lane of the tile that the step is to access memory for.
+// A bit for each lane of the tile that the command is to access memory for.
 uint32_t ActiveLanes(bool uniform, const Cursor<uint8_t>& mask) {
   const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(mask.tile));
   const uint32_t off = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128()));
@@ -99,22 +99,22 @@ T Update(T& element, T value, bool shared) {
 
 // Completes a result of which only the first lane has been written, if it is uniform.
 template <typename T>
-const Step* Finish(const Step* step, const Frame& frame) {
-  if (step->uniform) {
-    T* tile = frame.Open<T>(step->out).tile;
+const Command* Finish(const Command* command, const Frame& frame) {
+  if (command->uniform) {
+    T* tile = frame.Open<T>(command->out).tile;
     std::fill_n(tile, kTile, T{tile[0]});
   }
-  return step + 1;
+  return command + 1;
 }
 
 template <typename T>
-const Step* Gather(const Step* step, Frame& frame) {
-  T* source = static_cast<T*>(frame.call.buffers[step->imm]);
-  auto out = frame.Open<T>(step->out);
-  auto index = frame.Open<uint32_t>(step->in[0]);
-  auto mask = frame.Open<uint8_t>(step->in[1]);
-  const bool uniform = step->uniform;
-  const bool structured = step->structured;
+const Command* Gather(const Command* command, Frame& frame) {
+  T* source = frame.Elements<T>(command);
+  auto out = frame.Open<T>(command->out);
+  auto index = frame.Open<uint32_t>(command->in[0]);
+  auto mask = frame.Open<uint8_t>(command->in[1]);
+  const bool uniform = command->uniform;
+  const bool structured = command->structured;
   const auto body = [&] {
     const uint32_t lanes = ActiveLanes(uniform, mask);
     if (lanes != kAllLanes) {
@@ -128,18 +128,18 @@ const Step* Gather(const Step* step, Frame& frame) {
     }
     ForEachLaneUnrolled(lanes, [&](size_t i) { out[i] = Read(source[index[i]]); });
   };
-  frame.ForEachTile(step, body, out, index, mask);
-  return Finish<T>(step, frame);
+  frame.ForEachTile(command, body, out, index, mask);
+  return Finish<T>(command, frame);
 }
 
 template <ReduceOp op, bool kShared, typename T>
-void ScatterLanes(const Step* step, const Frame& frame) {
-  T* target = static_cast<T*>(frame.call.buffers[step->imm]);
-  auto value = frame.Open<T>(step->in[0]);
-  auto index = frame.Open<uint32_t>(step->in[1]);
-  auto mask = frame.Open<uint8_t>(step->in[2]);
-  const bool uniform = step->uniform;
-  const bool structured = step->structured;
+void ScatterLanes(const Command* command, const Frame& frame) {
+  T* target = frame.Elements<T>(command);
+  auto value = frame.Open<T>(command->in[0]);
+  auto index = frame.Open<uint32_t>(command->in[1]);
+  auto mask = frame.Open<uint8_t>(command->in[2]);
+  const bool uniform = command->uniform;
+  const bool structured = command->structured;
   const auto body = [&] {
     const uint32_t lanes = ActiveLanes(uniform, mask);
     const auto update = [&](size_t i) { Update<op, kShared>(target[index[i]], value[i]); };
@@ -153,14 +153,14 @@ void ScatterLanes(const Step* step, const Frame& frame) {
       ForEachLaneUnrolled(lanes, update);
     }
   };
-  frame.ForEachTile(step, body, value, index, mask);
+  frame.ForEachTile(command, body, value, index, mask);
 }
 
 // Combines the block's values with each other first, and then into their one element.
 template <ReduceOp op, typename T>
-void ScatterToOne(const Step* step, const Frame& frame, bool shared) {
-  auto value = frame.Open<T>(step->in[0]);
-  auto mask = frame.Open<uint8_t>(step->in[2]);
+void ScatterToOne(const Command* command, const Frame& frame, bool shared) {
+  auto value = frame.Open<T>(command->in[0]);
+  auto mask = frame.Open<uint8_t>(command->in[2]);
   std::array<T, kTile> totals;
   // A sum starts at negative zero, which alone leaves every float as it is.
   constexpr bool kFloatSum = op == ReduceOp::kAdd && std::is_floating_point_v<T>;
@@ -172,37 +172,37 @@ void ScatterToOne(const Step* step, const Frame& frame, bool shared) {
     if (lanes == kAllLanes) return CombineLanes<op, kTile>(totals.data(), value.tile);
     ForEachLane(lanes, [&](size_t i) { totals[i] = Combine<op>(totals[i], value[i]); });
   };
-  frame.ForEachTile(step, body, value, mask);
+  frame.ForEachTile(command, body, value, mask);
   if (seen == 0) return;
-  T* target = static_cast<T*>(frame.call.buffers[step->imm]);
-  Update<op>(target[frame.Open<uint32_t>(step->in[1])[0]], FoldLanes<op, kTile>(totals.data()),
+  T* target = frame.Elements<T>(command);
+  Update<op>(target[frame.Open<uint32_t>(command->in[1])[0]], FoldLanes<op, kTile>(totals.data()),
              shared);
 }
 
 template <ReduceOp op, typename T>
-const Step* Scatter(const Step* step, Frame& frame) {
-  const bool shared = frame.call.shared[step->imm] != 0;
+const Command* Scatter(const Command* command, Frame& frame) {
+  const bool shared = frame.IsShared(command);
   if constexpr (op != ReduceOp::kNone && !std::is_same_v<T, Half>) {
-    if (step->in[1].is_uniform() && !step->uniform && !frame.call.ordered) {
-      ScatterToOne<op, T>(step, frame, shared);
-      return step + 1;
+    if (command->in[1].is_uniform() && !command->uniform && !frame.call.ordered) {
+      ScatterToOne<op, T>(command, frame, shared);
+      return command + 1;
     }
   }
-  (shared ? ScatterLanes<op, true, T> : ScatterLanes<op, false, T>)(step, frame);
-  return step + 1;
+  (shared ? ScatterLanes<op, true, T> : ScatterLanes<op, false, T>)(command, frame);
+  return command + 1;
 }
 
 template <AtomicOp op, typename T>
-const Step* Atomic(const Step* step, Frame& frame) {
-  T* target = static_cast<T*>(frame.call.buffers[step->imm]);
-  const bool shared = frame.call.shared[step->imm] != 0;
-  auto out = frame.Open<T>(step->out);
-  auto value = frame.Open<T>(step->in[0]);
-  auto index = frame.Open<uint32_t>(step->in[1]);
-  auto mask = frame.Open<uint8_t>(step->in[2]);
-  auto expected = frame.Open<T>(step[1].in[0]);
+const Command* Atomic(const Command* command, Frame& frame) {
+  T* target = frame.Elements<T>(command);
+  const bool shared = frame.IsShared(command);
+  auto out = frame.Open<T>(command->out);
+  auto value = frame.Open<T>(command->in[0]);
+  auto index = frame.Open<uint32_t>(command->in[1]);
+  auto mask = frame.Open<uint8_t>(command->in[2]);
+  auto expected = frame.Open<T>(command[1].in[0]);
   const auto body = [&] {
-    const uint32_t lanes = ActiveLanes(step->uniform, mask);
+    const uint32_t lanes = ActiveLanes(command->uniform, mask);
     std::fill_n(out.tile, kTile, T{});
     if constexpr (op == AtomicOp::kAdd && std::is_integral_v<T>) {
       // The lanes of a tile take their places from a shared counter in one go.
@@ -225,27 +225,27 @@ const Step* Atomic(const Step* step, Frame& frame) {
       }
     });
   };
-  frame.ForEachTile(step, body, out, value, index, mask, expected);
-  return Finish<T>(step, frame) + 1;
+  frame.ForEachTile(command, body, out, value, index, mask, expected);
+  return Finish<T>(command, frame) + 1;
 }
 
 // `value` is the result of a load, or what a store writes.
 template <bool kIsStore, typename T>
-const Step* AccessScratch(const Step* step, Frame& frame) {
-  auto value = frame.Open<T>(kIsStore ? step->in[0] : step->out);
-  auto index = frame.Open<uint32_t>(step->in[kIsStore ? 1 : 0]);
-  auto mask = frame.Open<uint8_t>(step->in[kIsStore ? 2 : 1]);
-  Cursor<T> first_row = {frame.ScratchArray<T>(step->imm), kTile * sizeof(T)};
-  const size_t row_lanes = frame.program.row_lanes;
+const Command* AccessScratch(const Command* command, Frame& frame) {
+  auto value = frame.Open<T>(kIsStore ? command->in[0] : command->out);
+  auto index = frame.Open<uint32_t>(command->in[kIsStore ? 1 : 0]);
+  auto mask = frame.Open<uint8_t>(command->in[kIsStore ? 2 : 1]);
+  Cursor<T> first_row = {frame.ScratchArray<T>(command->imm), kTile * sizeof(T)};
+  const size_t row_lanes = frame.bytecode.row_lanes;
   const auto body = [&] {
     if (!kIsStore) std::fill_n(value.tile, kTile, T{});
-    ForEachLaneUnrolled(ActiveLanes(step->uniform, mask), [&](size_t i) {
+    ForEachLaneUnrolled(ActiveLanes(command->uniform, mask), [&](size_t i) {
       T& element = first_row[index[i] * row_lanes + i];
       (kIsStore ? element : value[i]) = kIsStore ? value[i] : element;
     });
   };
-  frame.ForEachTile(step, body, value, index, mask, first_row);
-  return kIsStore ? step + 1 : Finish<T>(step, frame);
+  frame.ForEachTile(command, body, value, index, mask, first_row);
+  return kIsStore ? command + 1 : Finish<T>(command, frame);
 }
 
 constexpr auto kScatterHandlers = [] {
@@ -261,8 +261,18 @@ constexpr auto kScatterHandlers = [] {
   return table;
 }();
 
-bool Holds(const Step* step, const Frame& frame) {
-  return frame.Open<uint8_t>(step->in[0])[0] != 0;
+bool Holds(const Command* command, const Frame& frame) {
+  return frame.Open<uint8_t>(command->in[0])[0] != 0;
+}
+
+// Counts the work of `count` commands, and gives true if the KernelCall is to be abandoned.
+bool Poll(Frame& frame, int64_t count) {
+  frame.work_since_poll += count * (frame.tiles + kCyclesToDispatch);
+  if (frame.work_since_poll < kCyclesBetweenPolls) return false;
+  frame.work_since_poll = 0;
+  const KernelCall& call = frame.call;
+  frame.abandoned = call.should_abandon != nullptr && call.should_abandon(call.context);
+  return frame.abandoned;
 }
 
 }  // namespace
@@ -295,33 +305,40 @@ Handler ScratchStoreHandler(Type type) {
   return Dispatch(type, []<typename T>(T) -> Handler { return &AccessScratch<true, Unsigned<T>>; });
 }
 
-const Step* Report(const Step* step, Frame& frame) {
-  auto index = frame.Open<uint32_t>(step->in[0]);
-  auto mask = frame.Open<uint8_t>(step->in[1]);
-  const auto record = [&](size_t i) { RecordFault(frame.call.faults[step->imm], index[i]); };
-  frame.ForEachTile(step, [&] { ForEachLane(ActiveLanes(false, mask), record); }, index, mask);
-  return step + 1;
+const Command* Report(const Command* command, Frame& frame) {
+  auto index = frame.Open<uint32_t>(command->in[0]);
+  auto mask = frame.Open<uint8_t>(command->in[1]);
+  const uint64_t size = frame.Open<uint32_t>(command->in[2])[0];
+  uint64_t& site = frame.call.faults[frame.row[command->imm]];
+  const auto record = [&](size_t i) { RecordFault(site, size << 32 | index[i]); };
+  frame.ForEachTile(command, [&] { ForEachLane(ActiveLanes(false, mask), record); }, index, mask);
+  return command + 1;
 }
 
-const Step* JumpUnless(const Step* step, Frame& frame) {
-  return Holds(step, frame) ? step + 1 : step + step->imm;
+const Command* JumpUnless(const Command* command, Frame& frame) {
+  return Holds(command, frame) ? command + 1 : command + command->imm;
 }
 
-const Step* BreakUnless(const Step* step, Frame& frame) {
-  return frame.call.interrupt->load(kRelaxed) == 0 ? JumpUnless(step, frame) : step + step->imm;
+const Command* BreakUnless(const Command* command, Frame& frame) {
+  return frame.call.interrupt->load(kRelaxed) == 0 ? JumpUnless(command, frame)
+                                                   : command + command->imm;
 }
 
-const Step* Repeat(const Step* step, Frame& frame) {
-  frame.work_since_poll += (1 - int64_t{step->imm}) * (frame.tiles + kCyclesToDispatch);
-  if (frame.work_since_poll >= kCyclesBetweenPolls) {
-    frame.work_since_poll = 0;
-    const KernelCall& call = frame.call;
-    frame.abandoned = call.should_abandon != nullptr && call.should_abandon(call.context);
-    if (frame.abandoned) return nullptr;
-  }
-  return step + step->imm;
+const Command* Repeat(const Command* command, Frame& frame) {
+  return Poll(frame, 1 - int64_t{command->imm}) ? nullptr : command + command->imm;
 }
 
-const Step* Stop(const Step*, Frame&) { return nullptr; }
+const Command* CallFunction(const Command* command, Frame& frame) {
+  const Bytecode& bytecode = frame.bytecode;
+  const Bytecode::Call& call = bytecode.calls[command->imm];
+  if (Poll(frame, static_cast<int64_t>(call.length))) return nullptr;
+  const uint32_t* row = frame.row;
+  frame.row = bytecode.slot_table.data() + row[call.column];
+  frame.Run(&bytecode.commands[call.start]);
+  frame.row = row;
+  return frame.abandoned ? nullptr : command + 1;
+}
+
+const Command* Stop(const Command*, Frame&) { return nullptr; }
 
 }  // namespace tracejit::cpu::interpreter

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/simd/combine.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/simd/vector.h"
@@ -66,11 +66,11 @@ void CompareTile(uint8_t* out, const T* a, const T* b) {
 }
 
 template <Op op, typename T>
-[[gnu::flatten]] const Step* Primitive(const Step* step, Frame& frame) {
-  auto out = frame.Open<std::conditional_t<IsComparison(op), uint8_t, T>>(step->out);
-  auto a = frame.Open<std::conditional_t<op == Op::kSelect, uint8_t, T>>(step->in[0]);
-  auto b = frame.Open<T>(step->in[1]);
-  auto c = frame.Open<T>(step->in[2]);
+[[gnu::flatten]] const Command* Primitive(const Command* command, Frame& frame) {
+  auto out = frame.Open<std::conditional_t<IsComparison(op), uint8_t, T>>(command->out);
+  auto a = frame.Open<std::conditional_t<op == Op::kSelect, uint8_t, T>>(command->in[0]);
+  auto b = frame.Open<T>(command->in[1]);
+  auto c = frame.Open<T>(command->in[2]);
   const auto body = [&] {
     if constexpr (op == Op::kSelect) {
       SelectTile(out.tile, a.tile, b.tile, c.tile);
@@ -85,80 +85,81 @@ template <Op op, typename T>
       }
     }
   };
-  frame.ForEachTile(step, body, out, a, b, c);
-  return step + 1;
+  frame.ForEachTile(command, body, out, a, b, c);
+  return command + 1;
 }
 
 template <typename To, typename From>
-[[gnu::flatten]] const Step* Cast(const Step* step, Frame& frame) {
-  auto out = frame.Open<To>(step->out);
-  auto in = frame.Open<From>(step->in[0]);
+[[gnu::flatten]] const Command* Cast(const Command* command, Frame& frame) {
+  auto out = frame.Open<To>(command->out);
+  auto in = frame.Open<From>(command->in[0]);
   const auto body = [&] {
 #pragma omp simd
     for (size_t i = 0; i < kTile; ++i) out[i] = primitives::Cast<To>(in[i]);
   };
-  frame.ForEachTile(step, body, out, in);
-  return step + 1;
+  frame.ForEachTile(command, body, out, in);
+  return command + 1;
 }
 
 template <typename T>
-[[gnu::flatten]] const Step* Copy(const Step* step, Frame& frame) {
-  auto out = frame.Open<T>(step->out);
-  auto in = frame.Open<T>(step->in[0]);
-  frame.ForEachTile(step, [&] { CopyTile<T>(out.tile, in.tile); }, out, in);
-  return step + 1;
+[[gnu::flatten]] const Command* Copy(const Command* command, Frame& frame) {
+  auto out = frame.Open<T>(command->out);
+  auto in = frame.Open<T>(command->in[0]);
+  frame.ForEachTile(command, [&] { CopyTile<T>(out.tile, in.tile); }, out, in);
+  return command + 1;
 }
 
 template <typename T>
-[[gnu::flatten]] const Step* Argument(const Step* step, Frame& frame) {
-  FillTile(frame.Open<T>(step->out).tile, static_cast<T>(frame.call.arguments[step->imm]));
-  return step + 1;
+[[gnu::flatten]] const Command* Argument(const Command* command, Frame& frame) {
+  FillTile(frame.Open<T>(command->out).tile, static_cast<T>(frame.call.arguments[command->imm]));
+  return command + 1;
 }
 
 template <typename T>
-[[gnu::flatten]] const Step* UniformLoad(const Step* step, Frame& frame) {
-  FillTile(frame.Open<T>(step->out).tile, *static_cast<const T*>(frame.call.buffers[step->imm]));
-  return step + 1;
+[[gnu::flatten]] const Command* UniformLoad(const Command* command, Frame& frame) {
+  FillTile(frame.Open<T>(command->out).tile,
+           *static_cast<const T*>(frame.call.buffers[command->imm]));
+  return command + 1;
 }
 
-[[gnu::flatten]] const Step* Lane(const Step* step, Frame& frame) {
-  auto out = frame.Open<uint32_t>(step->out);
+[[gnu::flatten]] const Command* Lane(const Command* command, Frame& frame) {
+  auto out = frame.Open<uint32_t>(command->out);
   uint32_t first = frame.first_lane;
   const auto body = [&] {
 #pragma omp simd
     for (uint32_t i = 0; i < kTile; ++i) out[i] = first + i;
     first += kTile;
   };
-  frame.ForEachTile(step, body, out);
-  return step + 1;
+  frame.ForEachTile(command, body, out);
+  return command + 1;
 }
 
-[[gnu::flatten]] const Step* Any(const Step* step, Frame& frame) {
-  auto mask = frame.Open<uint64_t>(step->in[0]);
+[[gnu::flatten]] const Command* Any(const Command* command, Frame& frame) {
+  auto mask = frame.Open<uint64_t>(command->in[0]);
   Vector<uint64_t, 2> seen = {};
-  frame.ForEachTile(step, [&] { seen |= LoadVector<2>(mask.tile); }, mask);
-  FillTile<uint8_t>(frame.Open<uint8_t>(step->out).tile, (seen[0] | seen[1]) != 0);
-  return step + 1;
+  frame.ForEachTile(command, [&] { seen |= LoadVector<2>(mask.tile); }, mask);
+  FillTile<uint8_t>(frame.Open<uint8_t>(command->out).tile, (seen[0] | seen[1]) != 0);
+  return command + 1;
 }
 
 template <typename T>
-[[gnu::flatten]] const Step* LaneMax(const Step* step, Frame& frame) {
-  auto in = frame.Open<T>(step->in[0]);
+[[gnu::flatten]] const Command* LaneMax(const Command* command, Frame& frame) {
+  auto in = frame.Open<T>(command->in[0]);
   T largest[kTile];
   CopyTile<T>(largest, in.tile);
-  frame.ForEachTile(step, [&] { CombineLanes<ReduceOp::kMax, kTile>(largest, in.tile); }, in);
-  FillTile(frame.Open<T>(step->out).tile, FoldLanes<ReduceOp::kMax, kTile>(largest));
-  return step + 1;
+  frame.ForEachTile(command, [&] { CombineLanes<ReduceOp::kMax, kTile>(largest, in.tile); }, in);
+  FillTile(frame.Open<T>(command->out).tile, FoldLanes<ReduceOp::kMax, kTile>(largest));
+  return command + 1;
 }
 
 // Follows the order that kernel_call.h lays down. A block may be part of a chunk, or several.
 template <ReduceOp op, typename T>
-[[gnu::flatten]] const Step* Reduce(const Step* step, Frame& frame) {
+[[gnu::flatten]] const Command* Reduce(const Command* command, Frame& frame) {
   constexpr T kIdentity = IdentityOf<op, T>();
-  auto in = frame.Open<T>(step->in[0]);
-  T* saved = frame.Open<T>(step->out).tile;
+  auto in = frame.Open<T>(command->in[0]);
+  T* saved = frame.Open<T>(command->out).tile;
   const KernelCall& call = frame.call;
-  const uint32_t chunk_lanes = frame.program.chunk_lanes;
+  const uint32_t chunk_lanes = frame.bytecode.chunk_lanes;
   const uint32_t block_end = std::min(frame.first_lane + frame.tiles * kTile, call.end);
   for (uint32_t lane = frame.first_lane; lane < block_end;) {
     const uint32_t chunk = (lane - call.begin) >> __builtin_ctz(chunk_lanes);
@@ -174,39 +175,39 @@ template <ReduceOp op, typename T>
     CopyTile<Unsigned<T>>(saved, totals);
     for (size_t i = 0; lane < end; ++lane, ++i) saved[i] = Combine<op>(saved[i], in[i]);
     if (end == chunk_end) {
-      const T partial = step->uniform ? saved[0] : FoldLanes<op, kTile>(saved);
-      call.partials[size_t{chunk} * frame.program.reduction_count + step->imm] =
+      const T partial = command->uniform ? saved[0] : FoldLanes<op, kTile>(saved);
+      call.partials[size_t{chunk} * frame.bytecode.reduction_count + command->imm] =
           primitives::ToBits(partial);
     }
   }
-  return step + 1;
+  return command + 1;
 }
 
 template <typename T>
-Cursor<T> OpenRow(const Step* step, const Frame& frame, Operand index) {
+Cursor<T> OpenRow(const Command* command, const Frame& frame, Operand index) {
   const size_t row = frame.Open<uint32_t>(index)[0];
-  return {frame.ScratchArray<T>(step->imm) + row * frame.program.row_lanes, kTile * sizeof(T)};
+  return {frame.ScratchArray<T>(command->imm) + row * frame.bytecode.row_lanes, kTile * sizeof(T)};
 }
 
 template <typename T>
-[[gnu::flatten]] const Step* RowLoad(const Step* step, Frame& frame) {
+[[gnu::flatten]] const Command* RowLoad(const Command* command, Frame& frame) {
   static constexpr T kZeros[kTile] = {};
-  auto out = frame.Open<T>(step->out);
-  auto row = OpenRow<T>(step, frame, step->in[0]);
-  auto mask = frame.Open<uint8_t>(step->in[1]);
+  auto out = frame.Open<T>(command->out);
+  auto row = OpenRow<T>(command, frame, command->in[0]);
+  auto mask = frame.Open<uint8_t>(command->in[1]);
   const auto body = [&] { SelectTile(out.tile, mask.tile, row.tile, kZeros); };
-  frame.ForEachTile(step, body, out, row, mask);
-  return step + 1;
+  frame.ForEachTile(command, body, out, row, mask);
+  return command + 1;
 }
 
 template <typename T>
-[[gnu::flatten]] const Step* RowStore(const Step* step, Frame& frame) {
-  auto value = frame.Open<T>(step->in[0]);
-  auto row = OpenRow<T>(step, frame, step->in[1]);
-  auto mask = frame.Open<uint8_t>(step->in[2]);
+[[gnu::flatten]] const Command* RowStore(const Command* command, Frame& frame) {
+  auto value = frame.Open<T>(command->in[0]);
+  auto row = OpenRow<T>(command, frame, command->in[1]);
+  auto mask = frame.Open<uint8_t>(command->in[2]);
   const auto body = [&] { SelectTile(row.tile, mask.tile, value.tile, row.tile); };
-  frame.ForEachTile(step, body, value, row, mask);
-  return step + 1;
+  frame.ForEachTile(command, body, value, row, mask);
+  return command + 1;
 }
 
 // Whether an op gives the same bits on signed and unsigned integers, which then share its handler.

@@ -5,14 +5,14 @@
 
 #include <array>
 
-#include "backends/cpu/interpreter/program.h"
+#include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "ir/base/op.h"
 #include "ir/base/type.h"
 
 namespace tracejit::cpu::interpreter {
 
-// Steps have the operands of their instructions, in the same order. An entry is null if no valid
+// Commands have the operands of their instructions, in the same order. An entry is null if no valid
 // kernel needs it.
 struct VectorHandlers {
   using ByType = std::array<Handler, kTypeCount>;

@@ -1,4 +1,4 @@
-// The pool holds no lock that a fork could leave taken: a child abandons its parent's crew.
+// The pool holds no lock that a fork could leave taken: a child abandons its parent's set.
 
 #include "backends/cpu/threads/thread_pool.h"
 
@@ -66,8 +66,8 @@ class Waiter {
   std::atomic<uint32_t> asleep_ = 0;
 };
 
-// The door to the current loop, in one word, so that a worker checks it and enters in one step.
-struct alignas(8) Gate {
+// Who may join the current loop. It is one word, so that a worker checks it and enters in one step.
+struct alignas(8) LoopState {
   uint32_t loop = 0;     // Counts the loops.
   uint16_t workers = 0;  // Workers below this may enter; none once the blocks have run out.
   uint16_t inside = 0;   // The workers that have entered and not left, the caller aside.
@@ -75,14 +75,14 @@ struct alignas(8) Gate {
 
 }  // namespace
 
-class ThreadPool::Crew {
+class ThreadPool::WorkerSet {
  public:
-  ~Crew() {
+  ~WorkerSet() {
     stopping_.store(true);
     for (int i = 1; i < size_; ++i) {
-      members_[i]->waiter.Wake();
-      pthread_join(members_[i]->thread, nullptr);
-      delete members_[i];
+      threads_[i]->waiter.Wake();
+      pthread_join(threads_[i]->thread, nullptr);
+      delete threads_[i];
     }
   }
 
@@ -91,7 +91,7 @@ class ThreadPool::Crew {
   // Returns false, having done nothing, if there is nobody to help.
   bool TryRun(size_t blocks, int workers, Body body) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    while (size_ < workers && Hire()) {
+    while (size_ < workers && StartWorker()) {
     }
     workers_ = std::min(workers, size_);
     const bool helped = workers_ > 1;
@@ -103,8 +103,8 @@ class ThreadPool::Crew {
   }
 
  private:
-  struct alignas(64) Member {
-    Crew* crew = nullptr;
+  struct alignas(64) Worker {
+    WorkerSet* set = nullptr;
     int index = 0;
     pthread_t thread = {};
     Waiter waiter;
@@ -113,59 +113,59 @@ class ThreadPool::Crew {
     size_t end = 0;
   };
 
-  bool Hire() {
-    auto* member = new (std::nothrow) Member{.crew = this, .index = size_};
-    if (member == nullptr) return false;
+  bool StartWorker() {
+    auto* worker = new (std::nothrow) Worker{.set = this, .index = size_};
+    if (worker == nullptr) return false;
     // The thread inherits this mask, which leaves signals such as Ctrl-C to the host's threads.
     sigset_t blocked;
     sigset_t saved;
     sigfillset(&blocked);
     for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    const bool started = pthread_create(&member->thread, nullptr, &Start, member) == 0;
+    const bool started = pthread_create(&worker->thread, nullptr, &Start, worker) == 0;
     pthread_sigmask(SIG_SETMASK, &saved, nullptr);
     if (started) {
-      members_[size_++] = member;
+      threads_[size_++] = worker;
     } else {
-      delete member;
+      delete worker;
     }
     return started;
   }
 
   static void* Start(void* argument) {
-    auto* member = static_cast<Member*>(argument);
+    auto* worker = static_cast<Worker*>(argument);
     pthread_setname_np(pthread_self(), "tracejit");
     const DefaultFloatEnvironment environment;
-    member->crew->Serve(*member);
+    worker->set->Serve(*worker);
     return nullptr;
   }
 
-  void Serve(Member& member) {
+  void Serve(Worker& worker) {
     uint32_t served = 0;
-    Gate gate;
+    LoopState state;
     const auto is_called = [&] {
-      gate = gate_.load();
-      return (gate.loop != served && member.index < gate.workers) || stopping_.load();
+      state = state_.load();
+      return (state.loop != served && worker.index < state.workers) || stopping_.load();
     };
     while (true) {
-      member.waiter.WaitUntil(is_called);
+      worker.waiter.WaitUntil(is_called);
       if (stopping_.load()) return;
-      Gate entered = gate;
+      LoopState entered = state;
       ++entered.inside;
-      if (!gate_.compare_exchange_weak(gate, entered)) continue;
-      served = gate.loop;
-      Work(member.index);
-      if (UpdateGate([](Gate& left) { --left.inside; }).inside == 0) caller_.waiter.Wake();
+      if (!state_.compare_exchange_weak(state, entered)) continue;
+      served = state.loop;
+      Work(worker.index);
+      if (UpdateState([](LoopState& left) { --left.inside; }).inside == 0) caller_.waiter.Wake();
     }
   }
 
   template <typename Change>
-  Gate UpdateGate(Change change) {
-    Gate before = gate_.load();
+  LoopState UpdateState(Change change) {
+    LoopState before = state_.load();
     while (true) {
-      Gate after = before;
+      LoopState after = before;
       change(after);
-      if (gate_.compare_exchange_weak(before, after)) return after;
+      if (state_.compare_exchange_weak(before, after)) return after;
     }
   }
 
@@ -174,25 +174,25 @@ class ThreadPool::Crew {
     failed_.store(false, std::memory_order_relaxed);
     size_t begin = 0;
     for (int i = 0; i < workers_; ++i) {
-      members_[i]->next.store(begin, std::memory_order_relaxed);
+      threads_[i]->next.store(begin, std::memory_order_relaxed);
       begin += (blocks - begin) / (workers_ - i);
-      members_[i]->end = begin;
+      threads_[i]->end = begin;
     }
-    gate_.store({.loop = gate_.load().loop + 1, .workers = static_cast<uint16_t>(workers_)});
+    state_.store({.loop = state_.load().loop + 1, .workers = static_cast<uint16_t>(workers_)});
     Work(0);
     // A worker that has not woken by now is not waited for.
-    UpdateGate([](Gate& gate) { gate.workers = 0; });
-    caller_.waiter.WaitUntil([&] { return gate_.load().inside == 0; });
+    UpdateState([](LoopState& state) { state.workers = 0; });
+    caller_.waiter.WaitUntil([&] { return state_.load().inside == 0; });
   }
 
   void Work(int index) noexcept {
     // Waking is a system call, so it spreads along a tree.
     for (int child = 2 * index + 1; child <= 2 * index + 2 && child < workers_; ++child) {
-      members_[child]->waiter.Wake();
+      threads_[child]->waiter.Wake();
     }
     try {
       for (int i = 0; i < workers_; ++i) {
-        Member& owner = *members_[(index + i) % workers_];
+        Worker& owner = *threads_[(index + i) % workers_];
         while (owner.next.load(std::memory_order_relaxed) < owner.end) {
           if (failed_.load(std::memory_order_relaxed)) return;
           const size_t block = owner.next.fetch_add(1, std::memory_order_relaxed);
@@ -204,8 +204,8 @@ class ThreadPool::Crew {
     }
   }
 
-  Member caller_;
-  alignas(64) std::atomic<Gate> gate_;
+  Worker caller_;
+  alignas(64) std::atomic<LoopState> state_;
   std::atomic<bool> stopping_ = false;
   const uint32_t fork_count_ = fork_count.load(std::memory_order_relaxed);
 
@@ -216,7 +216,7 @@ class ThreadPool::Crew {
   const Body* body_ = nullptr;
   int workers_ = 0;
   int size_ = 1;
-  std::array<Member*, kMaxThreads> members_ = {&caller_};
+  std::array<Worker*, kMaxThreads> threads_ = {&caller_};
 };
 
 int ThreadPool::DefaultThreadCount() {
@@ -230,29 +230,29 @@ ThreadPool::ThreadPool(int thread_count) {
 }
 
 ThreadPool::~ThreadPool() {
-  Crew* crew = crew_.load();
-  if (crew != nullptr && !crew->is_inherited()) delete crew;
+  WorkerSet* set = worker_set_.load();
+  if (set != nullptr && !set->is_inherited()) delete set;
 }
 
 void ThreadPool::Resize(int count) {
   thread_count_.store(std::clamp(count, 1, kMaxThreads), std::memory_order_relaxed);
 }
 
-ThreadPool::Crew* ThreadPool::GetCrew() {
-  Crew* crew = crew_.load(std::memory_order_acquire);
-  if (crew != nullptr && !crew->is_inherited()) return crew;
-  auto* fresh = new (std::nothrow) Crew;
-  if (fresh == nullptr || crew_.compare_exchange_strong(crew, fresh)) return fresh;
+ThreadPool::WorkerSet* ThreadPool::GetWorkers() {
+  WorkerSet* set = worker_set_.load(std::memory_order_acquire);
+  if (set != nullptr && !set->is_inherited()) return set;
+  auto* fresh = new (std::nothrow) WorkerSet;
+  if (fresh == nullptr || worker_set_.compare_exchange_strong(set, fresh)) return fresh;
   delete fresh;
-  return crew;
+  return set;
 }
 
 void ThreadPool::ParallelFor(size_t blocks, int max_workers, Body body) {
   const DefaultFloatEnvironment environment;
   const size_t workers = std::min<size_t>(blocks, std::clamp(max_workers, 1, thread_count()));
   if (workers > 1) {
-    Crew* crew = GetCrew();
-    if (crew != nullptr && crew->TryRun(blocks, static_cast<int>(workers), body)) return;
+    WorkerSet* set = GetWorkers();
+    if (set != nullptr && set->TryRun(blocks, static_cast<int>(workers), body)) return;
   }
   for (size_t block = 0; block < blocks; ++block) body(block, 0);
 }

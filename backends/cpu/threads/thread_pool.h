@@ -45,13 +45,13 @@ class ThreadPool {
   void ParallelFor(size_t blocks, int max_workers, Body body);
 
  private:
-  class Crew;
+  class WorkerSet;
 
   // The threads of this process, or null if there is no memory for them.
-  Crew* GetCrew();
+  WorkerSet* GetWorkers();
 
   std::atomic<int> thread_count_;
-  std::atomic<Crew*> crew_ = nullptr;
+  std::atomic<WorkerSet*> worker_set_ = nullptr;
 };
 
 }  // namespace tracejit::cpu

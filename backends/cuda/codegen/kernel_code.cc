@@ -17,13 +17,14 @@ using codegen::Packet;
 using Access = BufferUse::Access;
 using enum Type;
 
-// A total in the table of Layout::kTotals.
+// A total in the table of LaunchLayout::kTotals.
 Memory Total(Gpu& gpu, Type type, Reg totals, Reg columns, Reg reduction, Reg column) {
   return gpu.Global(type, totals + (reduction * (columns + 1) + column) * sizeof(uint64_t));
 }
 
-// Visits the runs of Layout::reductions that have one type and op, and so can share their code.
-void ForEachRun(const Kernel& kernel, const Layout& layout,
+// Visits the runs of LaunchLayout::reductions that have one type and op, and so can share their
+// code.
+void ForEachRun(const Kernel& kernel, const LaunchLayout& layout,
                 absl::FunctionRef<void(BufferUse use, size_t begin, size_t end)> visit) {
   const auto use_of = [&](size_t i) { return kernel.buffers[layout.reductions[i]]; };
   for (size_t begin = 0, end = 0; begin < layout.reductions.size(); begin = end) {
@@ -35,7 +36,7 @@ void ForEachRun(const Kernel& kernel, const Layout& layout,
 // Emits the main entry point. A packet is the lanes of one thread.
 class ThreadTarget : public codegen::Target {
  public:
-  ThreadTarget(Gpu& gpu, const Kernel& kernel, const Layout& layout, Variant variant)
+  ThreadTarget(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout, Variant variant)
       : gpu_(gpu),
         kernel_(kernel),
         layout_(layout),
@@ -46,7 +47,7 @@ class ThreadTarget : public codegen::Target {
         rows_(kernel.buffers.size()) {}
 
   void EmitEntry() {
-    const Reg width = Word(Layout::kWidth);
+    const Reg width = Word(LaunchLayout::kWidth);
     DeclareScratch(Min(threads_, width));
     if (has_thread_totals()) {
       StartThreadTotals();
@@ -106,7 +107,7 @@ class ThreadTarget : public codegen::Target {
     return gpu_.Input(kUInt64, gpu_.Parameter(0))[gpu_.Word(position)];
   }
 
-  Reg BufferAddress(size_t slot) { return Word(Layout::kFirstBuffer + slot); }
+  Reg BufferAddress(size_t slot) { return Word(LaunchLayout::kFirstBuffer + slot); }
 
   Memory Buffer(const Instruction& in) {
     const BufferUse& use = kernel_.buffers[in.imm];
@@ -135,7 +136,8 @@ class ThreadTarget : public codegen::Target {
     for (size_t i = 0; i < kernel_.scratch.size(); ++i) {
       const auto [type, length] = kernel_.scratch[i];
       scratch_.push_back(layout_.has_scratch_pool
-                             ? gpu_.Global(type, Word(Layout::kScratch) + thread_ * SizeOf(type) +
+                             ? gpu_.Global(type, Word(LaunchLayout::kScratch) +
+                                                     thread_ * SizeOf(type) +
                                                      threads * layout_.scratch_offsets[i])
                              : gpu_.Local(type, length));
     }
@@ -158,7 +160,7 @@ class ThreadTarget : public codegen::Target {
     const Reg nothing = gpu_.Literal(in.type, 0);
     switch (in.op) {
       case Op::kArgument: {
-        const Reg word = Word(Layout::kFirstBuffer + kernel_.buffers.size() + in.imm);
+        const Reg word = Word(LaunchLayout::kFirstBuffer + kernel_.buffers.size() + in.imm);
         return in.type == kBool ? word.As(kBool) : word.As(UnsignedLike(in.type)).Bitcast(in.type);
       }
       case Op::kLane: return (kernel_.scalar ? zero_ : first_ + part).As(in.type);
@@ -186,7 +188,7 @@ class ThreadTarget : public codegen::Target {
       case Op::kReduce: return Accumulate(in.imm, operand(0));
       case Op::kReport:
         return gpu_.If(operand(1), [&] {
-          gpu_.Global(kUInt64, Word(Layout::kFaults), Memory::Sharing::kVolatile)
+          gpu_.Global(kUInt64, Word(LaunchLayout::kFaults), Memory::Sharing::kVolatile)
               .Store(gpu_.Word(in.imm), operand(0).As(kUInt64));
         });
       default:
@@ -229,7 +231,7 @@ class ThreadTarget : public codegen::Target {
   }
 
   Memory ThreadTotal(Type type, Reg reduction) {
-    return Total(gpu_, type, Word(Layout::kTotals), threads_, reduction, thread_);
+    return Total(gpu_, type, Word(LaunchLayout::kTotals), threads_, reduction, thread_);
   }
 
   void StartThreadTotals() {
@@ -241,7 +243,7 @@ class ThreadTarget : public codegen::Target {
     gpu_.If(thread_ == 0, [&] {
       for (size_t row = 0; row < layout_.reductions.size(); ++row) {
         rows_[layout_.reductions[row]] = row;
-        Total(gpu_, kUInt64, Word(Layout::kTotals), threads_, gpu_.Word(row), threads_)
+        Total(gpu_, kUInt64, Word(LaunchLayout::kTotals), threads_, gpu_.Word(row), threads_)
             .Store(zero_, BufferAddress(layout_.reductions[row]));
       }
     });
@@ -283,7 +285,7 @@ class ThreadTarget : public codegen::Target {
       const Reg total = reducer.Reduce(kernel_.buffers[slot].op, *sums_[rows_[slot]]);
       gpu_.If(gpu_.Thread() == 0, [&] {
         const auto entry = [&](Type type, Reg block) {
-          return Total(gpu_, type, Word(Layout::kTotals), blocks, gpu_.Word(i), block);
+          return Total(gpu_, type, Word(LaunchLayout::kTotals), blocks, gpu_.Word(i), block);
         };
         const Reg output = BufferAddress(slot);
         gpu_.If(blocks == 1, [&] { gpu_.Global(total.type, output).Store(zero_, total); });
@@ -295,12 +297,12 @@ class ThreadTarget : public codegen::Target {
 
   Gpu& gpu_;
   const Kernel& kernel_;
-  const Layout& layout_;
+  const LaunchLayout& layout_;
   Variant variant_;
   Reg zero_;
   Reg thread_;
   Reg threads_;
-  std::vector<size_t> rows_;  // For each slot, its place in Layout::reductions.
+  std::vector<size_t> rows_;  // For each slot, its place in LaunchLayout::reductions.
   std::vector<Cell> sums_;
   std::vector<Memory> scratch_;
   Reg scratch_stride_;
@@ -310,7 +312,7 @@ class ThreadTarget : public codegen::Target {
   const Operands* operands_ = nullptr;
 };
 
-void EmitFinish(Gpu& gpu, const Kernel& kernel, const Layout& layout) {
+void EmitFinish(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout) {
   const Reg totals = gpu.Parameter(0);
   const Reg columns = gpu.Parameter(1);
   const Reg reduction = gpu.Block();
@@ -334,7 +336,7 @@ void EmitFinish(Gpu& gpu, const Kernel& kernel, const Layout& layout) {
 
 }  // namespace
 
-void EmitKernel(Gpu& gpu, const Kernel& kernel, const Layout& layout, Variant variant) {
+void EmitKernel(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout, Variant variant) {
   gpu.Entry(kMainEntry, layout.has_table ? 1 : layout.word_count,
             [&] { ThreadTarget(gpu, kernel, layout, variant).EmitEntry(); });
   if (layout.reductions.empty() || variant == Variant::kSerial) return;

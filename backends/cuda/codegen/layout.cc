@@ -43,9 +43,9 @@ bool DependsOnOrder(const BufferUse& use) {
 
 }  // namespace
 
-Layout PlanLayout(const Kernel& kernel) {
-  Layout layout;
-  layout.word_count = Layout::kFirstBuffer + kernel.buffers.size() + kernel.argument_count;
+LaunchLayout LayOutLaunch(const Kernel& kernel) {
+  LaunchLayout layout;
+  layout.word_count = LaunchLayout::kFirstBuffer + kernel.buffers.size() + kernel.argument_count;
   layout.has_table = layout.word_count > kMostParameters;
   layout.packet = GainsFromVectors(kernel) ? kVectorLanes : 1;
   layout.depends_on_order = std::ranges::any_of(kernel.buffers, DependsOnOrder);
@@ -65,7 +65,7 @@ Layout PlanLayout(const Kernel& kernel) {
   return layout;
 }
 
-Grid PlanGrid(const Layout& layout, uint32_t width, Occupancy occupancy) {
+Grid PlanGrid(const LaunchLayout& layout, uint32_t width, Occupancy occupancy) {
   uint64_t threads = std::max<uint64_t>((uint64_t{width} + layout.packet - 1) / layout.packet, 1);
   const auto fit_in_pool = [&](uint64_t bytes) {
     threads = std::min(threads, std::max<uint64_t>(std::bit_floor(kPoolBytes / bytes), kWarpSize));

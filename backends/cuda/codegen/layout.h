@@ -25,7 +25,7 @@ enum class Variant : uint8_t {
 };
 inline constexpr size_t kVectorAlignment = 16;
 
-struct Layout {
+struct LaunchLayout {
   // A launch passes 64-bit words: these, then the buffers' addresses, then the arguments.
   enum Word : uint8_t {
     kWidth,
@@ -55,7 +55,7 @@ struct Layout {
   std::vector<uint64_t> scratch_offsets;  // Within scratch_bytes.
 };
 
-Layout PlanLayout(const Kernel& kernel);
+LaunchLayout LayOutLaunch(const Kernel& kernel);
 
 struct Grid {
   uint32_t blocks = 1;
@@ -63,7 +63,7 @@ struct Grid {
   uint32_t rows = 1;     // The second dimension.
 };
 
-inline uint64_t ColumnCount(const Layout& layout, Grid grid) {
+inline uint64_t ColumnCount(const LaunchLayout& layout, Grid grid) {
   return uint64_t{grid.blocks} * (layout.has_thread_totals ? grid.threads : 1);
 }
 
@@ -75,7 +75,7 @@ struct Occupancy {
 
 // For a variant other than kSerial. With reductions the grid depends on the kernel and the width
 // alone, since it fixes their order.
-Grid PlanGrid(const Layout& layout, uint32_t width, Occupancy occupancy);
+Grid PlanGrid(const LaunchLayout& layout, uint32_t width, Occupancy occupancy);
 
 }  // namespace tracejit::cuda
 

@@ -23,9 +23,9 @@ cc_library(
 )
 
 cc_library(
-    name = "workshop",
-    srcs = ["workshop.cc"],
-    hdrs = ["workshop.h"],
+    name = "device_state",
+    srcs = ["device_state.cc"],
+    hdrs = ["device_state.h"],
     deps = [
         ":cublas",
         "//backends/cuda:device",
@@ -43,7 +43,7 @@ cc_library(
     srcs = [name + ".cc"],
     hdrs = [name + ".h"],
     implementation_deps = deps,
-    deps = [":workshop"],
+    deps = [":device_state"],
 ) for name, deps in {
     "argsort": [
         ":scan",

@@ -112,8 +112,8 @@ void EmitRadixPass(Gpu& gpu, Type type, bool moves) {
   });
 }
 
-void RadixSort(Workshop& workshop, const Lines& input, Ref<Buffer> first_keys, uint64_t output) {
-  DeviceMemory& memory = workshop.memory();
+void RadixSort(DeviceState& state, const Lines& input, Ref<Buffer> first_keys, uint64_t output) {
+  DeviceMemory& memory = state.memory();
   const Type type = UnsignedLike(input.type);
   const uint64_t lines = input.outer * input.inner;
   const uint64_t count = lines * input.length;
@@ -128,15 +128,15 @@ void RadixSort(Workshop& workshop, const Lines& input, Ref<Buffer> first_keys, u
     const size_t left = passes - 1 - pass;
     const std::array positions = {output, AddressOf(*spare)};
     const auto run = [&](bool moves, const Buffer& table) {
-      workshop.Launch(absl::StrCat(moves ? "radix move " : "radix count ", Name(type)),
-                      AtLeastThreads(lines * chunks * kWarpSize),
-                      {AddressOf(*keys[pass % 2]), positions[1 - left % 2], AddressOf(table),
-                       AddressOf(*keys[1 - pass % 2]), positions[left % 2], lines, input.length,
-                       left == 0 ? input.inner : 1, 8 * pass},
-                      [&](Gpu& gpu) { EmitRadixPass(gpu, type, moves); });
+      state.Launch(absl::StrCat(moves ? "radix move " : "radix count ", Name(type)),
+                   AtLeastThreads(lines * chunks * kWarpSize),
+                   {AddressOf(*keys[pass % 2]), positions[1 - left % 2], AddressOf(table),
+                    AddressOf(*keys[1 - pass % 2]), positions[left % 2], lines, input.length,
+                    left == 0 ? input.inner : 1, 8 * pass},
+                   [&](Gpu& gpu) { EmitRadixPass(gpu, type, moves); });
     };
     run(/*moves=*/false, *counts);
-    Scan(workshop, {.exclusive = true}, {AddressOf(*counts), kUInt32, lines, kDigits * chunks},
+    Scan(state, {.exclusive = true}, {AddressOf(*counts), kUInt32, lines, kDigits * chunks},
          AddressOf(*offsets));
     run(/*moves=*/true, *offsets);
   }
@@ -144,18 +144,18 @@ void RadixSort(Workshop& workshop, const Lines& input, Ref<Buffer> first_keys, u
 
 }  // namespace
 
-void Argsort(Workshop& workshop, Lines input, bool reverse, uint64_t output) {
+void Argsort(DeviceState& state, Lines input, bool reverse, uint64_t output) {
   const Type type = UnsignedLike(input.type);
   const uint64_t count = input.outer * input.length * input.inner;
-  const Ref<Buffer> keys = workshop.memory().Allocate(type, count);
-  workshop.Launch(absl::StrCat("keys ", Name(input.type), reverse ? " reverse" : ""),
-                  AtLeastThreads(count),
-                  {input.address, AddressOf(*keys), count, input.length, input.inner},
-                  [&](Gpu& gpu) { EmitKeys(gpu, input.type, reverse); });
-  if (input.length > kLongestShortLine) return RadixSort(workshop, input, keys, output);
-  workshop.Launch(absl::StrCat("ranks ", Name(type)), AtLeastThreads(count),
-                  {AddressOf(*keys), output, count, input.length, input.inner},
-                  [&](Gpu& gpu) { EmitRanks(gpu, type); });
+  const Ref<Buffer> keys = state.memory().Allocate(type, count);
+  state.Launch(absl::StrCat("keys ", Name(input.type), reverse ? " reverse" : ""),
+               AtLeastThreads(count),
+               {input.address, AddressOf(*keys), count, input.length, input.inner},
+               [&](Gpu& gpu) { EmitKeys(gpu, input.type, reverse); });
+  if (input.length > kLongestShortLine) return RadixSort(state, input, keys, output);
+  state.Launch(absl::StrCat("ranks ", Name(type)), AtLeastThreads(count),
+               {AddressOf(*keys), output, count, input.length, input.inner},
+               [&](Gpu& gpu) { EmitRanks(gpu, type); });
 }
 
 }  // namespace tracejit::cuda

@@ -5,12 +5,12 @@
 
 #include <cstdint>
 
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 
 namespace tracejit::cuda {
 
 // As Routine::Kind::kArgsort. The input is not empty.
-void Argsort(Workshop& workshop, Lines input, bool reverse, uint64_t output);
+void Argsort(DeviceState& state, Lines input, bool reverse, uint64_t output);
 
 }  // namespace tracejit::cuda
 

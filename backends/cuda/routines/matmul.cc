@@ -117,13 +117,12 @@ void EmitDirect(Gpu& gpu, const Routine& routine, Type to) {
 
 }  // namespace
 
-void Matmul(Workshop& workshop, const Routine& routine, uint64_t a, uint64_t b, uint64_t output) {
+void Matmul(DeviceState& state, const Routine& routine, uint64_t a, uint64_t b, uint64_t output) {
   const uint64_t m = routine.outer;
   const uint64_t k = routine.length;
   const uint64_t n = routine.inner;
   const bool is_tiled = std::min(m, n) >= kSide && k > kPatch;
-  if (is_tiled && IsFloat(routine.type) && workshop.cublas().Multiply(routine, a, b, output))
-    return;
+  if (is_tiled && IsFloat(routine.type) && state.cublas().Multiply(routine, a, b, output)) return;
 
   const uint64_t threads =
       routine.batch * (is_tiled ? CeilDiv(m, kTile) * CeilDiv(n, kTile) * kBlockSize : m * n);
@@ -132,16 +131,15 @@ void Matmul(Workshop& workshop, const Routine& routine, uint64_t a, uint64_t b, 
   Ref<Buffer> temporary;
   if (parts > 1) {
     sums.type = Accumulator(routine.type);
-    temporary = workshop.memory().Allocate(sums.type, routine.output_width() * parts);
+    temporary = state.memory().Allocate(sums.type, routine.output_width() * parts);
     sums.address = AddressOf(*temporary);
   }
-  workshop.Launch(absl::StrCat(is_tiled ? "tiled product " : "product ", Name(routine.type), " ",
-                               Name(sums.type), routine.transpose_a ? " a'" : "",
-                               routine.transpose_b ? " b'" : ""),
-                  AtLeastThreads(threads * parts),
-                  {a, b, sums.address, routine.batch, m, k, n, parts},
-                  [&](Gpu& gpu) { (is_tiled ? EmitTiled : EmitDirect)(gpu, routine, sums.type); });
-  if (temporary) Reduce(workshop, ReduceOp::kAdd, sums, output, routine.type);
+  state.Launch(absl::StrCat(is_tiled ? "tiled product " : "product ", Name(routine.type), " ",
+                            Name(sums.type), routine.transpose_a ? " a'" : "",
+                            routine.transpose_b ? " b'" : ""),
+               AtLeastThreads(threads * parts), {a, b, sums.address, routine.batch, m, k, n, parts},
+               [&](Gpu& gpu) { (is_tiled ? EmitTiled : EmitDirect)(gpu, routine, sums.type); });
+  if (temporary) Reduce(state, ReduceOp::kAdd, sums, output, routine.type);
 }
 
 }  // namespace tracejit::cuda

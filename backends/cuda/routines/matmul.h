@@ -5,13 +5,13 @@
 
 #include <cstdint>
 
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 #include "ir/base/routine.h"
 
 namespace tracejit::cuda {
 
 // The output is not empty. Large products of floats go to cuBLAS if it can be found.
-void Matmul(Workshop& workshop, const Routine& routine, uint64_t a, uint64_t b, uint64_t output);
+void Matmul(DeviceState& state, const Routine& routine, uint64_t a, uint64_t b, uint64_t output);
 
 }  // namespace tracejit::cuda
 

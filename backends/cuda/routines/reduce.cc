@@ -32,7 +32,7 @@ void EmitPass(Gpu& gpu, ReduceOp op, Type from, Type to, bool by_warps) {
 
 }  // namespace
 
-void Reduce(Workshop& workshop, ReduceOp op, Lines input, uint64_t output, Type output_type) {
+void Reduce(DeviceState& state, ReduceOp op, Lines input, uint64_t output, Type output_type) {
   const bool by_warps = input.inner == 1 && input.length > kTermsInThread;
   const uint64_t group = by_warps ? kWarpSize : 1;
   Lines totals = input;
@@ -42,16 +42,16 @@ void Reduce(Workshop& workshop, ReduceOp op, Lines input, uint64_t output, Type 
   Ref<Buffer> temporary;
   if (totals.length > 1) {
     totals.type = Accumulator(input.type);
-    temporary = workshop.memory().Allocate(totals.type, input.outer * totals.length * input.inner);
+    temporary = state.memory().Allocate(totals.type, input.outer * totals.length * input.inner);
     totals.address = AddressOf(*temporary);
   }
   const uint64_t strands = totals.length * group;
-  workshop.Launch(absl::StrCat("reduce ", Name(CombiningOp(op)), " ", Name(input.type), " ",
-                               Name(totals.type), " ", group),
-                  AtLeastThreads(input.outer * strands * input.inner),
-                  {input.address, totals.address, input.outer, input.length, input.inner, strands},
-                  [&](Gpu& gpu) { EmitPass(gpu, op, input.type, totals.type, by_warps); });
-  if (temporary) Reduce(workshop, op, totals, output, output_type);
+  state.Launch(absl::StrCat("reduce ", Name(CombiningOp(op)), " ", Name(input.type), " ",
+                            Name(totals.type), " ", group),
+               AtLeastThreads(input.outer * strands * input.inner),
+               {input.address, totals.address, input.outer, input.length, input.inner, strands},
+               [&](Gpu& gpu) { EmitPass(gpu, op, input.type, totals.type, by_warps); });
+  if (temporary) Reduce(state, op, totals, output, output_type);
 }
 
 }  // namespace tracejit::cuda

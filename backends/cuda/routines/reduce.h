@@ -5,13 +5,13 @@
 
 #include <cstdint>
 
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 #include "ir/base/op.h"
 
 namespace tracejit::cuda {
 
 // Writes (outer, inner) elements, which is not zero, in an order that depends on the shape alone.
-void Reduce(Workshop& workshop, ReduceOp op, Lines input, uint64_t output, Type output_type);
+void Reduce(DeviceState& state, ReduceOp op, Lines input, uint64_t output, Type output_type);
 
 }  // namespace tracejit::cuda
 

@@ -9,25 +9,25 @@
 
 namespace tracejit::cuda {
 
-void RunRoutine(Workshop& workshop, const Routine& routine, absl::Span<const Buffer* const> inputs,
+void RunRoutine(DeviceState& state, const Routine& routine, absl::Span<const Buffer* const> inputs,
                 Buffer& output) {
   if (routine.output_width() == 0) return;
-  const ContextScope scope(workshop.device());
+  const ContextScope scope(state.device());
   const Lines input = {AddressOf(*inputs[0]), routine.type, routine.outer, routine.length,
                        routine.inner};
   const uint64_t target = AddressOf(output);
   switch (routine.kind) {
-    case Routine::Kind::kReduce: Reduce(workshop, routine.op, input, target, routine.type); break;
+    case Routine::Kind::kReduce: Reduce(state, routine.op, input, target, routine.type); break;
     case Routine::Kind::kScan:
-      Scan(workshop, {routine.op, routine.exclusive, routine.reverse}, input, target);
+      Scan(state, {routine.op, routine.exclusive, routine.reverse}, input, target);
       break;
-    case Routine::Kind::kArgsort: Argsort(workshop, input, routine.reverse, target); break;
-    case Routine::Kind::kCompress: Compress(workshop, input.address, routine.length, target); break;
+    case Routine::Kind::kArgsort: Argsort(state, input, routine.reverse, target); break;
+    case Routine::Kind::kCompress: Compress(state, input.address, routine.length, target); break;
     case Routine::Kind::kMatmul:
-      Matmul(workshop, routine, input.address, AddressOf(*inputs[1]), target);
+      Matmul(state, routine, input.address, AddressOf(*inputs[1]), target);
       break;
   }
-  workshop.memory().KeepBorrowed(inputs);
+  state.memory().KeepBorrowed(inputs);
 }
 
 }  // namespace tracejit::cuda

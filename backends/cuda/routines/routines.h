@@ -4,14 +4,14 @@
 #define BACKENDS_CUDA_ROUTINES_ROUTINES_H_
 
 #include "absl/types/span.h"
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 #include "ir/base/buffer.h"
 #include "ir/base/routine.h"
 
 namespace tracejit::cuda {
 
 // Launches `routine` without waiting. Inputs may be borrowed, and any extent may be zero.
-void RunRoutine(Workshop& workshop, const Routine& routine, absl::Span<const Buffer* const> inputs,
+void RunRoutine(DeviceState& state, const Routine& routine, absl::Span<const Buffer* const> inputs,
                 Buffer& output);
 
 }  // namespace tracejit::cuda

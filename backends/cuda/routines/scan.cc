@@ -71,10 +71,10 @@ uint64_t ChunkCount(const Pass& pass, const Lines& input) {
   return std::max<uint64_t>(CeilDiv(input.length, kSteps * pass.group), 1);
 }
 
-void RunPass(Workshop& workshop, const Pass& pass, const Lines& input, uint64_t output,
+void RunPass(DeviceState& state, const Pass& pass, const Lines& input, uint64_t output,
              uint64_t carries) {
   const uint64_t chunks = ChunkCount(pass, input);
-  workshop.Launch(
+  state.Launch(
       absl::StrCat(pass.totals_only ? "totals " : "scan ", Name(CombiningOp(pass.options.op)), " ",
                    Name(pass.from), " ", Name(pass.wide), " ", pass.group,
                    pass.options.exclusive ? " exclusive" : "",
@@ -85,16 +85,16 @@ void RunPass(Workshop& workshop, const Pass& pass, const Lines& input, uint64_t 
 }
 
 // For each chunk, the total up to its end.
-Ref<Buffer> Carries(Workshop& workshop, Pass pass, const Lines& input) {
+Ref<Buffer> Carries(DeviceState& state, Pass pass, const Lines& input) {
   pass.totals_only = true;
   pass.options.exclusive = false;
   const uint64_t chunks = ChunkCount(pass, input);
   const uint64_t count = input.outer * chunks * input.inner;
-  Ref<Buffer> totals = workshop.memory().Allocate(pass.wide, count);
-  RunPass(workshop, pass, input, AddressOf(*totals), 0);
+  Ref<Buffer> totals = state.memory().Allocate(pass.wide, count);
+  RunPass(state, pass, input, AddressOf(*totals), 0);
   if (chunks == 1) return totals;
-  Ref<Buffer> carries = workshop.memory().Allocate(pass.wide, count);
-  Scan(workshop, {.op = pass.options.op},
+  Ref<Buffer> carries = state.memory().Allocate(pass.wide, count);
+  Scan(state, {.op = pass.options.op},
        {AddressOf(*totals), pass.wide, input.outer, chunks, input.inner}, AddressOf(*carries));
   return carries;
 }
@@ -125,21 +125,21 @@ void EmitCompress(Gpu& gpu) {
 
 }  // namespace
 
-void Scan(Workshop& workshop, ScanOptions options, Lines input, uint64_t output) {
+void Scan(DeviceState& state, ScanOptions options, Lines input, uint64_t output) {
   const Pass pass = {options, input.type, Accumulator(input.type),
                      input.inner == 1 && input.length > kSteps ? kWarpSize : 1};
   Ref<Buffer> carries;
-  if (ChunkCount(pass, input) > 1) carries = Carries(workshop, pass, input);
-  RunPass(workshop, pass, input, output, carries ? AddressOf(*carries) : 0);
+  if (ChunkCount(pass, input) > 1) carries = Carries(state, pass, input);
+  RunPass(state, pass, input, output, carries ? AddressOf(*carries) : 0);
 }
 
-void Compress(Workshop& workshop, uint64_t mask, uint64_t length, uint64_t output) {
+void Compress(DeviceState& state, uint64_t mask, uint64_t length, uint64_t output) {
   const Pass pass = {.from = kBool, .wide = kUInt32, .group = kWarpSize};
   const Lines input = {.address = mask, .type = kBool, .length = length};
   const uint64_t chunks = ChunkCount(pass, input);
-  const Ref<Buffer> carries = Carries(workshop, pass, input);
-  workshop.Launch("compress", AtLeastThreads(chunks * kWarpSize),
-                  {mask, output, AddressOf(*carries), length, chunks}, EmitCompress);
+  const Ref<Buffer> carries = Carries(state, pass, input);
+  state.Launch("compress", AtLeastThreads(chunks * kWarpSize),
+               {mask, output, AddressOf(*carries), length, chunks}, EmitCompress);
 }
 
 }  // namespace tracejit::cuda

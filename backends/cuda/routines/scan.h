@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 #include "ir/base/op.h"
 
 namespace tracejit::cuda {
@@ -17,10 +17,10 @@ struct ScanOptions {
 };
 
 // The input is not empty. The order of operations depends on its shape alone.
-void Scan(Workshop& workshop, ScanOptions options, Lines input, uint64_t output);
+void Scan(DeviceState& state, ScanOptions options, Lines input, uint64_t output);
 
 // As Routine::Kind::kCompress.
-void Compress(Workshop& workshop, uint64_t mask, uint64_t length, uint64_t output);
+void Compress(DeviceState& state, uint64_t mask, uint64_t length, uint64_t output);
 
 }  // namespace tracejit::cuda
 

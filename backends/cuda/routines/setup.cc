@@ -50,7 +50,7 @@ uint64_t Repeat(Type type, Bits bits) {
 
 }  // namespace
 
-void RunSetups(Workshop& workshop, absl::Span<const BufferSetup> setups) {
+void RunSetups(DeviceState& state, absl::Span<const BufferSetup> setups) {
   std::vector<uint64_t> tasks;
   std::vector<const Buffer*> sources;
   uint64_t largest = 0;
@@ -65,25 +65,25 @@ void RunSetups(Workshop& workshop, absl::Span<const BufferSetup> setups) {
   }
   if (tasks.empty()) return;
 
-  const ContextScope scope(workshop.device());
+  const ContextScope scope(state.device());
   const uint64_t count = tasks.size() / kTaskWords;
   Grid grid = AtLeastThreads(std::min(CeilDiv(largest, kVectorBytes), kMostBlocks * kBlockSize));
   if (count == 1 && sources[0] != nullptr) {
     TRACEJIT_CUDA_CALL(cuMemcpyDtoDAsync, tasks[0], tasks[1], tasks[2], WorkStream());
   } else if (count == 1) {
-    workshop.Launch("setup", grid, {tasks[0], tasks[1], tasks[2], tasks[3]},
-                    [](Gpu& gpu) { EmitTask(gpu, gpu.Parameters<kTaskWords>()); });
+    state.Launch("setup", grid, {tasks[0], tasks[1], tasks[2], tasks[3]},
+                 [](Gpu& gpu) { EmitTask(gpu, gpu.Parameters<kTaskWords>()); });
   } else {
     // Most blocks of the smaller tasks have nothing to do, so many tasks get fewer each.
     grid.blocks = std::min<uint64_t>(grid.blocks, std::max<uint64_t>(kMostBlocks / count, 256));
-    const Ref<Buffer> table = workshop.memory().UploadWords(tasks);
+    const Ref<Buffer> table = state.memory().UploadWords(tasks);
     for (uint64_t first = 0; first < count; first += kMostRows) {
       grid.rows = std::min(count - first, kMostRows);
-      workshop.Launch("setups", grid, {AddressOf(*table) + first * kTaskWords * sizeof(uint64_t)},
-                      EmitTable);
+      state.Launch("setups", grid, {AddressOf(*table) + first * kTaskWords * sizeof(uint64_t)},
+                   EmitTable);
     }
   }
-  workshop.memory().KeepBorrowed(sources);
+  state.memory().KeepBorrowed(sources);
 }
 
 }  // namespace tracejit::cuda

@@ -5,12 +5,12 @@
 
 #include "absl/types/span.h"
 #include "backends/backend.h"
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 
 namespace tracejit::cuda {
 
 // Runs any number of them in one launch. Targets are the library's own buffers.
-void RunSetups(Workshop& workshop, absl::Span<const BufferSetup> setups);
+void RunSetups(DeviceState& state, absl::Span<const BufferSetup> setups);
 
 }  // namespace tracejit::cuda
 

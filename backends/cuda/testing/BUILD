@@ -9,7 +9,7 @@ cc_library(
         "//backends/cpu/testing:comparison",
         "//backends/cuda:cuda_backend",
         "//backends/cuda:devices",
-        "//backends/cuda/routines:workshop",
+        "//backends/cuda/routines:device_state",
         "//ir/base:scalar",
         "@gtest",
     ],

@@ -9,7 +9,7 @@
 
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/devices.h"
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 #include "gtest/gtest.h"
 #include "ir/base/scalar.h"
 
@@ -28,7 +28,7 @@ class ForeignBuffer : public Buffer {
   }
 
  private:
-  Device& device_ = CurrentWorkshop().device();
+  Device& device_ = CurrentDeviceState().device();
   CUdeviceptr start_;
 };
 
@@ -86,7 +86,7 @@ Ref<Buffer> Own(Type type, const std::vector<Bits>& elements) {
 }
 
 Ref<Buffer> Borrowed(Type type, const std::vector<Bits>& elements, size_t offset) {
-  const ContextScope scope(CurrentWorkshop().device());
+  const ContextScope scope(CurrentDeviceState().device());
   CUdeviceptr start = 0;
   TRACEJIT_CUDA_CALL(cuMemAlloc, &start,
                      std::max<size_t>((offset + elements.size()) * SizeOf(type), 1));
@@ -138,7 +138,7 @@ void ExpectAllMatchReference(const std::shared_ptr<const Kernel>& kernel,
                              const std::vector<LaunchData>& launches, bool deterministic) {
   const std::shared_ptr<Executable> executable = cuda::GetCudaBackend().Load(kernel);
   const Kernel with_terms = cuda::WithTerms(*kernel);
-  const size_t offsets = cuda::PlanLayout(*kernel).packet > 1 ? 2 : 1;
+  const size_t offsets = cuda::LayOutLaunch(*kernel).packet > 1 ? 2 : 1;
   for (const LaunchData& data : launches) {
     const LaunchData expected = RunReference(with_terms, data);
     for (size_t offset = 0; offset < offsets && !testing::Test::HasFailure(); ++offset) {

@@ -1,7 +1,7 @@
 // What the library's own kernels need on one device: memory, and their code, loaded on first use.
 
-#ifndef BACKENDS_CUDA_ROUTINES_WORKSHOP_H_
-#define BACKENDS_CUDA_ROUTINES_WORKSHOP_H_
+#ifndef BACKENDS_CUDA_ROUTINES_DEVICE_STATE_H_
+#define BACKENDS_CUDA_ROUTINES_DEVICE_STATE_H_
 
 #include <cstdint>
 #include <initializer_list>
@@ -43,9 +43,9 @@ struct Lines {
 Grid AtLeastThreads(uint64_t count);
 
 // Any thread may use it. Like its device, it is never destroyed.
-class Workshop {
+class DeviceState {
  public:
-  explicit Workshop(int ordinal) : device_(ordinal), memory_(device_) {}
+  explicit DeviceState(int ordinal) : device_(ordinal), memory_(device_) {}
 
   Device& device() { return device_; }
   DeviceMemory& memory() { return memory_; }
@@ -71,4 +71,4 @@ class Workshop {
 
 }  // namespace tracejit::cuda
 
-#endif  // BACKENDS_CUDA_ROUTINES_WORKSHOP_H_
+#endif  // BACKENDS_CUDA_ROUTINES_DEVICE_STATE_H_

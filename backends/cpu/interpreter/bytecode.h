@@ -1,12 +1,15 @@
-// A kernel in the form that the interpreter runs: a list of steps, each with its handler.
+// A kernel in the form that the interpreter runs: a list of commands, each with its handler.
 //
-// Lanes come in tiles of 16, and a block is the run of tiles that each step works through before
+// Lanes come in tiles of 16, and a block is the run of tiles that each command works through before
 // the next one starts. A varying value has a tile for each of the block's. A uniform value has one
 // tile, with the same element in every lane, and a stride of zero. So a splat costs nothing, and
 // one handler serves any mix of uniform and varying operands.
+//
+// No function is recursive, so each has fixed registers and scratch arrays, placed after those of
+// its callees. A caller copies values into the callee's registers, and out of them.
 
-#ifndef BACKENDS_CPU_INTERPRETER_PROGRAM_H_
-#define BACKENDS_CPU_INTERPRETER_PROGRAM_H_
+#ifndef BACKENDS_CPU_INTERPRETER_BYTECODE_H_
+#define BACKENDS_CPU_INTERPRETER_BYTECODE_H_
 
 #include <array>
 #include <cstddef>
@@ -39,18 +42,18 @@ struct Operand {
   uint32_t base : 24 = kConstants;
 };
 
-struct Step;
+struct Command;
 struct Frame;
 
-// Runs a step and returns the next, or null to stop.
-using Handler = const Step* (*)(const Step* step, Frame& frame);
+// Runs a command and returns the next, or null to stop.
+using Handler = const Command* (*)(const Command* command, Frame& frame);
 
-struct Step {
+struct Command {
   Handler handler = nullptr;
-  // An elementwise step may write over one of its inputs. No other does.
+  // An elementwise command may write over one of its inputs. No other does.
   Operand out;
   std::array<Operand, 3> in;
-  int32_t imm = 0;       // A slot, a site or an array, or the distance of a jump in steps.
+  int32_t imm = 0;       // A column of the slot table, an array, a call, or the distance of a jump.
   bool uniform = false;  // It runs for one tile, or for one lane if it accesses memory.
   bool structured = false;
 };
@@ -59,18 +62,28 @@ struct alignas(64) CacheLine {
   std::array<std::byte, 64> bytes;
 };
 
-struct Program {
-  // A buffer that steps read or write in place.
+struct Bytecode {
+  // A buffer that commands read or write in place.
   struct Stream {
     uint32_t slot = 0;
     uint8_t element_size = 0;
     bool is_input = false;
   };
 
-  std::vector<Step> steps;  // The prologue and then the body, each ending in a step that stops.
+  struct Call {
+    size_t start = 0;  // Of the function's commands.
+    size_t length = 0;
+    uint32_t column = 0;  // Of the caller's row in the slot table.
+  };
+
+  // The functions, the prologue and the body, each ending in a command that stops.
+  std::vector<Command> commands;
+  size_t prologue_start = 0;
   size_t body_start = 0;
   std::vector<CacheLine> constants;
   std::vector<Stream> streams;
+  std::vector<Call> calls;
+  std::vector<uint32_t> slot_table;  // See ir/kernel/slot_table.h.
 
   uint32_t block_lanes = 0;
   uint32_t chunk_lanes = 0;
@@ -99,17 +112,18 @@ struct Cursor {
   size_t stride;
 };
 
-// The state of one call.
+// The state of one KernelCall.
 struct Frame {
   template <typename T>
   [[gnu::always_inline]] Cursor<T> Open(Operand operand) const {
     return {reinterpret_cast<T*>(bases[operand.base] + operand.offset), operand.stride};
   }
 
-  // Calls `body()` with the cursors at each of the step's tiles in turn.
+  // Calls `body()` with the cursors at each of the command's tiles in turn.
   template <typename Body, typename... Cursors>
-  [[gnu::always_inline]] void ForEachTile(const Step* step, Body body, Cursors&... cursors) const {
-    uint32_t count = step->uniform ? 1 : tiles;
+  [[gnu::always_inline]] void ForEachTile(const Command* command, Body body,
+                                          Cursors&... cursors) const {
+    uint32_t count = command->uniform ? 1 : tiles;
     do {
       body();
       (cursors.Advance(), ...);
@@ -118,13 +132,25 @@ struct Frame {
 
   template <typename T>
   [[gnu::always_inline]] T* ScratchArray(int32_t index) const {
-    return reinterpret_cast<T*>(call.scratch + program.array_offsets[index]);
+    return reinterpret_cast<T*>(call.scratch + bytecode.array_offsets[index]);
   }
 
-  const Program& program;
+  // Of the buffer that a gather, a scatter or an atomic names.
+  template <typename T>
+  T* Elements(const Command* command) const {
+    return static_cast<T*>(call.buffers[row[command->imm]]);
+  }
+  bool IsShared(const Command* command) const { return call.shared[row[command->imm]] != 0; }
+
+  void Run(const Command* command) {
+    while (command != nullptr) command = command->handler(command, *this);
+  }
+
+  const Bytecode& bytecode;
   const KernelCall& call;
   std::byte** bases = nullptr;
-  uint32_t first_lane = 0;  // Of the current block.
+  const uint32_t* row = nullptr;  // The running function's, in the slot table.
+  uint32_t first_lane = 0;        // Of the current block.
   uint32_t tiles = 1;
   int64_t work_since_poll = 0;  // In cycles, roughly.
   bool abandoned = false;
@@ -132,4 +158,4 @@ struct Frame {
 
 }  // namespace tracejit::cpu::interpreter
 
-#endif  // BACKENDS_CPU_INTERPRETER_PROGRAM_H_
+#endif  // BACKENDS_CPU_INTERPRETER_BYTECODE_H_

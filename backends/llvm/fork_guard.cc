@@ -1,4 +1,4 @@
-#include "backends/llvm/gate.h"
+#include "backends/llvm/fork_guard.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -71,7 +71,7 @@ void WatchMainThread() {
 
 }  // namespace
 
-Gate::Gate() {
+ForkGuard::ForkGuard() {
   if (depth++ > 0) return;
   Enter();
   // For an exit() on any other thread than the main one.
@@ -79,18 +79,18 @@ Gate::Gate() {
   WatchMainThread();
 }
 
-Gate::~Gate() {
+ForkGuard::~ForkGuard() {
   if (--depth == 0) --threads_inside;
 }
 
-void Gate::Pause() {
+void ForkGuard::Pause() {
   if (!IsClosed()) return;
   --threads_inside;
   Enter();
 }
 
-bool Gate::exiting() { return is_exiting; }
+bool ForkGuard::exiting() { return is_exiting; }
 
-uint32_t Gate::generation() { return process_generation.load(std::memory_order_relaxed); }
+uint32_t ForkGuard::generation() { return process_generation.load(std::memory_order_relaxed); }
 
 }  // namespace tracejit::codegen

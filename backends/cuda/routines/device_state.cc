@@ -1,4 +1,4 @@
-#include "backends/cuda/routines/workshop.h"
+#include "backends/cuda/routines/device_state.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,8 +11,8 @@ Grid AtLeastThreads(uint64_t count) {
       static_cast<uint32_t>(std::min<uint64_t>(CeilDiv(count, kWarpSize) * kWarpSize, kBlockSize))};
 }
 
-void Workshop::Launch(const std::string& key, Grid grid, std::initializer_list<uint64_t> parameters,
-                      Emit emit) {
+void DeviceState::Launch(const std::string& key, Grid grid,
+                         std::initializer_list<uint64_t> parameters, Emit emit) {
   std::unique_lock lock(mutex_);
   CUfunction function = loaded_[key].function;
   lock.unlock();
@@ -21,13 +21,13 @@ void Workshop::Launch(const std::string& key, Grid grid, std::initializer_list<u
     fresh.module = std::make_unique<Module>(device_, key, [&](Gpu& gpu) {
       gpu.Entry(kMainEntry, parameters.size(), [&] { emit(gpu); });
     });
-    fresh.function = fresh.module->Function(kMainEntry);
+    fresh.function = fresh.module->EntryPoint(kMainEntry);
     const std::lock_guard guard(mutex_);
     Loaded& entry = loaded_[key];
     if (entry.function == nullptr) entry = std::move(fresh);
     function = entry.function;
   }
-  LaunchFunction(device_, function, grid, parameters);
+  LaunchEntryPoint(device_, function, grid, parameters);
 }
 
 }  // namespace tracejit::cuda
