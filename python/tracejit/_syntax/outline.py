@@ -8,14 +8,17 @@ the cells of a lambda that names them.
 import ast
 from collections.abc import Iterable
 
+from .chains import flatten_chains
 from .jumps import lower_jumps
 from .liveness import Liveness
 from .nodes import (
     FUNCTIONS,
+    LANES,
     PREFIX,
     RUNTIME,
     SCOPES,
     blocks,
+    children,
     find_exit,
     is_hinted_scalar,
     mentioned_names,
@@ -51,8 +54,7 @@ def _changeable_names(node: ast.AST, is_operand: bool = False) -> set[str]:
         return _changeable_names(node.target) | _changeable_names(node.value, True)
     if not isinstance(node, (ast.Attribute, ast.Subscript)):
         is_operand = isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare))
-    children = ast.iter_child_nodes(node)
-    return set().union(*(_changeable_names(child, is_operand) for child in children))
+    return set().union(*(_changeable_names(child, is_operand) for child in children(node)))
 
 
 def _receivers(code: list[ast.AST]) -> set[str]:
@@ -89,6 +91,7 @@ def _attribute_paths(code: list[ast.AST]) -> dict[tuple[str, ...], bool]:
 class _Outliner:
     def __init__(self, function: Function) -> None:
         self._function = function
+        flatten_chains(function.body)
         lower_jumps(function.body)
         nodes = list(walk_scope(function.body))
         self._globals = {name for n in nodes if isinstance(n, ast.Global) for name in n.names}
@@ -118,6 +121,7 @@ class _Outliner:
         head = self._declare("global", self._globals, function)
         head += self._declare("nonlocal", self._outer, function)
         head.append(parse(f"import {__package__}.runtime as {RUNTIME}", function))
+        head.append(parse(f"import {__package__}.lanes as {LANES}", function))
         # An annotation makes a name local without binding it.
         unbound = self._variables - self._outer - set(self._parameters)
         head += [parse(f"{name}: object", function) for name in sorted(unbound)]
@@ -161,7 +165,7 @@ class _Outliner:
             used |= more
         used |= mentioned_names(o.value for o in options if o.arg == "include")
         excluded = mentioned_names(o.value for o in options if o.arg == "exclude")
-        outside = _receivers(code) - self._variables - excluded - {RUNTIME}
+        outside = _receivers(code) - self._variables - excluded - {RUNTIME, LANES}
         used -= excluded
         used &= self._variables
         # Flags that the statement only tests keep their type.

@@ -5,11 +5,19 @@ import __future__
 import ast
 import functools
 import inspect
+import sys
+import threading
 import types
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from .nodes import FUNCTIONS, PREFIX, parse
+from .nodes import FUNCTIONS, PREFIX, children, parse
 from .outline import Function, outline
+
+# The most Python frames that a pass, `copy` or `ast` takes for one level of a tree.
+_FRAMES_PER_LEVEL = 8
+_recursion_limit_lock = threading.RLock()
 
 
 def rewrite_function(f: Any, recursive: bool, print_ast: bool, print_code: bool) -> Any:
@@ -34,13 +42,35 @@ def rewrite_function(f: Any, recursive: bool, print_ast: bool, print_code: bool)
 
 def _show(code: types.CodeType, recursive: bool, print_ast: bool, print_code: bool) -> None:
     function = _parse_function(code)
-    for title in ("Before", "After"):
-        if title == "After":
-            outline(function, recursive)
-        if print_ast:
-            print(f"{title} tracejit.syntax:\n{ast.dump(function, indent=2)}")
-        if print_code:
-            print(f"{title} tracejit.syntax:\n{ast.unparse(function)}")
+    with _room_to_recurse(function):
+        for title in ("Before", "After"):
+            if title == "After":
+                outline(function, recursive)
+            if print_ast:
+                print(f"{title} tracejit.syntax:\n{ast.dump(function, indent=2)}")
+            if print_code:
+                print(f"{title} tracejit.syntax:\n{ast.unparse(function)}")
+
+
+@contextmanager
+def _room_to_recurse(tree: ast.AST) -> Iterator[None]:
+    """Raises the recursion limit for a deep tree, such as a sum of a thousand terms.
+
+    Python compiles deeper trees from text than from objects, so no pass could avoid this.
+    """
+    depth, level = 0, [tree]
+    while level := [child for node in level for child in children(node)]:
+        depth += 1
+    if depth * _FRAMES_PER_LEVEL < sys.getrecursionlimit() // 4:
+        yield
+        return
+    with _recursion_limit_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + depth * _FRAMES_PER_LEVEL)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 def _parse_function(code: types.CodeType) -> Function:
@@ -54,8 +84,9 @@ def _parse_function(code: types.CodeType) -> Function:
         ) from error
     # Removing the indentation would change columns, and strings of several lines.
     indented = lines[0][0].isspace()
-    module = ast.parse("if True:\n" * indented + "".join(lines))
-    ast.increment_lineno(module, first_line - 1 - indented)
+    module = ast.parse(
+        "\n" * (first_line - 1 - indented) + "if True:\n" * indented + "".join(lines)
+    )
     function = next(node for node in ast.walk(module) if isinstance(node, FUNCTIONS))
     return function
 
@@ -66,17 +97,40 @@ def _enclosing_class(code: types.CodeType) -> str | None:
     return next((a for a, b in reversed(list(pairs)) if "<locals>" not in (a, b)), None)
 
 
+def _mangle_attributes(function: Function, owner: str | None) -> None:
+    """Spells private attributes as their objects store them, since the runtime looks them up."""
+    stack: list[tuple[ast.AST, str]] = [(function, owner or "")]
+    while stack:
+        node, inside = stack.pop()
+        if isinstance(node, ast.Attribute) and (prefix := inside.lstrip("_")):
+            if node.attr.startswith("__") and not node.attr.endswith("__"):
+                node.attr = f"_{prefix}{node.attr}"
+        for child in children(node):
+            is_member = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)
+            stack.append((child, vars(node)["name"] if is_member else inside))
+
+
 @functools.lru_cache(maxsize=1024)
 def _rewrite_code(code: types.CodeType, filename: str, recursive: bool) -> types.CodeType:
     """Returns code with the same free variables. Equal code may come from different files."""
     function = _parse_function(code)
-    outline(function, recursive)
+    owner = _enclosing_class(code)
+    _mangle_attributes(function, owner)
+    with _room_to_recurse(function):
+        outline(function, recursive)
+        return _compile(function, code, filename, owner)
+
+
+def _compile(
+    function: Function, code: types.CodeType, filename: str, owner: str | None
+) -> types.CodeType:
+    """Returns the code of `function`, to stand in for `code`, which is in the class `owner`."""
     free = ", ".join(code.co_freevars)
     function.body.append(parse(f"if False: [{free}]", function))
 
     # The definition is compiled in surroundings like its own, and never run.
     definition: Any = function
-    if owner := _enclosing_class(code):  # For private names.
+    if owner:  # For private names.
         definition = parse(f"class {owner}: pass", function)
         definition.body = [function]
     factory = parse(f"def {PREFIX}factory({free}): global {definition.name}", function)
