@@ -239,7 +239,7 @@ class CpuExecutable : public Executable {
     backup.Save();
     const Interpreter& interpreter = GetInterpreter();
     std::atomic<size_t>& frame_bytes = frame_bytes_[code.options().ordered];
-    if (frame_bytes == 0) frame_bytes = 1 + PlanLayout(*kernel_, code.options()).frame_bytes;
+    if (frame_bytes == 0) frame_bytes = 1 + LayOutCode(*kernel_, code.options()).frame_bytes;
 
     Handover handover = {*this, code, report, {}};
     const int workers = Drive(launch, std::max(interpreter.scratch_bytes(), frame_bytes.load()),

@@ -43,6 +43,8 @@ genrule(
         "//backends/cuda/codegen:code_sources",
         "//backends/cuda/routines:code_sources",
         "//backends/llvm:code_sources",
+        "//ir/kernel:slot_table.cc",
+        "//ir/kernel:slot_table.h",
     ],
     outs = ["source_digest.h"],
     cmd = "printf 'constexpr char kSourceDigest[] = \"%.32s\";\\n' \"$$(cat $(SRCS) | sha256sum)\" > $@",

@@ -53,6 +53,13 @@ Value* Builder::All(Value* mask) {
   return CreateICmpEQ(bits, llvm::Constant::getAllOnesValue(bits->getType()));
 }
 
+Value* Builder::ConstantTable(llvm::ArrayRef<uint32_t> words, unsigned address_space) {
+  llvm::Constant* contents = llvm::ConstantDataArray::get(getContext(), words);
+  return new llvm::GlobalVariable(module_, contents->getType(), /*isConstant=*/true,
+                                  llvm::GlobalValue::InternalLinkage, contents, "table", nullptr,
+                                  llvm::GlobalValue::NotThreadLocal, address_space);
+}
+
 llvm::Function* Builder::BeginFunction(const llvm::Twine& name, llvm::Type* result,
                                        llvm::ArrayRef<llvm::Type*> parameters) {
   llvm::Function* created =

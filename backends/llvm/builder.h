@@ -42,6 +42,9 @@ class Builder : public llvm::IRBuilder<> {
   Value* Any(Value* mask) { return CreateIsNotNull(MaskBits(mask)); }
   Value* All(Value* mask);
 
+  // The address of an array that never changes, which only this module sees.
+  Value* ConstantTable(llvm::ArrayRef<uint32_t> words, unsigned address_space = 0);
+
   // Adds a function that only this module sees, and continues in its first block.
   llvm::Function* BeginFunction(const llvm::Twine& name, llvm::Type* result,
                                 llvm::ArrayRef<llvm::Type*> parameters);

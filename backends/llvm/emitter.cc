@@ -1,5 +1,6 @@
 #include "backends/llvm/emitter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "backends/llvm/arithmetic.h"
@@ -7,11 +8,13 @@
 
 namespace tracejit::codegen {
 
-Emitter::Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target)
+Emitter::Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target,
+                 llvm::ArrayRef<Callee> callees)
     : kernel_(kernel),
       shape_(shape),
       builder_(builder),
       target_(target),
+      callees_(callees),
       definitions_(kernel.code.size()) {}
 
 void Emitter::Emit(ValueId id) {
@@ -28,20 +31,22 @@ void Emitter::Emit(ValueId id) {
     case Op::kVariable: return Define(id, NewCells(id));
     case Op::kGet: return Define(id, ReadCells(in.operands[0], operands[0]));
     case Op::kSet: return WriteCells(in.operands[0], operands[0], operands[1]);
-    case Op::kIf:
-    case Op::kEndIf:
-    case Op::kRepeat:
-    case Op::kBreakUnless:
-    case Op::kEndRepeat: return EmitControl(in.op, operands[0]);
+    case Op::kParameter: return;
+    case Op::kReturn: return Send(id, operands[0]);
+    case Op::kPass:
+      if (CalleeOf(CallOf(in.imm)).is_read[PositionOf(in.imm)]) Send(id, operands[0]);
+      return;
+    case Op::kCall: return EmitCall(in.imm);
+    case Op::kResult: return Define(id, EmitResult(id));
     default:
+      if (Has(in.op, kControls)) return EmitControl(in.op, operands[0]);
       return Define(
           id, IsElementwise(in.op) ? EmitElementwise(id, operands) : target_.Emit(in, operands));
   }
 }
 
-bool Emitter::IsWideMask(ValueId id) const {
-  const Instruction& in = kernel_.code[id];
-  return shape_.wide_masks && in.type == Type::kBool && !in.uniform;
+bool Emitter::IsWideMask(Port kind) const {
+  return shape_.wide_masks && kind.type == Type::kBool && !kind.uniform;
 }
 
 Packet Emitter::Get(ValueId id) {
@@ -57,15 +62,15 @@ Packet Emitter::Get(ValueId id) {
 void Emitter::Define(ValueId id, Packet packet) {
   Definition& definition = definitions_[id];
   definition = {.packet = std::move(packet), .block = builder_.GetInsertBlock()};
-  if (!IsWideMask(id) || kernel_.code[id].op == Op::kVariable) return;
+  if (!IsWideMask(KindOf(id)) || kernel_.code[id].op == Op::kVariable) return;
   for (Value* part : definition.packet) {
     definition.widened.push_back(builder_.CreateSExt(part, CellType(id)));
   }
 }
 
-llvm::Type* Emitter::CellType(ValueId id) {
-  const Instruction& in = kernel_.code[id];
-  return builder_.TypeOf(IsWideMask(id) ? Type::kInt32 : in.type, in.uniform ? 1 : shape_.lanes);
+llvm::Type* Emitter::CellType(Port kind) {
+  return builder_.TypeOf(IsWideMask(kind) ? Type::kInt32 : kind.type,
+                         kind.uniform ? 1 : shape_.lanes);
 }
 
 Packet Emitter::NewCells(ValueId id) {
@@ -78,14 +83,14 @@ Packet Emitter::ReadCells(ValueId id, const Packet& cells) {
   Packet value;
   for (Value* cell : cells) {
     Value* part = builder_.CreateAlignedLoad(CellType(id), cell, llvm::Align(1));
-    value.push_back(IsWideMask(id) ? builder_.CreateIsNeg(part) : part);
+    value.push_back(IsWideMask(KindOf(id)) ? builder_.CreateIsNeg(part) : part);
   }
   return value;
 }
 
 void Emitter::WriteCells(ValueId id, const Packet& cells, const Packet& value) {
   for (size_t i = 0; i < cells.size(); ++i) {
-    Value* part = IsWideMask(id) ? builder_.CreateSExt(value[i], CellType(id)) : value[i];
+    Value* part = IsWideMask(KindOf(id)) ? builder_.CreateSExt(value[i], CellType(id)) : value[i];
     // LLVM spends quadratic time on reordering a run of stores, unless they are volatile.
     builder_.CreateAlignedStore(part, cells[i], llvm::Align(1),
                                 !llvm::isa<llvm::AllocaInst>(cells[i]));
@@ -108,18 +113,18 @@ Packet Emitter::EmitElementwise(ValueId id, const Operands& operands) {
 void Emitter::EmitControl(Op op, const Packet& condition) {
   const auto continue_if = [&](Value* holds, Odds odds) {
     llvm::BasicBlock* next = builder_.NewBlock("body");
-    builder_.Branch(holds, next, regions_.back().end, odds);
+    builder_.Branch(holds, next, open_.back().end, odds);
     builder_.SetInsertPoint(next);
   };
   switch (op) {
     case Op::kIf:
-      regions_.push_back({.end = builder_.NewBlock("end_if")});
+      open_.push_back({.end = builder_.NewBlock("end_if")});
       continue_if(condition[0], Odds::kEven);
       break;
     case Op::kRepeat:
-      regions_.push_back({builder_.NewBlock("repeat"), builder_.NewBlock("end_repeat")});
-      builder_.CreateBr(regions_.back().head);
-      builder_.SetInsertPoint(regions_.back().head);
+      open_.push_back({builder_.NewBlock("repeat"), builder_.NewBlock("end_repeat")});
+      builder_.CreateBr(open_.back().head);
+      builder_.SetInsertPoint(open_.back().head);
       break;
     case Op::kBreakUnless:
       continue_if(condition[0], Odds::kEven);
@@ -128,13 +133,114 @@ void Emitter::EmitControl(Op op, const Packet& condition) {
       }
       break;
     default: {
-      const Region region = regions_.back();
-      regions_.pop_back();
-      builder_.CreateBr(op == Op::kEndRepeat ? region.head : region.end);
-      region.end->moveAfter(builder_.GetInsertBlock());
-      builder_.SetInsertPoint(region.end);
+      const OpenBlock block = open_.back();
+      open_.pop_back();
+      builder_.CreateBr(op == Op::kEndRepeat ? block.head : block.end);
+      block.end->moveAfter(builder_.GetInsertBlock());
+      builder_.SetInsertPoint(block.end);
     }
   }
+}
+
+// What fits in a word travels as an integer of 32 bits or more. The calling conventions widen masks
+// and narrow types in slow ways, and return some floats in x87 registers, which change NaNs.
+llvm::Type* Emitter::PassedType(Port kind) {
+  llvm::Type* cell = CellType(kind);
+  const auto bits = static_cast<unsigned>(cell->getPrimitiveSizeInBits());
+  return bits <= 64 ? builder_.getIntNTy(std::max(bits, 32U)) : cell;
+}
+
+Value* Emitter::ToPassed(Port kind, Value* part) {
+  if (IsWideMask(kind)) part = builder_.CreateSExt(part, CellType(kind));
+  if (PassedType(kind)->isVectorTy()) return part;
+  llvm::Type* word = builder_.getIntNTy(CellType(kind)->getPrimitiveSizeInBits());
+  return builder_.CreateZExt(builder_.CreateBitCast(part, word), PassedType(kind));
+}
+
+Value* Emitter::FromPassed(Port kind, Value* passed) {
+  if (!PassedType(kind)->isVectorTy()) {
+    llvm::Type* word = builder_.getIntNTy(CellType(kind)->getPrimitiveSizeInBits());
+    passed = builder_.CreateBitCast(builder_.CreateTrunc(passed, word), CellType(kind));
+  }
+  return IsWideMask(kind) ? builder_.CreateIsNeg(passed) : passed;
+}
+
+Callee Emitter::BeginFunction(llvm::ArrayRef<llvm::Type*> context) {
+  Callee callee = {.is_read = std::vector<bool>(kernel_.parameters.size())};
+  for (const Instruction& in : kernel_.code) {
+    for (const ValueId operand : in.operands) {
+      if (operand == kNoValue || kernel_.code[operand].op != Op::kParameter) continue;
+      callee.is_read[kernel_.code[operand].imm] = true;
+    }
+  }
+  llvm::SmallVector<llvm::Type*> parameters(context);
+  std::vector<size_t> first_arguments;
+  for (size_t i = 0; i < kernel_.parameters.size(); ++i) {
+    const Port port = kernel_.parameters[i];
+    first_arguments.push_back(parameters.size());
+    if (callee.is_read[i]) parameters.append(PartCount(port), PassedType(port));
+  }
+  llvm::SmallVector<llvm::Type*> results;
+  for (const Port port : kernel_.results) {
+    callee.first_parts.push_back(results.size());
+    results.append(PartCount(port), PassedType(port));
+  }
+  results.truncate(std::min(results.size(), target_.MostReturned()));
+  callee.code = builder_.BeginFunction("f" + llvm::Twine(callees_.size()),
+                                       results.empty()
+                                           ? builder_.getVoidTy()
+                                           : llvm::StructType::get(builder_.getContext(), results),
+                                       parameters);
+  callee.code->addFnAttr(llvm::Attribute::NoInline);
+
+  for (ValueId id = 0; id < kernel_.code.size(); ++id) {
+    const Instruction& in = kernel_.code[id];
+    if (in.op != Op::kParameter || !callee.is_read[in.imm]) continue;
+    Packet value;
+    for (uint32_t part = 0; part < PartCount(id); ++part) {
+      value.push_back(FromPassed(KindOf(id), callee.code->getArg(first_arguments[in.imm] + part)));
+    }
+    Define(id, value);
+  }
+  return callee;
+}
+
+void Emitter::EndFunction() {
+  const size_t returned = std::min(outgoing_.size(), target_.MostReturned());
+  for (size_t i = returned; i < outgoing_.size(); ++i) {
+    builder_.CreateAlignedStore(outgoing_[i], target_.ResultCell(i - returned), llvm::Align(1),
+                                /*isVolatile=*/true);
+  }
+  Value* all =
+      returned == 0 ? nullptr : llvm::PoisonValue::get(builder_.function()->getReturnType());
+  for (unsigned i = 0; i < returned; ++i) all = builder_.CreateInsertValue(all, outgoing_[i], i);
+  builder_.CreateRet(all);
+}
+
+void Emitter::Send(ValueId id, const Packet& value) {
+  for (Value* part : value) outgoing_.push_back(ToPassed(KindOf(id), part));
+}
+
+void Emitter::EmitCall(uint32_t call) {
+  Packet arguments = target_.CallContext(call);
+  arguments.append(outgoing_);
+  outgoing_.clear();
+  last_call_ = builder_.CreateCall(CalleeOf(call).code, arguments);
+}
+
+Packet Emitter::EmitResult(ValueId id) {
+  const uint64_t port = kernel_.code[id].imm;
+  const uint32_t first = CalleeOf(CallOf(port)).first_parts[PositionOf(port)];
+  const size_t returned = target_.MostReturned();
+  Packet value;
+  for (uint32_t i = first; i < first + PartCount(id); ++i) {
+    Value* passed =
+        i < returned ? builder_.CreateExtractValue(last_call_, i)
+                     : builder_.CreateAlignedLoad(PassedType(KindOf(id)),
+                                                  target_.ResultCell(i - returned), llvm::Align(1));
+    value.push_back(FromPassed(KindOf(id), passed));
+  }
+  return value;
 }
 
 }  // namespace tracejit::codegen

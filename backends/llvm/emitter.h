@@ -1,4 +1,5 @@
-// The part of code generation that all targets share: arithmetic, variables and control flow.
+// The part of code generation that all targets share: arithmetic, variables, control flow and
+// calls.
 
 #ifndef BACKENDS_LLVM_EMITTER_H_
 #define BACKENDS_LLVM_EMITTER_H_
@@ -45,25 +46,47 @@ class Target {
 
   // Whether loops must end now, or null if they never must.
   virtual Value* Interrupted() = 0;
+
+  // The first arguments for Kernel::calls[call], by which the function reaches memory.
+  virtual Packet CallContext(uint32_t call) = 0;
+  // A function returns this many parts of its results. The others go through cells, which all
+  // functions share, and which are counted from 0.
+  virtual size_t MostReturned() const = 0;
+  virtual Value* ResultCell(size_t position) = 0;
 };
 
-// The caller provides the function and the loop over packets, and feeds instructions in order.
+// What the callers of a function need to know about its code.
+struct Callee {
+  llvm::Function* code = nullptr;
+  std::vector<bool> is_read;          // For each parameter. The others are not passed.
+  std::vector<uint32_t> first_parts;  // For each result, the number of parts before it.
+};
+
+// Emits a kernel or one of its functions. The user feeds instructions in order, and for a kernel
+// provides the entry point and the loop over packets.
 class Emitter {
  public:
-  Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target);
+  // `callees` has the functions that were emitted before, with the same shape.
+  Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target,
+          llvm::ArrayRef<Callee> callees);
+
+  // These surround the instructions of a function. The first defines every kParameter that is used,
+  // and `context` has the types of Target::CallContext().
+  Callee BeginFunction(llvm::ArrayRef<llvm::Type*> context);
+  void EndFunction();
 
   // Emits an instruction at the builder's position.
   void Emit(ValueId id);
 
-  // The rest is for a caller that spreads a kernel over functions.
+  // The rest is for a user that cuts the code into pieces.
 
   // A variable's packet holds the addresses of its cells.
   Packet Get(ValueId id);
   void Define(ValueId id, Packet packet);
 
   // A cell is memory for one part of a value or a variable.
-  uint32_t PartCount(ValueId id) const { return kernel_.code[id].uniform ? 1 : shape_.parts; }
-  llvm::Type* CellType(ValueId id);
+  uint32_t PartCount(ValueId id) const { return PartCount(KindOf(id)); }
+  llvm::Type* CellType(ValueId id) { return CellType(KindOf(id)); }
   Packet NewCells(ValueId id);
   Packet ReadCells(ValueId id, const Packet& cells);
   void WriteCells(ValueId id, const Packet& cells, const Packet& value);
@@ -76,12 +99,25 @@ class Emitter {
   };
 
   // An open kIf or kRepeat.
-  struct Region {
+  struct OpenBlock {
     llvm::BasicBlock* head = nullptr;
     llvm::BasicBlock* end = nullptr;
   };
 
-  bool IsWideMask(ValueId id) const;
+  Port KindOf(ValueId id) const { return {kernel_.code[id].type, kernel_.code[id].uniform}; }
+  uint32_t PartCount(Port kind) const { return kind.uniform ? 1 : shape_.parts; }
+  bool IsWideMask(Port kind) const;
+  llvm::Type* CellType(Port kind);
+
+  // The form in which a part enters or leaves a function.
+  llvm::Type* PassedType(Port kind);
+  Value* ToPassed(Port kind, Value* part);
+  Value* FromPassed(Port kind, Value* passed);
+  void Send(ValueId id, const Packet& value);
+  void EmitCall(uint32_t call);
+  Packet EmitResult(ValueId id);
+  const Callee& CalleeOf(uint32_t call) const { return callees_[kernel_.calls[call].function]; }
+
   Packet EmitElementwise(ValueId id, const Operands& operands);
   void EmitControl(Op op, const Packet& condition);
 
@@ -89,8 +125,11 @@ class Emitter {
   PacketShape shape_;
   Builder& builder_;
   Target& target_;
+  llvm::ArrayRef<Callee> callees_;
   std::vector<Definition> definitions_;
-  std::vector<Region> regions_;
+  std::vector<OpenBlock> open_;
+  Packet outgoing_;  // The parts for the next call, or for the return.
+  Value* last_call_ = nullptr;
 };
 
 }  // namespace tracejit::codegen

@@ -4,10 +4,19 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "pieces",
+    srcs = ["pieces.cc"],
+    hdrs = ["pieces.h"],
+    visibility = ["//visibility:private"],
+    deps = ["//ir/kernel"],
+)
+
+cc_library(
     name = "layout",
     srcs = ["layout.cc"],
     hdrs = ["layout.h"],
     deps = [
+        ":pieces",
         "//backends/cpu:kernel_call",
         "//backends/cpu/simd:instruction_set",
         "//ir/base:error",
@@ -42,6 +51,7 @@ cc_library(
         "//backends/llvm:emitter",
         "//ir/base:error",
         "//ir/base:scalar",
+        "//ir/kernel:slot_table",
     ],
 )
 
@@ -52,6 +62,7 @@ cc_library(
     implementation_deps = [
         ":host_target",
         "//backends/llvm:emitter",
+        "//ir/kernel:slot_table",
     ],
     visibility = ["//visibility:private"],
     deps = [
@@ -69,8 +80,12 @@ genrule(
         "host_target.cc",
         "lane_memory.cc",
         "layout.cc",
+        "layout.h",
+        "pieces.cc",
         "//backends/cpu:kernel_call.h",
         "//backends/llvm:code_sources",
+        "//ir/kernel:slot_table.cc",
+        "//ir/kernel:slot_table.h",
     ],
     outs = ["source_digest.h"],
     cmd = "printf 'constexpr char kSourceDigest[] = \"%.32s\";\\n' \"$$(cat $(SRCS) | sha256sum)\" > $@",

@@ -18,7 +18,7 @@ double Milliseconds(Clock::duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
 }
 
-codegen::Machine MachineFor(const Layout& layout) {
+codegen::Machine MachineFor(const CodeLayout& layout) {
   codegen::Machine machine = {.triple = "x86_64-unknown-linux-gnu", .optimize = layout.optimize};
   switch (layout.options.instructions) {
     case InstructionSet::kBaseline: machine.processor = "x86-64"; break;
@@ -41,12 +41,6 @@ std::string CacheKey(const Kernel& kernel, CodeOptions options) {
                       " sources ", kSourceDigest, " kernel ", high, " ", low);
 }
 
-std::string Print(const Kernel& kernel, CodeOptions options, codegen::Output output) {
-  const Layout layout = PlanLayout(kernel, options);
-  return codegen::Compile(MachineFor(layout), output,
-                          [&](llvm::Module& module) { EmitHostModule(kernel, layout, module); });
-}
-
 }  // namespace
 
 std::unique_ptr<CompiledKernel> CompiledKernel::Compile(const Kernel& kernel, CodeOptions options,
@@ -54,7 +48,7 @@ std::unique_ptr<CompiledKernel> CompiledKernel::Compile(const Kernel& kernel, Co
   const DefaultFloatEnvironment environment;
   const Clock::time_point start = Clock::now();
   Clock::time_point emitted;
-  const Layout layout = PlanLayout(kernel, options);
+  const CodeLayout layout = LayOutCode(kernel, options);
   const std::string object =
       codegen::Compile(MachineFor(layout), codegen::Output::kObject, [&](llvm::Module& module) {
         EmitHostModule(kernel, layout, module);
@@ -74,7 +68,7 @@ std::unique_ptr<CompiledKernel> CompiledKernel::Find(const Kernel& kernel, CodeO
   if (!object) return nullptr;
   std::unique_ptr<CompiledKernel> code;
   try {
-    code.reset(new CompiledKernel(*object, PlanLayout(kernel, options)));
+    code.reset(new CompiledKernel(*object, LayOutCode(kernel, options)));
   } catch (const Error&) {
     return nullptr;  // Compiling replaces the entry, or else meets the same error.
   }
@@ -84,11 +78,9 @@ std::unique_ptr<CompiledKernel> CompiledKernel::Find(const Kernel& kernel, CodeO
 }
 
 std::string CompiledKernel::Listing(const Kernel& kernel, CodeOptions options) {
-  return Print(kernel, options, codegen::Output::kListing);
-}
-
-std::string CompiledKernel::Assembly(const Kernel& kernel, CodeOptions options) {
-  return Print(kernel, options, codegen::Output::kAssembly);
+  const CodeLayout layout = LayOutCode(kernel, options);
+  return codegen::Compile(MachineFor(layout), codegen::Output::kListing,
+                          [&](llvm::Module& module) { EmitHostModule(kernel, layout, module); });
 }
 
 }  // namespace tracejit::cpu

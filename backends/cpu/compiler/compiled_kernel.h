@@ -27,9 +27,8 @@ class CompiledKernel {
   static std::unique_ptr<CompiledKernel> Find(const Kernel& kernel, CodeOptions options,
                                               DiskCache& cache);
 
-  // The LLVM IR that Compile() starts from, and the instructions that it ends with.
+  // The LLVM IR that Compile() starts from.
   static std::string Listing(const Kernel& kernel, CodeOptions options);
-  static std::string Assembly(const Kernel& kernel, CodeOptions options);
 
   // What KernelCall::scratch must hold.
   size_t scratch_bytes() const { return scratch_bytes_; }
@@ -44,7 +43,7 @@ class CompiledKernel {
   }
 
  private:
-  CompiledKernel(const std::string& object, const Layout& layout)
+  CompiledKernel(const std::string& object, const CodeLayout& layout)
       : code_(object, kEntryName), scratch_bytes_(layout.frame_bytes) {}
 
   codegen::LinkedCode code_;

@@ -7,6 +7,7 @@
 #include "backends/cpu/compiler/host_target.h"
 #include "backends/llvm/builder.h"
 #include "backends/llvm/emitter.h"
+#include "ir/kernel/slot_table.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -14,26 +15,35 @@ namespace {
 using codegen::Packet;
 using llvm::Value;
 
-class ModuleEmitter {
+// Emits a kernel's own code, or one of its functions.
+class BodyEmitter {
  public:
-  ModuleEmitter(const Kernel& kernel, const Layout& layout, llvm::Module& module)
-      : kernel_(kernel),
-        layout_(layout),
-        b_(module),
-        target_(kernel, layout, b_),
-        emitter_(kernel,
-                 {.lanes = layout.lanes,
-                  .parts = layout.parts,
-                  .wide_masks = layout.options.instructions != InstructionSet::kAvx512},
-                 b_, target_) {}
+  BodyEmitter(const HostModule& module, const Kernel& body, const BodyLayout& body_layout)
+      : kernel_(body),
+        layout_(module.layout),
+        body_layout_(body_layout),
+        b_(module.builder),
+        target_(module, body, body_layout),
+        emitter_(body,
+                 {.lanes = layout_.lanes,
+                  .parts = layout_.parts,
+                  .wide_masks = layout_.options.instructions != InstructionSet::kAvx512},
+                 b_, target_, module.callees) {}
 
-  void Run() {
-    for (const Piece& piece : layout_.pieces) EmitPiece(piece);
-    EmitEntry();
+  codegen::Callee EmitFunction() {
+    for (const Piece& piece : body_layout_.pieces) EmitPiece(piece);
+    codegen::Callee callee = emitter_.BeginFunction({b_.getPtrTy(), b_.getPtrTy()});
+    target_.BeginFunction(/*streaming=*/nullptr);
+    for (ValueId id = 0; id < body_layout_.slots.size(); ++id) {
+      if (kernel_.code[id].op == Op::kParameter) Export(id);
+    }
+    EmitRange(0, kernel_.code.size(), callee.code->getArg(1));
+    emitter_.EndFunction();
+    return callee;
   }
 
- private:
   void EmitEntry() {
+    for (const Piece& piece : body_layout_.pieces) EmitPiece(piece);
     llvm::Function* entry =
         b_.BeginFunction(kEntryName, b_.getVoidTy(), {b_.getPtrTy(), b_.getInt32Ty()});
     entry->setLinkage(llvm::Function::ExternalLinkage);
@@ -56,6 +66,7 @@ class ModuleEmitter {
     b_.CreateRetVoid();
   }
 
+ private:
   void EmitChunks(Value* begin, Value* end) {
     const auto reductions = static_cast<uint64_t>(
         std::ranges::count(kernel_.buffers, BufferUse::Access::kReduce, &BufferUse::access));
@@ -77,13 +88,13 @@ class ModuleEmitter {
            [&](Value* start) { EmitRange(kernel_.body_start, kernel_.code.size(), start); });
   }
 
-  // In the entry function.
-  void EmitRange(ValueId begin, ValueId end, Value* packet_start) {
-    target_.set_packet_start(packet_start);
+  // Outside of the pieces. `place` is the packet's first lane, or for a function its row of slots.
+  void EmitRange(ValueId begin, ValueId end, Value* place) {
+    if (!target_.is_function()) target_.set_packet_start(place);
     for (ValueId id = begin; id < end;) {
-      if (next_piece_ < pieces_.size() && layout_.pieces[next_piece_].begin == id) {
-        b_.CreateCall(pieces_[next_piece_], {b_.function()->getArg(0), packet_start});
-        id = layout_.pieces[next_piece_++].end;
+      if (next_piece_ < pieces_.size() && body_layout_.pieces[next_piece_].begin == id) {
+        b_.CreateCall(pieces_[next_piece_], {b_.function()->getArg(0), place});
+        id = body_layout_.pieces[next_piece_++].end;
         continue;
       }
       if (!pieces_.empty()) ImportOperands(id, Piece{});
@@ -92,9 +103,11 @@ class ModuleEmitter {
   }
 
   void EmitPiece(const Piece& piece) {
-    pieces_.push_back(b_.BeginFunction("piece", b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty()}));
+    llvm::Type* place = b_.getPtrTy();
+    if (!target_.is_function()) place = b_.getInt64Ty();
+    pieces_.push_back(b_.BeginFunction("piece", b_.getVoidTy(), {b_.getPtrTy(), place}));
     target_.BeginFunction(/*streaming=*/nullptr);
-    target_.set_packet_start(pieces_.back()->getArg(1));
+    if (!target_.is_function()) target_.set_packet_start(pieces_.back()->getArg(1));
 
     // Shared variables get local cells, so that loops keep them in registers.
     std::map<ValueId, bool> is_set;
@@ -109,10 +122,11 @@ class ModuleEmitter {
       Copy(variable, SlotCells(variable), emitter_.Get(variable));
     }
     for (ValueId id = piece.begin; id < piece.end; ++id) {
-      if (kernel_.code[id].op == Op::kVariable && HasSlot(id)) continue;
+      const Op op = kernel_.code[id].op;
+      if (op == Op::kParameter || (op == Op::kVariable && HasSlot(id))) continue;
       ImportOperands(id, piece);
       emitter_.Emit(id);
-      if (HasSlot(id)) emitter_.WriteCells(id, SlotCells(id), emitter_.Get(id));
+      Export(id);
     }
     for (const auto& [variable, set] : is_set) {
       if (set) Copy(variable, emitter_.Get(variable), SlotCells(variable));
@@ -123,21 +137,23 @@ class ModuleEmitter {
   // Reading a slot at each use costs no more than reloading a spilled register would.
   void ImportOperands(ValueId id, const Piece& piece) {
     for (const ValueId operand : kernel_.code[id].operands) {
-      if (operand == kNoValue || piece.Contains(operand) || IsConstant(kernel_, operand) ||
-          kernel_.code[operand].op == Op::kVariable) {
+      if (!IsImported(kernel_, piece, operand) || kernel_.code[operand].op == Op::kVariable)
         continue;
-      }
       emitter_.Define(operand, emitter_.ReadCells(operand, SlotCells(operand)));
     }
   }
 
-  bool HasSlot(ValueId id) const { return layout_.slots[id] != Layout::kNoSlot; }
+  void Export(ValueId id) {
+    if (HasSlot(id)) emitter_.WriteCells(id, SlotCells(id), emitter_.Get(id));
+  }
+
+  bool HasSlot(ValueId id) const { return body_layout_.slots[id] != kNoSlot; }
 
   Packet SlotCells(ValueId id) {
     const size_t cell_bytes = (emitter_.CellType(id)->getPrimitiveSizeInBits() + 7) / 8;
     Packet cells;
     for (uint32_t part = 0; part < emitter_.PartCount(id); ++part) {
-      cells.push_back(target_.FrameAddress(layout_.slots[id] + part * cell_bytes));
+      cells.push_back(target_.FrameAddress(body_layout_.slots[id] + part * cell_bytes));
     }
     return cells;
   }
@@ -147,8 +163,9 @@ class ModuleEmitter {
   }
 
   const Kernel& kernel_;
-  const Layout& layout_;
-  codegen::Builder b_;
+  const CodeLayout& layout_;
+  const BodyLayout& body_layout_;
+  codegen::Builder& b_;
   HostTarget target_;
   codegen::Emitter emitter_;
   std::vector<llvm::Function*> pieces_;
@@ -157,8 +174,18 @@ class ModuleEmitter {
 
 }  // namespace
 
-void EmitHostModule(const Kernel& kernel, const Layout& layout, llvm::Module& module) {
-  ModuleEmitter(kernel, layout, module).Run();
+void EmitHostModule(const Kernel& kernel, const CodeLayout& layout, llvm::Module& module) {
+  codegen::Builder builder(module);
+  HostModule host = {.kernel = kernel, .layout = layout, .builder = builder};
+  if (std::ranges::any_of(kernel.functions, NeedsRow)) {
+    host.slot_table = MakeSlotTable(kernel);
+    host.slot_table_address = builder.ConstantTable(host.slot_table);
+  }
+  for (size_t i = 0; i < kernel.functions.size(); ++i) {
+    host.callees.push_back(
+        BodyEmitter(host, kernel.functions[i], layout.functions[i]).EmitFunction());
+  }
+  BodyEmitter(host, kernel, layout.body).EmitEntry();
 }
 
 }  // namespace tracejit::cpu

@@ -20,7 +20,7 @@ using KernelEntry = void(const KernelCall* call, uint32_t streaming);
 inline constexpr char kEntryName[] = "kernel";
 
 // Adds a KernelEntry called kEntryName to `module`, and the functions that it calls.
-void EmitHostModule(const Kernel& kernel, const Layout& layout, llvm::Module& module);
+void EmitHostModule(const Kernel& kernel, const CodeLayout& layout, llvm::Module& module);
 
 }  // namespace tracejit::cpu
 

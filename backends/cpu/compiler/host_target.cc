@@ -7,6 +7,7 @@
 #include "backends/llvm/arithmetic.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
+#include "ir/kernel/slot_table.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -23,12 +24,14 @@ ReduceOp ReduceOpOf(const Instruction& in) { return static_cast<ReduceOp>(in.mod
 
 }  // namespace
 
-HostTarget::HostTarget(const Kernel& kernel, const Layout& layout, Builder& builder)
-    : kernel_(kernel),
-      layout_(layout),
-      b_(builder),
-      memory_(layout, builder),
-      accumulators_(kernel.buffers.size()) {}
+HostTarget::HostTarget(const HostModule& module, const Kernel& body, const BodyLayout& body_layout)
+    : module_(module),
+      kernel_(body),
+      layout_(module.layout),
+      body_layout_(body_layout),
+      b_(module.builder),
+      memory_(layout_, b_),
+      accumulators_(body.buffers.size()) {}
 
 void HostTarget::BeginFunction(Value* streaming) {
   streaming_ = streaming;
@@ -38,25 +41,51 @@ void HostTarget::BeginFunction(Value* streaming) {
   b_.SetInsertPoint(start);
 }
 
-Value* HostTarget::LoadAtEntry(Value* base, size_t offset, llvm::Type* type) {
-  Value*& value = loaded_[{base, offset}];
+Value* HostTarget::AtEntry(Value* base, size_t position, llvm::function_ref<Value*()> load) {
+  Value*& value = loaded_[{base, position}];
   if (value == nullptr) {
     const Builder::InsertPointGuard guard(b_);
     b_.SetInsertPoint(entry_end_);
-    value = b_.CreateLoad(type, b_.CreatePtrAdd(base, b_.getInt64(offset)));
+    value = load();
   }
   return value;
 }
 
 Value* HostTarget::Field(size_t offset, llvm::Type* type) {
-  return LoadAtEntry(b_.function()->getArg(0), offset, type);
+  Value* call = b_.function()->getArg(0);
+  return AtEntry(call, offset,
+                 [&] { return b_.CreateLoad(type, b_.CreatePtrAdd(call, b_.getInt64(offset))); });
 }
 
-Value* HostTarget::TableEntry(size_t field, size_t position, llvm::Type* type) {
+Value* HostTarget::Column(uint32_t column) {
+  if (!is_function()) return b_.getInt32(module_.slot_table[column]);
+  return memory_.Load(
+      Type::kUInt32, 1,
+      b_.ElementAddress(Type::kUInt32, b_.function()->getArg(1), b_.getInt32(column)));
+}
+
+Value* HostTarget::TableEntry(size_t field, uint32_t slot, llvm::Type* type) {
   Value* table = Field(field, b_.getPtrTy());
-  const size_t offset = position * (type->isPointerTy() ? sizeof(void*) : 1);
-  if (kernel_.buffers.size() <= kMostBuffersInRegisters) return LoadAtEntry(table, offset, type);
-  return b_.CreateLoad(type, b_.CreatePtrAdd(table, b_.getInt64(offset)));
+  const auto load = [&] {
+    Value* position =
+        b_.CreateZExt(is_function() ? Column(slot) : b_.getInt32(slot), b_.getInt64Ty());
+    Value* size = b_.getInt64(type->isPointerTy() ? sizeof(void*) : 1);
+    return b_.CreateLoad(type, b_.CreatePtrAdd(table, b_.CreateMul(position, size)));
+  };
+  return kernel_.buffers.size() <= kMostBuffersInRegisters ? AtEntry(table, slot, load) : load();
+}
+
+Packet HostTarget::CallContext(uint32_t call) {
+  Value* row = llvm::PoisonValue::get(b_.getPtrTy());
+  if (NeedsRow(module_.kernel.functions[kernel_.calls[call].function])) {
+    row = b_.ElementAddress(Type::kUInt32, module_.slot_table_address,
+                            Column(CallColumn(kernel_, call)));
+  }
+  return {b_.function()->getArg(0), row};
+}
+
+Value* HostTarget::ResultCell(size_t position) {
+  return FrameAddress(position * layout_.result_cell_bytes());
 }
 
 Value* HostTarget::FrameAddress(size_t offset) {
@@ -74,12 +103,12 @@ Value* HostTarget::LaneIndices(uint32_t part) {
   return b_.CreateAdd(first, b_.Iota(layout_.lanes, part * layout_.lanes));
 }
 
-Access HostTarget::BufferAccess(const Instruction& in, Value* index, Value* mask) {
-  Access access = {.type = Builder::Stored(in.type),
-                   .base = TableEntry(offsetof(KernelCall, buffers), in.imm, b_.getPtrTy()),
-                   .index = index,
-                   .mask = mask,
-                   .structured = (in.mode & kStructured) != 0};
+IndexedAccess HostTarget::BufferAccess(const Instruction& in, Value* index, Value* mask) {
+  IndexedAccess access = {.type = Builder::Stored(in.type),
+                          .base = TableEntry(offsetof(KernelCall, buffers), in.imm, b_.getPtrTy()),
+                          .index = index,
+                          .mask = mask,
+                          .structured = (in.mode & kStructured) != 0};
   if (in.op == Op::kGather) return access;
   access.shared =
       layout_.options.ordered || kernel_.scalar
@@ -173,10 +202,7 @@ Value* HostTarget::EmitPart(const Instruction& in, const PartOperands& operands,
                                   value, expected));
     }
     case Op::kReduce: EmitReduce(in, to_stored(first), part); return nullptr;
-    case Op::kReport:
-      memory_.Report(FrameAddress(layout_.reports + in.imm * layout_.report_bytes()), first,
-                     second);
-      return nullptr;
+    case Op::kReport: EmitReport(in, operands); return nullptr;
     case Op::kScratchLoad:
       return b_.FromStored(in.type, EmitScratch(in, nullptr, first, second, part));
     case Op::kScratchStore: return EmitScratch(in, to_stored(first), second, third, part);
@@ -189,7 +215,7 @@ Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index
                                uint32_t part) {
   const Type type = Builder::Stored(in.type);
   const uint32_t lanes = layout_.lanes;
-  Value* base = FrameAddress(layout_.scratch_arrays[in.imm] + SizeOf(type) * part * lanes);
+  Value* base = FrameAddress(body_layout_.scratch_arrays[in.imm] + SizeOf(type) * part * lanes);
   const auto in_row = [&](Value* row) -> Value* {
     Value* address =
         b_.ElementAddress(type, base, b_.CreateMul(row, b_.getInt32(layout_.packet())));
@@ -207,11 +233,11 @@ Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index
   Value* active = mask != nullptr ? mask : b_.Literal(Type::kBool, 1, lanes);
   const auto anywhere = [&]() -> Value* {
     Value* rows = b_.CreateMul(index, b_.Literal(Type::kUInt32, layout_.packet(), lanes));
-    const Access access = {.type = type,
-                           .base = base,
-                           .index = b_.CreateAdd(rows, b_.Iota(lanes)),
-                           .mask = active,
-                           .shared = b_.getFalse()};
+    const IndexedAccess access = {.type = type,
+                                  .base = base,
+                                  .index = b_.CreateAdd(rows, b_.Iota(lanes)),
+                                  .mask = active,
+                                  .shared = b_.getFalse()};
     if (value == nullptr) return memory_.Gather(access);
     memory_.Scatter(access, ReduceOp::kNone, value);
     return nullptr;
@@ -222,6 +248,21 @@ Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index
                               b_.CreateSelect(active, index, b_.Literal(Type::kUInt32, 0, lanes)));
   Value* differs = b_.Any(b_.CreateAnd(active, b_.CreateICmpNE(index, b_.Splat(row, lanes))));
   return b_.IfElse(differs, Odds::kEven, anywhere, [&] { return in_row(row); });
+}
+
+void HostTarget::EmitReport(const Instruction& in, const PartOperands& operands) {
+  Value* index = operands[0];
+  Value* mask = operands[1];
+  if (!is_function()) {
+    return memory_.Report(FrameAddress(layout_.reports + in.imm * layout_.report_bytes()), index,
+                          mask);
+  }
+  b_.If(b_.Any(mask), Odds::kUnlikely, [&] {
+    Value* faults = Field(offsetof(KernelCall, faults), b_.getPtrTy());
+    memory_.ReportWithSize(
+        b_.ElementAddress(Type::kUInt64, faults, Column(SiteColumn(kernel_, in.imm))), index, mask,
+        operands[2]);
+  });
 }
 
 void HostTarget::ResetReports() {
@@ -247,7 +288,7 @@ void HostTarget::ResetAccumulators() {
     if (use.access != BufferUse::Access::kReduce) continue;
     const Type type = Builder::Stored(use.type);
     const Bits identity = Identity(use.op, use.type);
-    if (layout_.accumulators[slot] != Layout::kNoSlot) {
+    if (layout_.accumulators[slot] != kNoSlot) {
       memory_.Store(b_.Literal(type, identity, accumulator_count()),
                     FrameAddress(layout_.accumulators[slot]));
       continue;

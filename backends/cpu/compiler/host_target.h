@@ -16,12 +16,27 @@
 
 namespace tracejit::cpu {
 
+// What the code of a kernel and of its functions shares.
+struct HostModule {
+  const Kernel& kernel;
+  const CodeLayout& layout;
+  codegen::Builder& builder;
+  // If a function needs it: the slot table, and its address in the module.
+  std::vector<uint32_t> slot_table;
+  llvm::Value* slot_table_address = nullptr;
+  std::vector<codegen::Callee> callees;  // Those that have been emitted.
+};
+
+// For a kernel's own code, or for one of its functions.
 class HostTarget : public codegen::Target {
  public:
-  HostTarget(const Kernel& kernel, const Layout& layout, codegen::Builder& builder);
+  HostTarget(const HostModule& module, const Kernel& body, const BodyLayout& body_layout);
 
-  // Starts on the builder's function, whose first parameter is the KernelCall. `streaming` is the
-  // i1 that asks for non-temporal stores, or null.
+  bool is_function() const { return &kernel_ != &module_.kernel; }
+
+  // Starts on the builder's function. Its first parameter is the KernelCall, and for a function or
+  // a piece of one, the second is the address of its row in the slot table. `streaming` is the i1
+  // that asks for non-temporal stores, or null.
   void BeginFunction(llvm::Value* streaming);
   // The i64 index of the packet's first lane.
   void set_packet_start(llvm::Value* lane) { packet_start_ = lane; }
@@ -40,32 +55,41 @@ class HostTarget : public codegen::Target {
 
   codegen::Packet Emit(const Instruction& in, const codegen::Operands& operands) override;
   llvm::Value* Interrupted() override;
+  codegen::Packet CallContext(uint32_t call) override;
+  size_t MostReturned() const override { return kMostReturned; }
+  llvm::Value* ResultCell(size_t position) override;
 
  private:
   using PartOperands = std::array<llvm::Value*, 4>;
 
-  llvm::Value* LoadAtEntry(llvm::Value* base, size_t offset, llvm::Type* type);
-  // An element of the array that the KernelCall's member at `field` points to.
-  llvm::Value* TableEntry(size_t field, size_t position, llvm::Type* type);
+  // Emits `load` in the entry block, once for each base and position.
+  llvm::Value* AtEntry(llvm::Value* base, size_t position, llvm::function_ref<llvm::Value*()> load);
+  // An i32 of the row in the slot table.
+  llvm::Value* Column(uint32_t column);
+  // A buffer slot's element of the array that the KernelCall's member at `field` points to.
+  llvm::Value* TableEntry(size_t field, uint32_t slot, llvm::Type* type);
   llvm::Value* LaneAddress(size_t field, const Instruction& in, uint32_t part);
   llvm::Value* LaneIndices(uint32_t part);
-  Access BufferAccess(const Instruction& in, llvm::Value* index, llvm::Value* mask);
+  IndexedAccess BufferAccess(const Instruction& in, llvm::Value* index, llvm::Value* mask);
 
   llvm::Value* EmitAcrossLanes(ReduceOp op, Type type, const codegen::Packet& packet);
   void EmitStore(const Instruction& in, const codegen::Packet& value);
   llvm::Value* EmitPart(const Instruction& in, const PartOperands& operands, uint32_t part);
   llvm::Value* EmitScratch(const Instruction& in, llvm::Value* value, llvm::Value* index,
                            llvm::Value* mask, uint32_t part);
+  void EmitReport(const Instruction& in, const PartOperands& operands);
   void EmitReduce(const Instruction& in, llvm::Value* value, uint32_t part);
   uint32_t accumulator_count() const;
 
+  const HostModule& module_;
   const Kernel& kernel_;
-  const Layout& layout_;
+  const CodeLayout& layout_;
+  const BodyLayout& body_layout_;
   codegen::Builder& b_;
   LaneMemory memory_;
   llvm::Value* streaming_ = nullptr;
   llvm::Value* packet_start_ = nullptr;
-  // The end of the function's entry block, and what is loaded there, by base and offset.
+  // The end of the function's entry block, and what is loaded there, by base and position.
   llvm::Instruction* entry_end_ = nullptr;
   std::map<std::pair<llvm::Value*, size_t>, llvm::Value*> loaded_;
   // For each buffer slot, the cells of the accumulators that stay in registers.

@@ -55,7 +55,7 @@ Value* LaneMemory::Spill(int temporary, Value* vector) {
   return memory;
 }
 
-Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const Access& access,
+Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const IndexedAccess& access,
                            Values values, AccessBody body) {
   if (!layout_.compact) return body(access, values);
   llvm::SmallVector<Value*> arguments = {access.base, access.index, access.mask,
@@ -69,13 +69,13 @@ Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const Ac
   });
 }
 
-Value* LaneMemory::AllActiveAt(const Access& access, Value* first, bool consecutive) {
+Value* LaneMemory::AllActiveAt(const IndexedAccess& access, Value* first, bool consecutive) {
   Value* expected = b_.Splat(first, layout_.lanes);
   if (consecutive) expected = b_.CreateAdd(expected, b_.Iota(layout_.lanes));
   return b_.All(b_.CreateAnd(access.mask, b_.CreateICmpEQ(access.index, expected)));
 }
 
-Value* LaneMemory::Gather(const Access& access) {
+Value* LaneMemory::Gather(const IndexedAccess& access) {
   if (Builder::LanesOf(access.index) == 1) {
     Value* element = Element(access.type, access.base,
                              b_.CreateSelect(access.mask, access.index, b_.getInt32(0)));
@@ -85,12 +85,12 @@ Value* LaneMemory::Gather(const Access& access) {
     return GatherAnywhere(access);
   }
   return Outline("gather", b_.TypeOf(access.type, layout_.lanes), access, {},
-                 [&](const Access& a, Values) {
+                 [&](const IndexedAccess& a, Values) {
                    return a.structured ? GatherStructured(a) : GatherAnywhere(a);
                  });
 }
 
-Value* LaneMemory::GatherStructured(const Access& access) {
+Value* LaneMemory::GatherStructured(const IndexedAccess& access) {
   Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
   Value* address = b_.ElementAddress(access.type, access.base, first);
   return b_.IfElse(
@@ -104,7 +104,7 @@ Value* LaneMemory::GatherStructured(const Access& access) {
       });
 }
 
-Value* LaneMemory::GatherAnywhere(const Access& access) {
+Value* LaneMemory::GatherAnywhere(const IndexedAccess& access) {
   llvm::Type* type = b_.TypeOf(access.type, layout_.lanes);
   Value* zero = llvm::Constant::getNullValue(type);
   if (HasGatherInstruction(layout_.options.instructions, access.type)) {
@@ -125,7 +125,7 @@ Value* LaneMemory::GatherAnywhere(const Access& access) {
   return b_.CreateSelect(access.mask, result, zero);
 }
 
-Value* LaneMemory::IfShared(const Access& access, llvm::function_ref<Value*(bool)> body) {
+Value* LaneMemory::IfShared(const IndexedAccess& access, llvm::function_ref<Value*(bool)> body) {
   return b_.IfElse(
       access.shared, Odds::kUnlikely, [&] { return body(true); }, [&] { return body(false); });
 }
@@ -191,9 +191,9 @@ bool LaneMemory::CanRegroup(ReduceOp op, Type type) const {
   return !IsFloat(type) || !layout_.options.ordered;
 }
 
-void LaneMemory::Scatter(const Access& access, ReduceOp op, Value* value) {
+void LaneMemory::Scatter(const IndexedAccess& access, ReduceOp op, Value* value) {
   Outline(absl::StrCat("scatter", static_cast<int>(op)), nullptr, access, {value},
-          [&](Access a, Values values) -> Value* {
+          [&](IndexedAccess a, Values values) -> Value* {
             if (op == ReduceOp::kNone) a.shared = b_.getFalse();
             const uint32_t lanes = Builder::LanesOf(a.mask);
             if (Builder::LanesOf(a.index) > 1) {
@@ -209,7 +209,7 @@ void LaneMemory::Scatter(const Access& access, ReduceOp op, Value* value) {
           });
 }
 
-void LaneMemory::ScatterToOne(const Access& access, ReduceOp op, Value* value) {
+void LaneMemory::ScatterToOne(const IndexedAccess& access, ReduceOp op, Value* value) {
   b_.If(b_.Any(access.mask), Odds::kEven, [&] {
     if (const uint32_t lanes = Builder::LanesOf(value); lanes > 1) {
       Value* neutral = b_.Literal(access.type, Identity(op, access.type), lanes);
@@ -222,14 +222,14 @@ void LaneMemory::ScatterToOne(const Access& access, ReduceOp op, Value* value) {
   });
 }
 
-void LaneMemory::ScatterStructured(const Access& access, ReduceOp op, Value* value) {
+void LaneMemory::ScatterStructured(const IndexedAccess& access, ReduceOp op, Value* value) {
   Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
   const auto to_consecutive = [&]() -> Value* {
     Update(op, access.type, b_.ElementAddress(access.type, access.base, first), value, false);
     return nullptr;
   };
   const auto to_one = [&]() -> Value* {
-    Access one = access;
+    IndexedAccess one = access;
     one.index = first;
     ScatterToOne(one, op, value);
     return nullptr;
@@ -247,7 +247,7 @@ void LaneMemory::ScatterStructured(const Access& access, ReduceOp op, Value* val
   });
 }
 
-void LaneMemory::ScatterAnywhere(const Access& access, ReduceOp op, Value* value) {
+void LaneMemory::ScatterAnywhere(const IndexedAccess& access, ReduceOp op, Value* value) {
   Value* indices = Spill(0, access.index);
   Value* values = Spill(1, value);
   Value* bits = b_.MaskBits(access.mask);
@@ -274,17 +274,17 @@ void LaneMemory::ScatterAnywhere(const Access& access, ReduceOp op, Value* value
   }
 }
 
-Value* LaneMemory::Atomic(const Access& access, AtomicOp op, Value* value, Value* expected) {
+Value* LaneMemory::Atomic(const IndexedAccess& access, AtomicOp op, Value* value, Value* expected) {
   return Outline(absl::StrCat("atomic", static_cast<int>(op)), value->getType(), access,
                  {value, expected != nullptr ? expected : value},
-                 [&](const Access& a, Values values) {
+                 [&](const IndexedAccess& a, Values values) {
                    const bool counts = op == AtomicOp::kAdd && IsInteger(a.type) &&
                                        Builder::LanesOf(a.index) < Builder::LanesOf(a.mask);
                    return counts ? AtomicAddToOne(a, values[0]) : AtomicEachLane(a, op, values);
                  });
 }
 
-Value* LaneMemory::AtomicEachLane(const Access& access, AtomicOp op, Values values) {
+Value* LaneMemory::AtomicEachLane(const IndexedAccess& access, AtomicOp op, Values values) {
   const uint32_t lanes = Builder::LanesOf(access.mask);
   Value* indices = Spill(0, b_.Splat(access.index, lanes));
   Value* wanted = Spill(1, values[0]);
@@ -305,7 +305,7 @@ Value* LaneMemory::AtomicEachLane(const Access& access, AtomicOp op, Values valu
 }
 
 // A counter takes one update for the vector, and a prefix sum gives each lane its share.
-Value* LaneMemory::AtomicAddToOne(const Access& access, Value* value) {
+Value* LaneMemory::AtomicAddToOne(const IndexedAccess& access, Value* value) {
   const int lanes = static_cast<int>(layout_.lanes);
   Value* zero = ZeroLike(value);
   const auto count = [&] {
@@ -346,6 +346,17 @@ void LaneMemory::PublishReport(Value* record, Value* site) {
                                             Load(Type::kUInt32, layout_.lanes, record));
     b_.CreateAtomicRMW(Rmw::UMin, site, b_.CreateZExt(lowest, b_.getInt64Ty()), {}, kRelaxed);
   });
+}
+
+void LaneMemory::ReportWithSize(Value* site, Value* index, Value* mask, Value* size) {
+  if (Builder::LanesOf(index) > 1) {
+    index = codegen::EmitHorizontal(
+        b_, ReduceOp::kMin, Type::kUInt32,
+        b_.CreateSelect(mask, index, llvm::Constant::getAllOnesValue(index->getType())));
+  }
+  Value* word = b_.CreateOr(b_.CreateShl(b_.CreateZExt(size, b_.getInt64Ty()), 32),
+                            b_.CreateZExt(index, b_.getInt64Ty()));
+  b_.CreateAtomicRMW(Rmw::UMin, site, word, {}, kRelaxed);
 }
 
 }  // namespace tracejit::cpu

@@ -14,7 +14,7 @@
 namespace tracejit::cpu {
 
 // The lanes' places in an array. Element 0 is readable even if no lane is active.
-struct Access {
+struct IndexedAccess {
   Type type = Type::kUInt8;  // As it is stored, so never Bool.
   llvm::Value* base = nullptr;
   llvm::Value* index = nullptr;  // Unsigned. That of a write may be a scalar when the mask is not.
@@ -25,16 +25,19 @@ struct Access {
 
 class LaneMemory {
  public:
-  LaneMemory(const Layout& layout, codegen::Builder& builder) : layout_(layout), b_(builder) {}
+  LaneMemory(const CodeLayout& layout, codegen::Builder& builder) : layout_(layout), b_(builder) {}
 
   // These do what ir/kernel/kernel.h says of the ops with their names.
-  llvm::Value* Gather(const Access& access);
-  void Scatter(const Access& access, ReduceOp op, llvm::Value* value);
-  llvm::Value* Atomic(const Access& access, AtomicOp op, llvm::Value* value, llvm::Value* expected);
+  llvm::Value* Gather(const IndexedAccess& access);
+  void Scatter(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  llvm::Value* Atomic(const IndexedAccess& access, AtomicOp op, llvm::Value* value,
+                      llvm::Value* expected);
 
-  // These write and read a site's record, as Layout::reports describes it.
+  // These write and read a site's record, as CodeLayout::reports describes it.
   void Report(llvm::Value* record, llvm::Value* index, llvm::Value* mask);
   void PublishReport(llvm::Value* record, llvm::Value* site);
+  // Reports to the launch's word for a site, without a record. Some lane must be active.
+  void ReportWithSize(llvm::Value* site, llvm::Value* index, llvm::Value* mask, llvm::Value* size);
 
   // Consecutive elements.
   llvm::Value* Load(Type type, uint32_t lanes, llvm::Value* address);
@@ -42,34 +45,34 @@ class LaneMemory {
 
  private:
   using Values = llvm::ArrayRef<llvm::Value*>;
-  using AccessBody = llvm::function_ref<llvm::Value*(const Access&, Values)>;
+  using AccessBody = llvm::function_ref<llvm::Value*(const IndexedAccess&, Values)>;
 
   // Emits `body` in place, or in a compact layout as a call to a helper.
-  llvm::Value* Outline(const std::string& name, llvm::Type* result, const Access& access,
+  llvm::Value* Outline(const std::string& name, llvm::Type* result, const IndexedAccess& access,
                        Values values, AccessBody body);
   // Stores a vector in one of the function's temporaries, from where scalar code can read it.
   llvm::Value* Spill(int temporary, llvm::Value* vector);
   llvm::Value* Element(Type type, llvm::Value* array, llvm::Value* position);
-  llvm::Value* AllActiveAt(const Access& access, llvm::Value* first, bool consecutive);
+  llvm::Value* AllActiveAt(const IndexedAccess& access, llvm::Value* first, bool consecutive);
 
-  llvm::Value* GatherStructured(const Access& access);
-  llvm::Value* GatherAnywhere(const Access& access);
-  void ScatterStructured(const Access& access, ReduceOp op, llvm::Value* value);
-  void ScatterAnywhere(const Access& access, ReduceOp op, llvm::Value* value);
-  void ScatterToOne(const Access& access, ReduceOp op, llvm::Value* value);
+  llvm::Value* GatherStructured(const IndexedAccess& access);
+  llvm::Value* GatherAnywhere(const IndexedAccess& access);
+  void ScatterStructured(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  void ScatterAnywhere(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  void ScatterToOne(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   bool CanRegroup(ReduceOp op, Type type) const;
-  llvm::Value* AtomicEachLane(const Access& access, AtomicOp op, Values values);
-  llvm::Value* AtomicAddToOne(const Access& access, llvm::Value* value);
+  llvm::Value* AtomicEachLane(const IndexedAccess& access, AtomicOp op, Values values);
+  llvm::Value* AtomicAddToOne(const IndexedAccess& access, llvm::Value* value);
 
   // Updates of one element. Those with a result give the old element.
   llvm::Value* Update(ReduceOp op, Type type, llvm::Value* address, llvm::Value* value,
                       bool atomic);
   llvm::Value* Update(AtomicOp op, Type type, llvm::Value* address, Values values, bool atomic);
   llvm::Value* UpdateByRetrying(ReduceOp op, Type type, llvm::Value* address, llvm::Value* value);
-  // Emits `body` for both cases of Access::shared.
-  llvm::Value* IfShared(const Access& access, llvm::function_ref<llvm::Value*(bool)> body);
+  // Emits `body` for both cases of IndexedAccess::shared.
+  llvm::Value* IfShared(const IndexedAccess& access, llvm::function_ref<llvm::Value*(bool)> body);
 
-  const Layout& layout_;
+  const CodeLayout& layout_;
   codegen::Builder& b_;
   std::array<llvm::AllocaInst*, 4> temporaries_ = {};
 };

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backends/cpu/compiler/pieces.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "ir/kernel/kernel.h"
 
@@ -17,20 +18,28 @@ struct CodeOptions {
   bool ordered = false;  // The code serves calls with KernelCall::ordered.
 };
 
-// The instructions [begin, end), which hold whole blocks and get a function of their own.
-struct Piece {
-  ValueId begin = 0;
-  ValueId end = 0;
+// An offset into the frame, which is KernelCall::scratch, is in bytes. This one stands for none.
+inline constexpr size_t kNoSlot = ~size_t{0};
 
-  bool Contains(ValueId id) const { return id >= begin && id < end; }
+// Results past this many vectors are returned in the frame.
+inline constexpr size_t kMostReturned = 4;
+
+// Of the kernel's own code, or of a function. No function is recursive, so each has a fixed part of
+// the frame, after those of its callees.
+struct BodyLayout {
+  std::vector<Piece> pieces;  // None if it is small enough.
+  // If there are pieces: for each value or variable, where it is handed from one to another. A
+  // constant has no slot.
+  std::vector<size_t> slots;
+  // For each scratch array. Element i of a packet's lane j is at position i * packet() + j.
+  std::vector<size_t> scratch_arrays;
+  size_t frame_end = 0;
 };
 
-// The frame is KernelCall::scratch, and offsets into it are in bytes.
-struct Layout {
-  static constexpr size_t kNoSlot = ~size_t{0};
-
+struct CodeLayout {
   CodeOptions options;
   // A packet is `parts` vectors of `lanes`. The parts' instructions alternate, which hides latency.
+  // The kernel and its functions all have the same packet.
   uint32_t lanes = 1;
   uint32_t parts = 1;
   // Memory accesses are so many that they call shared helpers, to keep the code small.
@@ -39,31 +48,25 @@ struct Layout {
   bool can_stream = false;
   bool optimize = true;
 
-  // LLVM takes more than linear time for a function, so a large kernel is cut into pieces. They
-  // hold everything but the control flow of blocks that are too large themselves.
-  std::vector<Piece> pieces;
-  // If there are pieces: for each value or variable, where it is handed from one to another. A
-  // constant has no slot.
-  std::vector<size_t> slots;
+  BodyLayout body;
+  std::vector<BodyLayout> functions;
 
-  // For each scratch array. Element i of a packet's lane j is at position i * packet() + j.
-  std::vector<size_t> scratch_arrays;
   // For each kReduce buffer's slot, where its accumulators are, or kNoSlot if in registers.
   std::vector<size_t> accumulators;
   // Each site has a record here, of 32-bit words that start as all ones: the lowest index that each
-  // of a vector's lanes has reported, and then a word that any report clears.
+  // of a vector's lanes has reported, and then a word that any report clears. Functions
+  // report straight to the launch.
   size_t reports = 0;
   size_t frame_bytes = 0;
 
   uint32_t packet() const { return lanes * parts; }
+  // The frame starts with the cells for the results that functions do not return in registers.
+  size_t result_cell_bytes() const { return lanes * sizeof(Bits); }
   size_t report_bytes() const { return (lanes + 1) * sizeof(uint32_t); }
 };
 
 // Takes time linear in the size of the kernel.
-Layout PlanLayout(const Kernel& kernel, CodeOptions options);
-
-// Whether a value is a literal or the splat of one.
-bool IsConstant(const Kernel& kernel, ValueId id);
+CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options);
 
 bool HasGatherInstruction(InstructionSet instructions, Type type);
 

@@ -70,6 +70,7 @@ cc_library(
         ":collectives",
         "//backends/llvm:emitter",
         "//ir/base:error",
+        "//ir/kernel:slot_table",
     ],
     deps = [
         ":gpu",

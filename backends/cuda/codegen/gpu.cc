@@ -158,6 +158,11 @@ Memory Gpu::Global(Type type, Reg address, Memory::Sharing sharing) {
           sharing};
 }
 
+Memory Gpu::Constants(absl::Span<const uint32_t> words) {
+  return {this, builder_.ConstantTable({words.data(), words.size()}, kGlobalSpace), kUInt32,
+          Memory::Sharing::kConstant};
+}
+
 Memory Gpu::Shared(Type type, uint32_t count) {
   llvm::Type* array = llvm::ArrayType::get(builder_.TypeOf(Builder::Stored(type)), count);
   auto* variable =

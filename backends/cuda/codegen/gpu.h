@@ -125,6 +125,7 @@ class Gpu {
 
   Memory Global(Type type, Reg address, Memory::Sharing sharing = Memory::Sharing::kPlain);
   Memory Input(Type type, Reg address) { return Global(type, address, Memory::Sharing::kConstant); }
+  Memory Constants(absl::Span<const uint32_t> words);
   Memory Shared(Type type, uint32_t count);
   Memory Local(Type type, uint32_t count);
 

@@ -1,13 +1,16 @@
 #include "backends/cuda/codegen/kernel_code.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "backends/cuda/codegen/atomics.h"
 #include "backends/cuda/codegen/collectives.h"
 #include "backends/llvm/emitter.h"
 #include "ir/base/error.h"
+#include "ir/kernel/slot_table.h"
 
 namespace tracejit::cuda {
 namespace {
@@ -33,20 +36,54 @@ void ForEachRun(const Kernel& kernel, const LaunchLayout& layout,
   }
 }
 
-// Emits the main entry point. A packet is the lanes of one thread.
+// What the code of a kernel and of its functions shares.
+struct DeviceModule {
+  Gpu& gpu;
+  const Kernel& kernel;
+  const LaunchLayout& layout;
+  Variant variant;
+  // If a function has sites: the slot table, and its copy in the module.
+  std::vector<uint32_t> slot_table;
+  Memory slot_table_memory;
+  std::vector<codegen::Callee> callees;  // Those that have been emitted.
+};
+
+// Emits the main entry point, or a function. A packet is the lanes of one thread.
+//
+// A function cannot see the words of the launch, so its first parameters are those that it needs,
+// with its own buffers for the kernel's. If it has sites, the position of its row in the slot table
+// comes next.
 class ThreadTarget : public codegen::Target {
  public:
-  ThreadTarget(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout, Variant variant)
-      : gpu_(gpu),
-        kernel_(kernel),
-        layout_(layout),
-        variant_(variant),
-        zero_(gpu.UInt(0)),
-        thread_(is_serial() ? gpu.Word(0) : gpu.GlobalThread()),
-        threads_(is_serial() ? gpu.Word(1) : gpu.ThreadCount()),
-        rows_(kernel.buffers.size()) {}
+  ThreadTarget(const DeviceModule& module, const Kernel& body, const BodyLayout& body_layout)
+      : module_(module),
+        gpu_(module.gpu),
+        kernel_(body),
+        layout_(module.layout),
+        body_layout_(body_layout),
+        zero_(gpu_.UInt(0)),
+        rows_(body.buffers.size()) {}
+
+  codegen::Callee EmitFunction() {
+    const std::vector<size_t> positions = NeededWords(kernel_, body_layout_);
+    std::vector<llvm::Type*> context(positions.size(), gpu_.builder().TypeOf(kUInt64));
+    if (kernel_.site_count != 0) context.push_back(gpu_.builder().TypeOf(kUInt32));
+    codegen::Emitter emitter(kernel_, {}, gpu_.builder(), *this, module_.callees);
+    codegen::Callee callee = emitter.BeginFunction(context);
+    callee.code->setConvergent();
+    passed_words_.resize(LaunchLayout::kFirstBuffer + kernel_.buffers.size());
+    for (size_t i = 0; i < positions.size(); ++i) passed_words_[positions[i]] = gpu_.Parameter(i);
+    if (kernel_.site_count != 0)
+      table_row_ = {&gpu_, callee.code->getArg(positions.size()), kUInt32};
+    LocateThread();
+    DeclareScratch(UsesPool(body_layout_) ? Min(threads_, Word(LaunchLayout::kWidth)) : threads_);
+    for (ValueId id = 0; id < kernel_.code.size(); ++id) emitter.Emit(id);
+    emitter.EndFunction();
+    return callee;
+  }
 
   void EmitEntry() {
+    LocateThread();
     const Reg width = Word(LaunchLayout::kWidth);
     DeclareScratch(Min(threads_, width));
     if (has_thread_totals()) {
@@ -72,7 +109,7 @@ class ThreadTarget : public codegen::Target {
       return {all.value};
     }
     Packet result;
-    if (in.op == Op::kLoad && parts > 1 && variant_ == Variant::kAligned) {
+    if (in.op == Op::kLoad && parts > 1 && module_.variant == Variant::kAligned) {
       for (const Reg& value : Buffer(in).LoadVector(first_, parts)) result.push_back(value.value);
     } else if (in.op == Op::kStore && packet_ > 1) {
       std::vector<Reg> values(packet_);
@@ -92,17 +129,57 @@ class ThreadTarget : public codegen::Target {
 
   llvm::Value* Interrupted() override { return nullptr; }
 
- private:
-  static bool HasResult(Op op) {
-    return op != Op::kStore && op != Op::kScatter && op != Op::kReduce && op != Op::kReport &&
-           op != Op::kScratchStore;
+  Packet CallContext(uint32_t call) override {
+    const CallSite& site = kernel_.calls[call];
+    const Kernel& callee = module_.kernel.functions[site.function];
+    Packet context;
+    for (const size_t position : NeededWords(callee, layout_.functions[site.function])) {
+      const Reg word = position < LaunchLayout::kFirstBuffer
+                           ? Word(position)
+                           : BufferAddress(site.buffers[position - LaunchLayout::kFirstBuffer]);
+      context.push_back(word.value);
+    }
+    if (callee.site_count != 0) context.push_back(Column(CallColumn(kernel_, call)).value);
+    return context;
   }
 
-  bool is_serial() const { return variant_ == Variant::kSerial; }
+  size_t MostReturned() const override { return SIZE_MAX; }
+  llvm::Value* ResultCell(size_t) override { FailInternal("the GPU returns all results"); }
+
+ private:
+  static bool HasResult(Op op) {
+    return Info(op).results == Results::kOne || HasSeveralResults(op);
+  }
+
+  bool is_function() const { return &kernel_ != &module_.kernel; }
+  bool is_serial() const { return module_.variant == Variant::kSerial; }
+  bool UsesPool(const BodyLayout& body) const {
+    return layout_.has_scratch_pool && body.scratch_end != 0;
+  }
+
+  std::vector<size_t> NeededWords(const Kernel& function, const BodyLayout& body) const {
+    std::vector<size_t> positions(function.buffers.size());
+    std::iota(positions.begin(), positions.end(), size_t{LaunchLayout::kFirstBuffer});
+    if (function.site_count != 0) positions.push_back(LaunchLayout::kFaults);
+    if (UsesPool(body))
+      positions.insert(positions.end(), {LaunchLayout::kWidth, LaunchLayout::kScratch});
+    return positions;
+  }
+
+  Reg Column(uint32_t column) {
+    return is_function() ? module_.slot_table_memory[table_row_ + column]
+                         : gpu_.UInt(module_.slot_table[column]);
+  }
+
+  void LocateThread() {
+    thread_ = is_serial() ? gpu_.Word(0) : gpu_.GlobalThread();
+    threads_ = is_serial() ? gpu_.Word(1) : gpu_.ThreadCount();
+  }
 
   bool has_thread_totals() const { return layout_.has_thread_totals && !is_serial(); }
 
   Reg Word(size_t position) {
+    if (is_function()) return passed_words_[position];
     if (!layout_.has_table) return gpu_.Parameter(position);
     return gpu_.Input(kUInt64, gpu_.Parameter(0))[gpu_.Word(position)];
   }
@@ -110,7 +187,7 @@ class ThreadTarget : public codegen::Target {
   Reg BufferAddress(size_t slot) { return Word(LaunchLayout::kFirstBuffer + slot); }
 
   Memory Buffer(const Instruction& in) {
-    const BufferUse& use = kernel_.buffers[in.imm];
+    const BufferUse& use = body_layout_.buffers[in.imm];
     const Reg address = BufferAddress(in.imm);
     if (use.access == Access::kLanes || use.access == Access::kRead) {
       return gpu_.Input(use.type, address);
@@ -132,20 +209,20 @@ class ThreadTarget : public codegen::Target {
   }
 
   void DeclareScratch(Reg threads) {
-    scratch_stride_ = layout_.has_scratch_pool ? threads : gpu_.Word(1);
+    scratch_stride_ = UsesPool(body_layout_) ? threads : gpu_.Word(1);
     for (size_t i = 0; i < kernel_.scratch.size(); ++i) {
       const auto [type, length] = kernel_.scratch[i];
-      scratch_.push_back(layout_.has_scratch_pool
+      scratch_.push_back(UsesPool(body_layout_)
                              ? gpu_.Global(type, Word(LaunchLayout::kScratch) +
                                                      thread_ * SizeOf(type) +
-                                                     threads * layout_.scratch_offsets[i])
+                                                     threads * body_layout_.scratch_offsets[i])
                              : gpu_.Local(type, length));
     }
   }
 
   void EmitLoop(uint32_t packet, Reg begin, Reg end, Reg step) {
     packet_ = packet;
-    codegen::Emitter emitter(kernel_, {.parts = packet}, gpu_.builder(), *this);
+    codegen::Emitter emitter(kernel_, {.parts = packet}, gpu_.builder(), *this, module_.callees);
     gpu_.If(begin < end, [&] {
       for (ValueId id = 0; id < kernel_.body_start; ++id) emitter.Emit(id);
       gpu_.For(begin, end, step, [&](Reg first) {
@@ -186,16 +263,20 @@ class ThreadTarget : public codegen::Target {
       case Op::kScatter:
         return gpu_.If(operand(2), [&] { EmitScatter(in, operand(0), operand(1)); });
       case Op::kReduce: return Accumulate(in.imm, operand(0));
-      case Op::kReport:
-        return gpu_.If(operand(1), [&] {
-          gpu_.Global(kUInt64, Word(LaunchLayout::kFaults), Memory::Sharing::kVolatile)
-              .Store(gpu_.Word(in.imm), operand(0).As(kUInt64));
-        });
+      case Op::kReport: return gpu_.If(operand(1), [&] { EmitReport(in, operand(0), operand(2)); });
       default:
         return gpu_.If(operand(2), [&] {
           scratch_[in.imm].Store(operand(1).As(kUInt64) * scratch_stride_, operand(0));
         });
     }
+  }
+
+  void EmitReport(const Instruction& in, Reg index, Reg size) {
+    const Memory faults =
+        gpu_.Global(kUInt64, Word(LaunchLayout::kFaults), Memory::Sharing::kVolatile);
+    if (!is_function()) return faults.Store(gpu_.Word(in.imm), index.As(kUInt64));
+    const Reg word = (size.As(kUInt64) << 32) | index.As(kUInt64);
+    faults.Store(Column(SiteColumn(kernel_, in.imm)), word);
   }
 
   void EmitScatter(const Instruction& in, Reg value, Reg index) {
@@ -204,7 +285,7 @@ class ThreadTarget : public codegen::Target {
       Buffer(in).Store(index, value);
     } else if (is_serial()) {
       Buffer(in).Store(index, Combine(op, Buffer(in)[index], value));
-    } else if (kernel_.buffers[in.imm].access == Access::kCombine) {
+    } else if (body_layout_.buffers[in.imm].access == Access::kCombine) {
       AggregatedCombine(op, index, ElementAddress(in, index), value);
     } else {
       AtomicCombine(op, ElementAddress(in, index), value);
@@ -295,10 +376,11 @@ class ThreadTarget : public codegen::Target {
     }
   }
 
+  const DeviceModule& module_;
   Gpu& gpu_;
   const Kernel& kernel_;
   const LaunchLayout& layout_;
-  Variant variant_;
+  const BodyLayout& body_layout_;
   Reg zero_;
   Reg thread_;
   Reg threads_;
@@ -306,6 +388,9 @@ class ThreadTarget : public codegen::Target {
   std::vector<Cell> sums_;
   std::vector<Memory> scratch_;
   Reg scratch_stride_;
+  // Of a function.
+  std::vector<Reg> passed_words_;
+  Reg table_row_;
 
   uint32_t packet_ = 1;
   Reg first_;  // The packet's first lane.
@@ -337,8 +422,17 @@ void EmitFinish(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout) {
 }  // namespace
 
 void EmitKernel(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout, Variant variant) {
+  DeviceModule module = {.gpu = gpu, .kernel = kernel, .layout = layout, .variant = variant};
+  if (std::ranges::any_of(kernel.functions, [](const Kernel& f) { return f.site_count != 0; })) {
+    module.slot_table = MakeSlotTable(kernel);
+    module.slot_table_memory = gpu.Constants(module.slot_table);
+  }
+  for (size_t i = 0; i < kernel.functions.size(); ++i) {
+    module.callees.push_back(
+        ThreadTarget(module, kernel.functions[i], layout.functions[i]).EmitFunction());
+  }
   gpu.Entry(kMainEntry, layout.has_table ? 1 : layout.word_count,
-            [&] { ThreadTarget(gpu, kernel, layout, variant).EmitEntry(); });
+            [&] { ThreadTarget(module, kernel, layout.body).EmitEntry(); });
   if (layout.reductions.empty() || variant == Variant::kSerial) return;
   gpu.Entry(kFinishEntry, 2, [&] { EmitFinish(gpu, kernel, layout); });
 }

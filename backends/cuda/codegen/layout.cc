@@ -24,7 +24,7 @@ constexpr size_t kMostReductionsInRegisters = 32;
 constexpr uint64_t kMostThreadColumns = uint64_t{1} << 16;
 
 bool GainsFromVectors(const Kernel& kernel) {
-  if (kernel.scalar || !kernel.scratch.empty()) return false;
+  if (kernel.scalar || !kernel.scratch.empty() || !kernel.functions.empty()) return false;
   if (kernel.code.size() - kernel.body_start > kLongestVectorKernel) return false;
   bool streams = false;
   for (const Instruction& in : kernel.code) {
@@ -39,6 +39,28 @@ bool GainsFromVectors(const Kernel& kernel) {
 bool DependsOnOrder(const BufferUse& use) {
   return use.access == BufferUse::Access::kUpdate ||
          (use.access == BufferUse::Access::kCombine && IsFloat(use.type));
+}
+
+BodyLayout LayOutBody(const Kernel& body, const std::vector<BodyLayout>& functions) {
+  BodyLayout layout = {.buffers = body.buffers};
+  for (const CallSite& call : body.calls) {
+    layout.scratch_end = std::max(layout.scratch_end, functions[call.function].scratch_end);
+  }
+  for (const ScratchArray& array : body.scratch) {
+    layout.scratch_offsets.push_back(layout.scratch_end);
+    layout.scratch_end += (array.length * SizeOf(array.type) + 7) / 8 * 8;
+  }
+  return layout;
+}
+
+void PassOnUpdates(const Kernel& caller, const BodyLayout& layout,
+                   std::vector<BodyLayout>& functions) {
+  for (const CallSite& call : caller.calls) {
+    for (size_t slot = 0; slot < call.buffers.size(); ++slot) {
+      const BufferUse& use = layout.buffers[call.buffers[slot]];
+      if (use.access == BufferUse::Access::kUpdate) functions[call.function].buffers[slot] = use;
+    }
+  }
 }
 
 }  // namespace
@@ -57,10 +79,15 @@ LaunchLayout LayOutLaunch(const Kernel& kernel) {
     return std::pair(kernel.buffers[slot].type, kernel.buffers[slot].op);
   });
   layout.has_thread_totals = layout.reductions.size() > kMostReductionsInRegisters;
-  for (const ScratchArray& array : kernel.scratch) {
-    layout.scratch_offsets.push_back(layout.scratch_bytes);
-    layout.scratch_bytes += (array.length * SizeOf(array.type) + 7) / 8 * 8;
+  for (const Kernel& function : kernel.functions) {
+    layout.functions.push_back(LayOutBody(function, layout.functions));
   }
+  layout.body = LayOutBody(kernel, layout.functions);
+  PassOnUpdates(kernel, layout.body, layout.functions);
+  for (size_t i = kernel.functions.size(); i-- > 0;) {
+    PassOnUpdates(kernel.functions[i], layout.functions[i], layout.functions);
+  }
+  layout.scratch_bytes = layout.body.scratch_end;
   layout.has_scratch_pool = layout.scratch_bytes > kMostLocalBytes;
   return layout;
 }

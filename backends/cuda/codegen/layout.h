@@ -25,6 +25,16 @@ enum class Variant : uint8_t {
 };
 inline constexpr size_t kVectorAlignment = 16;
 
+// Of the kernel's own code, or of a function.
+struct BodyLayout {
+  // As declared, but kUpdate where a caller's buffer is: the function may then be reading what
+  // others write, or writing what its caller reads.
+  std::vector<BufferUse> buffers;
+  // Within LaunchLayout::scratch_bytes. The arrays come after those of the callees.
+  std::vector<uint64_t> scratch_offsets;
+  uint64_t scratch_end = 0;
+};
+
 struct LaunchLayout {
   // A launch passes 64-bit words: these, then the buffers' addresses, then the arguments.
   enum Word : uint8_t {
@@ -52,7 +62,9 @@ struct LaunchLayout {
   // Large scratch arrays are in global memory, interleaved by thread so that accesses coalesce.
   bool has_scratch_pool = false;
   uint64_t scratch_bytes = 0;
-  std::vector<uint64_t> scratch_offsets;  // Within scratch_bytes.
+
+  BodyLayout body;
+  std::vector<BodyLayout> functions;
 };
 
 LaunchLayout LayOutLaunch(const Kernel& kernel);
