@@ -4,6 +4,19 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "lanes",
+    srcs = ["lanes.cc"],
+    hdrs = ["lanes.h"],
+    deps = [
+        "//array/core:array",
+        "//array/core:array_type",
+        "//array/core:create",
+        "//ir/base:trace_state",
+        "//ir/registry:graph",
+    ],
+)
+
+cc_library(
     name = "state",
     srcs = ["state.cc"],
     hdrs = ["state.h"],

@@ -4,7 +4,10 @@ cc_library(
     name = "object",
     srcs = ["object.cc"],
     hdrs = ["object.h"],
-    implementation_deps = ["//ir/base:error"],
+    implementation_deps = [
+        "//ir/base:error",
+        "@pybind11",
+    ],
     deps = [
         "@absl",
         "@python",
@@ -107,33 +110,22 @@ cc_library(
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
     implementation_deps = [
-        ":frames",
-        "//python/ext/autodiff:custom",
-        "//python/ext/autodiff:gradients",
+        "//python/ext/autodiff:bind",
         "//python/ext/autodiff:scopes",
-        "//python/ext/autodiff:transforms",
         "//python/ext/control:locals",
         "//python/ext/control:regions",
         "//python/ext/control:snapshot",
         "//python/ext/control:trees",
-        "//python/ext/extras:debug",
-        "//python/ext/extras:random",
+        "//python/ext/extras:bind",
         "//python/ext/extras:stateful",
-        "//python/ext/extras:texture",
         "//python/ext/freeze:frozen",
-        "//python/ext/interop:calls",
-        "//python/ext/interop:exchange",
-        "//python/ext/interop:rule",
+        "//python/ext/interop:bind",
+        "//python/ext/runtime:bind",
         "//python/ext/runtime:devices",
         "//python/ext/runtime:evaluation",
         "//python/ext/runtime:history",
         "//python/ext/runtime:host",
-        "//python/ext/runtime:statistics",
-        "//python/ext/tensor:indexing",
-        "//python/ext/tensor:linear",
-        "//python/ext/tensor:memory",
-        "//python/ext/tensor:reductions",
-        "//python/ext/tensor:shapes",
+        "//python/ext/tensor:bind",
         "//python/ext/types:bind",
     ],
     deps = [":object"],
@@ -150,10 +142,7 @@ cc_library(
     name = "frames",
     srcs = ["frames.cc"],
     hdrs = ["frames.h"],
-    implementation_deps = [
-        ":function",
-        "//ir/base:error",
-    ],
+    implementation_deps = ["//ir/base:error"],
     deps = [":object"],
 )
 
@@ -184,9 +173,36 @@ cc_library(
     srcs = ["module.cc"],
     deps = [
         ":bindings",
+        ":casters",
         ":object",
-        "//ir/base:error",
+        ":publish",
         "@pybind11",
     ],
     alwayslink = True,
+)
+
+cc_library(
+    name = "casters",
+    hdrs = ["casters.h"],
+    deps = [
+        ":array_object",
+        ":object",
+        "//array/core:array",
+        "//array/core:array_type",
+        "@absl",
+        "@pybind11",
+    ],
+)
+
+cc_library(
+    name = "publish",
+    srcs = ["publish.cc"],
+    hdrs = ["publish.h"],
+    implementation_deps = [
+        ":casters",
+        ":function",
+        "//ir/base:error",
+        "@absl",
+    ],
+    deps = [":object"],
 )

@@ -30,7 +30,7 @@ namespace internal {
 extern PyTypeObject* array_metaclass;
 }  // namespace internal
 
-// The base of all array classes. Add methods and properties to it with python/ext/function.h.
+// The base of all array classes.
 PyTypeObject* ArrayBase();
 // Makes that class, once. `fill_slots` gives it the behaviour that all arrays share.
 void CreateArrayBase(void (*fill_slots)(PyTypeObject& type));

@@ -1,4 +1,4 @@
-// The list of what the extension holds, apart from module.cc so that it compiles without pybind11.
+// The list of what the extension holds.
 
 #ifndef PYTHON_EXT_BINDINGS_H_
 #define PYTHON_EXT_BINDINGS_H_

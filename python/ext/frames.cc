@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "ir/base/error.h"
-#include "python/ext/function.h"
 
 namespace tracejit::python {
 namespace {
@@ -53,12 +52,8 @@ std::shared_ptr<void> internal::FindFrame(PyObject* frame, const void* tag) {
   return top->object;
 }
 
-void BindFrames(PyObject* module) {
-  Define(module, "close_frame(frame)", "Ends a scope of this thread, and any inside it.",
-         [](const Arguments& args) {
-           if (Uncover(args[0])) Pop();
-           return None();
-         });
+void CloseFrame(PyObject* frame) {
+  if (Uncover(frame)) Pop();
 }
 
 }  // namespace tracejit::python

@@ -33,8 +33,8 @@ std::shared_ptr<T> Frame(PyObject* frame) {
   return std::static_pointer_cast<T>(internal::FindFrame(frame, &internal::kFrameTag<T>));
 }
 
-// Defines close_frame, which also closes the frames above, and ignores one that is not open here.
-void BindFrames(PyObject* module);
+// Also closes the frames above, and ignores one that is not open here.
+void CloseFrame(PyObject* frame);
 
 }  // namespace tracejit::python
 

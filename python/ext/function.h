@@ -1,11 +1,11 @@
-// Defines Python functions that are cheap to call and take keywords.
+// Functions that are cheaper to call than pybind11's, for what a program calls once for each traced
+// operation. bench/calls.py measures the difference. For all others, see casters.h.
 //
-//   Define(module, "clip(value, min, max=None, *, mode='fast')", "What it does.",
+//   Define(module, "clip(value, min, max=None)", "What it does.",
 //          [](const Arguments& args) { return ...; });
 //
-// The signature is Python's without annotations, `/`, `*`, `*args` and `**kwargs` included, and is
-// what help() shows. Its defaults are for show and must be literals: an argument that was left out
-// is null. Exceptions are translated.
+// The signature is what help() shows. It may have a `/`. Its defaults are for show and must be
+// literals without a comma: an argument that was left out is null. Exceptions are translated.
 
 #ifndef PYTHON_EXT_FUNCTION_H_
 #define PYTHON_EXT_FUNCTION_H_
@@ -15,15 +15,12 @@
 #include <functional>
 
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "python/ext/object.h"
 
 namespace tracejit::python {
 
-inline constexpr size_t kMaxParameters = 16;
-
 struct Arguments {
-  // The named parameters, in the order of the signature.
+  // In the order of the signature.
   PyObject* operator[](size_t i) const { return named[i]; }
   // Whether the argument is there and is not None.
   bool Given(size_t i) const { return named[i] != nullptr && named[i] != Py_None; }
@@ -31,24 +28,20 @@ struct Arguments {
   int64_t Int(size_t i, int64_t fallback) const { return Given(i) ? AsInt(named[i]) : fallback; }
 
   PyObject* const* named;
-  absl::Span<PyObject* const> rest;  // *args
-  PyObject* keywords;                // **kwargs: a dict, or null if there are none.
-  absl::string_view call;            // For messages, as in "tracejit.clip()".
+  absl::string_view call;  // For messages, as in "tracejit.clip()".
 };
 
-using Function = std::function<Object(const Arguments&)>;
+using FastBody = std::function<Object(const Arguments&)>;
 
-void Define(PyObject* module, absl::string_view signature, absl::string_view doc,
-            Function function);
+void Define(PyObject* module, absl::string_view signature, absl::string_view doc, FastBody body);
 
-// `signature` starts with `self`, which is args[0]. The class must be a mutable heap type, and
-// special names such as `__len__` fill its slots.
-void DefineMethod(PyTypeObject* type, absl::string_view signature, absl::string_view doc,
-                  Function function);
-
-// The getter has the arguments (self), and the setter, which may be null, (self, value).
-void DefineProperty(PyTypeObject* type, absl::string_view name, absl::string_view doc,
-                    Function getter, Function setter = nullptr);
+// A built-in function of the module that calls `entry`. BuiltinState(self) gives `state` back
+// there.
+using BuiltinEntry = PyObject* (*)(PyObject * self, PyObject* const* arguments, Py_ssize_t count,
+                                   PyObject* keywords);
+Object NewBuiltin(absl::string_view signature, absl::string_view doc, BuiltinEntry entry,
+                  void* state);
+inline void* BuiltinState(PyObject* self) { return *static_cast<void**>(PyModule_GetState(self)); }
 
 }  // namespace tracejit::python
 

@@ -1,7 +1,7 @@
 // Behaviour of the array classes that other binding files supply, from their Bind function.
 //
 // Plain methods and properties, such as `grad` or `__dlpack__`, need no hook: define them on
-// ArrayBase() with python/ext/function.h, or assign them to `_core.ArrayBase` in Python.
+// ArrayBase() as types/bind.cc does, or assign them to `_core.ArrayBase` in Python.
 
 #ifndef PYTHON_EXT_HOOKS_H_
 #define PYTHON_EXT_HOOKS_H_

@@ -1,6 +1,7 @@
 #include "python/ext/object.h"
 
 #include <cxxabi.h>
+#include <pybind11/pybind11.h>
 
 #include <new>
 #include <stdexcept>
@@ -9,8 +10,6 @@
 
 namespace tracejit::python {
 namespace {
-
-bool (*other_translator)(const std::exception&) = nullptr;
 
 PyObject* ExceptionClass(ErrorKind kind) {
   switch (kind) {
@@ -32,29 +31,7 @@ void SetError(PyObject* type, absl::string_view message) {
 
 }  // namespace
 
-PythonError::PythonError() {
-  if (PyErr_Occurred() == nullptr) SetError(PyExc_SystemError, "tracejit: a call failed silently.");
-  PyObject* type = nullptr;
-  PyObject* value = nullptr;
-  PyObject* traceback = nullptr;
-  PyErr_Fetch(&type, &value, &traceback);
-  PyErr_NormalizeException(&type, &value, &traceback);
-  if (traceback != nullptr) PyException_SetTraceback(value, traceback);
-  Py_XDECREF(type);
-  Py_XDECREF(traceback);
-  exception_ = Object::Steal(value);
-}
-
-bool PythonError::Matches(PyObject* type) const {
-  return PyErr_GivenExceptionMatches(exception(), type) != 0;
-}
-
-void PythonError::Restore() const {
-  PyErr_Restore(Py_NewRef(Py_TYPE(exception())), Py_NewRef(exception()),
-                PyException_GetTraceback(exception()));
-}
-
-void ThrowPending() { throw PythonError(); }
+void ThrowPending() { throw pybind11::error_already_set(); }
 
 void RaiseText(PyObject* type, const std::string& message) {
   SetError(type, message);
@@ -66,8 +43,10 @@ void TranslateException() {
     throw;
   } catch (const abi::__forced_unwind&) {
     throw;
-  } catch (const PythonError& error) {
-    error.Restore();
+  } catch (pybind11::error_already_set& error) {
+    error.restore();
+  } catch (const pybind11::builtin_exception& error) {
+    error.set_error();
   } catch (const Error& error) {
     // Python has noted the same signal, and must not raise it a second time.
     if (error.kind() == ErrorKind::kInterrupt && PyErr_CheckSignals() < 0) return;
@@ -77,14 +56,8 @@ void TranslateException() {
   } catch (const std::length_error&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
-    if (other_translator == nullptr || !other_translator(error)) {
-      SetError(PyExc_RuntimeError, error.what());
-    }
+    SetError(PyExc_RuntimeError, error.what());
   }
-}
-
-void SetExceptionTranslator(bool (*translator)(const std::exception& exception)) {
-  other_translator = translator;
 }
 
 Object NewString(absl::string_view text) {

@@ -6,7 +6,6 @@
 #include <Python.h>
 
 #include <cstdint>
-#include <exception>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,7 +16,8 @@
 
 namespace tracejit::python {
 
-// An owned reference, or null. A plain PyObject* is always borrowed.
+// An owned reference, or null: pybind11::object for the files that do without its slow headers. A
+// plain PyObject* is always borrowed.
 class Object {
  public:
   Object() = default;
@@ -41,20 +41,7 @@ class Object {
   PyObject* object_ = nullptr;
 };
 
-// A Python exception on its way through C++. Making one takes over the pending exception.
-class PythonError : public std::exception {
- public:
-  PythonError();
-  const char* what() const noexcept override { return "a Python exception"; }
-  PyObject* exception() const { return exception_.get(); }
-  bool Matches(PyObject* type) const;
-  // Makes it the pending exception again.
-  void Restore() const;
-
- private:
-  Object exception_;
-};
-
+// Takes over the pending exception, and throws it as a pybind11::error_already_set.
 [[noreturn]] void ThrowPending();
 [[noreturn]] void RaiseText(PyObject* type, const std::string& message);
 // For exceptions that ir/base/error.h has no kind for.
@@ -74,11 +61,9 @@ inline int Check(int status) {
 }
 inline Object Borrow(PyObject* object) { return Object::Steal(Py_XNewRef(object)); }
 
-// In a catch block, makes the exception being handled Python's pending one. It knows PythonError,
-// tracejit::Error, the standard exceptions, and whatever `translator` returns true for. The
-// unwinding that ends a thread passes through.
+// In a catch block, makes the exception being handled Python's pending one. The unwinding that
+// ends a thread passes through.
 void TranslateException();
-void SetExceptionTranslator(bool (*translator)(const std::exception& exception));
 
 // The bodies of C API callbacks: Guard for those that give an object, GuardStatus for 0 or -1.
 template <typename Body>

@@ -10,7 +10,6 @@ cc_library(
         "//array/core:gradient",
         "//ir/base:ref",
         "//python/ext:array_object",
-        "//python/ext:function",
         "//python/ext:gil",
         "//python/ext:pytree",
     ],
@@ -22,32 +21,20 @@ cc_library(
     srcs = ["gradients.cc"],
     hdrs = ["gradients.h"],
     implementation_deps = [
-        "//ad/sweep:gradient",
         "//ad/tape:recording",
         "//array/core:array",
         "//array/core:gradient",
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
-        "//python/ext:pytree",
-    ],
-    deps = ["//python/ext:object"],
-)
-
-cc_library(
-    name = "scopes",
-    srcs = ["scopes.cc"],
-    hdrs = ["scopes.h"],
-    implementation_deps = [
-        "//ad/sweep:traversal",
-        "//ad/tape:recording",
-        "//array/core:array",
         "//python/ext:frames",
-        "//python/ext:function",
-        "//python/ext:pytree",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//ad/sweep:gradient",
+        "//python/ext:object",
+        "//python/ext:pytree",
+        "@absl",
+    ],
 )
 
 cc_library(
@@ -63,8 +50,26 @@ cc_library(
         "//ir/trace:builder",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
         "//python/ext:pytree",
+    ],
+    deps = [
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        ":custom",
+        ":gradients",
+        ":transforms",
+        "//ad/sweep:traversal",
+        "//python/ext:casters",
+        "//python/ext:frames",
+        "@absl",
     ],
     deps = ["//python/ext:object"],
 )

@@ -10,7 +10,6 @@
 #include "array/core/gradient.h"
 #include "ir/base/ref.h"
 #include "python/ext/array_object.h"
-#include "python/ext/function.h"
 #include "python/ext/gil.h"
 #include "python/ext/pytree.h"
 
@@ -66,36 +65,26 @@ class PythonCallbacks : public ad::CustomCallbacks {
   Object object_;
 };
 
-Object AttachCustom(const Arguments& args) {
-  std::vector<Var> outputs;
-  for (const ad::Value& value : ValuesOf(args[3])) outputs.push_back(value.var());
-  Values attached = ad::AttachCustom(MakeRef<PythonCallbacks>(args[0]), ValuesOf(args[1]),
-                                     ValuesOf(args[2]), outputs);
-  const std::vector<Object> targets = Items(args[3]);
+}  // namespace
+
+void AttachCustom(PyObject* callbacks, PyObject* inputs, PyObject* implicit_inputs,
+                  PyObject* outputs) {
+  std::vector<Var> contents;
+  for (const ad::Value& value : ValuesOf(outputs)) contents.push_back(value.var());
+  Values attached = ad::AttachCustom(MakeRef<PythonCallbacks>(callbacks), ValuesOf(inputs),
+                                     ValuesOf(implicit_inputs), contents);
+  const std::vector<Object> targets = Items(outputs);
   for (size_t i = 0; i < targets.size(); ++i) {
     Unwrap(targets[i].get()).value = std::move(attached.at(i));
   }
-  return None();
 }
 
-Object DifferentiableLeaves(const Arguments& args) {
+Object DifferentiableLeaves(PyObject* tree) {
   std::vector<Object> leaves;
-  VisitSlots(args.call, args[0], [&](Array& slot) {
-    if (array::HasDerivative(slot.type())) {
-      leaves.push_back(Wrap(array::ArrayRef(&slot)));
-    }
+  VisitSlots("tracejit.custom()", tree, [&](Array& slot) {
+    if (array::HasDerivative(slot.type())) leaves.push_back(Wrap(array::ArrayRef(&slot)));
   });
   return NewList(leaves);
-}
-
-}  // namespace
-
-void BindCustom(PyObject* module) {
-  Define(module, "differentiable_leaves(tree)",
-         "Returns the flat arrays in a PyTree that can have a derivative, in their own slots.",
-         DifferentiableLeaves);
-  Define(module, "attach_custom(callbacks, inputs, implicit_inputs, outputs)",
-         "Puts `outputs` on the tape, in place. The three lists hold flat arrays.", AttachCustom);
 }
 
 }  // namespace tracejit::python

@@ -1,4 +1,4 @@
-// Binds operations whose derivatives come from Python callbacks.
+// Operations whose derivatives come from Python callbacks. bind.cc documents each function.
 
 #ifndef PYTHON_EXT_AUTODIFF_CUSTOM_H_
 #define PYTHON_EXT_AUTODIFF_CUSTOM_H_
@@ -7,7 +7,9 @@
 
 namespace tracejit::python {
 
-void BindCustom(PyObject* module);
+void AttachCustom(PyObject* callbacks, PyObject* inputs, PyObject* implicit_inputs,
+                  PyObject* outputs);
+Object DifferentiableLeaves(PyObject* tree);
 
 }  // namespace tracejit::python
 

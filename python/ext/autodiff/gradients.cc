@@ -1,5 +1,6 @@
 #include "python/ext/autodiff/gradients.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -8,16 +9,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
-#include "absl/strings/str_cat.h"
-#include "ad/sweep/gradient.h"
 #include "ad/tape/recording.h"
 #include "array/core/array.h"
 #include "array/core/gradient.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
-#include "python/ext/function.h"
-#include "python/ext/pytree.h"
+#include "python/ext/frames.h"
 
 namespace tracejit::python {
 namespace {
@@ -34,32 +32,12 @@ Values ValuesOf(absl::string_view call, Leaves trees) {
   return values;
 }
 
-Object SetEnabled(absl::string_view call, Leaves trees, bool enabled) {
-  if (enabled && ad::RecordingScope::AllSuspended()) return None();
-  for (PyObject* tree : trees) {
-    VisitSlots(call, tree, [&](Array& slot) {
-      if (slot.differentiable) slot.value = enabled ? ad::EnableGrad(slot.value) : slot.value.var();
-    });
-  }
-  return None();
-}
-
 Object MapKeepingType(PyObject* object, bool preserve_type,
                       absl::FunctionRef<ad::Value(Array&)> map) {
   const Array& array = Unwrap(object);
   const ArrayType& type =
       preserve_type ? array.type() : array.type().WithBackend(array.type().backend(), false);
   return WrapLike(object, array::MapLeaves(array, type, map));
-}
-
-Object GradOf(absl::string_view call, PyObject* tree, bool preserve_type) {
-  return MapZipped(call, {tree}, [&](Leaves leaves) {
-    if (!IsArray(leaves[0])) return PyLong_Check(leaves[0]) != 0 ? NewInt(0) : NewFloat(0);
-    return MapKeepingType(leaves[0], preserve_type, [](Array& slot) {
-      const ad::Value value = slot.value;
-      return ad::Grad(value);
-    });
-  });
 }
 
 std::vector<array::LeafGradient> PairUp(absl::string_view call, PyObject* target,
@@ -79,8 +57,8 @@ std::vector<array::LeafGradient> PairUp(absl::string_view call, PyObject* target
 }
 
 // Converts everything first, so that bad input changes no gradient.
-Object StoreGrad(absl::string_view call, PyObject* target, PyObject* source,
-                 void (*store)(const ad::Value&, const ad::Value&)) {
+void StoreGrad(absl::string_view call, PyObject* target, PyObject* source,
+               void (*store)(const ad::Value&, const ad::Value&)) {
   const auto pairs = PairUp(call, target, source);
   // A variable that occurs twice, as in Array2f(x, x), gets the sum of its gradients.
   absl::flat_hash_set<const ad::TapeNode*> stored;
@@ -89,35 +67,26 @@ Object StoreGrad(absl::string_view call, PyObject* target, PyObject* source,
     const bool is_first = pairs.size() == 1 || stored.insert(value.tape()).second;
     (is_first ? store : &ad::AccumGrad)(value, gradient);
   }
-  return None();
 }
 
-Object ReplaceGrad(const Arguments& args) {
-  return MapZipped(args.call, {args[0], args[1]}, [&](Leaves leaves) {
-    if (!IsArray(leaves[0]) && !IsArray(leaves[1])) return Borrow(leaves[0]);
-    const ArrayType& type = CommonType(args.call, leaves);
-    return WrapLike(leaves[0], array::ReplaceGrad(args.call, *Coerce(type, leaves[0]),
-                                                  *Coerce(type, leaves[1])));
-  });
-}
-
-uint32_t FlagsOf(const Arguments& args, size_t position) {
+uint32_t FlagsOf(absl::string_view call, PyObject* given) {
   constexpr int64_t kAll = ad::kDefaultTraversal | ad::kAllowNoGrad | ad::kCreateGraph;
-  const int64_t flags = args.Int(position, ad::kDefaultTraversal);
+  if (given == nullptr || given == Py_None) return ad::kDefaultTraversal;
+  const int64_t flags = AsInt(given);
   if ((flags & ~kAll) != 0) {
-    Fail(ErrorKind::kValue, args.call, ": `flags` is ", flags, ", which ADFlag cannot express.");
+    Fail(ErrorKind::kValue, call, ": `flags` is ", flags, ", which ADFlag cannot express.");
   }
   return static_cast<uint32_t>(flags);
 }
 
-ad::Mode ModeOf(const Arguments& args) {
+ad::Mode ModeOf(absl::string_view call, PyObject* mode) {
   const Object modes = Import("tracejit._enums", "ADMode");
-  if (args[0] == GetAttr(modes.get(), "Forward").get()) return ad::Mode::kForward;
-  if (args[0] == GetAttr(modes.get(), "Backward").get()) return ad::Mode::kBackward;
-  Fail(PyObject_TypeCheck(args[0], reinterpret_cast<PyTypeObject*>(modes.get())) != 0
+  if (mode == GetAttr(modes.get(), "Forward").get()) return ad::Mode::kForward;
+  if (mode == GetAttr(modes.get(), "Backward").get()) return ad::Mode::kBackward;
+  Fail(PyObject_TypeCheck(mode, reinterpret_cast<PyTypeObject*>(modes.get())) != 0
            ? ErrorKind::kRuntime
            : ErrorKind::kType,
-       args.call, ": the mode is ", Repr(args[0]), ". Give ADMode.Forward or ADMode.Backward.");
+       call, ": the mode is ", Repr(mode), ". Give ADMode.Forward or ADMode.Backward.");
 }
 
 // The values that a traversal starts from or ends at.
@@ -133,148 +102,109 @@ Values Endpoints(absl::string_view call, Leaves trees, uint32_t flags) {
        "enable_grad() on the inputs before computing it, or add ADFlag.AllowNoGrad to `flags`.");
 }
 
-Function PropagateFrom(ad::Mode mode, bool keep_seeds) {
-  return [=](const Arguments& args) {
-    const uint32_t flags = FlagsOf(args, 1);
-    array::Propagate(mode, Endpoints(args.call, {args[0]}, flags), flags, keep_seeds);
-    return None();
-  };
-}
+}  // namespace
 
-Function PropagateTo(ad::Mode mode) {
-  return [=](const Arguments& args) {
-    Leaves trees = args.Given(1) && args.rest.empty() ? Leaves(args.named + 1, 1) : args.rest;
-    PyObject* flag_argument = args[0];
-    if (flag_argument == nullptr && trees.size() == 2 && PyLong_Check(trees[1]) != 0) {
-      flag_argument = trees[1];
-      trees.remove_suffix(1);
-    }
-    const uint32_t flags = FlagsOf({&flag_argument, {}, nullptr, args.call}, 0);
-    std::vector<ad::Value> gradients =
-        ad::PropagateTo(mode, Endpoints(args.call, trees, flags), flags);
-    size_t next = 0;
-    std::vector<Object> results;
-    for (PyObject* tree : trees) {
-      results.push_back(MapSlots(args.call, tree, [&](Array&) { return gradients.at(next++); }));
-    }
-    return results.size() == 1 ? results[0] : NewTuple(results);
-  };
-}
-
-void BindTracking(PyObject* module) {
-  Define(module, "enable_grad(*args)",
-         "Starts to differentiate by the floating-point arrays of the `.ad` modules in the PyTrees "
-         "`args`. Everything else in them is ignored. It does nothing inside a suspend_grad() "
-         "without arguments.",
-         [](const Arguments& args) { return SetEnabled(args.call, args.rest, true); });
-  Define(module, "disable_grad(*args)", "Detaches the arrays in the PyTrees `args`, in place.",
-         [](const Arguments& args) { return SetEnabled(args.call, args.rest, false); });
-  Define(module, "set_grad_enabled(arg, value, /)",
-         "Calls enable_grad if `value` is true, and otherwise disable_grad.",
-         [](const Arguments& args) { return SetEnabled(args.call, {args[0]}, AsBool(args[1])); });
-  Define(module, "grad_enabled(*args)",
-         "Returns whether derivatives are tracked for any array in the PyTrees `args`.",
-         [](const Arguments& args) {
-           return NewBool(absl::c_any_of(ValuesOf(args.call, args.rest), ad::GradEnabled));
-         });
-  Define(module, "detach(arg, preserve_type=True)",
-         "Returns a copy of a PyTree without derivatives. Unless `preserve_type`, its arrays have "
-         "the types from outside the `.ad` modules.",
-         [](const Arguments& args) {
-           const bool preserve_type = args.Bool(1, true);
-           return MapArrays(args.call, args[0], [&](PyObject* object) {
-             return MapKeepingType(object, preserve_type,
-                                   [](Array& slot) -> ad::Value { return slot.value.var(); });
-           });
-         });
-  Define(module, "replace_grad(primal, source, /)",
-         "Returns the value of `primal` with the derivative of `source`. The two are promoted and "
-         "broadcast, and may be PyTrees.",
-         ReplaceGrad);
-}
-
-void BindStorage(PyObject* module) {
-  Define(module, "grad(arg, preserve_type=True)",
-         "Returns the gradients stored for a PyTree, and zeros where there are none. Unless "
-         "`preserve_type`, they have the types from outside the `.ad` modules.",
-         [](const Arguments& args) { return GradOf(args.call, args[0], args.Bool(1, true)); });
-  Define(module, "set_grad(target, source)",
-         "Stores `source` as the gradient of the PyTree `target`. It is converted and broadcast, "
-         "and summed for an array of width 1. Arrays that track no derivative are skipped.",
-         [](const Arguments& args) { return StoreGrad(args.call, args[0], args[1], ad::SetGrad); });
-  Define(
-      module, "accum_grad(target, source)", "Like set_grad, but adds to the stored gradient.",
-      [](const Arguments& args) { return StoreGrad(args.call, args[0], args[1], ad::AccumGrad); });
-  Define(module, "pair_with_gradient(target, source)",
-         "Returns each flat array of `target` with the gradient that set_grad would give it.",
-         [](const Arguments& args) {
-           std::vector<Object> pairs;
-           for (const auto& [leaf, gradient] : PairUp("tracejit.custom()", args[0], args[1])) {
-             pairs.push_back(NewTuple({Wrap(leaf), WrapLeaf(leaf->type(), gradient)}));
-           }
-           return NewList(pairs);
-         });
-  Define(module, "clear_grad(arg, /)", "Drops the gradients stored for a PyTree.",
-         [](const Arguments& args) {
-           for (const ad::Value& value : ValuesOf(args.call, {args[0]})) ad::ClearGrad(value);
-           return None();
-         });
-  DefineProperty(
-      ArrayBase(), "grad", "The stored gradient, as grad() gives it and set_grad() takes it.",
-      [](const Arguments& args) { return GradOf(args.call, args[0], true); },
-      [](const Arguments& args) { return StoreGrad(args.call, args[0], args[1], ad::SetGrad); });
-}
-
-void BindTraversals(PyObject* module) {
-  constexpr absl::string_view kFlags = " `flags` combines members of ADFlag.";
-  Define(module, "enqueue(mode, *args, arg=None)",
-         "Adds to this thread's next traverse() all that follows the arrays in `args` or `arg` "
-         "(ADMode.Forward), or all that precedes them (ADMode.Backward).",
-         [](const Arguments& args) {
-           const ad::Mode mode = ModeOf(args);
-           for (const ad::Value& value : ValuesOf(args.call, args.rest)) ad::Enqueue(mode, value);
-           if (args.Given(1)) {
-             for (const ad::Value& value : ValuesOf(args.call, {args[1]})) ad::Enqueue(mode, value);
-           }
-           return None();
-         });
-  Define(module, "traverse(mode, flags=7)",
-         absl::StrCat("Propagates stored gradients through what was enqueued.", kFlags),
-         [](const Arguments& args) {
-           ad::Traverse(ModeOf(args), FlagsOf(args, 1));
-           return None();
-         });
-  struct Direction {
-    ad::Mode mode;
-    absl::string_view name;
-    absl::string_view reach;
-  };
-  for (const auto& [mode, name, reach] :
-       {Direction{ad::Mode::kForward, "forward", "to all that was computed from it."},
-        Direction{ad::Mode::kBackward, "backward", "to all that it was computed from."}}) {
-    Define(module, absl::StrCat(name, "(arg, flags=7)"),
-           absl::StrCat("Sets the gradient of every element of `arg` to 1, and propagates it ",
-                        reach, kFlags),
-           PropagateFrom(mode, /*keep_seeds=*/false));
-    Define(module, absl::StrCat(name, "_from(arg, flags=7)"),
-           absl::StrCat("Propagates the gradient stored for `arg`, or ones if there is none, ",
-                        reach, kFlags),
-           PropagateFrom(mode, /*keep_seeds=*/true));
-    Define(module, absl::StrCat(name, "_to(*args, flags=7, arg=None)"),
-           absl::StrCat("Propagates stored gradients ", name,
-                        " as far as `args`, and returns theirs: a tuple unless there is one "
-                        "argument.",
-                        kFlags),
-           PropagateTo(mode));
+void SetGradEnabled(absl::string_view call, Leaves trees, bool enabled) {
+  if (enabled && ad::RecordingScope::AllSuspended()) return;
+  for (PyObject* tree : trees) {
+    VisitSlots(call, tree, [&](Array& slot) {
+      if (slot.differentiable) slot.value = enabled ? ad::EnableGrad(slot.value) : slot.value.var();
+    });
   }
 }
 
-}  // namespace
+bool GradEnabled(Leaves trees) {
+  return absl::c_any_of(ValuesOf("tracejit.grad_enabled()", trees), ad::GradEnabled);
+}
 
-void BindGradients(PyObject* module) {
-  BindTracking(module);
-  BindStorage(module);
-  BindTraversals(module);
+Object Detach(PyObject* tree, bool preserve_type) {
+  return MapArrays("tracejit.detach()", tree, [&](PyObject* object) {
+    return MapKeepingType(object, preserve_type,
+                          [](Array& slot) -> ad::Value { return slot.value.var(); });
+  });
+}
+
+Object ReplaceGrad(PyObject* primal, PyObject* source) {
+  constexpr absl::string_view kCall = "tracejit.replace_grad()";
+  return MapZipped(kCall, {primal, source}, [&](Leaves leaves) {
+    if (!IsArray(leaves[0]) && !IsArray(leaves[1])) return Borrow(leaves[0]);
+    const ArrayType& type = CommonType(kCall, leaves);
+    return WrapLike(leaves[0],
+                    array::ReplaceGrad(kCall, *Coerce(type, leaves[0]), *Coerce(type, leaves[1])));
+  });
+}
+
+Object OpenRecordingScope(bool resume, Leaves trees) {
+  Values values = ValuesOf("tracejit.open_recording_scope()", trees);
+  values.erase(std::remove_if(values.begin(), values.end(),
+                              [](const ad::Value& value) { return value.tape() == nullptr; }),
+               values.end());
+  // To the library no values means all, but a user who lists arrays means only those.
+  if (values.empty() && !trees.empty()) return None();
+  using Kind = ad::RecordingScope::Kind;
+  return OpenFrame<ad::RecordingScope>(resume ? Kind::kResume : Kind::kSuspend, values);
+}
+
+Object GradOf(PyObject* tree, bool preserve_type) {
+  return MapZipped("tracejit.grad()", {tree}, [&](Leaves leaves) {
+    if (!IsArray(leaves[0])) return PyLong_Check(leaves[0]) != 0 ? NewInt(0) : NewFloat(0);
+    return MapKeepingType(leaves[0], preserve_type, [](Array& slot) {
+      const ad::Value value = slot.value;
+      return ad::Grad(value);
+    });
+  });
+}
+
+void SetGrad(PyObject* target, PyObject* source) {
+  StoreGrad("tracejit.set_grad()", target, source, ad::SetGrad);
+}
+
+void AccumGrad(PyObject* target, PyObject* source) {
+  StoreGrad("tracejit.accum_grad()", target, source, ad::AccumGrad);
+}
+
+void ClearGrad(PyObject* tree) {
+  for (const ad::Value& value : ValuesOf("tracejit.clear_grad()", {tree})) ad::ClearGrad(value);
+}
+
+Object PairWithGradient(PyObject* target, PyObject* source) {
+  std::vector<Object> pairs;
+  for (const auto& [leaf, gradient] : PairUp("tracejit.custom()", target, source)) {
+    pairs.push_back(NewTuple({Wrap(leaf), WrapLeaf(leaf->type(), gradient)}));
+  }
+  return NewList(pairs);
+}
+
+void Enqueue(PyObject* mode, Leaves trees) {
+  constexpr absl::string_view kCall = "tracejit.enqueue()";
+  const ad::Mode direction = ModeOf(kCall, mode);
+  for (const ad::Value& value : ValuesOf(kCall, trees)) ad::Enqueue(direction, value);
+}
+
+void Traverse(PyObject* mode, PyObject* flags) {
+  constexpr absl::string_view kCall = "tracejit.traverse()";
+  ad::Traverse(ModeOf(kCall, mode), FlagsOf(kCall, flags));
+}
+
+void PropagateFrom(absl::string_view call, ad::Mode mode, PyObject* tree, PyObject* flags,
+                   bool keep_seeds) {
+  const uint32_t bits = FlagsOf(call, flags);
+  array::Propagate(mode, Endpoints(call, {tree}, bits), bits, keep_seeds);
+}
+
+Object PropagateTo(absl::string_view call, ad::Mode mode, Leaves trees, PyObject* flags) {
+  if (flags == nullptr && trees.size() == 2 && PyLong_Check(trees[1]) != 0) {
+    flags = trees[1];
+    trees.remove_suffix(1);
+  }
+  const uint32_t bits = FlagsOf(call, flags);
+  std::vector<ad::Value> gradients = ad::PropagateTo(mode, Endpoints(call, trees, bits), bits);
+  size_t next = 0;
+  std::vector<Object> results;
+  for (PyObject* tree : trees) {
+    results.push_back(MapSlots(call, tree, [&](Array&) { return gradients.at(next++); }));
+  }
+  return results.size() == 1 ? results[0] : NewTuple(results);
 }
 
 }  // namespace tracejit::python

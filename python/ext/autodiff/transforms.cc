@@ -11,7 +11,6 @@
 #include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
-#include "python/ext/function.h"
 #include "python/ext/pytree.h"
 
 namespace tracejit::python {
@@ -72,9 +71,10 @@ Object Arrange(absl::string_view call, PyObject* like, const Values& derivatives
   });
 }
 
-Object Watch(const Arguments& args) {
-  const absl::string_view call = AsString(args[0]);
-  return MapZipped(call, {args[1]}, [&](Leaves leaves) {
+}  // namespace
+
+Object Watch(absl::string_view call, PyObject* tree) {
+  return MapZipped(call, {tree}, [&](Leaves leaves) {
     const Array* array = UnwrapOrNull(leaves[0]);
     if (array == nullptr ? PyFloat_Check(leaves[0]) != 0
                          : IsFloat(array->type().element()) && !HasDerivative(*array)) {
@@ -88,29 +88,23 @@ Object Watch(const Arguments& args) {
   });
 }
 
-}  // namespace
+bool HasOuterDerivative(PyObject* watched, PyObject* outputs) {
+  constexpr absl::string_view kCall = "tracejit.has_outer_derivative()";
+  return ad::HasOuterDerivative(ValuesOf(kCall, outputs), ValuesOf(kCall, watched));
+}
 
-void BindTransforms(PyObject* module) {
-  Define(module, "watch(call, tree)", "Returns a copy of `tree` to differentiate by.", Watch);
-  Define(module, "has_outer_derivative(watched, outputs)",
-         "Returns whether anything else is being differentiated by.", [](const Arguments& args) {
-           return NewBool(
-               ad::HasOuterDerivative(ValuesOf(args.call, args[1]), ValuesOf(args.call, args[0])));
-         });
-  Define(module, "pushforward(call, watched, outputs, tangents)",
-         "Returns the tangents of `outputs`.", [](const Arguments& args) {
-           const absl::string_view call = AsString(args[0]);
-           return Arrange(call, args[2],
-                          ad::Pushforward(ValuesOf(call, args[1]), ValuesOf(call, args[2]),
-                                          SeedsFor(call, args[1], args[3])));
-         });
-  Define(module, "pullback(call, watched, outputs, cotangents)",
-         "Returns the cotangents of `watched`.", [](const Arguments& args) {
-           const absl::string_view call = AsString(args[0]);
-           return Arrange(call, args[1],
-                          ad::Pullback(ValuesOf(call, args[1]), ValuesOf(call, args[2]),
-                                       SeedsFor(call, args[2], args[3])));
-         });
+Object Pushforward(absl::string_view call, PyObject* watched, PyObject* outputs,
+                   PyObject* tangents) {
+  return Arrange(call, outputs,
+                 ad::Pushforward(ValuesOf(call, watched), ValuesOf(call, outputs),
+                                 SeedsFor(call, watched, tangents)));
+}
+
+Object Pullback(absl::string_view call, PyObject* watched, PyObject* outputs,
+                PyObject* cotangents) {
+  return Arrange(call, watched,
+                 ad::Pullback(ValuesOf(call, watched), ValuesOf(call, outputs),
+                              SeedsFor(call, outputs, cotangents)));
 }
 
 }  // namespace tracejit::python

@@ -5,9 +5,14 @@ cc_library(
     hdrs = ["family.h"],
     visibility = ["//visibility:private"],
     deps = [
+        "//ad/tape",
         "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:type",
         "//python/ext:array_object",
         "//python/ext:coerce",
+        "//python/ext:object",
+        "@absl",
     ],
 )
 
@@ -17,10 +22,13 @@ cc_library(
     hdrs = ["random.h"],
     implementation_deps = [
         ":family",
+        "//ad/tape",
+        "//array/core:array",
         "//array/random:pcg32",
         "//array/random:philox",
         "//ir/base:error",
-        "//python/ext:function",
+        "//ir/base:type",
+        "//python/ext:array_object",
     ],
     deps = ["//python/ext:object"],
 )
@@ -31,23 +39,13 @@ cc_library(
     hdrs = ["texture.h"],
     implementation_deps = [
         ":family",
+        "//ad/tape",
+        "//array/core:array",
         "//array/texture",
-        "//python/ext:function",
-    ],
-    deps = ["//python/ext:object"],
-)
-
-cc_library(
-    name = "stateful",
-    srcs = ["stateful.cc"],
-    hdrs = ["stateful.h"],
-    implementation_deps = [
-        "//backends/runtime:eval",
-        "//ir/base:error",
-        "//ir/registry:scope",
+        "//ir/base:type",
         "//python/ext:array_object",
-        "//python/ext:function",
-        "//python/ext:pytree",
+        "//python/ext:coerce",
+        "@absl",
     ],
     deps = ["//python/ext:object"],
 )
@@ -57,18 +55,39 @@ cc_library(
     srcs = ["debug.cc"],
     hdrs = ["debug.h"],
     implementation_deps = [
-        "//array/core:create",
+        "//array/inspect:listing",
+        "//array/inspect:snapshot",
+        "//ir/registry:scope",
+        "//ir/trace:builder",
+        "//python/ext:array_object",
+        "//python/ext:pytree",
+        "@absl",
+    ],
+    deps = [
+        "//array/core:array",
+        "//python/ext:object",
+    ],
+)
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        ":debug",
+        ":random",
+        ":texture",
+        "//array/control:lanes",
         "//array/core:text",
         "//array/inspect:listing",
         "//array/inspect:snapshot",
+        "//backends/runtime:eval",
         "//ir/base:log",
-        "//ir/registry:scope",
-        "//ir/trace:builder",
+        "//ir/registry:graph",
         "//ir/trace:memory",
         "//ir/trace:range_check",
-        "//python/ext:array_object",
+        "//python/ext:casters",
         "//python/ext:coerce",
-        "//python/ext:function",
         "//python/ext:pytree",
     ],
     deps = ["//python/ext:object"],

@@ -1,4 +1,4 @@
-// The arithmetic behind the classes PCG32 and Philox4x32.
+// The arithmetic behind the classes PCG32 and Philox4x32. bind.cc documents each function.
 
 #ifndef PYTHON_EXT_EXTRAS_RANDOM_H_
 #define PYTHON_EXT_EXTRAS_RANDOM_H_
@@ -7,7 +7,12 @@
 
 namespace tracejit::python {
 
-void BindRandom(PyObject* module);
+Object SeedPcg32(PyObject* generator, PyObject* state, PyObject* sequence);
+Object DrawPcg32(PyObject* generator, PyObject* element, bool normal, bool backward,
+                 PyObject* active);
+void AdvancePcg32(PyObject* generator, PyObject* steps);
+Object Pcg32Distance(PyObject* generator, PyObject* origin);
+Object PhiloxVariates(PyObject* generator, PyObject* element, bool normal);
 
 }  // namespace tracejit::python
 

@@ -10,7 +10,6 @@
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
 #include "python/ext/extras/family.h"
-#include "python/ext/function.h"
 
 namespace tracejit::python {
 namespace {
@@ -18,16 +17,18 @@ namespace {
 using ad::Value;
 using array::Texture;
 
-// The texture object and the coordinates that are a call's first two arguments.
+constexpr absl::string_view kCall = "tracejit.Texture()";
+
+// A texture object, and a position in it.
 struct Lookup {
-  explicit Lookup(const Arguments& args)
-      : texels(&RequireArray(args.call, GetAttr(args[0], "_texels").get())),
+  Lookup(PyObject* self, PyObject* coordinates)
+      : texels(&RequireArray(kCall, GetAttr(self, "_texels").get())),
         family(texels->type()),
-        texture(texels, ToShape(args.call, GetAttr(args[0], "shape").get()),
+        texture(texels, ToShape(kCall, GetAttr(self, "shape").get()),
                 static_cast<array::WrapMode>(
-                    AsInt(GetAttr(GetAttr(args[0], "_wrap_mode").get(), "value").get())),
-                AsBool(GetAttr(args[0], "_srgb").get())) {
-    array::ForEachLeaf(RequireArray(args.call, args[1]),
+                    AsInt(GetAttr(GetAttr(self, "_wrap_mode").get(), "value").get())),
+                AsBool(GetAttr(self, "_srgb").get())) {
+    array::ForEachLeaf(RequireArray(kCall, coordinates),
                        [&](array::Array& leaf) { position.push_back(leaf.value); });
   }
 
@@ -44,57 +45,39 @@ struct Lookup {
   std::vector<Value> position;
 };
 
-Object Sample(const Arguments& args) {
-  const Lookup lookup(args);
-  const Var active = lookup.Mask(args[2]);
-  return lookup.family.WriteList(AsBool(args[3]) ? lookup.texture.Linear(lookup.position, active)
-                                                 : lookup.texture.Nearest(lookup.position, active));
+}  // namespace
+
+Object SampleTexture(PyObject* texture, PyObject* position, PyObject* active, bool linear) {
+  const Lookup lookup(texture, position);
+  const Var mask = lookup.Mask(active);
+  return lookup.family.WriteList(linear ? lookup.texture.Linear(lookup.position, mask)
+                                        : lookup.texture.Nearest(lookup.position, mask));
 }
 
-Object Corners(const Arguments& args) {
-  const Lookup lookup(args);
-  return lookup.Table(lookup.texture.Corners(lookup.position, lookup.Mask(args[2])));
+Object TextureCorners(PyObject* texture, PyObject* position, PyObject* active) {
+  const Lookup lookup(texture, position);
+  return lookup.Table(lookup.texture.Corners(lookup.position, lookup.Mask(active)));
 }
 
-Object Cubic(const Arguments& args) {
-  const Lookup lookup(args);
-  std::vector<std::vector<int>> derivatives;
-  for (const Object& axes : Items(args[3])) {
-    const array::Shape along = ToShape(args.call, axes.get());
-    derivatives.emplace_back(along.begin(), along.end());
-  }
-  return lookup.Table(lookup.texture.Cubic(lookup.position, lookup.Mask(args[2]), derivatives));
+Object SampleCubic(PyObject* texture, PyObject* position, PyObject* active,
+                   const std::vector<std::vector<int>>& derivatives) {
+  const Lookup lookup(texture, position);
+  return lookup.Table(lookup.texture.Cubic(lookup.position, lookup.Mask(active), derivatives));
 }
 
-Object WrapCoordinates(const Arguments& args) {
-  const Lookup lookup(args);
+Object WrapCoordinates(PyObject* texture, PyObject* coordinates) {
+  const Lookup lookup(texture, coordinates);
   return lookup.family.WriteList(lookup.texture.Wrap(lookup.position));
 }
 
-Object Write(const Arguments& args) {
-  const Lookup lookup(args);
+void WriteTexel(PyObject* texture, PyObject* coordinates, PyObject* active, PyObject* channels) {
+  const Lookup lookup(texture, coordinates);
   const Type stored = lookup.texels->type().element();
-  std::vector<Value> channels;
-  for (const Object& item : Items(args[3])) {
-    channels.push_back(lookup.family.Read(IsFloat(stored) ? stored : Type::kFloat32, item.get()));
+  std::vector<Value> values;
+  for (const Object& item : Items(channels)) {
+    values.push_back(lookup.family.Read(IsFloat(stored) ? stored : Type::kFloat32, item.get()));
   }
-  lookup.texture.Write(lookup.position, channels, lookup.Mask(args[2]));
-  return None();
-}
-
-}  // namespace
-
-void BindTexture(PyObject* module) {
-  Define(module, "texture_sample(texture, position, active, linear, /)",
-         "Returns the channels of a linear or nearest lookup.", Sample);
-  Define(module, "texture_corners(texture, position, active, /)",
-         "Returns the channels of each texel that a linear lookup blends.", Corners);
-  Define(module, "texture_cubic(texture, position, active, derivatives, /)",
-         "Returns the spline's channels, differentiated along each tuple of axes.", Cubic);
-  Define(module, "texture_wrap(texture, coordinates, /)",
-         "Returns the coordinates, brought into the grid.", WrapCoordinates);
-  Define(module, "texture_write(texture, coordinates, active, channels, /)", "Stores one texel.",
-         Write);
+  lookup.texture.Write(lookup.position, values, lookup.Mask(active));
 }
 
 }  // namespace tracejit::python

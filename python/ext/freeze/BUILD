@@ -14,7 +14,7 @@ cc_library(
         "//ir/base:error",
         "//ir/trace:builder",
         "//python/ext:array_object",
-        "//python/ext:function",
+        "//python/ext:casters",
         "//python/ext:object",
     ],
 )

@@ -25,10 +25,12 @@ cc_library(
         "//interop/dlpack:stream",
         "//ir/base:error",
         "//python/ext:array_object",
-        "//python/ext:function",
         "//python/ext:hooks",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//array/core:array",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(
@@ -37,14 +39,14 @@ cc_library(
     hdrs = ["calls.h"],
     implementation_deps = [
         ":capsule",
-        "//interop/call",
-        "//interop/dlpack:format",
         "//interop/dlpack:stream",
         "//python/ext:array_object",
-        "//python/ext:coerce",
-        "//python/ext:function",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//interop/call",
+        "//python/ext:object",
+        "@absl",
+    ],
 )
 
 cc_library(
@@ -57,8 +59,26 @@ cc_library(
         "//interop/dlpack:tensor",
         "//ir/base:error",
         "//python/ext:array_object",
-        "//python/ext:function",
         "//python/ext:gil",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        ":calls",
+        ":exchange",
+        ":rule",
+        "//backends/runtime:host",
+        "//interop/call",
+        "//interop/dlpack:export",
+        "//interop/dlpack:foreign_tensor",
+        "//interop/dlpack:format",
+        "//python/ext:casters",
+        "//python/ext:coerce",
     ],
     deps = ["//python/ext:object"],
 )

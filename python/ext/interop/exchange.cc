@@ -5,13 +5,11 @@
 #include <utility>
 
 #include "array/core/convert.h"
-#include "backends/runtime/host.h"
 #include "interop/dlpack/export.h"
 #include "interop/dlpack/import.h"
 #include "interop/dlpack/stream.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
-#include "python/ext/function.h"
 #include "python/ext/hooks.h"
 #include "python/ext/interop/capsule.h"
 
@@ -38,24 +36,6 @@ array::ArrayRef ImportForConstructor(PyObject* object, const array::ArrayType& w
       ToArray(interop::ImportCopy(Consume(capsule.get())), wanted.kind() == array::Kind::kComplex);
   return array::Coerce(*tensor,
                        tensor->type().WithBackend(wanted.backend(), wanted.differentiable()));
-}
-
-Object ImportDlpack(const Arguments& args) {
-  const bool copy = AsBool(args[1]);
-  interop::ForeignTensor foreign = Consume(args[0]);
-  return Wrap(ToArray(
-      copy ? interop::ImportCopy(std::move(foreign)) : interop::Import(std::move(foreign)), false));
-}
-
-Object ExportDlpack(const Arguments& args) {
-  const array::Array& array = RequireArray(args.call, args[0]);
-  const bool writable = AsBool(args[2]);
-  const bool versioned = AsBool(args[1]);
-  const BackendId backend = args.Bool(3, false) ? HostBackend(array) : array.type().backend();
-  const interop::Stream stream = args.Given(4) ? interop::Stream(AsInt(args[4])) : std::nullopt;
-  interop::Exported exported = interop::ExportArray(array, backend, writable);
-  interop::HandOver(backend, stream);
-  return ToCapsule(std::move(exported), versioned);
 }
 
 // In the notation of the struct module, or null if it has none.
@@ -120,30 +100,26 @@ void ReleaseBuffer(PyObject* /*self*/, Py_buffer* view) {
 
 }  // namespace
 
-void BindExchange(PyObject* module) {
+void ConnectExchange() {
   array_hooks.import_tensor = ImportForConstructor;
   array_hooks.get_buffer = GetBuffer;
   array_hooks.release_buffer = ReleaseBuffer;
+}
 
-  Define(module, "import_dlpack(capsule, copy)", "Returns the tensor in a DLPack capsule.",
-         ImportDlpack);
-  Define(module, "export_dlpack(array, versioned, writable, to_host=False, stream=None)",
-         "Returns a DLPack capsule with the contents of an array.", ExportDlpack);
-  Define(module, "can_share(array)", "Returns whether an array can be exported without a copy.",
-         [](const Arguments& args) {
-           return NewBool(interop::CanShare(RequireArray(args.call, args[0])));
-         });
-  Define(module, "is_on_cuda(array)", "Returns whether an array belongs to the CUDA backend.",
-         [](const Arguments& args) {
-           return NewBool(RequireArray(args.call, args[0]).type().backend() == BackendId::kCuda);
-         });
-  Define(module, "stop_releasing_tensors()",
-         "Leaves other libraries' tensors to the operating system from now on.",
-         [](const Arguments&) {
-           const runtime::BlockingSection section;  // A deleter may be waiting for the GIL.
-           interop::StopReleasingForeignTensors();
-           return None();
-         });
+array::ArrayRef ImportDlpack(PyObject* capsule, bool copy) {
+  interop::ForeignTensor foreign = Consume(capsule);
+  return ToArray(
+      copy ? interop::ImportCopy(std::move(foreign)) : interop::Import(std::move(foreign)), false);
+}
+
+Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bool to_host,
+                    PyObject* stream) {
+  const BackendId backend = to_host ? HostBackend(array) : array.type().backend();
+  const interop::Stream consumer =
+      stream != Py_None ? interop::Stream(AsInt(stream)) : std::nullopt;
+  interop::Exported exported = interop::ExportArray(array, backend, writable);
+  interop::HandOver(backend, consumer);
+  return ToCapsule(std::move(exported), versioned);
 }
 
 }  // namespace tracejit::python

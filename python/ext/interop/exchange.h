@@ -1,13 +1,20 @@
-// Binds DLPack and the buffer protocol.
+// DLPack and the buffer protocol.
 
 #ifndef PYTHON_EXT_INTEROP_EXCHANGE_H_
 #define PYTHON_EXT_INTEROP_EXCHANGE_H_
 
+#include "array/core/array.h"
 #include "python/ext/object.h"
 
 namespace tracejit::python {
 
-void BindExchange(PyObject* module);
+// Lets constructors take other libraries' tensors, and arrays offer their buffers.
+void ConnectExchange();
+
+array::ArrayRef ImportDlpack(PyObject* capsule, bool copy);
+// `stream` is the consumer's, or None.
+Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bool to_host,
+                    PyObject* stream);
 
 }  // namespace tracejit::python
 

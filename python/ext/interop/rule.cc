@@ -9,7 +9,6 @@
 #include "interop/dlpack/tensor.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
-#include "python/ext/function.h"
 #include "python/ext/gil.h"
 
 namespace tracejit::python {
@@ -74,10 +73,12 @@ class ForeignRule final : public ad::Rule {
   Shapes output_shapes_;
 };
 
-Object AttachRule(const Arguments& args) {
+}  // namespace
+
+Object AttachRule(PyObject* derive, PyObject* input_arrays, PyObject* output_arrays) {
   const auto open = [&](PyObject* arrays, auto& values, Shapes& shapes) {
     for (const Object& array : Items(arrays)) {
-      interop::Tensor tensor = interop::ToTensor(RequireArray(args.call, array.get()));
+      interop::Tensor tensor = interop::ToTensor(RequireArray("wrap", array.get()));
       values.push_back(std::move(tensor.value));
       shapes.push_back(std::move(tensor.shape));
     }
@@ -86,25 +87,14 @@ Object AttachRule(const Arguments& args) {
   std::vector<ad::Value> outputs;
   Shapes input_shapes;
   Shapes output_shapes;
-  open(args[1], inputs, input_shapes);
-  open(args[2], outputs, output_shapes);
+  open(input_arrays, inputs, input_shapes);
+  open(output_arrays, outputs, output_shapes);
   std::vector<Var> contents;
   contents.reserve(outputs.size());
   for (const ad::Value& output : outputs) contents.push_back(output.var());
-  auto rule = MakeRef<ForeignRule>(Borrow(args[0]), std::move(input_shapes), output_shapes);
+  auto rule = MakeRef<ForeignRule>(Borrow(derive), std::move(input_shapes), output_shapes);
   // The other library has its own copy of the inputs.
   return WrapValues(ad::Attach(std::move(rule), inputs, contents, /*kept=*/0), output_shapes);
-}
-
-}  // namespace
-
-void BindForeignRule(PyObject* module) {
-  Define(
-      module, "attach_rule(derive, inputs, outputs)",
-      "Returns `outputs` as tensors that depend on the arrays `inputs`.\n\n"
-      "`derive(forward, seeds, inputs)` gives their derivatives, with None for zero. Its `inputs` "
-      "are None unless the derivatives must be differentiable.",
-      AttachRule);
 }
 
 }  // namespace tracejit::python

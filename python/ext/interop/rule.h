@@ -7,7 +7,10 @@
 
 namespace tracejit::python {
 
-void BindForeignRule(PyObject* module);
+// Returns the outputs as tensors that depend on the inputs. `derive(forward, seeds, inputs)` gives
+// their derivatives, with None for zero. Its `inputs` are None unless the derivatives must be
+// differentiable.
+Object AttachRule(PyObject* derive, PyObject* input_arrays, PyObject* output_arrays);
 
 }  // namespace tracejit::python
 

@@ -1,54 +1,6 @@
 package(default_visibility = ["//python:__subpackages__"])
 
 cc_library(
-    name = "devices",
-    srcs = ["devices.cc"],
-    hdrs = ["devices.h"],
-    implementation_deps = [
-        "//backends:registry",
-        "//backends/cpu:cpu_backend",
-        "//backends/cuda:devices",
-        "//backends/disk_cache",
-        "//backends/runtime:eval",
-        "//backends/runtime:host",
-        "//ir/base:error",
-        "//python/ext:function",
-        "//python/ext:hooks",
-    ],
-    deps = ["//python/ext:object"],
-)
-
-cc_library(
-    name = "evaluation",
-    srcs = ["evaluation.cc"],
-    hdrs = ["evaluation.h"],
-    implementation_deps = [
-        "//array/core:array",
-        "//array/core:layout",
-        "//backends/runtime:eval",
-        "//ir/base:error",
-        "//ir/base:flags",
-        "//ir/registry:scope",
-        "//ir/registry:var",
-        "//python/ext:function",
-        "//python/ext:hooks",
-        "//python/ext:pytree",
-    ],
-    deps = ["//python/ext:object"],
-)
-
-cc_library(
-    name = "history",
-    srcs = ["history.cc"],
-    hdrs = ["history.h"],
-    implementation_deps = [
-        "//backends/runtime:history",
-        "//python/ext:function",
-    ],
-    deps = ["//python/ext:object"],
-)
-
-cc_library(
     name = "host",
     srcs = ["host.cc"],
     hdrs = ["host.h"],
@@ -66,9 +18,35 @@ cc_library(
     implementation_deps = [
         "//ad/tape",
         "//backends:registry",
+        "//backends/runtime:history",
         "//backends/runtime:plan_cache",
         "//ir/registry:graph",
-        "//python/ext:function",
+        "@absl",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        ":statistics",
+        "//array/core:layout",
+        "//backends:registry",
+        "//backends/cpu:cpu_backend",
+        "//backends/cuda:devices",
+        "//backends/disk_cache",
+        "//backends/runtime:eval",
+        "//backends/runtime:history",
+        "//backends/runtime:host",
+        "//ir/base:error",
+        "//ir/base:trace_state",
+        "//ir/registry:graph",
+        "//python/ext:casters",
+        "//python/ext:hooks",
+        "//python/ext:pytree",
+        "@absl",
     ],
     deps = ["//python/ext:object"],
 )

@@ -2,19 +2,75 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "ad/tape/tape.h"
 #include "backends/registry.h"
+#include "backends/runtime/history.h"
 #include "backends/runtime/plan_cache.h"
 #include "ir/registry/graph.h"
-#include "python/ext/function.h"
 
 namespace tracejit::python {
 namespace {
 
-Object MemoryStats(const Arguments& args) {
-  const BackendId backend = AsBool(args[0]) ? BackendId::kCuda : BackendId::kCpu;
-  const Backend::MemoryUse memory = GetBackend(backend).memory_use();
+using runtime::HistoryEntry;
+
+constexpr const char* kModes[] = {"Inactive", "Recorded", "Replayed"};
+
+// The name of a member of KernelType.
+const char* KernelTypeOf(const HistoryEntry& entry) {
+  if (entry.kind == HistoryEntry::Kind::kKernel) return "JIT";
+  if (entry.kind == HistoryEntry::Kind::kFill) return "Memset";
+  if (entry.kind == HistoryEntry::Kind::kCopy) return "Memcpy";
+  switch (entry.routine) {
+    case Routine::Kind::kReduce: return "BlockReduce";
+    case Routine::Kind::kScan: return "BlockPrefixReduce";
+    case Routine::Kind::kArgsort: return "MkPerm";
+    case Routine::Kind::kCompress: return "Compress";
+    case Routine::Kind::kMatmul: break;
+  }
+  return "BatchedGemm";
+}
+
+}  // namespace
+
+Object TakeHistory() {
+  const std::vector<HistoryEntry> entries = runtime::TakeHistory();
+  absl::flat_hash_map<const Executable*, Object> sources;
+  std::vector<Object> launches;
+  for (const HistoryEntry& entry : entries) {
+    PyObject* launch = launches.emplace_back(Own(PyDict_New())).get();
+    const auto set = [&](const char* key, const Object& value) {
+      Check(PyDict_SetItemString(launch, key, value.get()));
+    };
+    set("backend", NewString(entry.backend == BackendId::kCuda ? "CUDA" : "LLVM"));
+    set("type", NewString(KernelTypeOf(entry)));
+    set("recording_mode", NewString(kModes[static_cast<int>(entry.mode)]));
+    set("size", NewInt(entry.width));
+    set("input_count", NewInt(entry.input_count));
+    set("output_count", NewInt(entry.output_count));
+    set("execution_time", NewFloat(entry.execution_ms));
+    if (entry.kind != HistoryEntry::Kind::kKernel) continue;
+
+    Object& source = sources[entry.executable.get()];
+    if (!source) source = NewString(entry.executable->Source());
+    set("ir", source);
+    set("hash", NewString(entry.hash));
+    set("operation_count", NewInt(entry.operation_count));
+    set("uses_optix", NewBool(false));
+    set("cache_hit", NewBool(entry.cache_hit));
+    set("cache_disk", NewBool(entry.report.from_disk));
+    set("interpreted", NewBool(entry.report.interpreted));
+    set("codegen_time", NewFloat(entry.report.codegen_ms));
+    set("backend_time", NewFloat(entry.report.compile_ms));
+  }
+  return NewList(launches);
+}
+
+Object MemoryStats(bool of_cuda) {
+  const Backend::MemoryUse memory =
+      GetBackend(of_cuda ? BackendId::kCuda : BackendId::kCpu).memory_use();
   const runtime::CacheSizes caches = runtime::GetCacheSizes();
   const size_t variables = Graph().live_count();
 
@@ -31,13 +87,6 @@ Object MemoryStats(const Arguments& args) {
   set("cached_bytes", memory.cached_bytes);
   set("code_bytes", memory.code_bytes);
   return stats;
-}
-
-}  // namespace
-
-void BindStatistics(PyObject* module) {
-  Define(module, "memory_stats(of_cuda, /)", "Returns the counters, with one device's memory.",
-         MemoryStats);
 }
 
 }  // namespace tracejit::python

@@ -1,4 +1,4 @@
-// Binds the counters that show what the library holds.
+// What the runtime has launched and what it holds, as dictionaries.
 
 #ifndef PYTHON_EXT_RUNTIME_STATISTICS_H_
 #define PYTHON_EXT_RUNTIME_STATISTICS_H_
@@ -7,7 +7,11 @@
 
 namespace tracejit::python {
 
-void BindStatistics(PyObject* module);
+// Returns and forgets the launches, with enumerators by name.
+Object TakeHistory();
+
+// The counters, with one device's memory.
+Object MemoryStats(bool of_cuda);
 
 }  // namespace tracejit::python
 

@@ -25,7 +25,6 @@ cc_library(
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
         "//python/ext:pytree",
         "@absl",
     ],
@@ -45,7 +44,6 @@ cc_library(
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
     ],
     deps = ["//python/ext:object"],
 )
@@ -78,15 +76,18 @@ cc_library(
         "//array/core:convert",
         "//array/core:elementwise",
         "//array/tensor:reduce",
-        "//array/tensor:scan",
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:coerce",
         "//python/ext:function",
         "//python/ext:pytree",
+    ],
+    deps = [
+        "//array/tensor:scan",
+        "//ir/base:op",
+        "//python/ext:object",
         "@absl",
     ],
-    deps = ["//python/ext:object"],
 )
 
 cc_library(
@@ -102,7 +103,26 @@ cc_library(
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
+        "//python/ext:pytree",
+    ],
+    deps = [
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        ":arguments",
+        ":indexing",
+        ":linear",
+        ":memory",
+        ":reductions",
+        ":shapes",
+        "//python/ext:casters",
         "//python/ext:pytree",
     ],
     deps = ["//python/ext:object"],

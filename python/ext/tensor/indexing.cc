@@ -9,7 +9,6 @@
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
-#include "python/ext/function.h"
 #include "python/ext/pytree.h"
 
 namespace tracejit::python {
@@ -73,18 +72,6 @@ std::vector<array::Subscript> ToKey(absl::string_view call, BackendId backend, P
   return subscripts;
 }
 
-Object SliceIndex(const Arguments& args) {
-  const ArrayType& type = RequireType(args.call, args[0]);
-  if (!type.is_flat() || type.element() != Type::kUInt32) {
-    Fail(ErrorKind::kType, args.call, ": `dtype` must be a flat UInt32 type, not ", type.FullName(),
-         ".");
-  }
-  array::Dense positions =
-      array::SelectedPositions(args.call, type.backend(), ToShape(args.call, args[1]),
-                               ToKey(args.call, type.backend(), args[2]));
-  return NewTuple({NewIntTuple(positions.shape), WrapLeaf(type, std::move(positions.value))});
-}
-
 }  // namespace
 
 Object GetSelection(PyObject* self, PyObject* key) {
@@ -102,12 +89,16 @@ void SetSelection(PyObject* self, PyObject* key, PyObject* value) {
   array::SetItems(kCall, array, ToKey(kCall, array.type().backend(), key), elements);
 }
 
-void BindIndexing(PyObject* module) {
-  Define(module, "slice_index(dtype, shape, indices)",
-         R"(Works out `tensor[indices]` for a tensor of the given `shape`, without reading it.
-
-Returns the result's shape, and the positions of its elements in `tensor.array` as a `dtype`.)",
-         SliceIndex);
+Object SliceIndex(PyObject* dtype, PyObject* shape, PyObject* indices) {
+  constexpr absl::string_view kCall = "tracejit.slice_index()";
+  const ArrayType& type = RequireType(kCall, dtype);
+  if (!type.is_flat() || type.element() != Type::kUInt32) {
+    Fail(ErrorKind::kType, kCall, ": `dtype` must be a flat UInt32 type, not ", type.FullName(),
+         ".");
+  }
+  array::Dense positions = array::SelectedPositions(kCall, type.backend(), ToShape(kCall, shape),
+                                                    ToKey(kCall, type.backend(), indices));
+  return NewTuple({NewIntTuple(positions.shape), WrapLeaf(type, std::move(positions.value))});
 }
 
 }  // namespace tracejit::python

@@ -1,4 +1,4 @@
-// Binds the indexing of tensors and flat arrays.
+// The indexing of tensors and flat arrays.
 
 #ifndef PYTHON_EXT_TENSOR_INDEXING_H_
 #define PYTHON_EXT_TENSOR_INDEXING_H_
@@ -11,7 +11,7 @@ namespace tracejit::python {
 Object GetSelection(PyObject* self, PyObject* key);
 void SetSelection(PyObject* self, PyObject* key, PyObject* value);
 
-void BindIndexing(PyObject* module);
+Object SliceIndex(PyObject* dtype, PyObject* shape, PyObject* indices);
 
 }  // namespace tracejit::python
 

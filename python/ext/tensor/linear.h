@@ -1,4 +1,4 @@
-// Binds the linear operations on tensors: matrix products, convolution and resampling.
+// The linear operations on tensors: matrix products, convolution and resampling.
 
 #ifndef PYTHON_EXT_TENSOR_LINEAR_H_
 #define PYTHON_EXT_TENSOR_LINEAR_H_
@@ -10,7 +10,11 @@ namespace tracejit::python {
 // matmul() where either operand is a tensor.
 Object TensorMatmul(PyObject* a, PyObject* b, bool transpose_a = false, bool transpose_b = false);
 
-void BindLinearOperations(PyObject* module);
+// bind.cc documents these two.
+Object Convolve(PyObject* source, PyObject* filter, PyObject* radius, PyObject* axis,
+                PyObject* boundary, bool normalize, PyObject* mode);
+Object Resample(PyObject* source, PyObject* shape, PyObject* filter, PyObject* radius,
+                PyObject* boundary, PyObject* mode);
 
 }  // namespace tracejit::python
 

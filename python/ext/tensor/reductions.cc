@@ -7,7 +7,6 @@
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
 #include "array/tensor/reduce.h"
-#include "array/tensor/scan.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
@@ -108,83 +107,6 @@ Object Dot(const Arguments& args) {
   return Wrap(array::Dot(args.call, Unwrap(args[0]), Unwrap(args[1])));
 }
 
-Object Scan(absl::string_view call, PyObject* value, PyObject* axis,
-            const array::ScanOptions& options) {
-  const array::Shape axes = axis != nullptr ? ToAxes(call, axis) : array::Shape{0};
-  if (!IsArray(value)) {
-    return CallForIterables(
-        "scan", {NewString(RowOf(call, options.op).name).get(), value, NewIntTuple(axes).get(),
-                 NewBool(options.exclusive).get(), NewBool(options.reverse).get()});
-  }
-  ArrayRef result = array::Copy(Unwrap(value));
-  for (const int64_t along : axes) result = array::Scan(call, *result, along, options);
-  return WrapLike(value, std::move(result));
-}
-
-// `first` is the position of the argument `value`.
-Object BlockScan(const Arguments& args, ReduceOp op, size_t first) {
-  const int64_t block_size = AsInt(args[first + 1]);
-  const array::ScanOptions options{op, args.Bool(first + 2, true), args.Bool(first + 3, false)};
-  return MapArrays(args.call, args[first], [&](PyObject* leaf) {
-    return WrapLike(leaf, array::BlockScan(args.call, Unwrap(leaf), block_size, options));
-  });
-}
-
-Object BlockReduce(const Arguments& args, ReduceOp op, size_t first) {
-  const int64_t block_size = AsInt(args[first + 1]);
-  CheckMode(args.call, args[first + 2]);
-  return MapArrays(args.call, args[first], [&](PyObject* leaf) {
-    return WrapLike(leaf, array::BlockReduce(args.call, op, Unwrap(leaf), block_size));
-  });
-}
-
-void BindScans(PyObject* module) {
-  Define(module, "prefix_reduce(op, value, axis=0, exclusive=True, reverse=False)",
-         R"(The running reduction of `value` by `op` along `axis`, or along each of several in turn.
-
-With `exclusive`, a position leaves out its own element, so the first holds the identity of `op`.
-With `reverse`, the reduction starts at the end.)",
-         [](const Arguments& args) {
-           return Scan(args.call, args[1], args[2],
-                       {ToReduceOp(args.call, args[0]), args.Bool(3, true), args.Bool(4, false)});
-         });
-  Define(module, "prefix_sum(value, axis=0, reverse=False)",
-         "The sum of the elements before each position: [0, a, a + b] for [a, b, c].",
-         [](const Arguments& args) {
-           return Scan(args.call, args[0], args[1], {ReduceOp::kAdd, true, args.Bool(2, false)});
-         });
-  Define(module, "cumsum(value, axis=0, reverse=False)",
-         "The sum of the elements up to each position: [a, a + b, a + b + c] for [a, b, c].",
-         [](const Arguments& args) {
-           return Scan(args.call, args[0], args[1], {ReduceOp::kAdd, false, args.Bool(2, false)});
-         });
-  Define(module, "block_prefix_reduce(op, value, block_size, exclusive=True, reverse=False)",
-         "prefix_reduce() of each run of `block_size` lanes, in each array of the PyTree `value`.",
-         [](const Arguments& args) { return BlockScan(args, ToReduceOp(args.call, args[0]), 1); });
-  Define(module, "block_prefix_sum(value, block_size, exclusive=True, reverse=False)",
-         "block_prefix_reduce() with ReduceOp.Add.",
-         [](const Arguments& args) { return BlockScan(args, ReduceOp::kAdd, 0); });
-  Define(
-      module, "block_reduce(op, value, block_size, mode=None)",
-      R"(Reduces each run of `block_size` lanes to one, in each array of the PyTree `value`.
-
-The last run may be shorter. `mode` changes nothing.)",
-      [](const Arguments& args) { return BlockReduce(args, ToReduceOp(args.call, args[0]), 1); });
-  Define(module, "block_sum(value, block_size, mode=None)", "block_reduce() with ReduceOp.Add.",
-         [](const Arguments& args) { return BlockReduce(args, ReduceOp::kAdd, 0); });
-  Define(module, "compress(arg, /)",
-         "The positions of the true lanes of a flat mask, in order. It evaluates the mask.",
-         [](const Arguments& args) {
-           const Array& mask = RequireArray(args.call, args[0]);
-           if (!mask.type().is_flat() || mask.type().element() != Type::kBool) {
-             Fail(ErrorKind::kRuntime, args.call, ": expected a flat mask, but got ",
-                  TypeName(args[0]), ". Compare it or ravel() it first.");
-           }
-           const ad::Value lanes = mask.value;
-           return WrapLeaf(mask.type().WithElement(Type::kUInt32), array::Compress(lanes.var()));
-         });
-}
-
 }  // namespace
 
 void BindReductions(PyObject* module) {
@@ -199,7 +121,44 @@ void BindReductions(PyObject* module) {
   Define(module, "dot(arg0, arg1, /)",
          "The sum of products along the first axis of two arrays or sequences of equal length.",
          Dot);
-  BindScans(module);
+}
+
+Object Scan(absl::string_view call, PyObject* value, PyObject* axis,
+            const array::ScanOptions& options) {
+  const array::Shape axes = ToAxes(call, axis);
+  if (!IsArray(value)) {
+    return CallForIterables(
+        "scan", {NewString(RowOf(call, options.op).name).get(), value, NewIntTuple(axes).get(),
+                 NewBool(options.exclusive).get(), NewBool(options.reverse).get()});
+  }
+  ArrayRef result = array::Copy(Unwrap(value));
+  for (const int64_t along : axes) result = array::Scan(call, *result, along, options);
+  return WrapLike(value, std::move(result));
+}
+
+Object BlockScan(absl::string_view call, PyObject* tree, int64_t block_size,
+                 const array::ScanOptions& options) {
+  return MapArrays(call, tree, [&](PyObject* leaf) {
+    return WrapLike(leaf, array::BlockScan(call, Unwrap(leaf), block_size, options));
+  });
+}
+
+Object BlockReduce(absl::string_view call, ReduceOp op, PyObject* tree, int64_t block_size,
+                   PyObject* mode) {
+  CheckMode(call, mode);
+  return MapArrays(call, tree, [&](PyObject* leaf) {
+    return WrapLike(leaf, array::BlockReduce(call, op, Unwrap(leaf), block_size));
+  });
+}
+
+Object Compress(PyObject* object) {
+  const Array& mask = RequireArray("compress", object);
+  if (!mask.type().is_flat() || mask.type().element() != Type::kBool) {
+    Fail(ErrorKind::kRuntime, "tracejit.compress(): expected a flat mask, but got ",
+         TypeName(object), ". Compare it or ravel() it first.");
+  }
+  const ad::Value lanes = mask.value;
+  return WrapLeaf(mask.type().WithElement(Type::kUInt32), array::Compress(lanes.var()));
 }
 
 }  // namespace tracejit::python

@@ -75,7 +75,6 @@ cc_library(
         "//array/core:convert",
         "//array/core:create",
         "//array/core:layout",
-        "//array/core:serialize",
         "//array/core:text",
         "//array/tensor:reshape",
         "//array/tensor:view",
@@ -83,11 +82,13 @@ cc_library(
         "//ir/trace:builder",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
         "//python/ext:hooks",
         "@absl",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//array/core:array",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(
@@ -128,11 +129,13 @@ cc_library(
         "//ir/trace:builder",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
         "//python/ext:host_array",
         "//python/ext:pytree",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//python/ext:object",
+        "@absl",
+    ],
 )
 
 cc_library(
@@ -146,10 +149,15 @@ cc_library(
         ":mathematics",
         ":operators",
         "//array/core:array_type",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:serialize",
         "//ir/base:error",
         "//python/ext:array_object",
+        "//python/ext:casters",
         "//python/ext:coerce",
-        "//python/ext:function",
+        "//python/ext:publish",
+        "//python/ext:pytree",
     ],
     deps = ["//python/ext:object"],
 )

@@ -15,7 +15,6 @@
 #include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
-#include "python/ext/function.h"
 #include "python/ext/host_array.h"
 #include "python/ext/pytree.h"
 #include "python/ext/types/operands.h"
@@ -140,10 +139,11 @@ void MakeOpaque(Array& array) {
 class Filler {
  public:
   Filler(absl::string_view call, PyObject* value, PyObject* shape, bool opaque = false)
-      : call_(call), value_(value), opaque_(opaque) {
-    if (shape != nullptr) shape_ = ToShape(call, shape);
-    only_width_ = shape == nullptr || PySequence_Check(shape) == 0;
-  }
+      : call_(call),
+        value_(value),
+        opaque_(opaque),
+        shape_(ToShape(call, shape)),
+        only_width_(PySequence_Check(shape) == 0) {}
 
   Object Make(PyObject* dtype, const TreeLevel* parent = nullptr) const {
     if (const ArrayType* type = TypeOfClass(dtype)) return WrapLike(dtype, MakeArray(*type));
@@ -181,40 +181,51 @@ class Filler {
   absl::string_view call_;
   PyObject* value_;
   bool opaque_;
-  Shape shape_ = {1};
+  Shape shape_;
   bool only_width_;
 };
 
-Object Opaque(const Arguments& args) {
-  if ((args[0] == nullptr) == (args[3] == nullptr) || (args[3] != nullptr && args[1] != nullptr)) {
-    Fail(ErrorKind::kType, args.call, ": give either a type and a value, or one array or PyTree.");
+}  // namespace
+
+void FillConstructorSlots(PyTypeObject& type) {
+  type.tp_vectorcall = &CallClass;
+  type.tp_init = &Initialize;
+}
+
+Object Full(absl::string_view call, PyObject* dtype, PyObject* value, PyObject* shape) {
+  return Filler(call, value, shape).Make(dtype);
+}
+
+Object Opaque(PyObject* dtype, PyObject* value, PyObject* shape, PyObject* tree) {
+  constexpr absl::string_view kCall = "tracejit.opaque()";
+  if ((dtype == nullptr) == (tree == nullptr) || (tree != nullptr && value != nullptr)) {
+    Fail(ErrorKind::kType, kCall, ": give either a type and a value, or one array or PyTree.");
   }
-  if (args[1] != nullptr) return Filler(args.call, args[1], args[2], true).Make(args[0]);
-  return MapArrays(args.call, args[args[0] != nullptr ? 0 : 3], [](PyObject* object) {
+  if (value != nullptr) return Filler(kCall, value, shape, true).Make(dtype);
+  return MapArrays(kCall, dtype != nullptr ? dtype : tree, [](PyObject* object) {
     ArrayRef copy = array::Copy(Unwrap(object));
     MakeOpaque(*copy);
     return WrapLike(object, std::move(copy));
   });
 }
 
-Object Arange(const Arguments& args) {
-  const ArrayType& type = RequireType(args.call, args[0]);
-  const bool has_size = args.Given(4);
-  if (has_size ? args.Given(1) || args.Given(2) : !args.Given(1) && !args.Given(2)) {
-    Fail(ErrorKind::kType, args.call, ": give either a size, or a start and a stop.");
+Object Arange(PyObject* dtype, PyObject* start, PyObject* stop, PyObject* step, PyObject* size) {
+  const ArrayType& type = RequireType("arange", dtype);
+  if ((size != Py_None) == (start != Py_None || stop != Py_None)) {
+    Fail(ErrorKind::kType, "tracejit.arange(): give either a size, or a start and a stop.");
   }
-  const int64_t start = args.Given(2) ? args.Int(1, 0) : 0;
-  const int64_t stop = AsInt(args[has_size ? 4 : args.Given(2) ? 2 : 1]);
-  return WrapLike(args[0], array::Arange(type, start, stop, args.Int(3, 1)));
+  const int64_t first = start != Py_None && stop != Py_None ? AsInt(start) : 0;
+  const int64_t end = AsInt(size != Py_None ? size : stop != Py_None ? stop : start);
+  return WrapLike(dtype, array::Arange(type, first, end, step != Py_None ? AsInt(step) : 1));
 }
 
-Object Width(const Arguments& args) {
+int64_t Width(Objects trees) {
   uint32_t width = 1;
   // Arrays of numbers have no lanes. Their last axis counts only if nothing else has any.
   int64_t without_lanes = 0;
   bool has_lanes = false;
-  for (PyObject* tree : args.rest) {
-    VisitZipped(args.call, {tree}, [&](Leaves leaves) {
+  for (PyObject* tree : trees) {
+    VisitZipped("tracejit.width()", {tree}, [&](Leaves leaves) {
       if (!IsArray(leaves[0])) {
         without_lanes = std::max<int64_t>(without_lanes, 1);
         return;
@@ -228,68 +239,7 @@ Object Width(const Arguments& args) {
       }
     });
   }
-  return NewInt(has_lanes ? width : without_lanes);
-}
-
-void DefineFill(PyObject* module, const char* name, int value, const char* contents) {
-  Define(module, absl::StrCat(name, "(dtype, shape=1)"),
-         absl::StrCat("Returns an array, a tensor or a structure of type `dtype` ", contents,
-                      ". `shape` is the size of every axis, or only the number of lanes."),
-         [value](const Arguments& args) {
-           return Filler(args.call, NewInt(value).get(), args[1]).Make(args[0]);
-         });
-}
-
-}  // namespace
-
-void FillConstructorSlots(PyTypeObject& type) {
-  type.tp_vectorcall = &CallClass;
-  type.tp_init = &Initialize;
-}
-
-void BindCreation(PyObject* module) {
-  DefineFill(module, "zeros", 0, "that is filled with zeros");
-  DefineFill(module, "ones", 1, "that is filled with ones");
-  DefineFill(module, "empty", 0, "for a scatter to fill; do not rely on its contents");
-  Define(module, "full(dtype, value, shape=1)",
-         "Returns an array, a tensor or a structure of type `dtype` that is filled with `value`. "
-         "`shape` is the size of every axis, or only the number of lanes.",
-         [](const Arguments& args) { return Filler(args.call, args[1], args[2]).Make(args[0]); });
-  Define(
-      module, "opaque(dtype=None, value=None, shape=1, *, arg=None)",
-      "Like full(), but the value stays out of the code of kernels, so that changing it "
-      "compiles nothing. With one argument, or `arg`, returns such a copy of an array or a PyTree.",
-      &Opaque);
-  Define(module, "arange(dtype, start=None, stop=None, step=1, *, size=None)",
-         "Returns the integers of range(start, stop, step), or of range(size) if only one number "
-         "is given, as a flat array or a tensor.",
-         &Arange);
-  Define(module, "linspace(dtype, start, stop, num, endpoint=True)",
-         "Returns `num` evenly spaced floats from `start` to `stop`, which is the last of them "
-         "unless `endpoint` is false.",
-         [](const Arguments& args) {
-           return WrapLike(args[0],
-                           array::Linspace(RequireType(args.call, args[0]), AsDouble(args[1]),
-                                           AsDouble(args[2]), AsInt(args[3]), args.Bool(4, true)));
-         });
-  Define(module, "copy(arg, /)",
-         "Returns a copy of an array or a PyTree that can be changed on its own. Derivatives "
-         "flow through the copy.",
-         [](const Arguments& args) {
-           return MapSlots(args.call, args[0], [](Array& leaf) { return leaf.value; });
-         });
-  Define(module, "reinterpret_array(arg0, arg1, /)",
-         "Returns the bytes of the array `arg1` as the type `arg0`, whose elements must have the "
-         "same size.",
-         [](const Arguments& args) {
-           return WrapLike(args[0], array::Reinterpret(RequireArray(args.call, args[1]),
-                                                       RequireType(args.call, args[0])));
-         });
-  Define(
-      module, "width(*args)",
-      "Returns the number of lanes that all arrays in the arguments broadcast to. Without arrays "
-      "it is 1, and 0 if there are only empty containers.",
-      &Width);
+  return has_lanes ? width : without_lanes;
 }
 
 }  // namespace tracejit::python

@@ -40,7 +40,7 @@ class Summary:
 
     def _add_array(self, path: str, array: Any) -> None:
         opened = _core.freeze_inputs([array], ())
-        items = _core.describe_inputs(opened[0]) if opened else []
+        items = opened[0].describe() if opened else []
         text = "a constant" if any(bits is not None for bits, *_ in items) else "stored"
         if any(on_tape for _, _, on_tape, _ in items):
             has_gradient = any(item[3] for item in items)

@@ -154,7 +154,7 @@ class FrozenFunction:
             if entry.refusal:
                 entry.touch()
                 raise Unrepeatable(entry.refusal)
-            arrays = _core.replay_call(entry.recording, call.inputs, entry.recipe.classes)
+            arrays = entry.recording.replay(call.inputs, entry.recipe.classes)
             if arrays is not None:
                 entry.touch()
                 return entry.recipe.run(snapshot.nodes, arrays)
@@ -176,7 +176,7 @@ class FrozenFunction:
             lock.release()
 
     def _hide_changed_constants(self, call: _Call, family: Family) -> bool:
-        constants = [item[0] for item in _core.describe_inputs(call.inputs)]
+        constants = [item[0] for item in call.inputs.describe()]
         pairs = enumerate(zip(family.constants, constants, strict=False))
         changed = {i for i, (old, new) in pairs if old != new}.difference(family.opaque)
         family.constants = constants
@@ -198,7 +198,7 @@ class FrozenFunction:
             recipe = writer.recipe
             return writer.arrays
 
-        recording = _core.record_call(call.inputs, trace)
+        recording = call.inputs.record(trace)
         if isinstance(recording, str):
             self._store.add(call.snapshot, family, call.key, Entry(None, Recipe(), recording))
             self._note_refusal(recording)

@@ -95,7 +95,7 @@ class _Derivative(_Program):
                 parent.function, tensors[: len(watched)], watched, flags
             )
             seeds = spread(tensors[len(watched) :], watched if forward else floating)
-            return _core.call_outputs(_core.derive_call(call, forward, seeds, False))
+            return call.derive(forward, seeds, False).outputs()
 
         self.function = derivative
 

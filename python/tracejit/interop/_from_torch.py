@@ -96,7 +96,7 @@ class Derivative:
         if parent is None:  # A hook on saved tensors replaced the ticket by a copy.
             parent = self.parent.trace(inputs[:count])
         seeds = spread(map(lend_torch, inputs[count:]), self.seeded)
-        return _core.derive_call(parent, self.forward, seeds, self.differentiable)
+        return parent.derive(self.forward, seeds, self.differentiable)
 
 
 Program = Root | Derivative

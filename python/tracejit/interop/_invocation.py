@@ -66,7 +66,7 @@ class Invocation:
                 f"tracejit.wrap(): {name_of(self.function)} reads the values of its arguments, so "
                 "the shapes of its results cannot be inferred. Give them with out_shapes=."
             ) from error
-        return [Spec(*_core.describe_tensor(output)) for output in _core.call_outputs(call)]
+        return [Spec(*_core.describe_tensor(output)) for output in call.outputs()]
 
     def check(self, outputs: Sequence[Any], expected: Sequence[tuple[Any, Any]]) -> None:
         """Raises unless `outputs` have the dtypes and shapes that a compiler was promised."""
