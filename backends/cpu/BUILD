@@ -132,11 +132,23 @@ cc_library(
 # These run on whichever backend's harness they are linked with.
 exports_files(
     [
+        "functions_test.cc",
         "indexed_access_test.cc",
         "primitives_test.cc",
         "random_kernels_test.cc",
     ],
     visibility = ["//backends/cuda:__pkg__"],
+)
+
+cc_test(
+    name = "functions_test",
+    srcs = ["functions_test.cc"],
+    deps = [
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//backends/cpu/testing:sample_kernels",
+        "@gtest",
+    ],
 )
 
 cc_test(

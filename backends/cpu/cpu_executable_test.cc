@@ -61,9 +61,22 @@ class Case {
   std::shared_ptr<Executable> executable_;
 };
 
-// Steps a linear congruential generator as often as the argument says. With `scatters`, it first
-// adds one to each element of a buffer.
-samples::Sample LongLoop(bool scatters) {
+// Steps a linear congruential generator `last` times.
+ValueId StepGenerator(KernelBuilder& k, ValueId seed, ValueId last) {
+  const ValueId state = k.Variable(seed);
+  const ValueId step = k.Variable(k.Literal(kUInt64, 0));
+  k.While([&] { return k.Apply(Op::kLt, k.Get(step), last); },
+          [&](ValueId) {
+            const ValueId product = k.Apply(Op::kMul, k.UInt(5), k.Get(state));
+            k.Set(state, k.Apply(Op::kAdd, product, k.UInt(1)));
+            k.Set(step, k.Apply(Op::kAdd, k.Literal(kUInt64, 1), k.Get(step)));
+          });
+  return k.Get(state);
+}
+
+// Steps the generator as often as the argument says. With `scatters`, it first adds one to each
+// element of a buffer.
+samples::Sample LongLoop(bool scatters, bool in_function) {
   KernelBuilder k;
   const ValueId last = k.Argument(kUInt64);
   const ValueId lane = k.Lane();
@@ -72,17 +85,21 @@ samples::Sample LongLoop(bool scatters) {
     const ValueId one = k.UInt(1);
     k.Scatter(counts, ReduceOp::kAdd, one, lane, k.Valid());
   }
-  const ValueId state = k.Variable(lane);
-  const ValueId step = k.Variable(k.Literal(kUInt64, 0));
-  k.While([&] { return k.Apply(Op::kLt, k.Get(step), last); },
-          [&](ValueId) {
-            const ValueId product = k.Apply(Op::kMul, k.UInt(5), k.Get(state));
-            k.Set(state, k.Apply(Op::kAdd, product, k.UInt(1)));
-            k.Set(step, k.Apply(Op::kAdd, k.Literal(kUInt64, 1), k.Get(step)));
-          });
-  k.Output(k.Get(state));
+  if (in_function) {
+    KernelBuilder f;
+    const ValueId seed = f.Parameter(kUInt32);
+    const ValueId steps = f.Parameter(kUInt64, /*uniform=*/true);
+    const uint32_t loop = k.AddFunction(f.Return({StepGenerator(f, seed, steps)}));
+    k.Output(k.Call(k.function(loop), {loop}, {lane, last})[0]);
+  } else {
+    k.Output(StepGenerator(k, lane, last));
+  }
   return k.Finish();
 }
+
+// The parameter says whether the loop is in a function.
+class LongLoopTest : public testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(Places, LongLoopTest, testing::Bool());
 
 TEST(TiersTest, AShortLaunchDoesNotWaitForTheCompiler) {
   const LaunchReport report = Case(samples::Formula(500)).Check(Tier::kAuto);
@@ -103,6 +120,15 @@ TEST(TiersTest, ALongLaunchIsCompiledFirst) {
   EXPECT_GT(report.compile_ms, 0);
 }
 
+TEST(TiersTest, AFunctionThatIsCalledOftenIsCompiledFirst) {
+  const auto kernel = samples::SharedFunction(400);
+  constexpr uint32_t kWidth = 1 << 17;
+  LaunchReport report;
+  RunKernel(*MakeExecutable(kernel, TestPool(), nullptr), *kernel, {kWidth, {UnitFloats(kWidth)}},
+            {.tier = Tier::kAuto, .report = &report});
+  EXPECT_FALSE(report.interpreted);
+}
+
 TEST(TiersTest, AHotKernelEndsUpCompiled) {
   Case(samples::Formula(3000), 1000).CheckUntilCompiled();
   Case(samples::Pendulum(20)).CheckUntilCompiled();
@@ -115,7 +141,7 @@ TEST(TiersTest, AForcedTierIsUsed) {
   EXPECT_EQ(each.Check(Tier::kCompiled).compile_ms, 0);
 }
 
-TEST(TiersTest, ALongLoopMovesToCompiledCodeAndItsEffectsHappenOnce) {
+TEST_P(LongLoopTest, MovesToCompiledCodeAndItsEffectsHappenOnce) {
   const Bits steps = 40000000;
   // After those steps, a state x has become factor * x + offset.
   uint32_t factor = 1;
@@ -126,7 +152,7 @@ TEST(TiersTest, ALongLoopMovesToCompiledCodeAndItsEffectsHappenOnce) {
   }
   for (const bool scatters : {false, true}) {
     for (const uint32_t width : {2, 130}) {
-      const auto kernel = LongLoop(scatters);
+      const auto kernel = LongLoop(scatters, GetParam());
       LaunchReport report;
       const LaunchData result = RunKernel(*MakeExecutable(kernel, TestPool(), nullptr), *kernel,
                                           {width, {std::vector<Bits>(width, 7)}, {steps}},
@@ -140,8 +166,8 @@ TEST(TiersTest, ALongLoopMovesToCompiledCodeAndItsEffectsHappenOnce) {
   }
 }
 
-TEST(TiersTest, AnInterruptEndsARunawayLoopAndLeavesTheKernelUsable) {
-  const auto kernel = LongLoop(/*scatters=*/false);
+TEST_P(LongLoopTest, AnInterruptEndsARunawayLoopAndLeavesTheKernelUsable) {
+  const auto kernel = LongLoop(/*scatters=*/false, GetParam());
   for (const Tier tier : {Tier::kAuto, Tier::kInterpreter, Tier::kCompiled}) {
     const auto executable = MakeExecutable(kernel, TestPool(), nullptr);
     std::atomic<uint8_t> interrupt = 0;

@@ -135,6 +135,7 @@ cuda_test(
         "//backends/cpu/testing:sample_kernels",
     ],
 ) for name in [
+    "functions_test",
     "indexed_access_test",
     "primitives_test",
     "random_kernels_test",

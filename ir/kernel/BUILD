@@ -41,3 +41,13 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_test(
+    name = "slot_table_test",
+    srcs = ["slot_table_test.cc"],
+    deps = [
+        ":kernel",
+        ":slot_table",
+        "@gtest",
+    ],
+)

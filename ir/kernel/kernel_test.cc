@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -44,8 +45,36 @@ Kernel Halve() {
   return kernel;
 }
 
-Kernel Edited(const Edit& edit) {
-  Kernel kernel = Halve();
+// Passes each lane's index to a function, which reports it and gives that element of a buffer.
+Kernel LookUp() {
+  constexpr ValueId kNone = kNoValue;
+  Kernel function;
+  function.code = {{.op = kLiteral, .type = kUInt32, .uniform = true},
+                   {.op = kParameter, .type = kBool},
+                   {.op = kParameter, .type = kUInt32, .imm = 1},
+                   {.op = kReport, .type = kUInt32, .operands = {2, 1, 0, kNone}},
+                   {.op = kGather, .type = kFloat32, .operands = {2, 1, kNone, kNone}},
+                   {.op = kReturn, .type = kFloat32, .operands = {4, kNone, kNone, kNone}}};
+  function.buffers = {{kFloat32, Access::kRead}};
+  function.site_count = 1;
+  function.parameters = {{kBool}, {kUInt32}};
+  function.results = {{kFloat32}};
+  Kernel kernel;
+  kernel.code = {{.op = kValid, .type = kBool},
+                 {.op = kLane, .type = kUInt32},
+                 {.op = kPass, .type = kBool, .operands = {0, kNone, kNone, kNone}},
+                 {.op = kPass, .type = kUInt32, .operands = {1, kNone, kNone, kNone}, .imm = 1},
+                 {.op = kCall},
+                 {.op = kResult, .type = kFloat32},
+                 {.op = kStore, .type = kFloat32, .operands = {5, kNone, kNone, kNone}}};
+  kernel.buffers = {{kFloat32, Access::kStore}, {kFloat32, Access::kLanes}};
+  kernel.site_count = 2;
+  kernel.calls = {{0, {1}, {1}}};
+  kernel.functions = {function};
+  return kernel;
+}
+
+Kernel Edited(const Edit& edit, Kernel kernel = Halve()) {
   edit(kernel);
   return kernel;
 }
@@ -80,6 +109,24 @@ TEST(KernelTest, FingerprintDependsOnEveryField) {
   EXPECT_TRUE(seen.contains(Fingerprint(Halve())));
 }
 
+TEST(KernelTest, FingerprintDependsOnFunctionsAndCalls) {
+  const std::vector<Edit> edits = {
+      [](Kernel&) {},
+      [](Kernel& k) { k.calls[0].function = 1; },
+      [](Kernel& k) { k.calls[0].buffers[0] = 0; },
+      [](Kernel& k) { k.calls[0].sites[0] = 0; },
+      [](Kernel& k) { k.calls[0] = {0, {1, 1}, {}}; },
+      [](Kernel& k) { k.functions[0].code[0].imm = 1; },
+      [](Kernel& k) { k.functions[0].parameters[0].type = kInt32; },
+      [](Kernel& k) { k.functions[0].parameters[0].uniform = true; },
+      [](Kernel& k) { k.functions[0].results[0].uniform = true; },
+      [](Kernel& k) { k.functions.emplace_back(); },
+  };
+  std::set<std::array<uint64_t, 2>> seen;
+  for (const Edit& edit : edits) seen.insert(Fingerprint(Edited(edit, LookUp())));
+  EXPECT_EQ(seen.size(), edits.size());
+}
+
 TEST(KernelTest, OneBitChangesAboutHalfOfTheFingerprint) {
   const auto before = Fingerprint(Halve());
   for (int bit = 0; bit < 64; ++bit) {
@@ -92,6 +139,48 @@ TEST(KernelTest, OneBitChangesAboutHalfOfTheFingerprint) {
 TEST(KernelTest, ListingShowsValuesAndNesting) {
   EXPECT_THAT(ToString(Halve()), HasSubstr("  %0 = literal[0.5] : uniform Float32\n"));
   EXPECT_THAT(ToString(Halve()), HasSubstr("\n    %7 = store[b1] %3 : Float32\n"));
+}
+
+TEST(KernelTest, ListingShowsCallsAndFunctions) {
+  const std::string listing = ToString(LookUp());
+  EXPECT_THAT(listing, HasSubstr("c0: f0, buffers [1], sites [1]\n"));
+  EXPECT_THAT(listing, HasSubstr("%3 = pass[c0, 1] %1 : UInt32\n"));
+  EXPECT_THAT(listing, HasSubstr("function f0(Bool, UInt32) -> (Float32): 1 sites\n"));
+  EXPECT_THAT(listing, HasSubstr("%5 = return[0] %4 : Float32\n"));
+}
+
+TEST(KernelTest, VerifyNamesTheBrokenRuleOfACall) {
+  EXPECT_NO_THROW(Verify(LookUp()));
+  const std::vector<std::pair<Edit, const char*>> faults = {
+      {[](Kernel& k) { k.calls[0].function = 1; }, "before its caller"},
+      {[](Kernel& k) { k.functions[0].calls = {{0, {0}, {0}}}; }, "before its caller"},
+      {[](Kernel& k) { k.calls[0].sites.clear(); }, "wrong number"},
+      {[](Kernel& k) { k.calls[0].sites[0] = 2; }, "no such site"},
+      {[](Kernel& k) { k.calls[0].buffers[0] = 0; }, "another type or access"},
+      {[](Kernel& k) {
+         k.buffers[1].access = Access::kUpdate;
+         k.functions[0].buffers.push_back(k.buffers[1]);
+         k.calls[0].buffers.push_back(1);
+       },
+       "a buffer twice"},
+      {[](Kernel& k) { std::swap(k.code[2], k.code[3]); }, "not at its call"},
+      {[](Kernel& k) { k.code[2] = k.code[0]; }, "not passed"},
+      {[](Kernel& k) { k.code[3].type = kInt32; }, "wrong type"},
+      {[](Kernel& k) { k.code[5].uniform = true; }, "wrong uniformity"},
+      {[](Kernel& k) { k.code[5].imm = 1; }, "no such parameter or result"},
+      {[](Kernel& k) { k.code[5].imm = PortOf(1, 0); }, "no such call"},
+      {[](Kernel& k) { k.code[6] = k.code[5]; }, "out of order"},
+      {[](Kernel& k) { k.code[0].op = kParameter; }, "no such parameter or result"},
+      {[](Kernel& k) { k.functions[0].code[2].op = kLane; }, "in f0 at %2: the op does not belong"},
+      {[](Kernel& k) { k.functions[0].code[3].operands[2] = 2; }, "size is varying"},
+      {[](Kernel& k) { k.functions[0].code.pop_back(); }, "one for each result"},
+      {[](Kernel& k) { k.functions[0].body_start = 1; }, "prologue"},
+      {[](Kernel& k) { k.functions[0].scalar = true; }, "is scalar"},
+  };
+  for (const auto& fault : faults) {
+    EXPECT_THAT([&] { Verify(Edited(fault.first, LookUp())); },
+                testing::ThrowsMessage<Error>(HasSubstr(fault.second)));
+  }
 }
 
 TEST(KernelTest, VerifyNamesTheBrokenRule) {

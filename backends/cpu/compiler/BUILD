@@ -24,6 +24,16 @@ cc_library(
     ],
 )
 
+cc_test(
+    name = "layout_test",
+    srcs = ["layout_test.cc"],
+    deps = [
+        ":layout",
+        "//backends/cpu/testing:sample_kernels",
+        "@gtest",
+    ],
+)
+
 cc_library(
     name = "lane_memory",
     srcs = ["lane_memory.cc"],

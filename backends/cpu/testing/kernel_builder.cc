@@ -1,6 +1,7 @@
 #include "backends/cpu/testing/kernel_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/base/scalar.h"
 
@@ -93,10 +94,10 @@ ValueId KernelBuilder::Atomic(uint32_t buffer, AtomicOp op, ValueId value, Value
               static_cast<uint8_t>(op));
 }
 
-void KernelBuilder::Report(ValueId index, ValueId mask) {
+void KernelBuilder::Report(ValueId index, ValueId mask, ValueId size) {
   const bool uniform = IsUniform(index) && IsUniform(mask);
-  Emit(Op::kReport, Type::kUInt32, uniform, {As(uniform, index), As(uniform, mask)},
-       kernel.site_count++);
+  Emit(Op::kReport, Type::kUInt32, uniform, {As(uniform, index), As(uniform, mask), size},
+       AddSite());
 }
 
 ValueId KernelBuilder::ScratchLoad(uint32_t array, ValueId index, ValueId mask) {
@@ -138,6 +139,43 @@ void KernelBuilder::While(absl::FunctionRef<ValueId()> condition,
   Emit(Op::kBreakUnless, Type::kBool, true, {IsUniform(mask) ? mask : Any(mask)});
   body(mask);
   Emit(Op::kEndRepeat, Type::kBool, true, {});
+}
+
+ValueId KernelBuilder::Parameter(Type type, bool uniform) {
+  kernel.parameters.push_back({type, uniform || kernel.scalar});
+  return Emit(Op::kParameter, type, uniform, {}, kernel.parameters.size() - 1);
+}
+
+Kernel KernelBuilder::Return(const std::vector<ValueId>& results) {
+  for (const ValueId result : results) {
+    Emit(Op::kReturn, TypeOf(result), IsUniform(result), {result}, kernel.results.size());
+    kernel.results.push_back({TypeOf(result), IsUniform(result)});
+  }
+  return std::move(kernel);
+}
+
+uint32_t KernelBuilder::AddFunction(Kernel function) {
+  kernel.functions.push_back(std::move(function));
+  return kernel.functions.size() - 1;
+}
+
+std::vector<ValueId> KernelBuilder::Call(const Kernel& callee, CallSite site,
+                                         std::vector<ValueId> arguments) {
+  auto call = static_cast<uint32_t>(std::ranges::find(kernel.calls, site) - kernel.calls.begin());
+  if (call == kernel.calls.size()) kernel.calls.push_back(std::move(site));
+  for (uint32_t i = 0; i < arguments.size(); ++i) {
+    arguments[i] = As(callee.parameters[i].uniform, arguments[i]);
+  }
+  for (uint32_t i = 0; i < arguments.size(); ++i) {
+    Emit(Op::kPass, TypeOf(arguments[i]), IsUniform(arguments[i]), {arguments[i]}, PortOf(call, i));
+  }
+  Emit(Op::kCall, Type::kBool, true, {}, call);
+  std::vector<ValueId> results;
+  results.reserve(callee.results.size());
+  for (const auto [type, uniform] : callee.results) {
+    results.push_back(Emit(Op::kResult, type, uniform, {}, PortOf(call, results.size())));
+  }
+  return results;
 }
 
 std::shared_ptr<const Kernel> KernelBuilder::Finish() const {

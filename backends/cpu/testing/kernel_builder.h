@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "ir/kernel/kernel.h"
@@ -22,6 +23,8 @@ class KernelBuilder {
 
   uint32_t AddBuffer(Type type, BufferUse::Access access, ReduceOp op = ReduceOp::kNone);
   uint32_t AddScratch(Type type, uint32_t length);
+  uint32_t AddSite() { return kernel.site_count++; }
+  uint32_t site_count() const { return kernel.site_count; }
   // What came so far is the prologue.
   void StartBody() { kernel.body_start = kernel.code.size(); }
 
@@ -49,7 +52,8 @@ class KernelBuilder {
                uint8_t mode = 0);
   ValueId Atomic(uint32_t buffer, AtomicOp op, ValueId value, ValueId index, ValueId mask,
                  ValueId expected = kNoValue);
-  void Report(ValueId index, ValueId mask);
+  // Adds a site. In a function it needs a size.
+  void Report(ValueId index, ValueId mask, ValueId size = kNoValue);
   ValueId ScratchLoad(uint32_t array, ValueId index, ValueId mask = kNoValue);
   void ScratchStore(uint32_t array, ValueId value, ValueId index, ValueId mask = kNoValue);
 
@@ -63,6 +67,15 @@ class KernelBuilder {
   // The blocks run for a packet if `mask`, or what `condition` gives, is true in any of its lanes.
   void If(ValueId mask, absl::FunctionRef<void()> body);
   void While(absl::FunctionRef<ValueId()> condition, absl::FunctionRef<void(ValueId mask)> body);
+
+  // A function has a builder of its own, which ends with Return().
+  ValueId Parameter(Type type, bool uniform = false);
+  Kernel Return(const std::vector<ValueId>& results);
+  // For the outermost kernel. It gives the number for CallSite::function.
+  uint32_t AddFunction(Kernel function);
+  const Kernel& function(uint32_t number) const { return kernel.functions[number]; }
+  // Gives the results. `callee` is the function that `site` names.
+  std::vector<ValueId> Call(const Kernel& callee, CallSite site, std::vector<ValueId> arguments);
 
   // Verifies the kernel.
   std::shared_ptr<const Kernel> Finish() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <deque>
 #include <span>
 
 #include "backends/backend.h"
@@ -32,11 +33,15 @@ Bits ReduceInOrder(const BufferUse& use, std::span<const Bits> lanes, size_t chu
   return sums[0];
 }
 
+// Runs a kernel's own code, or one of its functions.
 class Reference {
  public:
-  Reference(const Kernel& kernel, LaunchData& data)
+  Reference(const Kernel& kernel, LaunchData& data, std::deque<Reference>& functions)
       : kernel_(kernel),
         data_(data),
+        functions_(functions),
+        parameters_(kernel.parameters.size()),
+        results_(kernel.results.size()),
         values_(kernel.code.size()),
         partner_(kernel.code.size()),
         reduced_(kernel.buffers.size()) {
@@ -53,18 +58,11 @@ class Reference {
     for (const ScratchArray& array : kernel.scratch) scratch_.emplace_back(array.length);
   }
 
-  void Run() {
-    for (lane_ = 0; lane_ < data_.width; ++lane_) {
-      for (ValueId id = 0; id < kernel_.code.size(); ++id) {
-        const Instruction& in = kernel_.code[id];
-        values_[id] = Execute(in);
-        if (in.op == Op::kEndRepeat || (in.op == Op::kIf && Operand(in, 0) == 0)) {
-          id = partner_[id];
-        } else if (in.op == Op::kBreakUnless && Operand(in, 0) == 0) {
-          id = partner_[partner_[id]];
-        }
-      }
-    }
+  void RunAllLanes() {
+    buffers_.reserve(data_.buffers.size());
+    for (std::vector<Bits>& buffer : data_.buffers) buffers_.push_back(&buffer);
+    for (uint64_t& site : data_.faults) sites_.push_back(&site);
+    for (lane_ = 0; lane_ < data_.width; ++lane_) RunLane();
     for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
       if (kernel_.buffers[slot].access != BufferUse::Access::kReduce) continue;
       data_.buffers[slot] = {
@@ -73,6 +71,30 @@ class Reference {
   }
 
  private:
+  void RunLane() {
+    for (ValueId id = 0; id < kernel_.code.size(); ++id) {
+      const Instruction& in = kernel_.code[id];
+      values_[id] = Execute(in);
+      if (in.op == Op::kEndRepeat || (in.op == Op::kIf && Operand(in, 0) == 0)) {
+        id = partner_[id];
+      } else if (in.op == Op::kBreakUnless && Operand(in, 0) == 0) {
+        id = partner_[partner_[id]];
+      }
+    }
+  }
+
+  Reference& CalleeOf(uint32_t call) { return functions_[kernel_.calls[call].function]; }
+
+  void Call(uint32_t call) {
+    Reference& callee = CalleeOf(call);
+    callee.buffers_.clear();
+    callee.sites_.clear();
+    for (const uint32_t slot : kernel_.calls[call].buffers)
+      callee.buffers_.push_back(buffers_[slot]);
+    for (const uint32_t site : kernel_.calls[call].sites) callee.sites_.push_back(sites_[site]);
+    callee.RunLane();
+  }
+
   // A missing mask is true.
   Bits Operand(const Instruction& in, int position) const {
     return in.operands[position] == kNoValue ? 1 : values_[in.operands[position]];
@@ -88,12 +110,19 @@ class Reference {
       case Op::kLane: return lane_;
       case Op::kLoad: return data_.buffers[in.imm].at(in.uniform ? 0 : lane_);
       case Op::kStore: return data_.buffers[in.imm].at(lane_) = a;
-      case Op::kGather: return b != 0 ? data_.buffers[in.imm].at(a) : 0;
+      case Op::kGather: return b != 0 ? buffers_[in.imm]->at(a) : 0;
       case Op::kScatter:
-      case Op::kAtomic: return c != 0 ? Update(in, data_.buffers[in.imm].at(b), a) : 0;
+      case Op::kAtomic: return c != 0 ? Update(in, buffers_[in.imm]->at(b), a) : 0;
       case Op::kReduce: return reduced_[in.imm].emplace_back(a);
-      case Op::kReport:
-        return data_.faults[in.imm] = std::min(data_.faults[in.imm], b != 0 ? a : kNoFault);
+      case Op::kReport: {
+        const Bits size = in.operands[2] == kNoValue ? 0 : c;
+        return *sites_[in.imm] = std::min(*sites_[in.imm], b != 0 ? size << 32 | a : kNoFault);
+      }
+      case Op::kParameter: return parameters_[in.imm];
+      case Op::kReturn: return results_[in.imm] = a;
+      case Op::kPass: return CalleeOf(CallOf(in.imm)).parameters_[PositionOf(in.imm)] = a;
+      case Op::kCall: Call(in.imm); return 0;
+      case Op::kResult: return CalleeOf(CallOf(in.imm)).results_[PositionOf(in.imm)];
       case Op::kSet: return values_[in.operands[0]] = b;
       case Op::kScratchLoad: return b != 0 ? scratch_[in.imm].at(a) : 0;
       case Op::kScratchStore: return c != 0 ? scratch_[in.imm].at(b) = a : 0;
@@ -118,6 +147,11 @@ class Reference {
 
   const Kernel& kernel_;
   LaunchData& data_;
+  std::deque<Reference>& functions_;
+  std::vector<Bits> parameters_;
+  std::vector<Bits> results_;
+  std::vector<std::vector<Bits>*> buffers_;
+  std::vector<uint64_t*> sites_;
   uint32_t lane_ = 0;
   std::vector<Bits> values_;
   std::vector<ValueId> partner_;  // A block's other end. For kBreakUnless, its kRepeat.
@@ -139,7 +173,9 @@ void PrepareOutputs(const Kernel& kernel, LaunchData& data) {
 
 LaunchData RunReference(const Kernel& kernel, LaunchData data) {
   PrepareOutputs(kernel, data);
-  Reference(kernel, data).Run();
+  std::deque<Reference> functions;
+  for (const Kernel& function : kernel.functions) functions.emplace_back(function, data, functions);
+  Reference(kernel, data, functions).RunAllLanes();
   return data;
 }
 

@@ -269,4 +269,21 @@ Sample Pendulum(uint32_t steps) {
   return k.Finish();
 }
 
+Sample SharedFunction(int calls) {
+  KernelBuilder f;
+  Composites composites(f);
+  ValueId angle = f.Parameter(kFloat);
+  for (int i = 0; i < 10; ++i) {
+    const ValueId scaled = f.Apply(kMul, angle, f.Float(0.9));
+    angle = composites.Apply(kSin, f.Apply(kAdd, scaled, f.Float(0.1 * i)));
+  }
+  KernelBuilder k;
+  const uint32_t sines = k.AddFunction(f.Return({angle}));
+  const ValueId x = k.Input(kFloat);
+  ValueId y = x;
+  for (int i = 0; i < calls; ++i) y = k.Call(k.function(sines), {sines}, {k.Apply(kAdd, y, x)})[0];
+  k.Output(y);
+  return k.Finish();
+}
+
 }  // namespace tracejit::cpu::samples

@@ -35,6 +35,8 @@ Sample Lookup(uint32_t size, int count);
 Sample Mandelbrot();
 // An angle, and the same after `steps` steps of a pendulum.
 Sample Pendulum(uint32_t steps);
+// x, and the result of `calls` dependent calls of one function of ten sines.
+Sample SharedFunction(int calls);
 
 }  // namespace tracejit::cpu::samples
 
