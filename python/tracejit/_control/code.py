@@ -70,8 +70,10 @@ def names_in(code: CodeType) -> Names:
             if names_global(instruction):
                 variables[instruction.argval] = None
             elif instruction.opname == "IMPORT_NAME":
-                level = instructions[i - 2].argval
+                level, members = instructions[i - 2].argval, instructions[i - 1].argval
                 imports["." * level + instruction.argval] = None
+                if members is None and instructions[i + 1].opname != "IMPORT_FROM":
+                    imports[package_of(instruction.argval)] = None  # `import a.b` binds `a`.
     reflects = not attributes.isdisjoint(_REFLECTION)
     return Names(
         tuple(variables), tuple(imports), frozenset(attributes), frozenset(strings), reflects
@@ -80,14 +82,13 @@ def names_in(code: CodeType) -> Names:
 
 def imported_modules(function: FunctionType) -> tuple[str, ...]:
     """Returns the full names of the modules that a function's own import statements can give it."""
-    modules: dict[str, None] = {}
+    modules = []
     for written in names_in(function.__code__).imports:
         name = written.lstrip(".")
         if level := len(written) - len(name):
             base = str(function.__globals__.get("__package__")).rsplit(".", level - 1)[0]
-            modules[f"{base}.{name}" if name else base] = None
-        else:
-            modules.update(dict.fromkeys((package_of(name), name)))
+            name = f"{base}.{name}" if name else base
+        modules.append(name)
     return tuple(modules)
 
 

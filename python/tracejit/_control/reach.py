@@ -143,7 +143,8 @@ def _can_hold_users_objects(cls: type) -> bool:
     """Returns whether a library's class is a container, a wrapper or a record."""
     marks = ("__getitem__", "__call__", "__get__", "__contains__", "__dataclass_fields__")
     has_mark = any(mark in vars(base) for base in cls.__mro__ for mark in marks)
-    return has_mark or not TRANSPARENT_CLASSES.isdisjoint(cls.__mro__[:-1])
+    is_namespace = cls.__name__ == "Namespace"
+    return has_mark or is_namespace or not TRANSPARENT_CLASSES.isdisjoint(cls.__mro__[:-1])
 
 
 def attributes_of(cls: type) -> Attributes:
