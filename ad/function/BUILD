@@ -101,3 +101,73 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "tape_code",
+    srcs = ["tape_code.cc"],
+    hdrs = ["tape_code.h"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:rule",
+        "//ir/function:program",
+        "//ir/function:use",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "outline",
+    srcs = ["outline.cc"],
+    hdrs = ["outline.h"],
+    deps = [
+        ":tape_code",
+        "//ad/tape",
+        "//ad/tape:recording",
+        "//ad/tape:slice",
+        "//ir/registry:graph",
+        "//ir/transform:outline",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "taped_function",
+    srcs = ["taped_function.cc"],
+    hdrs = ["taped_function.h"],
+    deps = [
+        ":body",
+        ":outline",
+        ":tape_code",
+        "//ad/tape",
+        "//ad/tape:recording",
+        "//ir/base:error",
+        "//ir/base:flags",
+        "//ir/base:short_lock",
+        "//ir/function",
+        "//ir/function:interner",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/transform:inline",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "call",
+    srcs = ["call.cc"],
+    hdrs = ["call.h"],
+    deps = [
+        ":outline",
+        ":taped_function",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//ad/tape:rule",
+        "//ir/trace:builder",
+        "//ir/transform:inline",
+        "//ir/transform:lift",
+        "@absl",
+    ],
+)

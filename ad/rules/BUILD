@@ -42,7 +42,6 @@ cc_library(
         ":access_log",
         "//ad/tape",
         "//ad/tape:ops",
-        "//ad/tape:record",
         "//ad/tape:rule",
         "//ir/base:error",
         "//ir/base:op",
@@ -50,18 +49,6 @@ cc_library(
         "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/trace:reindex",
-    ],
-)
-
-cc_library(
-    name = "partials",
-    srcs = ["partials.cc"],
-    hdrs = ["partials.h"],
-    deps = [
-        "//ad/tape",
-        "//ad/tape:ops",
-        "//ir/base:error",
-        "//ir/base:op",
     ],
 )
 

@@ -28,6 +28,8 @@ Value OrZeros(const Value& seed, const Value& like) { return seed ? seed : Like(
 class GatherRule : public Rule {
  public:
   std::string name() const override { return "gather"; }
+  std::optional<uint64_t> variant() const override { return 0; }
+  Use use_of(size_t input) const override { return input == 0 ? Use::kRead : Use::kLane; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     return {GatherUnchecked(call.seeds[0], call.inputs[1].var(), call.inputs[2].var())};
@@ -48,6 +50,12 @@ class ScatterRule : public Rule {
       : op_(op), disjoint_(disjoint), lanes_(lanes) {}
 
   std::string name() const override { return op_ == ReduceOp::kAdd ? "scatter_add" : "scatter"; }
+  // Which lane wins an element depends on the others.
+  std::optional<uint64_t> variant() const override {
+    return op_ == ReduceOp::kAdd ? std::optional<uint64_t>(0) : std::nullopt;
+  }
+  Use use_of(size_t input) const override { return input == 0 ? Use::kWrite : Use::kLane; }
+  bool writes(size_t /*output*/) const override { return true; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     const Value array = call.seeds[0] ? call.seeds[0] : call.inputs[0].var();
@@ -59,7 +67,9 @@ class ScatterRule : public Rule {
     const Value& seed = call.seeds[0];
     if (adjoints.Wants(1)) {
       const Value read = GatherUnchecked(seed, call.inputs[2].var(), call.inputs[3].var());
-      adjoints.Add(1, InBody(read.var()) ? read : Broadcast(read, Extent::Free(lanes_)));
+      adjoints.Add(1, InBody(read.var()) || InBody(seed.var())
+                          ? read
+                          : Broadcast(read, Extent::Free(lanes_)));
     }
     if (adjoints.Wants(0)) {
       adjoints.Add(0, op_ == ReduceOp::kAdd ? seed : Apply(seed, Like(seed, 0), call, false));

@@ -7,7 +7,6 @@
 #include "ad/rules/access_log.h"
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
-#include "ad/tape/record.h"
 #include "ad/tape/rule.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
@@ -20,6 +19,7 @@ class FillRule : public Rule {
   explicit FillRule(uint32_t length) : length_(length) {}
 
   std::string name() const override { return "alloc_local"; }
+  std::optional<uint64_t> variant() const override { return length_; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     return {LocalFill(call.seeds[0], length_)};
@@ -43,6 +43,7 @@ class FillRule : public Rule {
 class ReadRule : public Rule {
  public:
   std::string name() const override { return "Local.read"; }
+  std::optional<uint64_t> variant() const override { return 0; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     return {LocalReadUnchecked(call.seeds[0], call.inputs[1].var(), call.inputs[2].var())};
@@ -62,6 +63,7 @@ class ReadRule : public Rule {
 class WriteRule : public Rule {
  public:
   std::string name() const override { return "Local.write"; }
+  std::optional<uint64_t> variant() const override { return 0; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     const auto seed = [&](size_t i) {

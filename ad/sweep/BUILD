@@ -34,7 +34,6 @@ cc_library(
     hdrs = ["sweep.h"],
     deps = [
         "//ad/rules:memory",
-        "//ad/rules:partials",
         "//ad/rules:reduce",
         "//ad/tape",
         "//ad/tape:ops",

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "ad/rules/memory.h"
-#include "ad/rules/partials.h"
 #include "ad/rules/reduce.h"
 #include "ad/tape/ops.h"
+#include "ad/tape/partials.h"
 #include "ir/base/error.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"

@@ -5,14 +5,23 @@ package(default_visibility = [
 
 cc_library(
     name = "ops",
-    srcs = ["ops.cc"],
-    hdrs = ["ops.h"],
+    srcs = [
+        "ops.cc",
+        "partials.cc",
+    ],
+    hdrs = [
+        "ops.h",
+        "partials.h",
+    ],
     deps = [
         ":record",
         ":tape",
+        "//ir/base:error",
         "//ir/base:op",
         "//ir/base:type",
         "//ir/trace:builder",
+        "//ir/trace:subgraph",
+        "@absl",
     ],
 )
 
@@ -50,6 +59,7 @@ cc_library(
         ":tape",
         "//ir/base:error",
         "//ir/base:ref",
+        "//ir/function:use",
         "//ir/registry:graph",
         "//ir/trace:builder",
         "@absl",

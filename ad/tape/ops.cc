@@ -2,11 +2,16 @@
 
 #include <utility>
 
+#include "ad/tape/partials.h"
 #include "ad/tape/record.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::ad {
 namespace {
+
+bool IsStepFunction(Op op) {
+  return op == Op::kFloor || op == Op::kCeil || op == Op::kRound || op == Op::kTrunc;
+}
 
 template <typename... Values>
 Value Result(Op op, Var result, const Values&... operands) {
@@ -15,6 +20,24 @@ Value Result(Op op, Var result, const Values&... operands) {
 }
 
 }  // namespace
+
+Value RecordElementwise(Op op, Var result, absl::Span<const Value* const> operands) {
+  if (!IsFloat(result.type()) || IsStepFunction(op)) return result;
+  const auto is_differentiable = [op](size_t i) { return op != Op::kCopySign || i == 0; };
+  unsigned needed = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i]->tape() != nullptr && is_differentiable(i)) needed |= PrimalsNeeded(op, i);
+  }
+  NodeBuilder builder(Operation::Kind::kElementwise);
+  builder.operation().op = op;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    builder.AddOperand(*operands[i], (needed >> i & 1) != 0 ? operands[i]->var() : Var(),
+                       is_differentiable(i));
+  }
+  if (!builder.has_edges()) return result;
+  if ((needed & kNeedsResult) != 0) builder.operation().result = result;
+  return std::move(builder).Finish(std::move(result));
+}
 
 Value Apply(Op op, const Value& a) { return Result(op, trace::Apply(op, a.var()), a); }
 

@@ -5,11 +5,15 @@
 
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "ad/tape/value.h"
 #include "ir/base/op.h"
 #include "ir/base/type.h"
 
 namespace tracejit::ad {
+
+// `result` as the value of an elementwise op, on the tape if an operand is recorded.
+Value RecordElementwise(Op op, Var result, absl::Span<const Value* const> operands);
 
 Value Apply(Op op, const Value& a);
 Value Apply(Op op, const Value& a, const Value& b);

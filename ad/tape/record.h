@@ -32,9 +32,6 @@ class NodeBuilder {
   bool is_tentative_ = true;
 };
 
-// `result` as the value of an elementwise op, on the tape if an operand is recorded.
-Value RecordElementwise(Op op, Var result, absl::Span<const Value* const> operands);
-
 // A new variable in `body` with the contents of `x`. Derivatives pass through it to `x`.
 Value NewVariable(const Value& x, Scope* body);
 

@@ -30,6 +30,10 @@ class RecordingScope {
   }
   // Tells the current scope of a node that was just made.
   static void Admit(const TapeNode* node);
+  // Whether some values are recorded and others are not.
+  static bool IsSelective() {
+    return trace_state.recording != nullptr && !trace_state.recording->exceptions_.empty();
+  }
   static bool AllSuspended() {
     return trace_state.recording != nullptr && !trace_state.recording->by_default_ &&
            trace_state.recording->exceptions_.empty();

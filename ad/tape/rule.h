@@ -4,6 +4,7 @@
 #define AD_TAPE_RULE_H_
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "ad/tape/tape.h"
 #include "ad/tape/value.h"
 #include "ir/base/ref.h"
+#include "ir/function/use.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::ad {
@@ -50,6 +52,13 @@ class Rule : public RuleBase {
   // Returns the tangent of each output.
   virtual std::vector<Value> Forward(const RuleCall& call) = 0;
   virtual void Backward(const RuleCall& call, Adjoints& adjoints) = 0;
+
+  // A rule can be a part of a function if it works lane by lane and holds no values. It then gives
+  // a number, and rules with the same name and number do the same.
+  virtual std::optional<uint64_t> variant() const { return std::nullopt; }
+  // For such a rule: how it uses an input, and whether an output is the next version of an array.
+  virtual Use use_of(size_t /*input*/) const { return Use::kLane; }
+  virtual bool writes(size_t /*output*/) const { return false; }
 };
 
 // Whether an operation on `inputs` has to be recorded.

@@ -14,6 +14,7 @@ constinit TapeNode* oldest = nullptr;
 constinit TapeNode* newest = nullptr;
 constinit uint64_t next_id = 1;
 constinit size_t live_count = 0;
+constinit uint64_t gradient_accesses = 0;
 
 }  // namespace
 
@@ -54,6 +55,11 @@ size_t TapeNode::LiveCount() {
   return live_count;
 }
 
+uint64_t TapeNode::GradientAccesses() {
+  const TapeLock lock;
+  return gradient_accesses;
+}
+
 TapeNode* TapeNode::Oldest(const TapeLock& /*lock*/) { return oldest; }
 
 Edge TapeNode::TryShare(const TapeLock& /*lock*/) {
@@ -72,6 +78,7 @@ Var TapeNode::Zeros() const {
 
 Value TapeNode::gradient() const {
   const TapeLock lock;
+  ++gradient_accesses;
   return gradient_.value();
 }
 
@@ -83,6 +90,7 @@ bool TapeNode::SwapGradient(Edge& edge, const Value* expected) {
         !(gradient_.var == expected->var() && gradient_.node_ == expected->tape())) {
       return false;
     }
+    ++gradient_accesses;
     std::swap(edge.var, gradient_.var);
     std::swap(edge.node_, gradient_.node_);
     gradient_is_on_tape_.store(is_on_tape, std::memory_order_relaxed);

@@ -93,6 +93,8 @@ class TapeNode {
   // The id of the next node.
   static uint64_t NextId();
   static size_t LiveCount();
+  // How often any thread has read or stored a gradient.
+  static uint64_t GradientAccesses();
 
   // Ids grow with time, so operands have lower ones than their users.
   uint64_t id() const { return id_; }

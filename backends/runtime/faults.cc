@@ -12,7 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "backends/runtime/host.h"
 #include "ir/base/error.h"
-#include "ir/schedule/dataflow.h"
+#include "ir/function/function.h"
 #include "ir/trace/range_check.h"
 
 namespace tracejit::runtime {
@@ -28,6 +28,10 @@ const Message* const kLost = new Message(std::make_shared<const std::string>(
 std::string Describe(const Program& program, absl::Span<const Bits> constants, const Fault& fault) {
   const Step& step = program[fault.site.step];
   const auto index = static_cast<uint32_t>(fault.report);
+  if (step.op == Op::kCall) {
+    const auto [access, location] = CalleeOf(program, fault.site.step).checks()[fault.site.check];
+    return trace::DescribeFault(access, index, static_cast<uint32_t>(fault.report >> 32), location);
+  }
   const Bits size = constants[program[program.operands(fault.site.step)[1]].index];
   return trace::DescribeFault(static_cast<Access>(step.mode), index, static_cast<uint32_t>(size),
                               constants[step.index]);
@@ -55,7 +59,7 @@ std::vector<Message> Propagate(const Program& program, absl::Span<const Bits> co
       if (step.op == Op::kData) messages[id] = input(step.index);
       if (step.op == Op::kLoop) {
         // The loop's own step stands for its trip count.
-        const schedule::LoopView loop(program, id);
+        const LoopView loop(program, id);
         inherit(id, loop.entry());
         inherit(id, loop.condition());
         for (uint32_t i = 0; i < loop.states(); ++i) {
@@ -64,10 +68,19 @@ std::vector<Message> Propagate(const Program& program, absl::Span<const Bits> co
         }
         continue;
       }
+      if (step.op == Op::kCall) {
+        inherit(id, program.operands(id)[0]);
+        continue;
+      }
       for (const StepId operand : program.operands(id)) {
         inherit(id, operand);
+        if (program[operand].op == Op::kCall) {
+          for (const uint32_t i : CalleeOf(program, operand).needs(step.index)) {
+            inherit(id, program.operands(operand)[1 + i]);
+          }
+        }
         if (program[operand].op == Op::kLoop) {
-          inherit(id, schedule::LoopView(program, operand).parameter(step.index));
+          inherit(id, LoopView(program, operand).parameter(step.index));
         }
       }
     }

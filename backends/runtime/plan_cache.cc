@@ -1,18 +1,20 @@
 #include "backends/runtime/plan_cache.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <list>
 #include <mutex>
-#include <string_view>
+#include <string>
 #include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/hash/hash.h"
 #include "backends/registry.h"
 #include "ir/base/short_lock.h"
 #include "ir/base/trace_state.h"
+#include "ir/function/function.h"
 #include "ir/schedule/schedule.h"
 
 namespace tracejit::runtime {
@@ -56,15 +58,6 @@ const bool kForkSafe = HoldAcrossFork<cache_lock>();
 Cache& GetCache() {
   static auto* cache = new Cache;
   return *cache;
-}
-
-template <typename T>
-std::string_view BytesOf(const std::vector<T>& items) {
-  return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
-}
-
-size_t HashOf(const Program& program) {
-  return absl::HashOf(program.backend, BytesOf(program.steps), BytesOf(program.operand_lists));
 }
 
 bool Fits(const LoadedPlan& variant, const Bindings& bindings) {
@@ -189,9 +182,16 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   options.trace_order = order;
   options.scratch_budget = GetBackend(program.backend).scratch_budget();
   auto loaded = std::make_shared<LoadedPlan>();
+  static const bool kDumps = std::getenv("TRACEJIT_DUMP_PASSES") != nullptr;
+  std::string dump;
+  if (kDumps) options.dump = &dump;
   loaded->plan = schedule::Schedule(program, options);
-  loaded->is_deterministic = std::ranges::any_of(
-      program.steps, [](const Step& step) { return step.op == Op::kScatter && step.index != 0; });
+  if (kDumps) std::fputs(dump.c_str(), stderr);
+  loaded->is_deterministic =
+      std::ranges::any_of(
+          program.steps,
+          [](const Step& step) { return step.op == Op::kScatter && step.index != 0; }) ||
+      std::ranges::any_of(program.functions, &Function::is_deterministic);
   for (const uint32_t constant : loaded->plan.baked) {
     loaded->baked_values.push_back(bindings.constants[constant]);
   }

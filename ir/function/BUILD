@@ -13,6 +13,47 @@ cc_library(
         "//ir/base:op",
         "//ir/base:routine",
         "//ir/base:type",
+        "//ir/registry:node",
         "@absl",
     ],
+)
+
+cc_library(
+    name = "interner",
+    hdrs = ["interner.h"],
+    deps = [
+        "//ir/base:short_lock",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "function",
+    srcs = [
+        "effects.cc",
+        "function.cc",
+        "print.cc",
+        "verify.cc",
+    ],
+    hdrs = [
+        "effects.h",
+        "function.h",
+        "print.h",
+        "verify.h",
+    ],
+    deps = [
+        ":interner",
+        ":program",
+        ":use",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/base:scalar",
+        "//ir/registry:node",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "use",
+    hdrs = ["use.h"],
 )

@@ -1,4 +1,5 @@
-// A pending graph as plain data: its structure, on which a plan depends, apart from its contents.
+// Code as plain data: the body of a function, or the structure of a pending graph, on which a plan
+// depends, apart from its contents.
 
 #ifndef IR_FUNCTION_PROGRAM_H_
 #define IR_FUNCTION_PROGRAM_H_
@@ -15,6 +16,7 @@
 #include "ir/base/op.h"
 #include "ir/base/routine.h"
 #include "ir/base/type.h"
+#include "ir/registry/node.h"
 
 namespace tracejit {
 
@@ -71,6 +73,25 @@ struct Program {
   std::vector<Step> steps;
   std::vector<StepId> operand_lists;
   std::vector<std::shared_ptr<const Function>> functions;
+};
+
+// The operands of a kLoop step, by role.
+class LoopView {
+ public:
+  LoopView(const Program& program, StepId loop)
+      : operands_(program.operands(loop)), layout_(operands_.size()) {}
+
+  uint32_t states() const { return layout_.states; }
+  StepId entry() const { return operands_[LoopLayout::kEntry]; }
+  StepId mask() const { return operands_[LoopLayout::kMask]; }
+  StepId condition() const { return operands_[layout_.condition()]; }
+  StepId parameter(uint32_t i) const { return operands_[layout_.parameter(i)]; }
+  StepId initial(uint32_t i) const { return operands_[layout_.initial(i)]; }
+  StepId next(uint32_t i) const { return operands_[layout_.next(i)]; }
+
+ private:
+  absl::Span<const StepId> operands_;
+  LoopLayout layout_;
 };
 
 // What one run of a program works on.

@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//ir/base:buffer",
         "//ir/base:ref",
+        "//ir/function",
         "//ir/function:program",
         "//ir/registry:graph",
         "@absl",
@@ -25,6 +26,7 @@ cc_library(
     deps = [
         ":worklist",
         "//ir/base:error",
+        "//ir/function",
         "//ir/function:program",
         "//ir/registry:node",
         "@absl",
@@ -64,6 +66,7 @@ cc_library(
     name = "lowering",
     srcs = [
         "lowering.cc",
+        "lowering_calls.cc",
         "lowering_checkpoints.cc",
         "lowering_locals.cc",
         "lowering_loops.cc",
@@ -73,11 +76,10 @@ cc_library(
         ":dataflow",
         ":kernel_builder",
         ":order",
-        ":partition",
-        ":plan",
         ":variation",
         "//ir/base:error",
         "//ir/base:scalar",
+        "//ir/function",
         "//ir/function:program",
         "//ir/kernel",
         "@absl",
@@ -135,11 +137,15 @@ cc_library(
     deps = [
         ":dataflow",
         ":generalize",
-        ":lowering",
+        ":listing",
         ":partition",
         ":plan",
         ":storage",
+        ":task_lowering",
+        ":verify_plan",
+        "//ir/function",
         "//ir/function:program",
+        "@absl",
     ],
 )
 
@@ -190,5 +196,41 @@ cc_test(
         "//ir/trace:copy_body",
         "//ir/trace:memory",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "task_lowering",
+    srcs = ["task_lowering.cc"],
+    hdrs = ["task_lowering.h"],
+    deps = [
+        ":lowering",
+        ":partition",
+        ":plan",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "listing",
+    srcs = ["listing.cc"],
+    hdrs = ["listing.h"],
+    deps = [
+        ":dataflow",
+        ":partition",
+        ":plan",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "verify_plan",
+    srcs = ["verify_plan.cc"],
+    hdrs = ["verify_plan.h"],
+    deps = [
+        ":listing",
+        ":plan",
+        "//ir/base:error",
+        "//ir/function:program",
     ],
 )

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "ir/function/function.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit::schedule {
@@ -26,11 +27,13 @@ std::vector<const Capture*>& OpenCaptures() {
 }
 std::atomic<uint32_t> end_count = 0;
 
-bool IsSettled(Op op) { return op == Op::kData || op == Op::kLiteral || op == Op::kArgument; }
+bool IsSettled(Op op) { return Has(op, kIsConstant); }
 
-bool RunsOnce(const Step& step) {
-  return step.op == Op::kReduce || step.op == Op::kRoutine || step.op == Op::kResult ||
-         step.op == Op::kScatter;
+// The lanes of a short call are as easy to compute again as any others.
+bool RunsOnce(const Node& node) {
+  if (node.op != Op::kResult) return Info(node.op).results == Results::kArray;
+  const Node& owner = *node.operands()[0];
+  return owner.op != Op::kCall || node.is_version || owner.extra->function->has_loops();
 }
 
 size_t BytesOf(const Node& node) {
@@ -46,6 +49,13 @@ uint32_t Capture::WidthClass(uint32_t width) {
   }
   widths.push_back(width);
   return static_cast<uint32_t>(widths.size() - 1);
+}
+
+uint32_t Capture::FunctionNumber(const std::shared_ptr<const Function>& function) {
+  const auto [entry, is_new] =
+      function_numbers_.try_emplace(function.get(), program_.functions.size());
+  if (is_new) program_.functions.push_back(function);
+  return entry->second;
 }
 
 void Capture::Append(Node* node) {
@@ -94,17 +104,21 @@ void Capture::Append(Node* node) {
       break;
     case Op::kScatter:
     case Op::kResult: step.index = static_cast<uint32_t>(node->bits); break;
+    case Op::kCall:
+      step.index = FunctionNumber(node->extra->function);
+      cost += node->extra->function->cost();
+      break;
     case Op::kLoop:
       std::erase_if(open_loops_, [&](const auto& entry) {
         return entry.first == operands[LoopLayout::kMask]->scope;
       });
-      [[fallthrough]];
-    case Op::kAtomic:
-      for (Node* result : node->extra->results) {
-        if (result != nullptr && step.home == kNoStep) siblings_.push_back(result);
-      }
       break;
     default: break;
+  }
+  if (HasSeveralResults(node->op) && step.home == kNoStep) {
+    for (Node* result : node->extra->results) {
+      if (result != nullptr && RunsOnce(*result)) siblings_.push_back(result);
+    }
   }
   node->visit_index = id;
   program_.steps.push_back(step);
@@ -171,8 +185,8 @@ void Capture::ChooseStored(Graph& graph) {
     Node& node = *facts.node;
     facts.survives |= node.uses > facts.uses || node.handles.load(std::memory_order_acquire) != 0;
     if (IsSettled(step.op)) continue;
-    if (facts.survives && step.home == kNoStep && !step.is_stored() && step.op != Op::kLoop &&
-        step.op != Op::kAtomic && (RunsOnce(step) || is_worth_storing(facts))) {
+    if (facts.survives && step.home == kNoStep && !step.is_stored() &&
+        !HasSeveralResults(step.op) && (RunsOnce(node) || is_worth_storing(facts))) {
       step.flags |= Step::kStored;
     }
     if (step.is_stored()) {
@@ -186,11 +200,11 @@ void Capture::ChooseStored(Graph& graph) {
 }
 
 // Only the targets of scatters are marked, which keeps needless differences out of the cache's
-// keys. A loop gets a copy instead, since the user may interrupt it halfway.
+// keys. A loop or a call gets a copy instead, since the user may interrupt it halfway.
 void Capture::ChooseDonated() {
   for (StepId id = 0; id < program_.size(); ++id) {
     const Step& step = program_[id];
-    if ((step.op != Op::kScatter && step.op != Op::kAtomic) || step.home != kNoStep) continue;
+    if (!Has(step.op, kWritesArray) || step.home != kNoStep) continue;
     const StepId target = program_.operands(id)[0];
     const Node& node = *facts_[target].node;
     if (node.op == Op::kData && !facts_[target].survives && node.buffer->use_count() == 1 &&
@@ -204,6 +218,8 @@ Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
   program_.backend = backend;
   program_.steps.clear();
   program_.operand_lists.clear();
+  program_.functions.clear();
+  function_numbers_.clear();
   bindings_.widths.assign(1, 1);
   bindings_.constants.clear();
   bindings_.buffers.clear();

@@ -5,9 +5,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "ir/base/buffer.h"
 #include "ir/base/ref.h"
@@ -64,6 +66,7 @@ class Capture {
   bool Visit(Node* root);
   void Append(Node* node);
   uint32_t WidthClass(uint32_t width);
+  uint32_t FunctionNumber(const std::shared_ptr<const Function>& function);
   void ChooseStored(Graph& graph);
   void ChooseDonated();
 
@@ -74,6 +77,7 @@ class Capture {
   std::vector<std::pair<Node*, uint32_t>> stack_;
   std::vector<Node*> siblings_;
   std::vector<std::pair<const Scope*, StepId>> open_loops_;
+  absl::flat_hash_map<const Function*, uint32_t> function_numbers_;
   uint64_t visit_ = 0;
   uint32_t ends_seen_ = 0;
 };

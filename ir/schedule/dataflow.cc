@@ -4,17 +4,8 @@
 #include "ir/schedule/worklist.h"
 
 namespace tracejit::schedule {
-namespace {
 
-Use::Kind KindOfUse(Op op, size_t position) {
-  if (op == Op::kRoutine || (op == Op::kGather && position == 0)) return Use::Kind::kRead;
-  if ((op == Op::kScatter || op == Op::kAtomic) && position == 0) return Use::Kind::kWrite;
-  return Use::Kind::kLane;
-}
-
-}  // namespace
-
-Dataflow::Dataflow(const Program& program)
+Dataflow::Dataflow(const Program& program, absl::Span<const StepId> roots)
     : program_(program),
       needed_(program.size()),
       parents_(program.size(), kNoStep),
@@ -33,7 +24,7 @@ Dataflow::Dataflow(const Program& program)
     parents_[id] = loop->second;
   }
 
-  MarkNeeded();
+  MarkNeeded(roots);
   std::vector<StepId> outermost;
   for (StepId id = 0; id < program.size(); ++id) {
     if (!needed_[id]) continue;
@@ -43,7 +34,7 @@ Dataflow::Dataflow(const Program& program)
   members_[kNoStep] = std::move(outermost);
 }
 
-void Dataflow::MarkNeeded() {
+void Dataflow::MarkNeeded(absl::Span<const StepId> roots) {
   Worklist work(program_.size());
   const auto need = [&](StepId id) {
     if (!needed_[id]) work.Add(id);
@@ -52,6 +43,7 @@ void Dataflow::MarkNeeded() {
   for (StepId id = 0; id < program_.size(); ++id) {
     if (program_[id].is_stored()) need(id);
   }
+  for (const StepId root : roots) need(root);
   while (!work.empty()) {
     const StepId id = work.TakeLargest();
     const Step& step = program_[id];
@@ -60,8 +52,12 @@ void Dataflow::MarkNeeded() {
       for (const StepId part : {loop.entry(), loop.mask(), loop.condition()}) need(part);
       continue;
     }
+    if (step.op == Op::kCall) {
+      need(program_.operands(id)[0]);
+      continue;
+    }
     for (const StepId operand : program_.operands(id)) need(operand);
-    if (step.op == Op::kParameter && !is_loop_mask(id)) {
+    if (step.op == Op::kParameter && step.home != kNoStep && !is_loop_mask(id)) {
       const LoopView loop(program_, parents_[id]);
       need(loop.initial(state_of(id)));
       need(loop.next(state_of(id)));
@@ -69,34 +65,53 @@ void Dataflow::MarkNeeded() {
       const StepId owner = program_.operands(id)[0];
       results_[ResultKey(owner, step.index)] = id;
       if (program_[owner].op == Op::kLoop) need(LoopView(program_, owner).parameter(step.index));
+      if (program_[owner].op != Op::kCall) continue;
+      for (const uint32_t i : CalleeOf(program_, owner).needs(step.index)) {
+        need(program_.operands(owner)[1 + i]);
+      }
     }
   }
 }
 
-void Dataflow::AddUse(StepId user, StepId value, Use::Kind kind) {
+void Dataflow::AddUse(StepId user, StepId value, Use use) {
   while (parents_[user] != parents_[value]) {
     user = parents_[user];
     if (user == kNoStep) FailInternal("a value is used outside its loop");
-    if (kind == Use::Kind::kWrite) FailInternal("a loop writes an array that it does not carry");
+    if (use == Use::kWrite) FailInternal("a loop writes an array that it does not carry");
   }
-  inputs_[user].push_back({value, kind});
+  inputs_[user].push_back({value, use});
+}
+
+void Dataflow::CollectArguments(StepId call) {
+  const Function& callee = CalleeOf(program_, call);
+  const absl::Span<const StepId> operands = program_.operands(call);
+  AddUse(call, operands[0], Use::kLane);
+  std::vector<bool> passed(callee.parameters().size());
+  for (uint32_t k = 0; k < callee.results().size(); ++k) {
+    if (result(call, k) == kNoStep) continue;
+    for (const uint32_t i : callee.needs(k)) passed[i] = true;
+  }
+  for (size_t i = 0; i < passed.size(); ++i) {
+    if (passed[i]) AddUse(call, operands[1 + i], callee.parameters()[i].use);
+  }
 }
 
 void Dataflow::CollectInputs(StepId id) {
   const Op op = program_[id].op;
+  if (op == Op::kCall) return CollectArguments(id);
   if (op != Op::kLoop) {
     const absl::Span<const StepId> operands = program_.operands(id);
-    for (size_t i = 0; i < operands.size(); ++i) AddUse(id, operands[i], KindOfUse(op, i));
+    for (size_t i = 0; i < operands.size(); ++i) AddUse(id, operands[i], UseOf(op, i, nullptr));
     return;
   }
   const LoopView loop(program_, id);
-  AddUse(id, loop.entry(), Use::Kind::kLane);
-  if (parents_[loop.condition()] != id) AddUse(id, loop.condition(), Use::Kind::kLane);
+  AddUse(id, loop.entry(), Use::kLane);
+  if (parents_[loop.condition()] != id) AddUse(id, loop.condition(), Use::kLane);
   for (uint32_t i = 0; i < loop.states(); ++i) {
     if (!needed_[loop.parameter(i)]) continue;
     const bool is_array = program_[loop.parameter(i)].is_array();
-    AddUse(id, loop.initial(i), is_array ? Use::Kind::kWrite : Use::Kind::kLane);
-    if (parents_[loop.next(i)] != id) AddUse(id, loop.next(i), Use::Kind::kLane);
+    AddUse(id, loop.initial(i), is_array ? Use::kWrite : Use::kLane);
+    if (parents_[loop.next(i)] != id) AddUse(id, loop.next(i), Use::kLane);
   }
 }
 
@@ -108,34 +123,16 @@ StepId Dataflow::result(StepId id, uint32_t index) const {
 }
 
 StepId Dataflow::previous_version(StepId id) const {
-  const Step& step = program_[id];
-  if (step.op == Op::kParameter) return LoopView(program_, parents_[id]).initial(state_of(id));
-  const StepId first = program_.operands(id)[0];
-  if (step.op != Op::kResult) return first;
-  if (program_[first].op == Op::kAtomic) return program_.operands(first)[0];
-  return LoopView(program_, first).initial(step.index);
+  if (program_[id].op != Op::kParameter) return PreviousVersion(program_, id);
+  return LoopView(program_, parents_[id]).initial(state_of(id));
 }
 
-uint32_t CostOf(const Step& step) {
-  switch (step.op) {
-    case Op::kLiteral:
-    case Op::kArgument:
-    case Op::kLane:
-    case Op::kData:
-    case Op::kCopy:
-    case Op::kParameter:
-    case Op::kResult: return 0;
-    case Op::kScale:
-    case Op::kScale2: return 2;
-    case Op::kDiv:
-    case Op::kMod:
-    case Op::kSqrt:
-    case Op::kRcp: return 4;
-    case Op::kLoop: return 100;
-    default:
-      if (step.is_local()) return 100;
-      return Info(step.op).kind == OpKind::kPrimitive || step.op == Op::kMerge ? 1 : 12;
+bool Dataflow::writes(StepId call) const {
+  const Function& callee = CalleeOf(program_, call);
+  for (uint32_t i = 0; i < callee.results().size(); ++i) {
+    if (callee.written(i) != kNoParameter && result(call, i) != kNoStep) return true;
   }
+  return false;
 }
 
 }  // namespace tracejit::schedule

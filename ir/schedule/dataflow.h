@@ -9,48 +9,25 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "ir/function/function.h"
 #include "ir/function/program.h"
 #include "ir/registry/node.h"
 
 namespace tracejit::schedule {
 
-struct Use {
-  enum class Kind : uint8_t {
-    kLane,   // The user's lane needs the same lane of the value.
-    kRead,   // It may read any element.
-    kWrite,  // It makes the next version.
-  };
-
+struct Input {
   StepId value = kNoStep;
-  Kind kind = Kind::kLane;
-};
-
-// The operands of a kLoop step, by role.
-class LoopView {
- public:
-  LoopView(const Program& program, StepId loop)
-      : operands_(program.operands(loop)), layout_(operands_.size()) {}
-
-  uint32_t states() const { return layout_.states; }
-  StepId entry() const { return operands_[LoopLayout::kEntry]; }
-  StepId mask() const { return operands_[LoopLayout::kMask]; }
-  StepId condition() const { return operands_[layout_.condition()]; }
-  StepId parameter(uint32_t i) const { return operands_[layout_.parameter(i)]; }
-  StepId initial(uint32_t i) const { return operands_[layout_.initial(i)]; }
-  StepId next(uint32_t i) const { return operands_[layout_.next(i)]; }
-
- private:
-  absl::Span<const StepId> operands_;
-  LoopLayout layout_;
+  Use use = Use::kLane;
 };
 
 class Dataflow {
  public:
-  explicit Dataflow(const Program& program);
+  // What the stored steps and `roots` depend on is needed.
+  explicit Dataflow(const Program& program, absl::Span<const StepId> roots = {});
 
   const Program& program() const { return program_; }
 
-  // Whether a stored step depends on it. A loop's state is needed if its parameter is.
+  // A loop's state is needed if its parameter is.
   bool is_needed(StepId id) const { return needed_[id]; }
   // The loop that a step is directly in, or kNoStep.
   StepId parent(StepId id) const { return parents_[id]; }
@@ -59,10 +36,13 @@ class Dataflow {
 
   // The steps with the same parent that a needed step reads. For a loop these include what its body
   // reads. Operands from further out count as inputs of the loop around the step.
-  absl::Span<const Use> inputs(StepId id) const { return inputs_[id]; }
+  absl::Span<const Input> inputs(StepId id) const { return inputs_[id]; }
 
-  // The needed kResult steps of a kLoop or kAtomic: number `index`, or kNoStep.
+  // The needed kResult steps of an op with several: number `index`, or kNoStep.
   StepId result(StepId id, uint32_t index) const;
+  // Whether a kCall has a needed result that is an array.
+  bool writes(StepId call) const;
+
   // For a parameter other than a mask: the number of its state.
   uint32_t state_of(StepId parameter) const { return states_.at(parameter); }
   // Whether `id` is true in all lanes that run: it is a loop's mask.
@@ -72,24 +52,22 @@ class Dataflow {
   StepId previous_version(StepId id) const;
 
  private:
-  void MarkNeeded();
-  void AddUse(StepId user, StepId value, Use::Kind kind);
+  void MarkNeeded(absl::Span<const StepId> roots);
+  void AddUse(StepId user, StepId value, Use use);
+  void CollectArguments(StepId call);
   void CollectInputs(StepId id);
 
   const Program& program_;
   std::vector<bool> needed_;
   std::vector<StepId> parents_;
-  std::vector<absl::InlinedVector<Use, 3>> inputs_;
+  std::vector<absl::InlinedVector<Input, 3>> inputs_;
   absl::flat_hash_map<StepId, std::vector<StepId>> members_;
   absl::flat_hash_map<StepId, uint32_t> states_;
   absl::flat_hash_map<uint64_t, StepId> results_;
 };
 
-// Identifies a result of a kLoop or kAtomic.
+// Identifies a result of an op with several.
 inline uint64_t ResultKey(StepId id, uint32_t index) { return uint64_t{id} << 32 | index; }
-
-// A rough count of the instructions that a step takes.
-uint32_t CostOf(const Step& step);
 
 }  // namespace tracejit::schedule
 

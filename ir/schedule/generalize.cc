@@ -26,8 +26,8 @@ void MarkChangingLiterals(const Dataflow& flow, const Partition& partition,
     for (const StepId id : task.members) {
       shape = shape * 0x9e3779b97f4a7c15 + static_cast<uint64_t>(program[id].op) * kTypeCount +
               static_cast<uint64_t>(program[id].type);
-      for (const Use& use : flow.inputs(id)) {
-        if (program[use.value].op == Op::kLiteral) literals.push_back(program[use.value].index);
+      for (const Input& input : flow.inputs(id)) {
+        if (program[input.value].op == Op::kLiteral) literals.push_back(program[input.value].index);
       }
     }
     groups[std::pair(shape, literals.size())].push_back(std::move(literals));

@@ -80,6 +80,12 @@ ValueId KernelBuilder::Literal(Type type, Bits bits) {
   return Pure({.op = Op::kLiteral, .type = type, .uniform = true, .imm = bits});
 }
 
+ValueId KernelBuilder::Parameter(Type type, bool uniform, size_t position) {
+  return Append(
+      {.op = Op::kParameter, .type = type, .uniform = uniform || scalar_, .imm = position},
+      /*to_prologue=*/true);
+}
+
 ValueId KernelBuilder::Lane() {
   return scalar_ ? Index(0) : Pure(Make(Op::kLane, Type::kUInt32, false));
 }

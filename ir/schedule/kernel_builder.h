@@ -24,11 +24,13 @@ class KernelBuilder : private math::Emitter {
  public:
   explicit KernelBuilder(bool scalar) : scalar_(scalar), blocks_(1) {}
 
+  bool is_scalar() const { return scalar_; }
   Type type(ValueId id) const { return code_[id].type; }
   bool is_uniform(ValueId id) const { return code_[id].uniform; }
 
   ValueId Literal(Type type, Bits bits);
   ValueId Index(uint32_t value) { return Literal(Type::kUInt32, value); }
+  ValueId Parameter(Type type, bool uniform, size_t position);
   ValueId Lane();
   ValueId Valid();
   ValueId Varying(ValueId value);

@@ -13,50 +13,69 @@ namespace {
 constexpr uint32_t kAfterAll = ~uint32_t{0};
 
 bool HasValue(const Step& step) {
-  return !step.is_array() && step.op != Op::kLoop && step.op != Op::kAtomic &&
-         step.op != Op::kReduce;
+  return !step.is_array() && Info(step.op).results == Results::kOne;
 }
 
 }  // namespace
 
-Lowering::Lowering(const Dataflow& flow, const Partition& partition,
-                   absl::Span<const StorageId> storage_of, const ScheduleOptions& options,
-                   Plan& plan)
+Lowering::Lowering(const Dataflow& flow, absl::Span<const uint64_t> trace_order,
+                   size_t scratch_budget)
     : flow_(flow),
       program_(flow.program()),
-      partition_(partition),
-      storage_of_(storage_of),
-      options_(options),
-      plan_(plan),
       variations_(flow),
       values_(program_.size(), kNoValue),
-      defined_in_(program_.size(), kNoTask),
+      trace_order_(trace_order),
+      scratch_budget_(scratch_budget),
+      defined_in_(program_.size()),
       arrays_(program_.size(), kNoStep),
       positions_(program_.size()),
       last_uses_(program_.size()) {}
 
-void Lowering::LowerTask(uint32_t task) {
-  const std::vector<StepId>& members = partition_.tasks[task].members;
-  task_ = task;
-  launch_ = &plan_.launches[task];
+void Lowering::Begin(bool scalar, Callees& callees) {
+  ++kernel_number_;
   kernel_ = Kernel();
   slots_.clear();
-  builder_.emplace(launch_->width_class == kUnitWidth);
-  running_ = builder_->Valid();
+  builder_.emplace(scalar);
+  callees_ = &callees;
+}
 
-  std::vector<StepId> outputs;
-  for (const StepId id : members) {
-    if (partition_.in_memory[id]) outputs.push_back(id);
-  }
-  const Ordering ordering = OrderSteps(flow_, members, outputs, kNoStep, options_.trace_order);
-  NoteUses(ordering, {});
+void Lowering::LowerSteps(absl::Span<const StepId> steps, absl::Span<const StepId> outputs) {
+  const Ordering ordering = OrderSteps(flow_, steps, outputs, kNoStep, trace_order_);
+  // A launch stores each output at once, and a function returns them at its end.
+  NoteUses(ordering, is_function() ? outputs : absl::Span<const StepId>());
   LowerRuns(ordering.rest);
+}
 
-  std::move(*builder_).Finish(kernel_);
-  kernel_.argument_count = static_cast<uint32_t>(launch_->arguments.size());
-  kernel_.site_count = static_cast<uint32_t>(launch_->sites.size());
-  Verify(kernel_);
-  launch_->kernel = std::make_shared<const Kernel>(std::move(kernel_));
+void Lowering::Provide(StepId id, ValueId value, Variation variation) {
+  values_[id] = value;
+  defined_in_[id] = kernel_number_;
+  variations_.Set(id, variation);
+}
+
+uint32_t Lowering::Slot(StepId id, BufferUse::Access access, ReduceOp op) {
+  using Access = BufferUse::Access;
+  const auto [entry, is_new] = slots_.try_emplace(BufferOf(id), kernel_.buffers.size());
+  if (is_new) {
+    kernel_.buffers.push_back({program_[id].type, access, op});
+  }
+  BufferUse& use = kernel_.buffers[entry->second];
+  if (access == Access::kLanes) {
+    use.access = access;
+  } else if (access != Access::kRead && (use.access != access || use.op != op)) {
+    use = {use.type, Access::kUpdate, ReduceOp::kNone};
+  }
+  return entry->second;
+}
+
+uint32_t Lowering::ReadSlot(StepId array) {
+  return Slot(flow_.parent(array) != kNoStep ? arrays_[array] : array,
+              IsWritten(array) ? BufferUse::Access::kUpdate : BufferUse::Access::kRead);
+}
+
+std::vector<uint32_t> Lowering::Buffers() const {
+  std::vector<uint32_t> buffers(slots_.size());
+  for (const auto& [buffer, slot] : slots_) buffers[slot] = buffer;
+  return buffers;
 }
 
 void Lowering::NoteUses(const Ordering& ordering, absl::Span<const StepId> roots) {
@@ -66,7 +85,7 @@ void Lowering::NoteUses(const Ordering& ordering, absl::Span<const StepId> roots
       for (const StepId mask : run.masks) last_uses_[mask] = position + 1;
       for (const StepId id : run.steps) {
         positions_[id] = last_uses_[id] = ++position;
-        for (const Use& use : flow_.inputs(id)) last_uses_[use.value] = position;
+        for (const Input& input : flow_.inputs(id)) last_uses_[input.value] = position;
       }
     }
   }
@@ -86,11 +105,11 @@ void Lowering::LowerRuns(absl::Span<const Run> runs) {
 void Lowering::LowerGuarded(const Run& run) {
   ValueId lanes = kNoValue;
   for (const StepId mask : run.masks) {
-    if (flow_.parent(mask) == kNoStep && defined_in_[mask] != task_) Load(mask);
+    if (flow_.parent(mask) == kNoStep && defined_in_[mask] != kernel_number_) Load(mask);
     lanes = lanes == kNoValue ? values_[mask] : builder_->Apply(Op::kAnd, {lanes, values_[mask]});
   }
   // What is loaded stays in use after the block, so it is loaded before.
-  for (const StepId id : run.steps) defined_in_[id] = task_;
+  for (const StepId id : run.steps) defined_in_[id] = kernel_number_;
   for (const StepId id : run.steps) LoadInputs(id);
 
   // A loop's results are steps of their own, but come into being with it.
@@ -98,7 +117,9 @@ void Lowering::LowerGuarded(const Run& run) {
   const uint32_t end = positions_[run.steps.back()];
   const std::vector<ValueId> merged =
       builder_->If(builder_->is_uniform(lanes) ? lanes : builder_->Any(Running(lanes)), [&] {
+        tested_masks_ = run.masks;
         for (const StepId id : run.steps) LowerStep(id);
+        tested_masks_.clear();
         for (const StepId id : run.steps) {
           if (HasValue(program_[id]) && last_uses_[id] > end) escaping.push_back(&values_[id]);
         }
@@ -112,32 +133,14 @@ void Lowering::LowerGuarded(const Run& run) {
 
 void Lowering::LoadInputs(StepId id) {
   if (flow_.parent(id) != kNoStep) return;
-  for (const Use& use : flow_.inputs(id)) {
-    if (use.kind == Use::Kind::kLane && defined_in_[use.value] != task_) Load(use.value);
+  for (const Input& input : flow_.inputs(id)) {
+    if (input.use == Use::kLane && defined_in_[input.value] != kernel_number_) Load(input.value);
   }
-}
-
-// Makes a step available that the task does not compute.
-void Lowering::Load(StepId id) {
-  const Step& step = program_[id];
-  if (step.op == Op::kLiteral || step.op == Op::kArgument || step.op == Op::kLane) {
-    return Define(id, Compute(id));
-  }
-  const bool uniform = step.width_class == kUnitWidth && !step.is_local();
-  defined_in_[id] = task_;
-  variations_.Set(id, uniform ? Variation::kUniform : Variation::kVarying);
-  if (step.is_local()) {
-    values_[id] = LoadLocal(id);
-    return;
-  }
-  const uint32_t slot = Slot(id, uniform ? BufferUse::Access::kRead : BufferUse::Access::kLanes);
-  values_[id] =
-      builder_->Pure({.op = Op::kLoad, .type = step.type, .uniform = uniform, .imm = slot});
 }
 
 void Lowering::Define(StepId id, ValueId value) {
   values_[id] = value;
-  defined_in_[id] = task_;
+  defined_in_[id] = kernel_number_;
   const Variation variation = variations_.Infer(id);
   const bool uniform = !program_[id].is_local() && builder_->is_uniform(value);
   // Inside a loop the variations were solved beforehand, and the variables declared accordingly.
@@ -154,14 +157,15 @@ void Lowering::LowerStep(StepId id) {
   if (step.is_array()) {
     arrays_[id] = flow_.parent(id) == kNoStep ? id : arrays_[flow_.previous_version(id)];
     if (step.op == Op::kScatter) LowerScatter(id);
-  } else if (step.op == Op::kLoop || step.op == Op::kAtomic) {
-    defined_in_[id] = task_;
+  } else if (HasSeveralResults(step.op)) {
+    defined_in_[id] = kernel_number_;
+    if (step.op == Op::kCall) return LowerCall(id);
     step.op == Op::kLoop ? LowerLoop(id) : LowerAtomic(id);
   } else if (step.op == Op::kReduce) {
     LowerReduce(id);
   } else {
     Define(id, Compute(id));
-    if (partition_.in_memory[id]) Store(id);
+    OnDefined(id);
   }
 }
 
@@ -169,14 +173,8 @@ ValueId Lowering::Compute(StepId id) {
   const Step& step = program_[id];
   switch (step.op) {
     case Op::kLiteral:
-      if (!options_.changing[step.index]) {
-        plan_.baked.push_back(step.index);
-        return builder_->Literal(step.type, options_.constants[step.index]);
-      }
-      [[fallthrough]];
     case Op::kArgument:
-      return Argument(step.type, {PlannedArgument::Source::kConstant, step.index});
-    case Op::kLane: return builder_->Lane();
+    case Op::kLane: return Leaf(id);
     case Op::kCopy:
       return step.is_local() ? OwnLocal(program_.operands(id)[0], id) : Operand(id, 0);
     case Op::kResult: return results_.at(ResultKey(program_.operands(id)[0], step.index));
@@ -210,18 +208,16 @@ ValueId Lowering::LowerCheck(StepId id) {
   b.Effect({.op = Op::kReport,
             .type = Type::kUInt32,
             .uniform = uniform,
-            .operands = {index, failed, kNoValue, kNoValue},
-            .imm = launch_->sites.size()});
-  launch_->sites.push_back({id});
+            .operands = {index, failed, is_function() ? size : kNoValue, kNoValue},
+            .imm = Site(id, 0)});
   return passed;
 }
 
 ValueId Lowering::LowerGather(StepId id) {
   KernelBuilder& b = *builder_;
   const absl::Span<const StepId> operands = program_.operands(id);
-  const bool is_written = flow_.parent(operands[0]) != kNoStep;
-  const uint32_t slot = is_written ? Slot(arrays_[operands[0]], BufferUse::Access::kUpdate)
-                                   : Slot(operands[0], BufferUse::Access::kRead);
+  const bool is_written = IsWritten(operands[0]);
+  const uint32_t slot = ReadSlot(operands[0]);
   const ValueId index = values_[operands[1]];
   const ValueId mask = values_[operands[2]];
   Instruction gather = {
@@ -277,36 +273,6 @@ void Lowering::LowerReduce(StepId id) {
             .mode = step.mode,
             .operands = {b.Varying(value), kNoValue, kNoValue, kNoValue},
             .imm = Slot(id, BufferUse::Access::kReduce, op)});
-}
-
-void Lowering::Store(StepId id) {
-  if (program_[id].is_local()) return StoreLocal(id);
-  builder_->Effect({.op = Op::kStore,
-                    .type = program_[id].type,
-                    .operands = {builder_->Varying(values_[id]), kNoValue, kNoValue, kNoValue},
-                    .imm = Slot(id, BufferUse::Access::kStore)});
-}
-
-uint32_t Lowering::Slot(StepId id, BufferUse::Access access, ReduceOp op) {
-  using Access = BufferUse::Access;
-  const auto [entry, is_new] = slots_.try_emplace(storage_of_[id], kernel_.buffers.size());
-  if (is_new) {
-    kernel_.buffers.push_back({program_[id].type, access, op});
-    launch_->buffers.push_back(storage_of_[id]);
-  }
-  BufferUse& use = kernel_.buffers[entry->second];
-  if (access == Access::kLanes) {
-    use.access = access;
-  } else if (access != Access::kRead && (use.access != access || use.op != op)) {
-    use = {use.type, Access::kUpdate, ReduceOp::kNone};
-  }
-  return entry->second;
-}
-
-ValueId Lowering::Argument(Type type, PlannedArgument source) {
-  launch_->arguments.push_back(source);
-  return builder_->Pure(
-      {.op = Op::kArgument, .type = type, .uniform = true, .imm = launch_->arguments.size() - 1});
 }
 
 }  // namespace tracejit::schedule

@@ -57,7 +57,7 @@ void Lowering::LowerSeek(StepId id) {
     state_bytes += SizeOf(step.type) * std::max(step.length, 1U);
   }
   uint32_t bits = kMostBits;
-  while (bits > kFewestBits && SlotCount(bits) * state_bytes > options_.scratch_budget) --bits;
+  while (bits > kFewestBits && SlotCount(bits) * state_bytes > scratch_budget_) --bits;
   std::vector<uint32_t> stores;
   for (const State& state : states) {
     const Step& step = program_[state.parameter];

@@ -48,9 +48,9 @@ void Lowering::CopyLocal(uint32_t target, uint32_t source, ValueId mask) {
 
 // Scratch memory with the contents of `local`, which `user` may change.
 uint32_t Lowering::OwnLocal(StepId local, StepId user) {
-  const absl::Span<const Use> inputs = flow_.inputs(user);
+  const absl::Span<const Input> inputs = flow_.inputs(user);
   const auto uses = std::count_if(inputs.begin(), inputs.end(),
-                                  [&](const Use& use) { return use.value == local; });
+                                  [&](const Input& input) { return input.value == local; });
   if (uses == 1 && last_uses_[local] == positions_[user]) return values_[local];
   const uint32_t copy = NewScratch(program_[local].type, program_[local].length);
   CopyLocal(copy, values_[local]);
@@ -82,41 +82,6 @@ ValueId Lowering::LowerLocal(StepId id) {
     ScratchStore(array, sum, element, running_);
   });
   return array;
-}
-
-// Where the lane's `element` of a local is in its buffer.
-ValueId Lowering::LocalAddress(StepId id, ValueId element) {
-  KernelBuilder& b = *builder_;
-  if (program_[id].width_class == kUnitWidth) return b.Varying(element);
-  const ValueId width =
-      Argument(Type::kUInt32, {PlannedArgument::Source::kWidth, program_[id].width_class});
-  return b.Apply(Op::kAdd, {b.Apply(Op::kMul, {element, width}), b.Lane()});
-}
-
-uint32_t Lowering::LoadLocal(StepId id) {
-  const Step& step = program_[id];
-  const uint32_t array = NewScratch(step.type, step.length);
-  builder_->For(step.length, [&](ValueId element) {
-    const ValueId value = builder_->Pure(
-        {.op = Op::kGather,
-         .type = step.type,
-         .mode = kStructured,
-         .operands = {LocalAddress(id, element), builder_->Valid(), kNoValue, kNoValue},
-         .imm = Slot(id, BufferUse::Access::kRead)});
-    ScratchStore(array, value, element);
-  });
-  return array;
-}
-
-void Lowering::StoreLocal(StepId id) {
-  builder_->For(program_[id].length, [&](ValueId element) {
-    builder_->Effect({.op = Op::kScatter,
-                      .type = program_[id].type,
-                      .mode = kStructured,
-                      .operands = {ScratchLoad(values_[id], element), LocalAddress(id, element),
-                                   builder_->Valid(), kNoValue},
-                      .imm = Slot(id, BufferUse::Access::kUpdate)});
-  });
 }
 
 }  // namespace tracejit::schedule

@@ -40,7 +40,7 @@ Ordering Lowering::OrderBody(StepId id, absl::Span<const State> states) {
   std::vector<StepId> roots = {condition};
   for (const State& state : states) roots.push_back(state.next);
   std::erase_if(roots, [&](StepId root) { return flow_.parent(root) != id; });
-  Ordering ordering = OrderSteps(flow_, flow_.members(id), roots, condition, options_.trace_order);
+  Ordering ordering = OrderSteps(flow_, flow_.members(id), roots, condition, trace_order_);
 
   // A mask from further out keeps the last use that its own level gave it.
   std::vector<std::pair<StepId, uint32_t>> outer_masks;
@@ -139,6 +139,7 @@ void Lowering::LowerIterations(StepId id, absl::Span<const State> states, ValueI
 }
 
 void Lowering::LowerLoop(StepId id) {
+  tested_masks_.clear();  // Their lanes may leave the loop first.
   if (CanUseCheckpoints(id)) return LowerSeek(id);
   KernelBuilder& b = *builder_;
   variations_.Solve(id, /*varying_state=*/false);

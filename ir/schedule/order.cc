@@ -1,3 +1,16 @@
+// The problem: a traced branch is only masks and merges, so every packet would run both sides, and
+// so would the branch's derivative. Keeping branches as regions would need a derivative rule for
+// them, and would keep small ones from being blended.
+//
+// The method, in three parts:
+//  1. Guards. Going from users to operands, each step gets the masks under which all of its users
+//     need it: the common ancestor of their guards, in a tree whose edges are masks. The taken side
+//     of a merge lies one edge deeper than the merge.
+//  2. Edges. A step waits for its inputs and its guard's masks, and a write for the reads of the
+//     version that it replaces.
+//  3. List scheduling in the order of tracing, which stays with one guard as long as it can. Each
+//     stretch becomes a Run, and loses its guard if testing would cost more than running it.
+
 #include "ir/schedule/order.h"
 
 #include <algorithm>
@@ -78,6 +91,11 @@ class Orderer {
     return IsTrivial(mask) ? kNoStep : mask;
   }
 
+  // A read of such an array comes before the next write, which might be before a mask is known.
+  bool IsWrittenInLoop(StepId id) const {
+    return program_[id].is_array() && flow_.parent(id) != kNoStep;
+  }
+
   bool MustAlwaysRun(StepId id) const {
     const Step& step = program_[id];
     const absl::Span<const StepId> operands = program_.operands(id);
@@ -87,8 +105,10 @@ class Orderer {
       case Op::kReduce: return true;
       case Op::kCheck:  // Whether it reports must not depend on the other lanes of a packet.
         return IsTrivial(operands[2]);
-      case Op::kGather:  // Its place before the next write might come before a mask is known.
-        return program_[operands[0]].is_array() && flow_.parent(operands[0]) != kNoStep;
+      case Op::kGather: return IsWrittenInLoop(operands[0]);
+      case Op::kCall:  // It has a guard of its own.
+        return flow_.writes(id) ||
+               std::ranges::any_of(operands, [&](StepId each) { return IsWrittenInLoop(each); });
       case Op::kLoop: {
         const LoopView loop(program_, id);
         bool has_memory = static_cast<LoopHint>(step.mode) == LoopHint::kSeek;
@@ -140,9 +160,9 @@ class Orderer {
         Meet(operands[2], guard);
         continue;
       }
-      for (const Use& use : flow_.inputs(id)) Meet(use.value, guard);
+      for (const Input& input : flow_.inputs(id)) Meet(input.value, guard);
     }
-    // A result is defined where its loop runs.
+    // A result is defined where its loop or call runs.
     for (Item item = 0; item < steps_.size(); ++item) {
       if (program_[steps_[item]].op != Op::kResult) continue;
       guard_of_[item] = guard_of_[ItemOf(program_.operands(steps_[item])[0])];
@@ -156,11 +176,11 @@ class Orderer {
       const auto depend = [&](StepId id) {
         if (const Item other = ItemOf(id); other != kOutside) before_[item].push_back(other);
       };
-      for (const Use& use : flow_.inputs(steps_[item])) {
-        depend(use.value);
+      for (const Input& input : flow_.inputs(steps_[item])) {
+        depend(input.value);
         // Outside loops, a write goes to a copy if the old version is still to be read.
-        if (use.kind == Use::Kind::kWrite && flow_.parent(use.value) != kNoStep) {
-          writers[use.value] = item;
+        if (input.use == Use::kWrite && flow_.parent(input.value) != kNoStep) {
+          writers[input.value] = item;
         }
       }
       for (GuardId g = guard_of_[item]; g != kUnguarded; g = guards_[g].parent)
@@ -168,8 +188,8 @@ class Orderer {
     }
     after_.resize(steps_.size());
     for (Item item = 0; item < steps_.size() && !writers.empty(); ++item) {
-      for (const Use& use : flow_.inputs(steps_[item])) {
-        const auto writer = writers.find(use.value);
+      for (const Input& input : flow_.inputs(steps_[item])) {
+        const auto writer = writers.find(input.value);
         if (writer != writers.end() && writer->second != item)
           before_[writer->second].push_back(item);
       }

@@ -23,19 +23,9 @@ constexpr uint32_t kRoutineBit = 1U << 31;
 
 Place MakePlace(uint32_t stage, uint32_t width_class) { return Place{stage} << 32 | width_class; }
 
-bool IsLeaf(Op op) {
-  return op == Op::kLiteral || op == Op::kArgument || op == Op::kLane || op == Op::kData;
-}
+bool IsLeaf(Op op) { return Has(op, kIsConstant) || op == Op::kLane; }
 
-bool IsBarrier(const Step& step) {
-  return step.op == Op::kReduce || step.op == Op::kRoutine || step.is_array();
-}
-
-// Whether a step runs in exactly one launch.
-bool IsUnit(Op op) {
-  return op == Op::kReduce || op == Op::kRoutine || op == Op::kScatter || op == Op::kAtomic ||
-         op == Op::kLoop;
-}
+bool IsBarrier(const Step& step) { return Has(step.op, kNeedsAllLanes) || step.is_array(); }
 
 class Partitioner {
  public:
@@ -46,7 +36,7 @@ class Partitioner {
     FindCombiningLoops();
     const absl::Span<const StepId> steps = flow_.members(kNoStep);
     for (const StepId id : steps) {
-      for (const Use& use : flow_.inputs(id)) ++facts_[use.value].uses;
+      for (const Input& input : flow_.inputs(id)) ++facts_[input.value].uses;
     }
     for (const StepId id : steps) AssignStage(id);
     partition_.in_memory.resize(program_.size());
@@ -73,6 +63,14 @@ class Partitioner {
     bool overwrites = false;
   };
 
+  // Whether a step runs in exactly one launch. A short call without effects is like any formula.
+  bool IsUnit(StepId id) const {
+    const Op op = program_[id].op;
+    if (op == Op::kCall) return CalleeOf(program_, id).has_loops() || flow_.writes(id);
+    if (op == Op::kResult) return IsUnit(program_.operands(id)[0]);
+    return Has(op, kWritesArray | kNeedsAllLanes | kRunsCode);
+  }
+
   // Finds the array states of outermost loops that are only ever combined into, by one operation.
   void FindCombiningLoops() {
     absl::flat_hash_map<StepId, StepId> roots;
@@ -95,6 +93,12 @@ class Partitioner {
         if (step.op == Op::kGather || step.op == Op::kAtomic) {
           note(program_.operands(id)[0], ReduceOp::kNone);
         }
+        if (step.op != Op::kCall) continue;
+        const absl::Span<const Function::Parameter> parameters =
+            CalleeOf(program_, id).parameters();
+        for (size_t i = 0; i < parameters.size(); ++i) {
+          note(program_.operands(id)[1 + i], parameters[i].op);
+        }
       }
     };
     for (const StepId id : flow_.members(kNoStep)) {
@@ -108,22 +112,22 @@ class Partitioner {
     if (step.op == Op::kRoutine) return kRoutineBit | id;
     if (step.op != Op::kScatter && step.op != Op::kReduce) return step.width_class;
     uint32_t width_class = kUnitWidth;
-    for (const Use& use : flow_.inputs(id)) {
-      if (use.kind == Use::Kind::kLane) {
-        width_class = std::max(width_class, program_[use.value].width_class);
+    for (const Input& input : flow_.inputs(id)) {
+      if (input.use == Use::kLane) {
+        width_class = std::max(width_class, program_[input.value].width_class);
       }
     }
     return width_class;
   }
 
-  // The first stage in which `use` can happen.
-  uint32_t Ready(const Use& use) {
-    const Step& step = program_[use.value];
-    Facts& facts = facts_[use.value];
+  // The first stage in which `input` is there.
+  uint32_t Ready(const Input& input) {
+    const Step& step = program_[input.value];
+    Facts& facts = facts_[input.value];
     if (IsBarrier(step)) return facts.stage + 1;
     const bool is_filled = step.op == Op::kLiteral || step.op == Op::kArgument;
-    if (use.kind == Use::Kind::kLane || step.op == Op::kData ||
-        (use.kind == Use::Kind::kWrite && is_filled)) {
+    if (input.use == Use::kLane || step.op == Op::kData ||
+        (input.use == Use::kWrite && is_filled)) {
       return facts.stage;
     }
     facts.is_addressed = true;
@@ -137,10 +141,11 @@ class Partitioner {
     const Step& target = program_[write.target];
     const ChainTraits own = {op, LaneClass(write.owner) == kUnitWidth,
                              owner.op == Op::kScatter && op == ReduceOp::kNone};
-    // A loop may be interrupted, so it joins no chain that could be writing to the user's memory.
+    // A loop may be interrupted, so code joins no chain that could be writing to the user's memory.
     const auto is_safe = [&](uint32_t chain) {
-      return owner.op != Op::kLoop ||
-             program_[partition_.chains[chain][0].target].op == Op::kLiteral;
+      const Write& first = partition_.chains[chain][0];
+      return !Has(owner.op, kRunsCode) || program_[first.target].op == Op::kLiteral ||
+             Has(program_[first.owner].op, kRunsCode);
     };
     std::optional<uint32_t> joined;
     if (target.is_array() && !target.is_stored() && facts_[write.target].uses == 1 &&
@@ -162,7 +167,7 @@ class Partitioner {
     const auto chain = joined.value_or(static_cast<uint32_t>(traits_.size() - 1));
     partition_.chains[chain].push_back(write);
     if (write.result != kNoStep) facts_[write.result].chain = chain;
-    return joined ? facts_[write.target].stage : Ready({write.target, Use::Kind::kWrite});
+    return joined ? facts_[write.target].stage : Ready({write.target, Use::kWrite});
   }
 
   uint32_t AddWrites(StepId id) {
@@ -174,6 +179,16 @@ class Partitioner {
     if (step.op == Op::kAtomic)
       return AddWrite({id, id, first, flow_.result(id, 0)}, ReduceOp::kNone);
     uint32_t stage = 0;
+    if (step.op == Op::kCall) {
+      const Function& callee = CalleeOf(program_, id);
+      for (uint32_t i = 0; i < callee.results().size(); ++i) {
+        const StepId result = flow_.result(id, i);
+        if (result == kNoStep || !program_[result].is_array()) continue;
+        const Write write = {id, result, flow_.previous_version(result), result};
+        stage = std::max(stage, AddWrite(write, callee.parameters()[callee.written(i)].op));
+      }
+      return stage;
+    }
     const LoopView loop(program_, id);
     for (uint32_t i = 0; i < loop.states(); ++i) {
       const StepId parameter = loop.parameter(i);
@@ -188,18 +203,19 @@ class Partitioner {
     const Step& step = program_[id];
     uint32_t stage = 0;
     uint32_t cost = CostOf(step);
-    for (const Use& use : flow_.inputs(id)) {
-      if (use.kind != Use::Kind::kWrite) stage = std::max(stage, Ready(use));
-      if (use.kind == Use::Kind::kLane) cost += facts_[use.value].cost;
+    for (const Input& input : flow_.inputs(id)) {
+      if (input.use != Use::kWrite) stage = std::max(stage, Ready(input));
+      if (input.use == Use::kLane) cost += facts_[input.value].cost;
     }
-    if (step.op == Op::kScatter || step.op == Op::kAtomic || step.op == Op::kLoop) {
+    if (Has(step.op, kWritesArray | kRunsCode)) {
       stage = std::max(stage, AddWrites(id));
     }
     Facts& facts = facts_[id];
     facts.stage = stage;
-    facts.cost = IsUnit(step.op) ? 0 : std::min(cost, kCheap + 1);
-    if (IsUnit(step.op)) facts.place = MakePlace(stage, LaneClass(id));
-    if (step.op == Op::kResult) facts.place = facts_[program_.operands(id)[0]].place;
+    facts.cost = IsUnit(id) ? 0 : std::min(cost, kCheap + 1);
+    if (!IsUnit(id)) return;
+    facts.place = step.op == Op::kResult ? facts_[program_.operands(id)[0]].place
+                                         : MakePlace(stage, LaneClass(id));
   }
 
   void AddUser(StepId id, Place place) {
@@ -216,9 +232,9 @@ class Partitioner {
     Facts& facts = facts_[id];
     bool in_memory =
         step.is_stored() || facts.is_addressed || IsBarrier(step) || step.op == Op::kData;
-    if (step.op == Op::kResult) {
+    if (step.op == Op::kResult && IsUnit(id)) {
       for (const Place user : facts.users) in_memory |= user != facts.place;
-    } else if (!IsUnit(step.op) && step.op != Op::kData) {
+    } else if (!IsUnit(id) && step.op != Op::kData && step.op != Op::kCall) {
       in_memory |= facts.users.size() > kMostRepeats && facts.cost > kCheap;
       if (in_memory) {
         const bool joins_user = !facts.is_addressed && !facts.users.empty() &&
@@ -227,12 +243,12 @@ class Partitioner {
       }
     }
     partition_.in_memory[id] = in_memory;
-    for (const Use& use : flow_.inputs(id)) {
-      if (use.kind != Use::Kind::kLane) continue;
+    for (const Input& input : flow_.inputs(id)) {
+      if (input.use != Use::kLane) continue;
       if (facts.place != kNowhere) {
-        AddUser(use.value, facts.place);
+        AddUser(input.value, facts.place);
       } else {
-        for (const Place user : facts.users) AddUser(use.value, user);
+        for (const Place user : facts.users) AddUser(input.value, user);
       }
     }
   }
@@ -259,10 +275,10 @@ class Partitioner {
     for (Task& task : partition_.tasks) {
       for (const StepId id : std::exchange(task.members, {})) work.Add(id);
       while (!work.empty()) {
-        for (const Use& use : flow_.inputs(task.members.emplace_back(work.TakeLargest()))) {
-          if (use.kind == Use::Kind::kLane && partition_.owners[use.value] == kNoTask &&
-              !IsLeaf(program_[use.value].op)) {
-            work.Add(use.value);
+        for (const Input& input : flow_.inputs(task.members.emplace_back(work.TakeLargest()))) {
+          if (input.use == Use::kLane && partition_.owners[input.value] == kNoTask &&
+              !IsLeaf(program_[input.value].op)) {
+            work.Add(input.value);
           }
         }
       }

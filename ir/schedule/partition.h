@@ -18,10 +18,10 @@ namespace tracejit::schedule {
 
 inline constexpr uint32_t kNoTask = ~uint32_t{0};
 
-// A scatter, an atomic or an array state of a loop, outside all loops.
+// A scatter, an atomic, or an array that a loop or a call writes, outside all loops.
 struct Write {
   StepId owner = kNoStep;   // The step that does it.
-  StepId name = kNoStep;    // The same, or the loop's parameter.
+  StepId name = kNoStep;    // The same, the loop's parameter, or the call's result.
   StepId target = kNoStep;  // The version that it starts from.
   StepId result = kNoStep;  // The version that it makes, if that is needed.
 };

@@ -7,11 +7,6 @@
 namespace tracejit::schedule {
 namespace {
 
-bool WritesMemory(Op op) {
-  return op == Op::kStore || op == Op::kScatter || op == Op::kAtomic || op == Op::kReduce ||
-         op == Op::kReport || op == Op::kScratchStore;
-}
-
 std::vector<bool> FindLive(const std::vector<Instruction>& code) {
   // An instruction needs its operands and the block around it. Some also bring others along: a
   // variable its kSets, and a block its end and its exit. These form a linked list.
@@ -38,7 +33,7 @@ std::vector<bool> FindLive(const std::vector<Instruction>& code) {
       accompany(open.back(), id);
     if (op == Op::kIf || op == Op::kRepeat) open.push_back(id);
     if (op == Op::kEndIf || op == Op::kEndRepeat) open.pop_back();
-    if (WritesMemory(op)) need(id);
+    if (Has(op, kWritesMemory)) need(id);
   }
   while (!work.empty()) {
     const ValueId id = work.TakeLargest();

@@ -4,8 +4,8 @@
 #define IR_SCHEDULE_SCHEDULE_H_
 
 #include "ir/function/program.h"
-#include "ir/schedule/lowering.h"
 #include "ir/schedule/plan.h"
+#include "ir/schedule/task_lowering.h"
 
 namespace tracejit::schedule {
 

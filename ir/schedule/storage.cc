@@ -42,8 +42,8 @@ std::vector<StorageId> AssignStorage(const Dataflow& flow, const Partition& part
   std::vector<LastRead> reads(program.size());
   for (uint32_t task = 0; task < partition.tasks.size(); ++task) {
     for (const StepId id : partition.tasks[task].members) {
-      for (const Use& use : flow.inputs(id)) {
-        if (use.kind != Use::Kind::kWrite) reads[use.value].Add(task);
+      for (const Input& input : flow.inputs(id)) {
+        if (input.use != Use::kWrite) reads[input.value].Add(task);
       }
     }
   }
@@ -70,7 +70,7 @@ std::vector<StorageId> AssignStorage(const Dataflow& flow, const Partition& part
       storage = new_storage(start, first);
       plan.launches[first].setups.push_back({storage, kNoStorage, step.index});
     } else if (is_spare && reads[start].task == first && reads[start].count == 1 &&
-               program[chain.front().owner].op != Op::kLoop) {
+               !Has(program[chain.front().owner].op, kRunsCode)) {
       plan.launches[first].overwritten.push_back(storage);
     } else {
       storage = new_storage(start, first);

@@ -13,7 +13,8 @@ bool Variations::Diverges(StepId id) const {
 
 Variation Variations::Infer(StepId id) const {
   const Step& step = program_[id];
-  if (step.is_array() || step.op == Op::kLoop || flow_.is_loop_mask(id)) return Variation::kUniform;
+  if (step.is_array() || Has(step.op, kRunsCode) || flow_.is_loop_mask(id))
+    return Variation::kUniform;
   if (step.is_local() || step.op == Op::kLocalRead) return Variation::kVarying;
   if (step.op == Op::kLane) return Variation::kStructured;
 
@@ -29,7 +30,7 @@ Variation Variations::Infer(StepId id) const {
   }
   if (step.op == Op::kResult) {
     const StepId owner = program_.operands(id)[0];
-    if (program_[owner].op == Op::kAtomic || Diverges(owner) ||
+    if (program_[owner].op != Op::kLoop || Diverges(owner) ||
         static_cast<LoopHint>(program_[owner].mode) == LoopHint::kSeek) {
       return Variation::kVarying;
     }

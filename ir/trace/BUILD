@@ -55,6 +55,7 @@ cc_library(
     deps = [
         ":body",
         ":builder",
+        ":call",
         ":loop_check",
         ":memory",
         ":range_check",
@@ -146,6 +147,7 @@ cc_library(
     hdrs = ["subgraph.h"],
     deps = [
         ":builder",
+        "//ir/function",
         "//ir/registry:graph",
         "//ir/registry:node",
         "@absl",
@@ -165,5 +167,18 @@ cc_test(
         "//ir/base:flags",
         "//ir/base:scalar",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "call",
+    srcs = ["call.cc"],
+    hdrs = ["call.h"],
+    deps = [
+        ":builder",
+        ":memory",
+        "//ir/function",
+        "//ir/registry:graph",
+        "@absl",
     ],
 )

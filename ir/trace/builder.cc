@@ -108,6 +108,17 @@ NodeSpec SpecLike(Op op, const Var& like) {
   return {.op = op, .type = like.type(), .backend = like.backend(), .width = like.free_width()};
 }
 
+// Further modes of a kCopy, which are opaque too.
+constexpr uint8_t kArgumentCopy = kOpaque + 1;
+constexpr uint8_t kExposedCopy = kOpaque + 2;
+
+Var NewCopy(const Var& a, uint8_t mode) {
+  NodeSpec spec = SpecLike(Op::kCopy, a);
+  spec.mode = mode;
+  if (a.scope() != nullptr) spec.scope = LaneScope("copy", a);
+  return Graph().Add(spec, {a.node()});
+}
+
 }  // namespace
 
 uint32_t CheckedWidth(uint64_t width) {
@@ -248,18 +259,23 @@ Var MoveTo(const Var& a, Scope* scope) {
 }
 
 Var Unwrap(const Var& a) {
-  if (a.scope() == nullptr || !a.scope()->is_branch()) return a;
+  if (trace_state.region == nullptr && (a.scope() == nullptr || !a.scope()->is_branch())) return a;
   Graph graph;
   Node* node = a.node();
-  while (node->op == Op::kCopy && node->mode == kEntering) node = node->inline_operands[0];
+  for (; node->op == Op::kCopy && node->mode != 0 && node->mode != kOpaque;
+       node = node->inline_operands[0]) {
+    if (node->mode == kArgumentCopy) node->mode = kExposedCopy;
+  }
   return graph.Share(node);
 }
 
-Var OpaqueCopy(const Var& a) {
-  NodeSpec spec = SpecLike(Op::kCopy, a);
-  spec.mode = kOpaque;
-  if (a.scope() != nullptr) spec.scope = LaneScope("copy", a);
-  return Graph().Add(spec, {a.node()});
+Var OpaqueCopy(const Var& a) { return NewCopy(a, kOpaque); }
+
+Var ArgumentCopy(const Var& a) { return NewCopy(a, kArgumentCopy); }
+
+bool IsExposed(const Var& copy) {
+  const Graph graph;
+  return copy.node()->op != Op::kCopy || copy.node()->mode == kExposedCopy;
 }
 
 VarState StateOf(const Var& var) {

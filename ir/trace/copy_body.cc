@@ -7,6 +7,7 @@
 #include "ir/base/error.h"
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/call.h"
 #include "ir/trace/loop_check.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
@@ -142,28 +143,17 @@ class Cloner {
     }
     VarList x;
     for (const Var& operand : node.operands) x.push_back(Find(operand));
+    if (node.op == Op::kCall) {
+      results_[node.var.id()] = RecordCall(node.function, x[0], absl::MakeConstSpan(x).subspan(1));
+      return;
+    }
     if (node.op == Op::kAtomic) {
       AtomicResult result = Atomic(static_cast<AtomicOp>(node.mode), x[0], x[1], x[2], x[3],
                                    x.size() > 4 ? x[4] : Var());
       results_[node.var.id()] = {std::move(result.array), std::move(result.old)};
       return;
     }
-    Bind(node.var, CloneSingle(node, x));
-  }
-
-  static Var CloneSingle(const NodeCopy& node, const VarList& x) {
-    switch (node.op) {
-      case Op::kCheck:
-        return RecordCheck(static_cast<Access>(node.mode), x[0], x[1], x[2], node.bits);
-      case Op::kGather: return Gather(x[0], x[1], x[2]);
-      case Op::kScatter:
-        return Scatter(static_cast<ReduceOp>(node.mode & ~kDisjoint), x[0], x[1], x[2], x[3]);
-      case Op::kLocalFill: return LocalFill(x[0], node.var.length());
-      case Op::kLocalRead: return LocalRead(x[0], x[1], x[2]);
-      case Op::kLocalWrite: return LocalWrite(x[0], x[1], x[2], x[3]);
-      case Op::kLocalAdd: return LocalAdd(x[0], x[1]);
-      default: return RecordAgain(node, x);
-    }
+    Bind(node.var, RecordAnyAgain(FormulaOf(node), x));
   }
 
   absl::flat_hash_map<const Scope*, std::vector<const NodeCopy*>> bodies_;
@@ -172,6 +162,21 @@ class Cloner {
 };
 
 }  // namespace
+
+Var RecordAnyAgain(const Formula& node, absl::Span<const Var> x) {
+  switch (node.op) {
+    case Op::kCheck:
+      return RecordCheck(static_cast<Access>(node.mode), x[0], x[1], x[2], node.bits);
+    case Op::kGather: return Gather(x[0], x[1], x[2]);
+    case Op::kScatter:
+      return Scatter(static_cast<ReduceOp>(node.mode & ~kDisjoint), x[0], x[1], x[2], x[3]);
+    case Op::kLocalFill: return LocalFill(x[0], node.length);
+    case Op::kLocalRead: return LocalRead(x[0], x[1], x[2]);
+    case Op::kLocalWrite: return LocalWrite(x[0], x[1], x[2], x[3]);
+    case Op::kLocalAdd: return LocalAdd(x[0], x[1]);
+    default: return RecordAgain(node, x);
+  }
+}
 
 Var Parameter(Scope* scope, const Var& like) {
   return NewParameter(scope, like, like.free_width(), /*is_version=*/false);
@@ -218,14 +223,14 @@ bool IsReplayable(const Body& body, absl::Span<const Var> values) {
   }
   for (const NodeCopy& node : CopyBody(body.scope.get(), values)) {
     if (node.op == Op::kAtomic) return false;
-    if (node.op == Op::kScatter &&
-        static_cast<ReduceOp>(node.mode & ~kDisjoint) != ReduceOp::kAdd) {
-      return false;
-    }
-    if (node.op != Op::kGather) continue;
-    const Var& source = node.operands[0];
-    if (written.contains(source.id()) || (source.scope() != nullptr && source.node()->is_version)) {
-      return false;
+    for (size_t i = 0; i < node.operands.size() && node.op != Op::kLoop; ++i) {
+      const Var& array = node.operands[i];
+      const Use use = UseOf(node.op, i, node.function.get());
+      if (use == Use::kRead && (written.contains(array.id()) ||
+                                (array.scope() != nullptr && array.node()->is_version))) {
+        return false;
+      }
+      if (use == Use::kWrite && WritingOp(node, i) != ReduceOp::kAdd) return false;
     }
   }
   return true;

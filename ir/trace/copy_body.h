@@ -1,6 +1,6 @@
-// Functions of per-lane values, from which loops and their derivatives are made.
+// Makes loops, and parts of their derivatives, from bodies.
 //
-// A function is never run. Calling it, or making a loop of it, records a copy of its nodes.
+// A body is never run. Applying it, or making a loop of it, records a copy of its nodes.
 
 #ifndef IR_TRACE_COPY_BODY_H_
 #define IR_TRACE_COPY_BODY_H_
@@ -12,8 +12,12 @@
 #include "ir/registry/scope.h"
 #include "ir/registry/var.h"
 #include "ir/trace/body.h"
+#include "ir/trace/subgraph.h"
 
 namespace tracejit::trace {
+
+// RecordAgain, for memory ops and range checks too.
+Var RecordAnyAgain(const Formula& node, absl::Span<const Var> x);
 
 // A new parameter of `scope` with the type and dimensions of `like`.
 Var Parameter(Scope* scope, const Var& like);

@@ -77,7 +77,7 @@ class Element {
     if (node.op == Op::kDiv || node.op == Op::kMod) {
       if (Var part = KnownPart(node.op, x[0], x[1])) return part;
     }
-    return RecordAgain(node, x);
+    return RecordAgain(FormulaOf(node), x);
   }
 
   const Routine& shape_;

@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kNoState = ~size_t{0};
 
-bool Writes(Op op) { return op == Op::kScatter || op == Op::kAtomic; }
-
 class Checker {
  public:
   Checker(const Body& body, const LoopOptions& options)
@@ -56,18 +54,20 @@ class Checker {
       return;
     }
     if (node.op == Op::kResult) return FollowResult(node);
-    const bool addresses = Writes(node.op) || node.op == Op::kGather;
-    for (size_t k = addresses ? 1 : 0; k < node.operands.size(); ++k) {
-      AddWidth(node.operands[k].free_width(), StateOf(node.operands[k]));
-      CheckLaneUse(node.operands[k]);
+    for (size_t k = 0; k < node.operands.size(); ++k) {
+      const Var& operand = node.operands[k];
+      const Use use = UseOf(node.op, k, node.function.get());
+      const size_t state = StateOf(operand);
+      if (use == Use::kLane) {
+        AddWidth(operand.free_width(), state);
+        CheckLaneUse(operand);
+      } else if (state != kNoState) {
+        CheckArrayUse(state, use == Use::kWrite);
+        if (node.op == Op::kScatter) states_[node.var.id()] = state;
+      }
     }
     if (node.op == Op::kCopy) AddWidth(node.var.free_width());
-    if (!addresses) return;
-
-    const size_t state = StateOf(node.operands[0]);
-    if (state != kNoState) CheckArrayUse(state, Writes(node.op));
-    if (node.op == Op::kAtomic) owners_[node.var.id()] = &node;
-    if (node.op == Op::kScatter && state != kNoState) states_[node.var.id()] = state;
+    if (HasSeveralResults(node.op)) owners_[node.var.id()] = &node;
   }
 
   void CheckArrayState(size_t i) const {
@@ -93,9 +93,7 @@ class Checker {
   void FollowResult(const NodeCopy& node) {
     if (!node.var.node()->is_version || node.var.length() != 0) return;
     const NodeCopy& owner = *owners_.at(node.operands[0].id());
-    const uint32_t first =
-        owner.op == Op::kLoop ? LoopLayout(owner.operands.size()).initial(node.bits) : 0;
-    const size_t state = StateOf(owner.operands[first]);
+    const size_t state = StateOf(PreviousVersion(owner, node.bits));
     if (state == kNoState) return;
     CheckArrayUse(state, /*writes=*/true);
     states_[node.var.id()] = state;

@@ -49,34 +49,6 @@ Var WholeArray(const char* call, const Var& operand) {
   return array;
 }
 
-// `operand` as the array that a memory op addresses, which may also be carried by a loop. Adds its
-// scope to `spec`.
-Var AddressedArray(const char* call, const Var& operand, NodeSpec& spec, bool writes) {
-  Var array = Unwrap(operand);
-  if (array.backend() != spec.backend) {
-    Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the array is on the ", Name(array.backend()),
-         " backend and the index on ", Name(spec.backend), ". Convert one of them first.");
-  }
-  if (!InBody(array)) return WholeArray(call, array);
-
-  spec.scope = Scope::Deeper(spec.scope, UsableScope(array.scope()));
-  Node& node = *array.node();
-  bool is_carried = false;
-  bool is_stale = false;
-  {
-    const Graph graph;
-    is_carried = node.is_version || node.op == Op::kParameter;
-    is_stale = node.is_superseded && trace_state.strict;
-    node.is_superseded |= writes;
-  }
-  if (is_stale) {
-    Fail(ErrorKind::kRuntime, "tracejit.", call,
-         "(): this is a copy, made inside a symbolic loop, of an array that the loop has written "
-         "since. Use the array itself, or mode=\"evaluated\".");
-  }
-  return is_carried ? array : WholeArray(call, array);
-}
-
 // Versions belong to no branch: their masks say all there is to say.
 void MakeVersion(NodeSpec& spec) {
   spec.is_version = true;
@@ -124,6 +96,32 @@ NodeSpec LocalSpec(Op op, const char* call, absl::Span<const Var* const> operand
 }
 
 }  // namespace
+
+Var AddressedArray(const char* call, const Var& operand, NodeSpec& spec, bool writes) {
+  Var array = Unwrap(operand);
+  if (array.backend() != spec.backend) {
+    Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the array is on the ", Name(array.backend()),
+         " backend and the index on ", Name(spec.backend), ". Convert one of them first.");
+  }
+  if (!InBody(array)) return WholeArray(call, array);
+
+  spec.scope = Scope::Deeper(spec.scope, UsableScope(array.scope()));
+  Node& node = *array.node();
+  bool is_carried = false;
+  bool is_stale = false;
+  {
+    const Graph graph;
+    is_carried = node.is_version || node.op == Op::kParameter;
+    is_stale = node.is_superseded && trace_state.strict;
+    node.is_superseded |= writes;
+  }
+  if (is_stale) {
+    Fail(ErrorKind::kRuntime, "tracejit.", call,
+         "(): this is a copy, made inside a symbolic loop, of an array that the loop has written "
+         "since. Use the array itself, or mode=\"evaluated\".");
+  }
+  return is_carried ? array : WholeArray(call, array);
+}
 
 Var True(BackendId backend) { return Literal(backend, Type::kBool, 1); }
 

@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "ir/base/op.h"
 #include "ir/base/routine.h"
+#include "ir/registry/graph.h"
 #include "ir/registry/node.h"
 #include "ir/registry/var.h"
 
@@ -24,6 +25,10 @@ Var True(BackendId backend);
 
 // `mask`, without the lanes that the thread's loops and branches have turned off.
 Var RunningLanes(const Var& mask);
+
+// `operand` as the array that an op named `call` addresses, which may also be carried by a loop.
+// Adds its scope to `spec`.
+Var AddressedArray(const char* call, const Var& operand, NodeSpec& spec, bool writes);
 
 Var Gather(const Var& array, const Var& index, const Var& mask);
 

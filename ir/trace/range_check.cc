@@ -80,7 +80,8 @@ Var CheckRange(Access access, const Var& index, Extent size, const Var& mask) {
 
 Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,
                 uint64_t location) {
-  NodeSpec spec = LaneSpec(access == Access::kScatter ? "scatter" : "gather", {&index, &mask});
+  NodeSpec spec =
+      LaneSpec(access == Access::kScatter ? "scatter" : "gather", {&index, &size, &mask});
   spec.op = Op::kCheck;
   spec.mode = static_cast<uint8_t>(access);
   spec.bits = location;

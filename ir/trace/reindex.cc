@@ -23,7 +23,7 @@ Var FormulaAt(const Var& array, const Var& index) {
       {array},
       [&](const Node& node) {
         if (node.width == 1 || node.is_literal) return false;
-        is_formula &= node.op == Op::kLane || (node.op == Op::kCopy && node.mode != kOpaque) ||
+        is_formula &= node.op == Op::kLane || (node.op == Op::kCopy && node.mode < kOpaque) ||
                       Info(node.op).kind == OpKind::kPrimitive;
         return is_formula;
       },
@@ -38,7 +38,7 @@ Var FormulaAt(const Var& array, const Var& index) {
   for (const NodeCopy& node : *nodes) {
     VarList operands;
     for (const Var& operand : node.operands) operands.push_back(at_index(operand));
-    moved[node.var.id()] = node.op == Op::kLane ? index : RecordAgain(node, operands);
+    moved[node.var.id()] = node.op == Op::kLane ? index : RecordAgain(FormulaOf(node), operands);
   }
   return Broadcast(at_index(array), Extent::Free(index.free_width()));
 }

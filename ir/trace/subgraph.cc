@@ -34,16 +34,17 @@ std::optional<std::vector<NodeCopy>> CopySubgraph(absl::Span<const Var> roots,
     copy.op = node.op;
     copy.mode = node.mode;
     copy.bits = node.bits;
+    if (node.op == Op::kCall) copy.function = node.extra->function;
     copy.operands.reserve(node.operands().size());
     for (Node* operand : node.operands()) copy.operands.push_back(graph.Share(operand));
   }
   return copies;
 }
 
-Var RecordAgain(const NodeCopy& node, absl::Span<const Var> operands) {
+Var RecordAgain(const Formula& node, absl::Span<const Var> operands) {
   if (node.op == Op::kCopy) return operands[0];
-  if (node.op == Op::kCast) return Cast(operands[0], node.var.type());
-  if (node.op == Op::kBitcast) return Bitcast(operands[0], node.var.type());
+  if (node.op == Op::kCast) return Cast(operands[0], node.type);
+  if (node.op == Op::kBitcast) return Bitcast(operands[0], node.type);
   if (operands.size() == 1) return Apply(node.op, operands[0]);
   if (operands.size() == 2) return Apply(node.op, operands[0], operands[1]);
   return Apply(node.op, operands[0], operands[1], operands[2]);

@@ -1,9 +1,13 @@
-#include "ad/rules/partials.h"
+#include "ad/tape/partials.h"
 
+#include <algorithm>
+#include <atomic>
 #include <numbers>
 
 #include "ad/tape/ops.h"
 #include "ir/base/error.h"
+#include "ir/trace/builder.h"
+#include "ir/trace/subgraph.h"
 
 namespace tracejit::ad {
 namespace {
@@ -101,6 +105,31 @@ Value Chain(Op op, size_t i, const Primals& primals, const Value& seed) {
     default:            return Scale(seed, Partial(op, i, a, b, primals.result));
       // clang-format on
   }
+}
+
+// Applies the rule once to stand-ins, and looks which of them its formula reaches.
+unsigned PrimalsNeeded(Op op, size_t i) {
+  constexpr uint8_t kIsKnown = 16;
+  static constinit std::array<std::array<std::atomic<uint8_t>, 3>, kOpCount> table = {};
+  std::atomic<uint8_t>& entry = table[static_cast<size_t>(op)][i];
+  if (const uint8_t known = entry.load(std::memory_order_relaxed); known != 0) return known;
+
+  const auto stand_in = [](Type type) {
+    return trace::OpaqueCopy(trace::Literal(BackendId::kCpu, type, 0));
+  };
+  const bool selects = op == Op::kSelect || op == Op::kMerge;
+  const std::array<Var, 4> vars = {stand_in(selects ? Type::kBool : Type::kFloat64),
+                                   stand_in(Type::kFloat64), stand_in(Type::kFloat64),
+                                   stand_in(Type::kFloat64)};
+  const Value term = Chain(op, i, {{vars[0], vars[1], vars[2]}, vars[3]}, stand_in(Type::kFloat64));
+  uint8_t needed = kIsKnown;
+  const auto nodes = trace::CopySubgraph({term.var()}, [](const Node&) { return true; });
+  for (const trace::NodeCopy& node : *nodes) {
+    const size_t position = std::ranges::find(vars, node.var) - vars.begin();
+    if (position < vars.size()) needed |= 1U << position;
+  }
+  entry.store(needed, std::memory_order_relaxed);
+  return needed;
 }
 
 }  // namespace tracejit::ad

@@ -1,7 +1,7 @@
 // The derivatives of elementwise ops. Each is stated once, in differentiable ops, for both modes.
 
-#ifndef AD_RULES_PARTIALS_H_
-#define AD_RULES_PARTIALS_H_
+#ifndef AD_TAPE_PARTIALS_H_
+#define AD_TAPE_PARTIALS_H_
 
 #include <array>
 #include <cstddef>
@@ -20,6 +20,11 @@ struct Primals {
 // the partial is infinite or NaN, as on the side of a select that is not taken.
 Value Chain(Op op, size_t i, const Primals& primals, const Value& seed);
 
+// The primals that Chain reads: bit `k` for operand `k`, and kNeedsResult. The tape keeps no
+// others.
+inline constexpr unsigned kNeedsResult = 8;
+unsigned PrimalsNeeded(Op op, size_t i);
+
 }  // namespace tracejit::ad
 
-#endif  // AD_RULES_PARTIALS_H_
+#endif  // AD_TAPE_PARTIALS_H_

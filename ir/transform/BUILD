@@ -1,0 +1,43 @@
+package(default_visibility = [
+    "//:upper_layers",
+    "//ad:__subpackages__",
+    "//ir:__subpackages__",
+])
+
+cc_library(
+    name = "outline",
+    srcs = ["outline.cc"],
+    hdrs = ["outline.h"],
+    deps = [
+        "//ir/function",
+        "//ir/registry:graph",
+        "//ir/trace:subgraph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "inline",
+    srcs = ["inline.cc"],
+    hdrs = ["inline.h"],
+    deps = [
+        "//ir/function",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:call",
+        "//ir/trace:copy_body",
+        "//ir/trace:memory",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "lift",
+    srcs = ["lift.cc"],
+    hdrs = ["lift.h"],
+    deps = [
+        "//ir/base:short_lock",
+        "//ir/function",
+        "@absl",
+    ],
+)
