@@ -98,7 +98,7 @@ bool Eval(absl::Span<const Var> vars) {
     if (vars[i].scope() != nullptr) {
       // The argument of a branch stands for an array that is there to be evaluated.
       if (unwrapped.empty()) unwrapped.assign(vars.begin(), vars.end());
-      if (trace_state.strict) unwrapped[i] = trace::Unwrap(vars[i]);
+      if (trace_state.strict) unwrapped[i] = trace::Expose(vars[i]);
       CheckEvaluable(unwrapped[i]);
     }
     if (!vars[i].is_literal()) backends |= 1U << static_cast<int>(vars[i].backend());
@@ -120,7 +120,7 @@ bool Eval(absl::Span<const Var> vars) {
 }
 
 bool Schedule(const Var& var) {
-  const Var value = trace::Unwrap(var);
+  const Var value = trace::Expose(var);
   CheckEvaluable(value);
   const trace::VarState state = trace::StateOf(value);
   if (state == trace::VarState::kLiteral || state == trace::VarState::kEvaluated) return false;

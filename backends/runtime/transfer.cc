@@ -27,7 +27,7 @@ struct Contents {
 
 Contents Evaluate(const Var& var) {
   Eval({var});
-  const Var value = !trace_state.strict ? var : trace::Unwrap(var);
+  const Var value = !trace_state.strict ? var : trace::Expose(var);
   if (!value.is_literal()) Observer::NotifyRead(value);
   Contents contents;
   {

@@ -259,7 +259,15 @@ Var MoveTo(const Var& a, Scope* scope) {
 }
 
 Var Unwrap(const Var& a) {
-  if (trace_state.region == nullptr && (a.scope() == nullptr || !a.scope()->is_branch())) return a;
+  if (a.scope() == nullptr || !a.scope()->is_branch()) return a;
+  Graph graph;
+  Node* node = a.node();
+  while (node->op == Op::kCopy && node->mode == kEntering) node = node->inline_operands[0];
+  return graph.Share(node);
+}
+
+Var Expose(const Var& a) {
+  if (trace_state.region == nullptr) return Unwrap(a);
   Graph graph;
   Node* node = a.node();
   for (; node->op == Op::kCopy && node->mode != 0 && node->mode != kOpaque;

@@ -52,9 +52,11 @@ Var Unwrap(const Var& a);
 // A new node with the contents of `a`, which is no local array. Whatever is computed from it has it
 // among its operands, even if `a` is a literal or is used under another name too.
 Var OpaqueCopy(const Var& a);
-// The same for the argument of a function, while that is traced. What needs the whole array gets it
-// from Unwrap, and the copy then counts as exposed: the trace holds only for this very argument.
+// The same for the argument of a function, while that is traced.
 Var ArgumentCopy(const Var& a);
+// Unwrap, for what needs a whole array. It goes through the copies of arguments too, which then
+// count as exposed: the trace holds only for these very arguments.
+Var Expose(const Var& a);
 bool IsExposed(const Var& copy);
 
 // The width that `a` and `b` broadcast to. Throws, naming `call`, if there is none.

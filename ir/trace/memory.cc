@@ -39,7 +39,7 @@ void CheckCombines(const char* call, ReduceOp op, Type type) {
 
 // `operand` for an op that needs all of its lanes at once. A loop has no such values.
 Var WholeArray(const char* call, const Var& operand) {
-  Var array = Unwrap(operand);
+  Var array = Expose(operand);
   if (array.scope() != nullptr && (InBody(array) || trace_state.strict)) {
     UsableScope(array.scope());
     Fail(ErrorKind::kRuntime, "tracejit.", call,
@@ -98,7 +98,7 @@ NodeSpec LocalSpec(Op op, const char* call, absl::Span<const Var* const> operand
 }  // namespace
 
 Var AddressedArray(const char* call, const Var& operand, NodeSpec& spec, bool writes) {
-  Var array = Unwrap(operand);
+  Var array = Expose(operand);
   if (array.backend() != spec.backend) {
     Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the array is on the ", Name(array.backend()),
          " backend and the index on ", Name(spec.backend), ". Convert one of them first.");
@@ -164,7 +164,7 @@ Var Scatter(ReduceOp op, const Var& array, const Var& value, const Var& index, c
   CheckCombines("scatter_reduce", op, array.type());
   NodeSpec spec = LaneSpec("scatter", {&value, &index, &mask});
   // In a loop, it is the scatter that tells an array from the state of a lane.
-  if ((mask.Is(0) || spec.width == 0) && !InBody(Unwrap(array))) return Unwrap(array);
+  if ((mask.Is(0) || spec.width == 0) && !InBody(Expose(array))) return Expose(array);
 
   const Var target = AddressedArray("scatter", array, spec, /*writes=*/true);
   spec.op = Op::kScatter;
