@@ -1,5 +1,6 @@
 #include "python/ext/pytree.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/base/error.h"
@@ -17,9 +18,9 @@ std::vector<std::pair<PyTypeObject*, TreeClass>>& TreeClasses() {
   return *kClasses;
 }
 
-const TreeClass* FindTreeClass(PyObject* object) {
+const TreeClass* FindTreeClass(PyTypeObject* cls) {
   for (const auto& [type, tree_class] : TreeClasses()) {
-    if (PyObject_TypeCheck(object, type)) return &tree_class;
+    if (PyType_IsSubtype(cls, type) != 0) return &tree_class;
   }
   return nullptr;
 }
@@ -35,11 +36,27 @@ PyObject* StructDict(PyObject* cls) {
   return ClassDict(cls, kName);
 }
 
+bool IsDataclass(PyObject* cls) {
+  static PyObject* const kName = PyUnicode_InternFromString("__dataclass_fields__");
+  return ClassDict(cls, kName) != nullptr;
+}
+
+TreeForm FormOf(PyTypeObject* type) {
+  auto* cls = reinterpret_cast<PyObject*>(type);
+  if (TypeOfClass(cls) != nullptr || type == &PyFloat_Type || type == &PyLong_Type) {
+    return TreeForm::kLeaf;
+  }
+  if (PyType_FastSubclass(type, Py_TPFLAGS_TUPLE_SUBCLASS)) return TreeForm::kTuple;
+  if (PyType_FastSubclass(type, Py_TPFLAGS_LIST_SUBCLASS)) return TreeForm::kList;
+  if (FindTreeClass(type) != nullptr) return TreeForm::kExtension;
+  if (PyType_FastSubclass(type, Py_TPFLAGS_DICT_SUBCLASS)) return TreeForm::kDict;
+  return StructDict(cls) != nullptr || IsDataclass(cls) ? TreeForm::kStruct : TreeForm::kLeaf;
+}
+
 // The dataclasses.Field objects of a dataclass, without its class variables; null for other
 // classes.
 Object DataclassFields(PyObject* cls) {
-  static PyObject* const kName = PyUnicode_InternFromString("__dataclass_fields__");
-  if (ClassDict(cls, kName) == nullptr) return {};
+  if (!IsDataclass(cls)) return {};
   return Call(Import("dataclasses", "fields").get(), {cls});
 }
 
@@ -49,6 +66,22 @@ std::optional<std::vector<Object>> FieldNames(PyObject* cls) {
   if (!fields) return std::nullopt;
   std::vector<Object> names = Items(fields.get());
   for (Object& name : names) name = GetAttr(name.get(), "name");
+  return names;
+}
+
+bool Contains(absl::Span<const Object> names, PyObject* name) {
+  return std::ranges::any_of(names, [&](const Object& other) {
+    return Check(PyObject_RichCompareBool(other.get(), name, Py_EQ)) != 0;
+  });
+}
+
+// The names of the fields that a dataclass's constructor takes.
+std::vector<Object> ParameterNames(PyObject* cls) {
+  std::vector<Object> names;
+  const Object fields = DataclassFields(cls);
+  for (const Object& field : fields ? Items(fields.get()) : std::vector<Object>()) {
+    if (AsBool(GetAttr(field.get(), "init").get())) names.push_back(GetAttr(field.get(), "name"));
+  }
   return names;
 }
 
@@ -165,57 +198,77 @@ void RegisterTreeClass(PyTypeObject* type, TreeClass tree_class) {
   TreeClasses().emplace_back(type, tree_class);
 }
 
+TreeLayout LayoutOf(PyTypeObject* type) {
+  auto* cls = reinterpret_cast<PyObject*>(type);
+  TreeLayout layout = {FormOf(type)};
+  if (layout.form != TreeForm::kStruct && layout.form != TreeForm::kExtension) return layout;
+  layout.fields = FieldNames(cls).value_or(std::vector<Object>());
+  layout.parameters = ParameterNames(cls);
+  std::erase_if(layout.parameters,
+                [&](const Object& name) { return !Contains(layout.fields, name.get()); });
+  return layout;
+}
+
 std::optional<Branch> Branch::Open(PyObject* object) {
-  if (IsArray(object) || PyFloat_CheckExact(object) || PyLong_CheckExact(object))
-    return std::nullopt;
-  if (PyTuple_Check(object) || PyList_Check(object)) {
-    Branch branch(PyTuple_Check(object) ? Form::kTuple : Form::kList, object);
+  const TreeForm form = FormOf(Py_TYPE(object));
+  if (form == TreeForm::kLeaf) return std::nullopt;
+  Branch branch(form, object);
+  if (form == TreeForm::kTuple || form == TreeForm::kList) {
     for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
       branch.children_.push_back(Borrow(PySequence_Fast_GET_ITEM(object, i)));
     }
-    return branch;
-  }
-  if (const TreeClass* tree_class = FindTreeClass(object)) {
-    Branch branch(Form::kExtension, object);
-    for (Object& child : tree_class->children(object)) branch.children_.push_back(std::move(child));
-    return branch;
-  }
-  if (PyDict_Check(object)) {
-    Branch branch(Form::kDict, object);
-    branch.keys_ = Items(object);
-    for (const Object& key : branch.keys_) {
-      branch.children_.push_back(Own(PyObject_GetItem(object, key.get())));
+  } else if (form == TreeForm::kExtension) {
+    for (Object& child : FindTreeClass(Py_TYPE(object))->children(object)) {
+      branch.children_.push_back(std::move(child));
     }
+  } else {
+    const bool is_dict = form == TreeForm::kDict;
+    branch.keys_ = is_dict ? Items(object) : FieldNames(ClassObject(object)).value();
+    const auto get = is_dict ? &PyObject_GetItem : &PyObject_GetAttr;
+    for (const Object& key : branch.keys_) branch.children_.push_back(Own(get(object, key.get())));
+  }
+  return branch;
+}
+
+std::optional<Branch> Branch::OpenWithDerived(PyObject* object) {
+  static PyObject* const kPostInit = PyUnicode_InternFromString("__post_init__");
+  std::optional<Branch> branch = Open(object);
+  if (!branch || branch->form_ != TreeForm::kStruct || !IsDataclass(ClassObject(object)) ||
+      _PyType_Lookup(Py_TYPE(object), kPostInit) == nullptr) {
     return branch;
   }
-  std::optional<std::vector<Object>> names = FieldNames(ClassObject(object));
-  if (!names) return std::nullopt;
-  Branch branch(Form::kStruct, object);
-  branch.keys_ = *std::move(names);
-  for (const Object& name : branch.keys_) {
-    branch.children_.push_back(Own(PyObject_GetAttr(object, name.get())));
+  const Object attributes = GetAttrOrNull(object, "__dict__");
+  if (!attributes) return branch;
+  const Object names = Own(PyMapping_Keys(attributes.get()));
+  Check(PyList_Sort(names.get()));
+  for (Object& name : Items(names.get())) {
+    Object value = Own(PyObject_GetItem(attributes.get(), name.get()));
+    if (!IsArray(value.get()) || Contains(branch->keys_, name.get())) continue;
+    branch->keys_.push_back(std::move(name));
+    branch->children_.push_back(std::move(value));
+    ++branch->derived_count_;
   }
   return branch;
 }
 
 std::string Branch::Step(size_t i) const {
-  if (form_ == Form::kStruct) return absl::StrCat(".", AsString(key(i)));
-  return absl::StrCat("[", form_ == Form::kDict ? Repr(key(i)) : absl::StrCat(i), "]");
+  if (form_ == TreeForm::kStruct) return absl::StrCat(".", AsString(key(i)));
+  return absl::StrCat("[", form_ == TreeForm::kDict ? Repr(key(i)) : absl::StrCat(i), "]");
 }
 
 Object Branch::Rebuild(absl::Span<const Object> children) const {
   PyObject* object = object_.get();
   PyObject* cls = ClassObject(object);
   switch (form_) {
-    case Form::kTuple: {
+    case TreeForm::kTuple: {
       Object tuple = NewTuple(children);
       if (PyTuple_CheckExact(object)) return tuple;
       const Object make = GetAttrOrNull(cls, "_make");
       return Call(make ? make.get() : cls, {tuple.get()});
     }
-    case Form::kList:
+    case TreeForm::kList:
       return PyList_CheckExact(object) ? NewList(children) : Call(cls, {NewList(children).get()});
-    case Form::kDict: {
+    case TreeForm::kDict: {
       // A copy keeps what a subclass has besides its items, such as a default factory.
       Object dict = PyDict_CheckExact(object) ? Own(PyDict_New())
                                               : Call(Import("copy", "copy").get(), {object});
@@ -224,19 +277,37 @@ Object Branch::Rebuild(absl::Span<const Object> children) const {
       }
       return dict;
     }
-    case Form::kStruct: return BuildStruct(cls, children);
-    case Form::kExtension: break;
+    case TreeForm::kStruct: {
+      const size_t field_count = size() - derived_count_;
+      Object instance = BuildStruct(cls, children.first(field_count));
+      for (size_t i = field_count; i < size(); ++i) {
+        Check(PyObject_GenericSetAttr(instance.get(), key(i), children[i].get()));
+      }
+      return instance;
+    }
+    case TreeForm::kExtension:
+    case TreeForm::kLeaf: break;
   }
-  return FindTreeClass(object)->rebuild(object, children);
+  return FindTreeClass(Py_TYPE(object))->rebuild(object, children);
+}
+
+Object Branch::CopyWith(absl::Span<const Object> children) const {
+  if (form_ != TreeForm::kStruct) return Rebuild(children);
+  Object copy = Call(Import("copy", "copy").get(), {object_.get()});
+  for (size_t i = 0; i < size(); ++i) {
+    Check(PyObject_GenericSetAttr(copy.get(), key(i), children[i].get()));
+  }
+  return copy;
 }
 
 bool Branch::Replace(size_t i, PyObject* child) {
   PyObject* object = object_.get();
-  if (form_ == Form::kTuple || form_ == Form::kExtension) return false;
-  if (form_ == Form::kList) Check(PySequence_SetItem(object, static_cast<Py_ssize_t>(i), child));
-  if (form_ == Form::kDict) Check(PyObject_SetItem(object, key(i), child));
+  if (form_ == TreeForm::kTuple || form_ == TreeForm::kExtension) return false;
+  if (form_ == TreeForm::kList)
+    Check(PySequence_SetItem(object, static_cast<Py_ssize_t>(i), child));
+  if (form_ == TreeForm::kDict) Check(PyObject_SetItem(object, key(i), child));
   // The generic setter gets past a frozen dataclass.
-  if (form_ == Form::kStruct) Check(PyObject_GenericSetAttr(object, key(i), child));
+  if (form_ == TreeForm::kStruct) Check(PyObject_GenericSetAttr(object, key(i), child));
   children_[i] = Borrow(child);
   return true;
 }
@@ -282,20 +353,16 @@ Object BuildStruct(PyObject* cls, absl::Span<const Object> values) {
   if (!names || names->size() != values.size()) {
     Fail(ErrorKind::kRuntime, "tracejit: the fields of ", TypeName(cls), " changed during a call.");
   }
-  const Object fields = DataclassFields(cls);
+  const std::vector<Object> parameters = ParameterNames(cls);
   const Object keywords = Own(PyDict_New());
-  for (const Object& field : fields ? Items(fields.get()) : std::vector<Object>()) {
-    const Object name = GetAttr(field.get(), "name");
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (PyUnicode_Compare(name.get(), (*names)[i].get()) == 0 &&
-          AsBool(GetAttr(field.get(), "init").get())) {
-        Check(PyDict_SetItem(keywords.get(), name.get(), values[i].get()));
-      }
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (Contains(parameters, (*names)[i].get())) {
+      Check(PyDict_SetItem(keywords.get(), (*names)[i].get(), values[i].get()));
     }
   }
   Object instance = Own(PyObject_VectorcallDict(cls, nullptr, 0, keywords.get()));
   // After the constructor too, whose __post_init__ may have changed what it was given.
-  const setattrofunc set = fields ? &PyObject_GenericSetAttr : &PyObject_SetAttr;
+  const setattrofunc set = IsDataclass(cls) ? &PyObject_GenericSetAttr : &PyObject_SetAttr;
   for (size_t i = 0; i < values.size(); ++i) {
     Check(set(instance.get(), (*names)[i].get(), values[i].get()));
   }

@@ -1,5 +1,10 @@
-// Walks PyTrees: tuples, named tuples, lists, dicts, dataclasses, classes with a DRJIT_STRUCT, and
-// registered extension classes, nested in any way. Any other object is a leaf, as is an array.
+// Defines and walks PyTrees: tuples, named tuples, lists, dicts, dataclasses, classes with a
+// DRJIT_STRUCT, and registered extension classes, nested in any way. Any other object is a leaf, as
+// is an array. Python code asks LayoutOf or Branch, and has no rules of its own.
+//
+// A dataclass's __post_init__ may derive more arrays from its fields. The walks below construct
+// their results, and so derive these anew, which keeps their derivatives by the fields. Control
+// flow cannot, and carries them as further children.
 //
 // A cycle, or nesting deeper than kMaxTreeDepth, raises RecursionError. `call` is for messages.
 
@@ -53,11 +58,25 @@ struct TreeClass {
 // Subclasses of `type` are covered, and this takes precedence over a DRJIT_STRUCT.
 void RegisterTreeClass(PyTypeObject* type, TreeClass tree_class);
 
+enum class TreeForm : uint8_t { kLeaf, kTuple, kList, kDict, kStruct, kExtension };
+
+// What a class says about its instances.
+struct TreeLayout {
+  TreeForm form;
+  // The names of a struct's fields, or of those that an extension class declares, and which of them
+  // the constructor takes.
+  std::vector<Object> fields;
+  std::vector<Object> parameters;
+};
+TreeLayout LayoutOf(PyTypeObject* cls);
+
 // One level of a tree, for walks of your own.
 class Branch {
  public:
   // Nothing if `object` is a leaf.
   static std::optional<Branch> Open(PyObject* object);
+  // The same, with a dataclass's derived arrays after its fields, by name.
+  static std::optional<Branch> OpenWithDerived(PyObject* object);
 
   size_t size() const { return children_.size(); }
   PyObject* operator[](size_t i) const { return children_[i].get(); }
@@ -68,18 +87,19 @@ class Branch {
 
   // A new object of the same class, with other children.
   Object Rebuild(absl::Span<const Object> children) const;
+  // The same, but a struct is copied and not constructed, and so keeps its other attributes.
+  Object CopyWith(absl::Span<const Object> children) const;
   // Replaces a child in the object itself. Returns false for tuples and extension classes.
   bool Replace(size_t i, PyObject* child);
 
  private:
-  enum class Form : uint8_t { kTuple, kList, kDict, kStruct, kExtension };
+  Branch(TreeForm form, PyObject* object) : form_(form), object_(Borrow(object)) {}
 
-  Branch(Form form, PyObject* object) : form_(form), object_(Borrow(object)) {}
-
-  Form form_;
+  TreeForm form_;
   Object object_;
   absl::InlinedVector<Object, 8> children_;
   std::vector<Object> keys_;
+  size_t derived_count_ = 0;
 };
 
 // Guards one level of a recursive walk against cycles and depth. `parent` is null at the root.

@@ -1,18 +1,16 @@
 #include "python/ext/control/snapshot.h"
 
 #include <pybind11/native_enum.h>
-#include <pybind11/pybind11.h>
 
 #include <memory>
 
+#include "python/ext/casters.h"
 #include "python/ext/control/object_graph.h"
 #include "python/ext/control/object_parts.h"
 #include "python/ext/control/object_rules.h"
 
 namespace tracejit::python {
 namespace {
-
-namespace py = pybind11;
 
 py::handle Or(const Object& object, py::handle missing) {
   return object ? py::handle(object.get()) : missing;
@@ -57,9 +55,9 @@ void EnableCollection(PyHeapTypeObject* heap_type) {
 
 }  // namespace
 
-void BindSnapshot(PyObject* module) {
-  const py::handle scope(module);
-  py::native_enum<Part>(scope.cast<py::object>(), "Part", "enum.IntEnum",
+void BindSnapshot(PyObject* handle) {
+  const py::module_ module = AsModule(handle);
+  py::native_enum<Part>(module, "Part", "enum.IntEnum",
                         "A part of an object that holds references.")
       .value("TUPLE", Part::kTuple)
       .value("LIST", Part::kList)
@@ -77,7 +75,7 @@ void BindSnapshot(PyObject* module) {
       .value("CLASS_ATTRIBUTES", Part::kClassAttributes)
       .value("ALL_GLOBALS", Part::kAllGlobals)
       .finalize();
-  py::native_enum<Attributes>(scope.cast<py::object>(), "Attributes", "enum.IntEnum",
+  py::native_enum<Attributes>(module, "Attributes", "enum.IntEnum",
                               "Which of an instance's attributes a walk records.")
       .value("NONE", Attributes::kNone)
       .value("ALL", Attributes::kAll)
@@ -87,21 +85,19 @@ void BindSnapshot(PyObject* module) {
 
   // Graphs refer to their rules, and there are only a few of these, so they are never freed.
   py::class_<ObjectRules, std::unique_ptr<ObjectRules, py::nodelete>>(
-      scope, "ObjectRules", "Caches what `source` says about classes, functions and modules.")
+      module, "ObjectRules", "Caches what `source` says about classes, functions and modules.",
+      py::module_local())
       .def(py::init([](py::handle source) { return new ObjectRules(source.ptr()); }));
 
-  py::class_<ObjectGraph>(scope, "ObjectGraph", "A record of all that an object leads to.",
-                          py::custom_type_setup(EnableCollection))
+  py::class_<ObjectGraph>(module, "ObjectGraph", "A record of all that an object leads to.",
+                          py::module_local(), py::custom_type_setup(EnableCollection))
       .def(py::init([](ObjectRules& rules, py::handle root, const py::tuple& skip,
                        const py::frozenset& tallies) {
         return std::make_unique<ObjectGraph>(rules, root.ptr(),
                                              Row(PySequence_Fast_ITEMS(skip.ptr()), skip.size()),
                                              tallies.empty() ? nullptr : tallies.ptr());
       }))
-      .def("objects",
-           [](const ObjectGraph& graph) {
-             return py::reinterpret_steal<py::list>(NewList(graph.Objects()).release());
-           })
+      .def("objects", [](const ObjectGraph& graph) { return NewList(graph.Objects()); })
       .def("reaches",
            [](const ObjectGraph& graph, py::handle object) { return graph.Reaches(object.ptr()); })
       .def("path_to", PathTo)

@@ -8,7 +8,7 @@
 #include "array/core/array.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
-#include "python/ext/function.h"
+#include "python/ext/casters.h"
 #include "python/ext/pytree.h"
 
 namespace tracejit::python {
@@ -16,8 +16,20 @@ namespace {
 
 using array::Array;
 
-Object OpenTree(const Arguments& args) {
-  const std::optional<Branch> branch = Branch::Open(args[0]);
+const char* NameOf(TreeForm form) {
+  switch (form) {
+    case TreeForm::kTuple: return "tuple";
+    case TreeForm::kList: return "list";
+    case TreeForm::kDict: return "dict";
+    case TreeForm::kStruct: return "struct";
+    case TreeForm::kExtension: return "extension";
+    case TreeForm::kLeaf: break;
+  }
+  return "leaf";
+}
+
+Object OpenTree(PyObject* tree) {
+  const std::optional<Branch> branch = Branch::OpenWithDerived(tree);
   if (!branch) return None();
   Object children = Own(PyDict_New());
   for (size_t i = 0; i < branch->size(); ++i) {
@@ -32,7 +44,7 @@ Object OpenTree(const Arguments& args) {
 }
 
 Branch BranchOfSize(PyObject* object, size_t size) {
-  std::optional<Branch> branch = Branch::Open(object);
+  std::optional<Branch> branch = Branch::OpenWithDerived(object);
   if (!branch || branch->size() != size) {
     Fail(ErrorKind::kRuntime, "tracejit: the size of a ", TypeName(object),
          " was changed inside a loop or branch, where it must be the same for all lanes.");
@@ -40,83 +52,81 @@ Branch BranchOfSize(PyObject* object, size_t size) {
   return *std::move(branch);
 }
 
-// A struct is copied and not constructed, so that it keeps its other attributes.
-Object RebuildTree(const Arguments& args) {
-  const std::vector<Object> children = Items(args[1]);
-  const Branch branch = BranchOfSize(args[0], children.size());
-  if (PyTuple_Check(args[0]) != 0 || PyList_Check(args[0]) != 0 || PyDict_Check(args[0]) != 0 ||
-      !FieldsOf(reinterpret_cast<PyObject*>(Py_TYPE(args[0])))) {
-    return branch.Rebuild(children);
-  }
-  Object copy = Call(Import("copy", "copy").get(), {args[0]});
-  Branch fields = BranchOfSize(copy.get(), children.size());
-  for (size_t i = 0; i < children.size(); ++i) {
-    if (!fields.Replace(i, children[i].get())) return branch.Rebuild(children);
-  }
-  return copy;
+Object RebuildTree(PyObject* like, PyObject* children) {
+  const std::vector<Object> items = Items(children);
+  return BranchOfSize(like, items.size()).CopyWith(items);
 }
 
-Object StoreChild(const Arguments& args) {
-  Branch branch = BranchOfSize(args[0], AsInt(args[1]));
-  const auto position = static_cast<size_t>(AsInt(args[2]));
-  if (position >= branch.size()) FailInternal("no such child");
-  if (branch.Replace(position, args[3])) return NewBool(true);
+Object DescribeLayout(const py::type& cls) {
+  const auto [form, fields, parameters] = LayoutOf(reinterpret_cast<PyTypeObject*>(cls.ptr()));
+  return NewTuple({NewString(NameOf(form)), NewTuple(fields), NewTuple(parameters)});
+}
+
+bool StoreChild(PyObject* tree, size_t size, size_t position, PyObject* child) {
+  Branch branch = BranchOfSize(tree, size);
+  if (position >= size) FailInternal("no such child");
+  if (branch.Replace(position, child)) return true;
   // An extension class shares the slots of its children.
-  Array* child = UnwrapOrNull(branch[position]);
-  const Array* value = UnwrapOrNull(args[3]);
-  if (PyTuple_Check(args[0]) != 0 || child == nullptr || value == nullptr ||
-      child->type() != value->type()) {
-    return NewBool(false);
+  Array* target = UnwrapOrNull(branch[position]);
+  const Array* value = UnwrapOrNull(child);
+  if (PyTuple_Check(tree) != 0 || target == nullptr || value == nullptr ||
+      target->type() != value->type()) {
+    return false;
   }
-  array::Assign(*child, *value);
-  return NewBool(true);
+  array::Assign(*target, *value);
+  return true;
 }
 
-// Defines a function of two arrays that have one type.
-void DefineOnPair(PyObject* module, absl::string_view signature, absl::string_view doc,
-                  Object (*function)(Array&, Array&)) {
-  Define(module, signature, doc, [function](const Arguments& args) {
-    Array& a = RequireArray(args.call, args[0]);
-    Array& b = RequireArray(args.call, args[1]);
-    if (a.type() != b.type()) FailInternal(args.call, " got two types");
-    return function(a, b);
-  });
+void RequireOneType(const Array& a, const Array& b) {
+  if (a.type() != b.type()) FailInternal("two arrays should have had one type");
 }
 
 }  // namespace
 
-void BindTrees(PyObject* module) {
-  Define(module, "tree_children(tree)",
-         "Returns the children of a container by their steps, such as '[0]', or None for a leaf.",
-         OpenTree);
-  Define(module, "tree_rebuild(like, children)", "Returns a container with other children.",
-         RebuildTree);
-  Define(module, "tree_store(tree, size, position, child)",
-         "Replaces a child in place, and returns whether the container allows that.", StoreChild);
+void BindTrees(PyObject* handle) {
+  py::module_ module = AsModule(handle);
+  module.def("tree_layout", &DescribeLayout, py::arg("cls"),
+             "Returns the form of a class's instances in a PyTree, their fields, and those of them "
+             "that the constructor takes.");
+  module.def(
+      "tree_children", &OpenTree, py::arg("tree"),
+      "Returns the children of a container by their steps, such as '[0]', or None for a leaf.");
+  module.def("tree_rebuild", &RebuildTree, py::arg("like"), py::arg("children"),
+             "Returns a container with other children.");
+  module.def("tree_store", &StoreChild, py::arg("tree"), Integer("size"), Integer("position"),
+             py::arg("child"),
+             "Replaces a child in place, and returns whether the container allows that.");
 
-  Define(module, "is_traced(value)", "Returns whether it is an array of a compiled backend.",
-         [](const Arguments& args) {
-           return NewBool(IsArray(args[0]) && Unwrap(args[0]).type().is_jit());
-         });
-  Define(module, "copy_array(array)", "Returns the same values in new slots.",
-         [](const Arguments& args) {
-           return WrapLike(args[0], array::Copy(RequireArray(args.call, args[0])));
-         });
-  Define(module, "same_array(a, b)", "Returns whether both are arrays with the same slots.",
-         [](const Arguments& args) {
-           return NewBool(IsArray(args[0]) && UnwrapOrNull(args[0]) == UnwrapOrNull(args[1]));
-         });
-  Define(module, "was_scattered_to(array)", "Returns whether a scatter gave it its value.",
-         [](const Arguments& args) {
-           return NewBool(array::WasScatteredTo(RequireArray(args.call, args[0])));
-         });
-  DefineOnPair(module, "assign_array(target, source)", "Rebinds the slots of `target`.",
-               [](Array& target, Array& source) {
-                 array::Assign(target, source);
-                 return None();
-               });
-  DefineOnPair(module, "same_values(a, b)", "Returns whether both hold the very same values.",
-               [](Array& a, Array& b) { return NewBool(array::SameValues(a, b)); });
+  module.def(
+      "is_traced", [](PyObject* value) { return IsArray(value) && Unwrap(value).type().is_jit(); },
+      py::arg("value"), "Returns whether it is an array of a compiled backend.");
+  module.def(
+      "copy_array",
+      [](PyObject* source) {
+        return WrapLike(source, array::Copy(RequireArray("copy_array", source)));
+      },
+      py::arg("array"), "Returns the same values in new slots.");
+  module.def(
+      "same_array",
+      [](PyObject* a, PyObject* b) { return IsArray(a) && UnwrapOrNull(a) == UnwrapOrNull(b); },
+      py::arg("a"), py::arg("b"), "Returns whether both are arrays with the same slots.");
+  module.def(
+      "was_scattered_to", [](Array& target) { return array::WasScatteredTo(target); },
+      py::arg("array"), "Returns whether a scatter gave it its value.");
+  module.def(
+      "assign_array",
+      [](Array& target, Array& source) {
+        RequireOneType(target, source);
+        array::Assign(target, source);
+      },
+      py::arg("target"), py::arg("source"), "Rebinds the slots of `target`.");
+  module.def(
+      "same_values",
+      [](Array& a, Array& b) {
+        RequireOneType(a, b);
+        return array::SameValues(a, b);
+      },
+      py::arg("a"), py::arg("b"), "Returns whether both hold the very same values.");
 }
 
 }  // namespace tracejit::python

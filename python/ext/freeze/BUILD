@@ -26,7 +26,6 @@ cc_library(
     deps = [
         "//ir/base:error",
         "//python/ext:array_object",
-        "//python/ext:function",
         "//python/ext:object",
         "@absl",
     ],

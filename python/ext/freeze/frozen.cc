@@ -92,7 +92,6 @@ Object DescribeLaunches(PyObject* function) {
 }  // namespace
 
 void BindFreezing(PyObject* handle) {
-  BindObjectWalk(handle);
   py::module_ module = AsModule(handle);
   py::class_<Inputs>(module, "FrozenInputs", py::module_local(), "The evaluated arrays of a call.")
       .def(
@@ -108,6 +107,9 @@ void BindFreezing(PyObject* handle) {
            "Repeats the call with inputs that have the same key, and returns its new arrays as "
            "instances of "
            "the given classes. Returns None if the recording does not hold for these widths.");
+  module.def(
+      "walk_objects", &WalkObjects, py::arg("kinds"), py::arg("plain"), py::arg("roots"),
+      "Returns the key, arrays, nodes, opened nodes and unique nodes of what `roots` lead to.");
   module.def("can_freeze", &freeze::CanFreezeHere,
              "Whether this thread may record or replay a call here and now.");
   module.def(

@@ -8,7 +8,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
-#include "python/ext/function.h"
 
 namespace tracejit::python {
 namespace {
@@ -132,10 +131,8 @@ class Walk {
 
 }  // namespace
 
-void BindObjectWalk(PyObject* module) {
-  Define(module, "walk_objects(kinds, plain, roots, /)",
-         "Returns the key, arrays, nodes, opened nodes and unique nodes of a snapshot.",
-         [](const Arguments& args) { return Walk(args[0], Items(args[1])).Run(args[2]); });
+Object WalkObjects(PyObject* kinds, PyObject* plain, PyObject* roots) {
+  return Walk(kinds, Items(plain)).Run(roots);
 }
 
 }  // namespace tracejit::python

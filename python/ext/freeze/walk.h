@@ -7,7 +7,8 @@
 
 namespace tracejit::python {
 
-void BindObjectWalk(PyObject* module);
+// Returns the key, arrays, nodes, opened nodes and unique nodes of what `roots` lead to.
+Object WalkObjects(PyObject* kinds, PyObject* plain, PyObject* roots);
 
 }  // namespace tracejit::python
 

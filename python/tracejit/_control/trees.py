@@ -10,40 +10,9 @@ from .._core import ArrayBase
 _MAX_DEPTH = 200
 
 
-def _derived(value: Any) -> list[str]:
-    """Returns the names of the arrays that a dataclass's `__post_init__` put beside its fields."""
-    if not hasattr(value, "__post_init__"):
-        return []
-    fields = getattr(value, "__dataclass_fields__", ())
-    attributes = getattr(value, "__dict__", {}) if fields else {}
-    return sorted(k for k, v in attributes.items() if k not in fields and isinstance(v, ArrayBase))
-
-
-def _children(value: Any) -> dict[str, Any] | None:
-    children = _core.tree_children(value)
-    if children is not None:
-        for name in _derived(value):
-            children[f".{name}"] = getattr(value, name)
-    return children
-
-
 def rebuild(like: Any, children: list[Any]) -> Any:
     """Returns a container like `like`, with `children` in the order of a `Node`'s."""
-    names = _derived(like)
-    count = len(children) - len(names)
-    container = _core.tree_rebuild(like, children[:count])
-    if names:
-        vars(container).update(zip(names, children[count:], strict=True))
-    return container
-
-
-def _store(value: Any, size: int, position: int, child: Any) -> bool:
-    names = _derived(value)
-    count = size - len(names)
-    if position < count:
-        return _core.tree_store(value, count, position, child)
-    vars(value)[names[position - count]] = child
-    return True
+    return _core.tree_rebuild(like, children)
 
 
 class Node:
@@ -64,7 +33,7 @@ class Node:
         self.in_place = True
         self.is_array = isinstance(value, ArrayBase)
         self.children: dict[str, Node] | None = None
-        children = None if self.is_array else _children(value)
+        children = None if self.is_array else _core.tree_children(value)
         if children is None:
             return
         if depth > _MAX_DEPTH:
@@ -106,7 +75,7 @@ class Node:
     def is_current(self) -> bool:
         """Returns whether every container still has the children that it had."""
         return self.children is None or (
-            self._holds(_children(self.value))
+            self._holds(_core.tree_children(self.value))
             and all(child.is_current() for child in self.children.values())
         )
 
@@ -122,20 +91,22 @@ class Node:
             return
         for child in self.children.values():
             child.restore()
-        if self._holds(_children(self.value)):
+        if self._holds(_core.tree_children(self.value)):
             return
         if self.shell is not self.value:
             refill(self.value, self.shell)
             return
         for position, child in enumerate(self.children.values()):
-            _store(self.value, len(self.children), position, child.value)
+            _core.tree_store(self.value, len(self.children), position, child.value)
 
     def store(self, children: list[Any]) -> Any:
         """Returns a container with `children`: this one if it is `in_place`, or else a new one."""
         assert self.children is not None
         pairs = enumerate(zip(self.children.values(), children, strict=True))
         changes = [(position, new) for position, (old, new) in pairs if new is not old.value]
-        if self.in_place and all(_store(self.value, len(children), *change) for change in changes):
+        if self.in_place and all(
+            _core.tree_store(self.value, len(children), *change) for change in changes
+        ):
             return self.value
         return rebuild(self.shell, children)
 

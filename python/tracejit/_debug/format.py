@@ -89,22 +89,19 @@ def _tree_text(value: Any, limit: int, depth: int) -> str:
         return _core.array_text(value, limit).replace("\n", "\n" + "  " * depth)
     if depth > _MAX_DEPTH:
         raise RecursionError("tracejit: cannot format a PyTree that contains itself.")
-    name = type(value).__name__
-    if isinstance(value, dict):
+    cls = type(value)
+    form, fields, _ = _core.tree_layout(cls)
+    if form == "dict":
         opening, closing, items = "{", "}", [(f"{key!r}: ", x) for key, x in value.items()]
-    elif isinstance(value, list | tuple):
-        opening, closing = ("[", "]") if isinstance(value, list) else ("(", ")")
+    elif form in ("list", "tuple"):
+        opening, closing = ("[", "]") if form == "list" else ("(", ")")
         items = [("", x) for x in value]
-    elif isinstance(fields := getattr(type(value), "DRJIT_STRUCT", None), dict):
-        opening, closing, items = f"{name}[", "]", [(f"{k}=", getattr(value, k)) for k in fields]
-    elif hasattr(type(value), "__dataclass_fields__"):
-        import dataclasses  # Slow to import, unless the program has done so already.
-
-        texts = (
-            f"{field.name}={_tree_text(getattr(value, field.name), limit, depth + 1)}"
-            for field in dataclasses.fields(value)
-        )
-        return f"{name}({', '.join(texts)})"
+    elif form == "struct" or fields:
+        opening, closing = f"{cls.__name__}[", "]"
+        items = [(f"{name}=", getattr(value, name)) for name in fields]
+        if not tj.is_struct_v(cls):  # A dataclass takes one line, as in its own repr().
+            texts = (label + _tree_text(x, limit, depth + 1) for label, x in items)
+            return f"{cls.__name__}({', '.join(texts)})"
     else:
         return repr(value)
     if not items:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .._control.code import imported_modules, is_library, names_in, package_of
-from .._core import ArrayBase
+from .._core import ArrayBase, tree_layout
 
 Opened = tuple[Any, Sequence[Any]]
 
@@ -397,7 +397,7 @@ class _Class(Kind):
 
 
 def _fields(cls: type) -> frozenset[str]:
-    return frozenset((*getattr(cls, "DRJIT_STRUCT", ()), *getattr(cls, "__dataclass_fields__", ())))
+    return frozenset(tree_layout(cls)[1])
 
 
 def _bound_builtin(method: Any) -> Sequence[Any]:

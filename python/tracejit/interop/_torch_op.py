@@ -13,7 +13,10 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from ._from_torch import Derivative, Root, admit, call_eagerly, is_tensor, is_tracing, run, wrapped
 from ._invocation import Invocation, Spec, declared_results
-from ._tree import Structure, flatten, spread, unflatten
+from ._tree import Structure, flatten, layout_of, spread, unflatten
+
+# Dynamo cannot trace into the extension, and calls this instead.
+torch.compiler.assume_constant_result(layout_of)
 
 
 @dataclasses.dataclass

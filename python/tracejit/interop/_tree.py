@@ -1,15 +1,35 @@
-"""Splits PyTrees into the tensors of one library and the rest. torch.compile can trace this."""
+"""Splits PyTrees into the tensors of one library and the rest.
 
-import dataclasses
-from collections import OrderedDict
+The extension says what a PyTree is. The walk is in Python so that torch.compile can trace it.
+"""
+
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
+
+from .._core import tree_layout
 
 # None for a tensor, `(value,)` for anything without one, and `(form, children)` for a branch.
 Structure = tuple[Any, ...] | None
 
-# How to make a branch: its kind, its class, its keys, and which of them its constructor takes.
-_Form = tuple[str, Any, tuple[Any, ...], tuple[str, ...]]
+# How to make a branch: its kind, its class, its keys, and which of them its constructor takes. A
+# defaultdict has its factory in the last place.
+_Form = tuple[str, Any, tuple[Any, ...], tuple[Any, ...]]
+
+
+def layout_of(cls: type) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """Returns how to make a class's instances, their fields, and those that the constructor takes."""
+    form, fields, parameters = tree_layout(cls)
+    if form in ("tuple", "list"):
+        return "named" if hasattr(cls, "_fields") else "sequence", (), ()
+    if form == "dict":
+        # A subclass with a constructor of its own becomes its base.
+        constructor = next(base for base in cls.__mro__ if "__init__" in vars(base))
+        if constructor in (dict, OrderedDict, defaultdict):
+            return "mapping", (), ()
+        return "ordered" if issubclass(cls, OrderedDict) else "dict", (), ()
+    # Generators and optimizers can hold only tracejit's arrays, but for the fields they declare.
+    return "struct" if form == "struct" or fields else "leaf", fields, parameters
 
 
 def _open(tree: Any) -> tuple[_Form, Any] | None:
@@ -17,20 +37,15 @@ def _open(tree: Any) -> tuple[_Form, Any] | None:
     cls = type(tree)
     if cls is tuple or cls is list:
         return ("sequence", cls, (), ()), tree
-    if isinstance(tree, (tuple, list)):
-        return ("named" if hasattr(cls, "_fields") else "sequence", cls, (), ()), tree
-    if isinstance(tree, dict):
-        kind = "ordered" if isinstance(tree, OrderedDict) else "dict"
-        return (kind, None, tuple(tree), ()), tree.values()
-    parameters: tuple[str, ...] = ()
-    if hasattr(cls, "DRJIT_STRUCT"):
-        names = tuple(cls.DRJIT_STRUCT)
-    elif hasattr(cls, "__dataclass_fields__"):
-        names = tuple(field.name for field in dataclasses.fields(tree))
-        parameters = tuple(field.name for field in dataclasses.fields(tree) if field.init)
-    else:
+    kind, names, parameters = ("dict", (), ()) if cls is dict else layout_of(cls)
+    if kind == "leaf":
         return None
-    return ("struct", cls, names, parameters), [getattr(tree, name) for name in names]
+    if kind == "struct":
+        return (kind, cls, names, parameters), [getattr(tree, name) for name in names]
+    if kind in ("sequence", "named"):
+        return (kind, cls, (), ()), tree
+    factory = (tree.default_factory,) if isinstance(tree, defaultdict) else ()
+    return (kind, cls, tuple(tree), factory), tree.values()
 
 
 def flatten(
@@ -74,9 +89,13 @@ def unflatten(structure: Structure, tensors: Iterator[Any]) -> Any:
         return fields
     if kind == "ordered":
         return OrderedDict(fields)
-    result = cls(**{name: fields.pop(name) for name in parameters})
+    if kind == "mapping":
+        return cls(*parameters, fields)
+    result = cls(**{name: fields[name] for name in parameters})
     for name, child in fields.items():
-        object.__setattr__(result, name, child)
+        # A __post_init__ may have changed what it was given.
+        if name not in parameters or hasattr(cls, "__post_init__"):
+            object.__setattr__(result, name, child)
     return result
 
 
