@@ -175,7 +175,7 @@ Value RunRoutine(const Routine& routine, absl::Span<const Value> inputs) {
   const Var result = RunPrimal(routine, inputs);
   if (!IsFloat(result.type()) || !NeedsRecording(inputs)) return result;
   if (routine.kind == Kind::kMatmul) return AttachOne(MakeRef<LinearRule>(routine), inputs, result);
-  const Value x(trace::Unwrap(inputs[0].var()), inputs[0].tape());
+  const Value x(trace::Expose(inputs[0].var()), inputs[0].tape());
   if (routine.op == ReduceOp::kAdd || x.free_width() == 0) {
     return AttachOne(MakeRef<LinearRule>(WithOp(routine, ReduceOp::kAdd, routine.type)), {x},
                      result, 0);

@@ -129,6 +129,7 @@ cc_library(
 cc_library(
     name = "daemon_threads",
     srcs = ["daemon_threads.cc"],
+    implementation_deps = ["@python"],
     linkopts = ["-Wl,--wrap=__gxx_personality_v0"],
     alwayslink = True,
 )
