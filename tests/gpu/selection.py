@@ -25,6 +25,7 @@ NEED_HARDWARE = {
     "test_the_path_tracer_recovers_its_texture",
     "test_tomography_plots_each_method",
     "test_twenty_thousand_random_programs_agree_with_the_reference",
+    "test_twenty_thousand_random_sources_agree_with_plain_python",
 }
 
 # --sample runs one in so many.
@@ -34,6 +35,7 @@ NEVER_SAMPLED = {
     "test_examples.py",
     "test_an_unrolled_loop_of_gathers_takes_few_launches",
     "test_random_programs_agree_with_the_reference",
+    "test_random_sources_agree_with_plain_python",
 }
 
 

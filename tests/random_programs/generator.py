@@ -4,7 +4,7 @@ A program has three groups of lanes, of widths 1, n and m. Each group has `FLOAT
 integer, a local array, and a `memo` array with an element for each lane. All groups add into one
 `sink` of size m. Blocks of statements run on the lanes of one group; between them, whole arrays are
 reduced and scattered. Values stay bounded and are compared only with random constants, so rounding
-cannot change the path that a lane takes.
+cannot change the path that a lane takes. A block may also be a function, which any group calls.
 """
 
 import random
@@ -13,6 +13,8 @@ from dataclasses import dataclass
 FLOATS = 3
 LOCAL_SIZE = 3
 MODULUS = 11
+# The rounds of a `stir`: enough operations to make a real call of the arm or function around it.
+ROUNDS = 9
 
 UNARY = ["sin", "tanh", "bump", "soft_abs", "neg", "root_if_positive"]
 BINARY = ["mean", "sub", "mul", "ratio", "min", "max"]
@@ -23,6 +25,7 @@ class Program:
     widths: list[int]
     inputs: list[list[float]]
     direction: list[list[float]]
+    functions: list[list[tuple]]
     steps: list[tuple]
     weight_seed: float
 
@@ -33,6 +36,7 @@ class Generator:
         # Most programs leave these out, since a loop that reads what it writes is not symbolic.
         self.uses_memo = self.rng.random() < 0.2
         self.uses_local = self.rng.random() < 0.4
+        self.functions = []
 
     def pick(self, **weights):
         return self.rng.choices(list(weights), list(weights.values()))[0]
@@ -101,6 +105,8 @@ class Generator:
             loop=1.3 * nested,
             branch=nested,
             switch=nested / 2,
+            stir=0.2,
+            call=1.5 * bool(self.functions),
         )
         mode = "symbolic" if in_symbolic or self.rng.random() < 0.8 else "evaluated"
 
@@ -110,6 +116,10 @@ class Generator:
         match kind:
             case "set":
                 return kind, self.variable(), self.expression(2)
+            case "stir":
+                return self.stir()
+            case "call":
+                return kind, self.rng.randrange(len(self.functions))
             case "count":
                 return kind, self.rng.randrange(1, 5)
             case "add" | "write":
@@ -122,7 +132,37 @@ class Generator:
                 return kind, mode, least, spread, self.maybe_condition(), block()
             case "branch":
                 return kind, mode, self.condition(), block(), block()
-        return kind, mode, [block() for _ in range(self.rng.randrange(2, 4))]
+        targets = [self.perhaps_large(block())]
+        for _ in range(self.rng.randrange(1, 3)):
+            match self.pick(new=2, same=1, similar=2):
+                case "new":
+                    targets.append(self.perhaps_large(block()))
+                case "same":
+                    targets.append(targets[0])
+                case "similar":
+                    targets.append(self.similar(targets[-1]))
+        return kind, mode, targets
+
+    def stir(self):
+        return "stir", self.variable(), self.expression(0), self.constant()
+
+    def perhaps_large(self, block):
+        return [*block, self.stir()] if self.rng.random() < 0.5 else block
+
+    def similar(self, code):
+        """The same code with other constants, and at times other tables."""
+        match code:
+            case float():
+                return self.constant()
+            case "gather", (group, _), *rest if self.rng.random() < 0.5:
+                return "gather", (group, self.variable()), *self.similar(rest)
+            case tuple() | list():
+                return type(code)(map(self.similar, code))
+        return code
+
+    def define(self):
+        """Adds a function, which may call the earlier ones."""
+        self.functions.append(self.perhaps_large(self.block(self.rng.randrange(2), True)))
 
     def block(self, depth, in_symbolic):
         return [self.statement(depth, in_symbolic) for _ in range(self.rng.randrange(1, 4))]
@@ -149,5 +189,7 @@ def generate(seed):
     rng = generator.rng
     widths = [1, rng.choice([2, 3, 5, 5, 18]), rng.choice([2, 3, 4])]
     inputs, direction = ([[generator.constant() for _ in range(w)] for w in widths] for _ in "ab")
+    for _ in range(rng.choice([0, 0, 1, 2])):
+        generator.define()
     steps = [generator.step() for _ in range(rng.randrange(2, 5))]
-    return Program(widths, inputs, direction, steps, rng.random())
+    return Program(widths, inputs, direction, generator.functions, steps, rng.random())

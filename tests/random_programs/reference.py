@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from .generator import FLOATS, LOCAL_SIZE, MODULUS
+from .generator import FLOATS, LOCAL_SIZE, MODULUS, ROUNDS
 
 
 class Jet:
@@ -157,6 +157,13 @@ class Reference:
             match statement:
                 case "set", k, expression:
                     lane.floats[k] = self.value(lane, expression)
+                case "stir", k, expression, c:
+                    v, u = lane.floats[k], self.value(lane, expression)
+                    for _ in range(ROUNDS):
+                        v = v.affine(0.5) + sin((v + u).affine(1, c)).affine(0.4)
+                    lane.floats[k] = v
+                case "call", k:
+                    self.run_block(lane, self.program.functions[k])
                 case "count", step:
                     lane.integer = (lane.integer * 3 + step) % MODULUS
                 case "add", expression, index, active if self.holds(lane, active):

@@ -2,7 +2,7 @@
 
 import tracejit as dr
 
-from .generator import FLOATS, LOCAL_SIZE, MODULUS
+from .generator import FLOATS, LOCAL_SIZE, MODULUS, ROUNDS
 
 UNARY = {
     "sin": lambda x: dr.sin(2 * x),
@@ -43,6 +43,7 @@ class Traced:
         self.groups = [Group(types, x, inputs[0]) for x in inputs]
         self.sink = dr.zeros(self.Float, program.widths[2])
         self.group, self.tables = None, {}
+        self.functions = [dr.func(self.function(block)) for block in program.functions]
 
     def array(self, name):
         group = self.groups[name[0]]
@@ -108,6 +109,12 @@ class Traced:
             match statement:
                 case "set", k, expression:
                     state[k] = self.Float(self.value(state, expression))
+                case "stir", k, expression, c:
+                    u = self.value(state, expression)
+                    for _ in range(ROUNDS):
+                        state[k] = state[k] * 0.5 + dr.sin(state[k] + u + c) * 0.4
+                case "call", k:
+                    state = list(self.functions[k](*self.copies(state)))
                 case "count", step:
                     state[-1] = (state[-1] * 3 + step) % MODULUS
                 case "add", expression, index, active:
@@ -135,7 +142,8 @@ class Traced:
                         )
                     )
                 case "switch", mode, targets:
-                    functions = [self.function(target) for target in targets]
+                    distinct = {id(target): self.function(target) for target in targets}
+                    functions = [distinct[id(target)] for target in targets]
                     state = list(
                         dr.switch(
                             state[-1] % len(targets), functions, *self.copies(state), mode=mode
