@@ -5,10 +5,11 @@ add into. Every scatter has an operand with an element for each lane, so that ea
 """
 
 import itertools
+import re
 from dataclasses import dataclass, replace
 
 from .expressions import MODULUS, Expressions
-from .state import LOCAL_SIZE, Names
+from .state import INPUTS, LOCAL_SIZE, Names
 
 # Enough for @syntax to flatten a chain of `elif` or a run of jumps.
 LONG = 14
@@ -31,6 +32,16 @@ class Context:
 
 def indent(lines):
     return ["    " + line for line in lines]
+
+
+def own_variables(names):
+    """Returns the names without the values of lanes that are kept outside the function."""
+    floats, integers = (
+        tuple(name for name in group if re.fullmatch(r"[abpij]|t\d+", name))
+        for group in (names.floats, names.integers)
+    )
+    kept = Names(floats, integers, masks=names.masks, settings=names.settings)
+    return kept + INPUTS
 
 
 class Statements(Expressions):
@@ -169,7 +180,12 @@ class Statements(Expressions):
         names, counter = context.names, self.fresh("k")
         allowed = context.may_evaluate
         mode = self.pick(default=5, symbolic=1, evaluated=1.5 * allowed, compress=1.5 * allowed)
-        inner = context.inner(may_evaluate=mode in ("evaluated", "compress"), may_jump=True)
+        # Lanes are dropped only if all arrays with an element for each are variables of the loop.
+        is_contained = mode == "compress" and self.chance(0.6)
+        if is_contained:
+            names = own_variables(names)
+        may_evaluate = mode in ("evaluated", "compress")
+        inner = context.inner(names=names, may_evaluate=may_evaluate, may_jump=True)
         limit = self.index(names, 4) if self.chance(0.8) else self.rng.randrange(4)
         test = f"({counter} < {limit})"
         if self.chance(0.25):
@@ -182,8 +198,11 @@ class Statements(Expressions):
         elif mode != "default":
             test = f"tj.hint({test}, mode={mode!r})"
         body = step + self.block(inner.plus(fixed_integers=counter))
-        lines = [f"{counter} = UInt32(0)", f"while {test}:", *indent(body), *self._else(context)]
-        return lines, context.plus(fixed_integers=counter)
+        lines = [f"{counter} = UInt32(0)", f"while {test}:", *indent(body)]
+        if is_contained:
+            lines = [re.sub(r"\b(x|lane)\b", rf"\1_{counter}", line) for line in lines]
+            lines.insert(0, f"x_{counter}, lane_{counter} = Float(x), UInt32(lane)")
+        return lines + self._else(context), context.plus(fixed_integers=counter)
 
     def for_loop(self, context):
         position, item, second = self.fresh("r"), self.fresh("t"), self.fresh("t")
