@@ -26,7 +26,13 @@ are in `tracejit` unless they say otherwise. [arrays.md](arrays.md) lists the ar
 # Each section has the public names of these modules. Those of any other go in the last.
 SECTIONS = {
     "Creating arrays": ["_arrays.creation", "_modules"],
-    "Mathematics": ["_algebra.math", "_algebra.geometry", "_algebra.color", "_algebra.constants"],
+    "Mathematics": [
+        "_algebra.elementwise",
+        "_algebra.math",
+        "_algebra.geometry",
+        "_algebra.color",
+        "_algebra.constants",
+    ],
     "Reductions": ["_tensors.statistics"],
     "Moving elements": ["_tensors.memory", "_tensors.shapes"],
     "Control flow": ["_control.loops", "_control.branches", "_syntax", "_control.local"],

@@ -1,13 +1,15 @@
-"""Writes the type stubs of the type modules from the type table.
+"""Writes the type stubs of the type modules and the elementwise functions from their tables.
 
-Run `./dev python tools/generate_stubs.py` after changing the table; a test checks the result.
+Run `./dev python tools/generate_stubs.py` after changing one; a test checks the result.
 """
 
 import importlib
+import inspect
 from pathlib import Path
 
 import tracejit
 from tracejit import _modules
+from tracejit._algebra import elementwise
 
 PACKAGE = Path(tracejit.__file__).parent
 HEADER = "# Written by tools/generate_stubs.py. Do not edit.\n# fmt: off\n# ruff: noqa\n\n"
@@ -31,9 +33,27 @@ def type_module_stub(name: str) -> str:
     return "\n".join([*sorted(imports), "", *lines, ""])
 
 
+def elementwise_stub() -> str:
+    names = sorted(elementwise.__all__)
+    lines = [
+        "from typing import Any",
+        "",
+        "__all__ = [",
+        *(f'    "{name}",' for name in names),
+        "]",
+        "",
+    ]
+    for name in names:
+        function = getattr(elementwise, name)
+        parameters = "".join(f"{p}: Any, " for p in inspect.signature(function).parameters)
+        lines.append(f'def {name}({parameters}/) -> Any: """{function.__doc__}"""')
+    return "\n".join([*lines, ""])
+
+
 def stubs() -> dict[Path, str]:
     """Returns the text of each stub file."""
     texts = {
+        "_algebra/elementwise.pyi": elementwise_stub(),
         "scalar.pyi": type_module_stub("scalar"),
         "auto/__init__.pyi": "from tracejit.llvm import *\n",
         "auto/ad.pyi": "from tracejit.llvm.ad import *\n",

@@ -48,5 +48,91 @@ cc_library(
     deps = [
         "//array/core:array",
         "//ir/base:op",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "term",
+    srcs = ["term.cc"],
+    hdrs = ["term.h"],
+    implementation_deps = [
+        ":arithmetic",
+        "//ad/sweep:gradient",
+        "//array/core:convert",
+        "//array/core:create",
+        "//array/core:elementwise",
+        "//array/core:gradient",
+        "//array/tensor:reduce",
+        "//ir/base:error",
+        "//ir/base:scalar",
+    ],
+    deps = [
+        "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:op",
+        "//ir/base:type",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "geometry",
+    srcs = ["geometry.cc"],
+    hdrs = ["geometry.h"],
+    implementation_deps = [
+        ":matrix",
+        "//array/core:convert",
+        "//ir/base:error",
+    ],
+    deps = [
+        ":term",
+        "//array/core:array",
+        "//array/core:array_type",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "rotation",
+    srcs = ["rotation.cc"],
+    hdrs = ["rotation.h"],
+    implementation_deps = [
+        ":formulas",
+        ":geometry",
+        ":matrix",
+        "//array/core:convert",
+    ],
+    deps = [
+        ":term",
+        "//array/core:array",
+        "//array/core:array_type",
+    ],
+)
+
+cc_library(
+    name = "formulas",
+    hdrs = ["formulas.h"],
+    deps = [
+        ":term",
+        "//ir/base:op",
+    ],
+)
+
+cc_test(
+    name = "algebra_test",
+    size = "small",
+    srcs = ["algebra_test.cc"],
+    deps = [
+        ":formulas",
+        ":geometry",
+        ":rotation",
+        ":term",
+        "//ad/sweep:gradient",
+        "//array/core:gradient",
+        "//array/core:layout",
+        "//ir/base:error",
+        "//ir/base:scalar",
+        "@gtest",
     ],
 )

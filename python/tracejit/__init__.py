@@ -15,6 +15,7 @@ from . import random as random
 from . import scalar as scalar
 from ._algebra.color import *
 from ._algebra.constants import *
+from ._algebra.elementwise import *
 from ._algebra.geometry import *
 from ._algebra.math import *
 from ._arrays import pickling as _pickling  # noqa: F401

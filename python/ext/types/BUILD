@@ -101,10 +101,10 @@ cc_library(
         "//ad/tape:ops",
         "//array/algebra:arithmetic",
         "//array/algebra:matrix",
+        "//array/algebra:term",
         "//array/core:convert",
         "//array/core:elementwise",
         "//ir/base:error",
-        "//ir/trace:builder",
         "//python/ext:array_object",
         "//python/ext:coerce",
         "//python/ext:function",
@@ -143,6 +143,7 @@ cc_library(
     srcs = ["bind.cc"],
     hdrs = ["bind.h"],
     implementation_deps = [
+        ":algebra",
         ":attributes",
         ":creation",
         ":items",
@@ -158,6 +159,36 @@ cc_library(
         "//python/ext:coerce",
         "//python/ext:publish",
         "//python/ext:pytree",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "python_term",
+    srcs = ["python_term.cc"],
+    hdrs = ["python_term.h"],
+    implementation_deps = ["//python/ext:array_object"],
+    deps = [
+        "//ir/base:op",
+        "//python/ext:object",
+    ],
+)
+
+cc_library(
+    name = "algebra",
+    srcs = ["algebra.cc"],
+    hdrs = ["algebra.h"],
+    implementation_deps = [
+        ":operands",
+        ":python_term",
+        "//array/algebra:formulas",
+        "//array/algebra:geometry",
+        "//array/algebra:rotation",
+        "//array/algebra:term",
+        "//array/core:convert",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
     ],
     deps = ["//python/ext:object"],
 )

@@ -16,6 +16,7 @@
 #include "python/ext/coerce.h"
 #include "python/ext/publish.h"
 #include "python/ext/pytree.h"
+#include "python/ext/types/algebra.h"
 #include "python/ext/types/attributes.h"
 #include "python/ext/types/creation.h"
 #include "python/ext/types/items.h"
@@ -239,6 +240,7 @@ void BindArrayTypes(PyObject* handle) {
   BindTypeTable(module);
   BindCreation(module);
   BindMathematics(handle);
+  BindAlgebra(handle);
 }
 
 }  // namespace tracejit::python

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "ad/tape/ops.h"
 #include "array/algebra/arithmetic.h"
 #include "array/algebra/matrix.h"
+#include "array/algebra/term.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
 #include "ir/base/error.h"
-#include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
 #include "python/ext/function.h"
@@ -23,69 +26,68 @@ namespace {
 using array::ArrayRef;
 using array::ArrayType;
 
-struct UnaryFunction {
-  Op op;
-  double (*of_float)(double);  // For a Python float, where the C library has the function.
-  const char* result;
+// The ops that Python knows as operators or conversions, that only derivatives use, or that
+// BindMathematics defines by hand. Every other elementwise op is a function of the same name.
+constexpr Op kUnlisted[] = {Op::kNeg,   Op::kNot,    Op::kCast, Op::kBitcast, Op::kAdd,   Op::kSub,
+                            Op::kMul,   Op::kDiv,    Op::kMod,  Op::kAnd,     Op::kOr,    Op::kXor,
+                            Op::kShl,   Op::kShr,    Op::kEq,   Op::kNe,      Op::kLt,    Op::kLe,
+                            Op::kScale, Op::kScale2, Op::kPow,  Op::kFma,     Op::kSelect};
+
+// What a function returns, where there is more to say than its name.
+constexpr std::pair<Op, const char*> kResults[] = {
+    {Op::kAbs, "the absolute value, or the magnitude of a complex number or quaternion"},
+    {Op::kSqrt, "the square root"},
+    {Op::kRsqrt, "one over the square root"},
+    {Op::kCbrt, "the cube root"},
+    {Op::kRcp, "the reciprocal, or the inverse of a matrix"},
+    {Op::kFloor, "the nearest whole number that is not larger, as a float"},
+    {Op::kCeil, "the nearest whole number that is not smaller, as a float"},
+    {Op::kRound, "the nearest whole number as a float, with ties going to even"},
+    {Op::kTrunc, "the nearest whole number towards zero, as a float"},
+    {Op::kExp, "e to the power of `arg`"},
+    {Op::kExp2, "two to the power of `arg`"},
+    {Op::kLog, "the natural logarithm"},
+    {Op::kLog2, "the logarithm to base two"},
+    {Op::kSin, "the sine of an angle in radians"},
+    {Op::kCos, "the cosine of an angle in radians"},
+    {Op::kTan, "the tangent of an angle in radians"},
+    {Op::kAsin, "the inverse sine, which is NaN for real numbers outside [-1, 1]"},
+    {Op::kAcos, "the inverse cosine, which is NaN for real numbers outside [-1, 1]"},
+    {Op::kAtan, "the inverse tangent"},
+    {Op::kSinh, "the hyperbolic sine"},
+    {Op::kCosh, "the hyperbolic cosine"},
+    {Op::kTanh, "the hyperbolic tangent"},
+    {Op::kAsinh, "the inverse hyperbolic sine"},
+    {Op::kAcosh, "the inverse hyperbolic cosine"},
+    {Op::kAtanh, "the inverse hyperbolic tangent"},
+    {Op::kErf, "the error function"},
+    {Op::kErfinv, "the inverse of the error function"},
+    {Op::kLgamma, "the logarithm of the magnitude of the gamma function"},
+    {Op::kPopcnt, "the number of set bits. A Python integer counts as a UInt32"},
+    {Op::kLzcnt, "the number of leading zero bits. A Python integer counts as a UInt32"},
+    {Op::kTzcnt, "the number of trailing zero bits. A Python integer counts as a UInt32"},
+    {Op::kBrev, "the bits in reverse order. A Python integer counts as a UInt32"},
+    {Op::kMin, "the smaller argument, or NaN if either is NaN"},
+    {Op::kMax, "the larger argument, or NaN if either is NaN"},
+    {Op::kFMin, "the smaller argument, passing over a NaN"},
+    {Op::kFMax, "the larger argument, passing over a NaN"},
+    {Op::kAtan2, "the angle of the point (x, y) = (arg1, arg0), between -pi and pi"},
+    {Op::kCopySign, "the magnitude of `arg0` with the sign of `arg1`"},
+    {Op::kMulHi, "the upper half of the full product of two integers"},
 };
 
-constexpr UnaryFunction kUnaryFunctions[] = {
-    {Op::kAbs, nullptr, "the absolute value, or the magnitude of a complex number or quaternion"},
-    {Op::kSqrt, &::sqrt, "the square root"},
-    {Op::kRsqrt, [](double x) { return 1 / std::sqrt(x); }, "one over the square root"},
-    {Op::kCbrt, &::cbrt, "the cube root"},
-    {Op::kRcp, [](double x) { return 1 / x; }, "the reciprocal, or the inverse of a matrix"},
-    {Op::kFloor, &::floor, "the nearest whole number that is not larger, as a float"},
-    {Op::kCeil, &::ceil, "the nearest whole number that is not smaller, as a float"},
-    {Op::kRound, &::nearbyint, "the nearest whole number as a float, with ties going to even"},
-    {Op::kTrunc, &::trunc, "the nearest whole number towards zero, as a float"},
-    {Op::kExp, &::exp, "e to the power of `arg`"},
-    {Op::kExp2, &::exp2, "two to the power of `arg`"},
-    {Op::kLog, &::log, "the natural logarithm"},
-    {Op::kLog2, &::log2, "the logarithm to base two"},
-    {Op::kSin, &::sin, "the sine of an angle in radians"},
-    {Op::kCos, &::cos, "the cosine of an angle in radians"},
-    {Op::kTan, &::tan, "the tangent of an angle in radians"},
-    {Op::kAsin, &::asin, "the inverse sine, which is NaN for real numbers outside [-1, 1]"},
-    {Op::kAcos, &::acos, "the inverse cosine, which is NaN for real numbers outside [-1, 1]"},
-    {Op::kAtan, &::atan, "the inverse tangent"},
-    {Op::kSinh, &::sinh, "the hyperbolic sine"},
-    {Op::kCosh, &::cosh, "the hyperbolic cosine"},
-    {Op::kTanh, &::tanh, "the hyperbolic tangent"},
-    {Op::kAsinh, &::asinh, "the inverse hyperbolic sine"},
-    {Op::kAcosh, &::acosh, "the inverse hyperbolic cosine"},
-    {Op::kAtanh, &::atanh, "the inverse hyperbolic tangent"},
-    {Op::kErf, &::erf, "the error function"},
-    {Op::kErfinv, nullptr, "the inverse of the error function"},
-    {Op::kLgamma, &::lgamma, "the logarithm of the magnitude of the gamma function"},
-    {Op::kPopcnt, nullptr, "the number of set bits. A Python integer counts as a UInt32"},
-    {Op::kLzcnt, nullptr, "the number of leading zero bits. A Python integer counts as a UInt32"},
-    {Op::kTzcnt, nullptr, "the number of trailing zero bits. A Python integer counts as a UInt32"},
-    {Op::kBrev, nullptr, "the bits in reverse order. A Python integer counts as a UInt32"},
-};
-
-// Whether the C library can take the entries one by one, which is faster than folding each.
-bool HoldsPlainFloats(const ArrayType& type) {
-  return type.kind() == array::Kind::kVector && type.leaf().is_number() && IsFloat(type.element());
-}
-
-Object CallUnary(const UnaryFunction& function, PyObject* operand) {
-  const array::Array* array = UnwrapOrNull(operand);
-  if (array != nullptr && function.of_float != nullptr && HoldsPlainFloats(array->type())) {
-    const Type element = array->type().element();
-    return WrapLike(
-        operand, array::MapLeaves(*array, array->type(), [&](array::Array& leaf) {
-          const double result = function.of_float(ToDouble(element, leaf.value.var().literal()));
-          return trace::Literal(BackendId::kScalar, element, FromDouble(element, result));
-        }));
+Object CallUnary(Op op, PyObject* operand) {
+  if (IsArray(operand) && !Unwrap(operand).type().is_jit()) {
+    const array::Term result = array::Apply(op, array::Term(ArrayRef(&Unwrap(operand))));
+    return result.array() ? WrapLike(operand, result.array()) : NewFloat(result.number());
   }
-  if (IsArray(operand) || !IsNumber(operand)) return ApplyUnary(function.op, operand);
-  if (function.of_float != nullptr) return NewFloat(function.of_float(AsDouble(operand)));
-  if (function.op == Op::kAbs) return Own(PyNumber_Absolute(operand));
-  if (Info(function.op).types != kInts) return ApplyUnary(function.op, operand);
+  if (IsArray(operand) || !IsNumber(operand)) return ApplyUnary(op, operand);
+  if (const array::HostFunction function = array::HostFunctionOf(op))
+    return NewFloat(function(AsDouble(operand)));
+  if (op == Op::kAbs) return Own(PyNumber_Absolute(operand));
+  if (Info(op).types != kInts) return ApplyUnary(op, operand);
   const Object integer = Own(PyNumber_Index(operand));
-  return Wrap(
-      array::Apply(function.op, *Construct(ArrayType::Number(Type::kUInt32), integer.get())));
+  return Wrap(array::Apply(op, *Construct(ArrayType::Number(Type::kUInt32), integer.get())));
 }
 
 Object CallBinary(Op op, const Arguments& args) {
@@ -168,36 +170,39 @@ Object Select(const Arguments& args) {
 }
 
 void DefinePair(PyObject* module, const char* signature, const char* doc, Op first, Op second) {
-  const auto find = [](Op op) {
-    return &*std::ranges::find(kUnaryFunctions, op, &UnaryFunction::op);
-  };
-  Define(module, signature, doc, [a = find(first), b = find(second)](const Arguments& args) {
-    return NewTuple({CallUnary(*a, args[0]), CallUnary(*b, args[0])});
+  Define(module, signature, doc, [=](const Arguments& args) {
+    return NewTuple({CallUnary(first, args[0]), CallUnary(second, args[0])});
   });
+}
+
+void DefineOp(PyObject* module, Op op) {
+  const bool unary = Info(op).arity == 1;
+  if (!unary && Info(op).arity != 2)
+    FailInternal("the op ", Name(op), " needs a binding of its own");
+  const auto* described = std::ranges::find(kResults, op, &std::pair<Op, const char*>::first);
+  const std::string doc =
+      absl::StrCat("Returns, for each element, ",
+                   described != std::end(kResults) ? described->second : Name(op), ".");
+  if (unary) {
+    Define(module, absl::StrCat(Name(op), "(arg, /)"), doc,
+           [op](const Arguments& args) { return CallUnary(op, args[0]); });
+  } else {
+    Define(module, absl::StrCat(Name(op), "(arg0, arg1, /)"), doc,
+           [op](const Arguments& args) { return CallBinary(op, args); });
+  }
 }
 
 }  // namespace
 
 void BindMathematics(PyObject* module) {
-  for (const UnaryFunction& function : kUnaryFunctions) {
-    Define(module, absl::StrCat(Name(function.op), "(arg, /)"),
-           absl::StrCat("Returns, for each element, ", function.result, "."),
-           [&function](const Arguments& args) { return CallUnary(function, args[0]); });
+  std::vector<Object> names;
+  for (int row = 0; row < kOpCount; ++row) {
+    const auto op = static_cast<Op>(row);
+    if (!IsElementwise(op) || std::ranges::count(kUnlisted, op) != 0) continue;
+    DefineOp(module, op);
+    names.push_back(NewString(Name(op)));
   }
-  constexpr std::pair<Op, const char*> kBinaryFunctions[] = {
-      {Op::kMin, "the smaller argument, or NaN if either is NaN"},
-      {Op::kMax, "the larger argument, or NaN if either is NaN"},
-      {Op::kFMin, "the smaller argument, passing over a NaN"},
-      {Op::kFMax, "the larger argument, passing over a NaN"},
-      {Op::kAtan2, "the angle of the point (x, y) = (arg1, arg0), between -pi and pi"},
-      {Op::kCopySign, "the magnitude of `arg0` with the sign of `arg1`"},
-      {Op::kMulHi, "the upper half of the full product of two integers"},
-  };
-  for (const auto& [op, result] : kBinaryFunctions) {
-    Define(module, absl::StrCat(Name(op), "(arg0, arg1, /)"),
-           absl::StrCat("Returns, for each element, ", result, "."),
-           [op](const Arguments& args) { return CallBinary(op, args); });
-  }
+  Check(PyModule_AddObjectRef(module, "ELEMENTWISE", NewTuple(names).get()));
   DefinePair(module, "sincos(arg, /)", "Returns the sine and the cosine.", Op::kSin, Op::kCos);
   DefinePair(module, "sincosh(arg, /)", "Returns the hyperbolic sine and cosine.", Op::kSinh,
              Op::kCosh);

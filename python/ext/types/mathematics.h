@@ -1,4 +1,4 @@
-// The mathematical functions that are single operations.
+// The mathematical functions that are single operations, from the rows of the op table.
 
 #ifndef PYTHON_EXT_TYPES_MATHEMATICS_H_
 #define PYTHON_EXT_TYPES_MATHEMATICS_H_

@@ -7,7 +7,8 @@ from .._arrays.creation import shape
 from .._arrays.traits import is_array_v, is_tensor_v, size_v
 from .._tensors.shapes import stack
 from . import math as _math
-from .math import abs, cbrt, fma, maximum, mulsign, power, select
+from .elementwise import abs, cbrt, maximum
+from .math import fma, mulsign, power, select
 
 __all__ = ["linear_srgb_to_oklab", "linear_to_srgb", "oklab_to_linear_srgb", "srgb_to_linear"]
 

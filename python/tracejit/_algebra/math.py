@@ -1,11 +1,10 @@
-"""Elementwise mathematics. Functions take arrays of any type, and Python numbers."""
+"""Elementwise formulas. Functions take arrays of any type, and Python numbers."""
 
 import functools
 import operator
 import warnings
 from typing import Any
 
-from .. import _core
 from .._arrays.traits import (
     expr_t,
     int64_array_t,
@@ -20,62 +19,30 @@ from .._arrays.traits import (
     uint64_array_t,
 )
 from .._core import (
-    abs,
-    acos,
-    acosh,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    brev,
-    cbrt,
-    ceil,
-    copysign,
-    cos,
-    cosh,
-    erf,
-    erfinv,
-    exp,
-    exp2,
-    floor,
+    clip,
     fma,
-    fmax,
-    fmin,
-    lgamma,
-    log,
-    log2,
-    lzcnt,
-    maximum,
-    minimum,
-    mul_hi,
-    popcnt,
+    hypot,
+    lerp,
+    mulsign,
     power,
-    rcp,
-    round,
-    rsqrt,
+    safe_acos,
+    safe_asin,
+    safe_sqrt,
     select,
-    sin,
+    sign,
     sincos,
     sincosh,
-    sinh,
-    sqrt,
     square,
-    tan,
-    tanh,
-    trunc,
-    tzcnt,
+    step,
 )
-from .constants import epsilon, inf, one_minus_epsilon, pi
+from .constants import inf, pi
+from .elementwise import abs, atan2, lzcnt, rcp
 
 __all__ = [
-    "abs", "acos", "acosh", "arg", "asin", "asinh", "atan", "atan2", "atanh", "brev", "cbrt",
-    "ceil", "clamp", "clip", "conj", "copysign", "cos", "cosh", "deg2rad", "erf", "erfinv", "exp",
-    "exp2", "floor", "fma", "fmax", "fmin", "hypot", "imag", "inverse", "isfinite", "isinf",
-    "isnan", "lerp", "lgamma", "log", "log2", "log2i", "lzcnt", "maximum", "minimum", "mul_hi",
-    "mul_wide", "mulsign", "popcnt", "power", "rad2deg", "rcp", "real", "round", "rsqrt",
-    "safe_acos", "safe_asin", "safe_sqrt", "select", "sign", "sin", "sincos", "sincosh", "sinh",
-    "sqr", "sqrt", "square", "step", "tan", "tanh", "trunc", "tzcnt",
+    "arg", "clamp", "clip", "conj", "deg2rad", "fma", "hypot", "imag", "inverse", "isfinite",
+    "isinf", "isnan", "lerp", "log2i", "mul_wide", "mulsign", "power", "rad2deg", "real",
+    "safe_acos", "safe_asin", "safe_sqrt", "select", "sign", "sincos", "sincosh", "sqr", "square",
+    "step",
 ]  # fmt: skip
 
 
@@ -105,43 +72,6 @@ def isfinite(arg: Any, /) -> Any:
     return _over_parts(arg, abs(_components(arg)) < inf, operator.and_)
 
 
-def sign(arg: Any, /) -> Any:
-    """Returns 1 where `arg >= 0` and -1 elsewhere, in the type of `arg`."""
-    value = _components(arg)
-    return type(arg)(select(value >= 0, type(value)(1), type(value)(-1)))
-
-
-def mulsign(arg0: Any, arg1: Any, /) -> Any:
-    """Returns `arg0` where `arg1 >= 0`, and `-arg0` elsewhere."""
-    return select(arg1 >= 0, arg0, -arg0)
-
-
-def step(arg0: Any, arg1: Any, /) -> Any:
-    """Returns the integer 0 where `arg0 < arg1`, and 1 elsewhere."""
-    return select(arg0 < arg1, 0, 1)
-
-
-def clip(value: Any, min: Any, max: Any) -> Any:
-    """Returns `value` limited to the interval from `min` to `max`. A NaN stays one."""
-    return minimum(maximum(value, min), max)
-
-
-def lerp(a: Any, b: Any, t: Any) -> Any:
-    """Returns `(1 - t) * a + t * b`, which is exactly `a` at 0 and exactly `b` at 1."""
-    return fma(b, t, fma(a, -t, a))
-
-
-def hypot(a: Any, b: Any) -> Any:
-    """Returns `sqrt(a * a + b * b)`, also where the squares would overflow or underflow."""
-    a, b = abs(a), abs(b)
-    large = maximum(a, b)
-    # The function is the same for any scale, so the scale needs no derivative.
-    scale = _core.detach(select((large > 0) & (large < inf), large, 1.0))
-    x, y = a / scale, b / scale
-    length = sqrt(fma(x, x, y * y)) * scale
-    return select((a == inf) | (b == inf), inf, select(large == 0, 0.0, length))
-
-
 def deg2rad(arg: Any, /) -> Any:
     """Converts degrees to radians."""
     return arg * (pi / 180)
@@ -150,32 +80,6 @@ def deg2rad(arg: Any, /) -> Any:
 def rad2deg(arg: Any, /) -> Any:
     """Converts radians to degrees."""
     return arg * (180 / pi)
-
-
-def safe_sqrt(arg: Any, /) -> Any:
-    """Like `sqrt`, but gives 0 for negative input, and the derivative 0 near and below zero."""
-    result = sqrt(maximum(arg, 0))
-    if not _core.grad_enabled(arg):
-        return result
-    return _core.replace_grad(result, sqrt(maximum(arg, epsilon(arg))))
-
-
-def _on_unit_interval(function: Any, value: Any) -> Any:
-    result = function(clip(value, -1, 1))
-    if not _core.grad_enabled(value):
-        return result
-    limit = one_minus_epsilon(value)
-    return _core.replace_grad(result, function(clip(value, -limit, limit)))
-
-
-def safe_asin(arg: Any, /) -> Any:
-    """Like `asin` of the input clipped to [-1, 1], with a finite derivative at the ends."""
-    return _on_unit_interval(asin, arg)
-
-
-def safe_acos(arg: Any, /) -> Any:
-    """Like `acos` of the input clipped to [-1, 1], with a finite derivative at the ends."""
-    return _on_unit_interval(acos, arg)
 
 
 def log2i(arg: Any, /) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import tracejit as tj
 
 from .._core import (
+    abs_dot,
     all,
     any,
     argsort,
@@ -55,11 +56,6 @@ __all__ = [
     "sum_nested",
     "var",
 ]
-
-
-def abs_dot(arg0: Any, arg1: Any, /) -> Any:
-    """Returns the absolute value of `dot(arg0, arg1)`."""
-    return abs(dot(arg0, arg1))
 
 
 def _deviations(value: Any, axis: Any) -> tuple[Any, int]:
