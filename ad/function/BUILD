@@ -171,3 +171,20 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "call_test",
+    size = "small",
+    srcs = ["call_test.cc"],
+    deps = [
+        ":call",
+        "//ad/rules:memory",
+        "//ad/sweep:transform",
+        "//ad/tape:ops",
+        "//backends/runtime:transfer",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

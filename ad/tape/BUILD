@@ -103,3 +103,18 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "tape_test",
+    size = "small",
+    srcs = ["tape_test.cc"],
+    deps = [
+        ":ops",
+        ":record",
+        ":recording",
+        ":slice",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "@gtest",
+    ],
+)

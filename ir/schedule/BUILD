@@ -192,9 +192,14 @@ cc_test(
     deps = [
         ":capture",
         ":schedule",
+        ":verify_plan",
+        "//ir/base:error",
+        "//ir/registry:graph",
         "//ir/trace:builder",
+        "//ir/trace:call",
         "//ir/trace:copy_body",
         "//ir/trace:memory",
+        "//ir/transform:outline",
         "@gtest",
     ],
 )

@@ -41,3 +41,20 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "transform_test",
+    size = "small",
+    srcs = ["transform_test.cc"],
+    deps = [
+        ":inline",
+        ":lift",
+        ":outline",
+        "//ir/base:error",
+        "//ir/function",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)
