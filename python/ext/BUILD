@@ -202,3 +202,16 @@ cc_library(
     ],
     deps = [":object"],
 )
+
+cc_binary(
+    name = "call_styles.so",
+    srcs = ["call_styles.cc"],
+    linkshared = True,
+    tags = ["manual"],
+    deps = [
+        ":function",
+        ":object",
+        "@cc//:static_runtime",
+        "@pybind11",
+    ],
+)

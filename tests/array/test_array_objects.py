@@ -4,6 +4,8 @@ import abc
 import collections
 import dataclasses
 import inspect
+import pickle
+import pydoc
 import runpy
 import weakref
 from pathlib import Path
@@ -210,6 +212,28 @@ def test_compiled_functions_have_signatures_and_check_them(T):
     for call in (tj.zeros, lambda: tj.zeros(T.Float, size=1), lambda: tj.sin(1, 2)):
         with pytest.raises(TypeError, match="tracejit"):
             call()
+
+
+@pytest.mark.parametrize("function", [tj.zeros, tj.sort, tj.backward_to, tj.sin, tj.lerp])
+def test_compiled_functions_look_like_plain_ones(function):
+    assert function.__qualname__ == function.__name__
+    assert "pybind11" not in pydoc.render_doc(function)
+    assert pickle.dumps(function, 0).startswith(f"ctracejit._core\n{function.__name__}\n".encode())
+
+
+def test_a_bad_call_names_its_cause_and_evaluates_nothing(T):
+    x = tj.arange(T.Float, 3) * 2
+    with pytest.raises(TypeError, match=r"tracejit.sort\(\).*'axes'.*axis=-1"):
+        tj.sort(x, axes=0)
+    with pytest.raises(TypeError, match=r"tracejit.block_sum\(\).*block_size=numpy.float32"):
+        tj.block_sum(x, block_size=np.float32(2.5))
+    assert x.state == tj.VarState.Unevaluated
+    assert tj.detach(NotImplemented) is NotImplemented
+
+
+def test_none_stands_for_a_default_that_is_true(T):
+    assert list(tj.linspace(T.Float, 0, 1, 3, endpoint=None)) == [0, 0.5, 1]
+    assert type(tj.detach(T.Float(1), None)) is T.Float
 
 
 def test_the_stubs_match_the_type_table():

@@ -1,5 +1,7 @@
 """Rotations, decompositions, spherical harmonics and colours obey their definitions."""
 
+import inspect
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -104,3 +106,39 @@ def test_oklab_has_white_on_its_axis_and_an_inverse(T):
     lab = tj.linear_srgb_to_oklab(T.TensorXf64(image))
     assert_allclose(lab.numpy()[..., 3], image[..., 3])
     assert_allclose(tj.oklab_to_linear_srgb(lab).numpy(), image, atol=1e-6)
+
+
+def test_formulas_keep_the_kinds_of_their_operands(T):
+    class Point(T.Array3f):
+        pass
+
+    p = Point(3, 0, 4)
+    for result in (tj.normalize(p), tj.cross(T.Array3f(1), p), tj.lerp(0.0, p, 0.5), tj.sign(p)):
+        assert type(result) is Point
+    assert tj.clip(10**30, 0, 10**25) == 10**25
+    assert type(tj.sign(-3)) is int
+    assert_allclose(tj.lerp([0, 2, 4], p, 0.5).numpy().ravel(), [1.5, 1, 4])
+    unit = tj.normalize(np.array([3.0, 4.0]))
+    assert type(unit) is np.ndarray
+    assert_allclose(unit, [0.6, 0.8])
+
+
+@pytest.mark.parametrize("function", [tj.clip, tj.lerp, tj.hypot, tj.mulsign, tj.safe_acos])
+def test_a_subclass_gets_the_same_values_and_derivatives(T, function):
+    class Derived(T.Float):
+        pass
+
+    count = len(inspect.signature(function).parameters)
+    values = RNG.normal(size=(count, 20))
+    outcomes = []
+    for cls in (T.Float, Derived):
+        operands = [cls(row) for row in values]
+        tj.enable_grad(operands)
+        result = function(*operands)
+        tj.backward(result)
+        outcomes.append([x.numpy() for x in (result, *tj.grad(operands))])
+    np.testing.assert_array_equal(*outcomes)
+
+
+def test_entries_of_scalar_arrays_are_combined_in_double_precision():
+    assert tj.trace(scalar.Matrix2f(2**30, 0, 0, 1)) == 2**30 + 1

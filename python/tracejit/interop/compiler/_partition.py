@@ -13,9 +13,9 @@ from torch.fx import Graph, GraphModule, Node, map_arg
 from ... import JitFlag, _core
 from .._exchange import lend_torch
 from . import _elementwise as formulas
+from ._call_list import CallList
+from ._lazy_tensor import ARRAY_TYPES, UnsupportedError, from_memory, span_of
 from ._lowering import LOWERINGS, VIEWS, Result, permute
-from ._script import Script
-from ._value import ARRAY_TYPES, UnsupportedError, from_memory, span_of
 
 # Lowering recurses along the chains within a segment.
 _MAX_OPERATIONS = 100
@@ -96,23 +96,23 @@ class _Segment:
 
     def _lower(self, layouts: tuple[Any, ...]) -> Any:
         """Returns the flat function for inputs with these shapes and strides, or numbers."""
-        script = Script(len(self._inputs) - self._dtypes.count(None))
-        tensors = iter(script.inputs)
+        calls = CallList(len(self._inputs) - self._dtypes.count(None))
+        tensors = iter(calls.inputs)
         values: dict[Node, Any] = {}
         try:
             for node, dtype, layout in zip(self._inputs, self._dtypes, layouts, strict=True):
                 if dtype is None:
                     values[node] = layout
                     continue
-                array = script.call(getattr, next(tensors), "array")
-                values[node] = from_memory(script, array, layout[0], dtype, layout[1])
+                array = calls.call(getattr, next(tensors), "array")
+                values[node] = from_memory(calls, array, layout[0], dtype, layout[1])
             for node, lowering, dtype in self._operations:
                 args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
-                values[node] = lowering(Result(script, dtype), *args, **kwargs)
+                values[node] = lowering(Result(calls, dtype), *args, **kwargs)
             outputs = [permute(values[node], order).tensor() for node, order in self._outputs]
         except (UnsupportedError, RecursionError):
             return None
-        return functools.partial(script.run, outputs)
+        return functools.partial(calls.run, outputs)
 
     def __call__(self, *inputs: Any) -> Sequence[torch.Tensor]:
         function = self._plan(

@@ -70,7 +70,7 @@ def combine(index: Sequence[Coordinate], strides: Sequence[int], offset: int = 0
     return Coordinate(tuple(terms), offset)
 
 
-class Script:
+class CallList:
     """Calls to tracejit that are worked out once for given shapes, and made again for each run."""
 
     def __init__(self, input_count: int) -> None:

@@ -9,7 +9,7 @@ import torch
 import tracejit as dr
 from tracejit.llvm import ad as types
 
-from ._script import Coordinate, Index, Register, Script, Shape, combine, dense_strides
+from ._call_list import CallList, Coordinate, Index, Register, Shape, combine, dense_strides
 
 ARRAY_TYPES = {
     torch.bool: types.Bool,
@@ -36,8 +36,8 @@ def _widen(array: Any, width: int) -> Any:
     return dr.gather(type(array), array, dr.zeros(types.UInt32, width))
 
 
-class Value:
-    """A tensor within a script.
+class LazyTensor:
+    """A tensor whose elements a call list computes.
 
     Attributes:
         costly: Whether an element takes arithmetic, and not just a load.
@@ -45,13 +45,13 @@ class Value:
 
     def __init__(
         self,
-        script: Script,
+        calls: CallList,
         shape: Sequence[int],
         dtype: torch.dtype,
         element: Callable[[Index], Register],
         costly: bool = False,
     ) -> None:
-        self.script = script
+        self.calls = calls
         self.shape: Shape = tuple(shape)
         self.count = math.prod(shape)
         if not 0 < self.count < 2**31:
@@ -73,26 +73,28 @@ class Value:
 
     def flat(self) -> Register:
         """Returns all elements in row-major order."""
-        index = self.script.split(self.script.lanes(self.count), self.shape)
-        return self.script.call(_widen, self.at(index), self.count)
+        index = self.calls.split(self.calls.lanes(self.count), self.shape)
+        return self.calls.call(_widen, self.at(index), self.count)
 
     def tensor(self) -> Register:
         """Returns the value as one of tracejit's tensors."""
-        return self.script.call(dr.tensor_t(ARRAY_TYPES[self.dtype]), self.flat(), self.shape)
+        return self.calls.call(dr.tensor_t(ARRAY_TYPES[self.dtype]), self.flat(), self.shape)
 
-    def stored(self) -> "Value":
+    def stored(self) -> "LazyTensor":
         """Returns the same tensor, computed once for each element."""
-        return from_memory(self.script, self.flat(), self.shape, self.dtype)
+        return from_memory(self.calls, self.flat(), self.shape, self.dtype)
 
     def view(
         self, shape: Sequence[int], source: Callable[[Index], Sequence[Coordinate]]
-    ) -> "Value":
+    ) -> "LazyTensor":
         """Returns the tensor that has, at each index, the element at `source(index)`."""
         repeats = math.prod(shape) - self.count
         base = self.stored() if self.costly and repeats > _MAX_REPEATS else self
-        return Value(self.script, shape, self.dtype, lambda at: base.at(source(at)), base.costly)
+        return LazyTensor(
+            self.calls, shape, self.dtype, lambda at: base.at(source(at)), base.costly
+        )
 
-    def expand(self, shape: Sequence[int]) -> "Value":
+    def expand(self, shape: Sequence[int]) -> "LazyTensor":
         """Returns the tensor broadcast to `shape`."""
         if tuple(shape) == self.shape:
             return self
@@ -102,7 +104,7 @@ class Value:
             lambda at: [at[added + i] if n > 1 else Coordinate() for i, n in enumerate(self.shape)],
         )
 
-    def to(self, dtype: torch.dtype) -> "Value":
+    def to(self, dtype: torch.dtype) -> "LazyTensor":
         """Returns the tensor with its elements cast."""
         return self if dtype == self.dtype else apply(ARRAY_TYPES[dtype], [self], dtype)
 
@@ -113,12 +115,12 @@ def span_of(shape: Sequence[int], strides: Sequence[int]) -> int:
 
 
 def from_memory(
-    script: Script,
+    calls: CallList,
     array: Register,
     shape: Sequence[int],
     dtype: torch.dtype,
     strides: Sequence[int] | None = None,
-) -> Value:
+) -> LazyTensor:
     """Returns the tensor whose elements are in the flat `array`."""
     steps = dense_strides(shape) if strides is None else strides
     span = span_of(shape, steps)
@@ -127,30 +129,32 @@ def from_memory(
 
     def element(index: Index) -> Register:
         position = combine(index, steps)
-        if position == script.lanes(span):
+        if position == calls.lanes(span):
             return array
-        return script.call(dr.gather, ARRAY_TYPES[dtype], array, script.compute(position))
+        return calls.call(dr.gather, ARRAY_TYPES[dtype], array, calls.compute(position))
 
-    return Value(script, shape, dtype, element)
+    return LazyTensor(calls, shape, dtype, element)
 
 
-def constant(script: Script, number: Any, dtype: torch.dtype, shape: Sequence[int] = ()) -> Value:
+def constant(
+    calls: CallList, number: Any, dtype: torch.dtype, shape: Sequence[int] = ()
+) -> LazyTensor:
     """Returns a tensor that is `number` everywhere."""
     try:
         number = torch.tensor(number, dtype=dtype, device="cpu").item()
     except (RuntimeError, OverflowError) as error:
         raise UnsupportedError from error
-    return Value(script, shape, dtype, lambda _: script.call(ARRAY_TYPES[dtype], number))
+    return LazyTensor(calls, shape, dtype, lambda _: calls.call(ARRAY_TYPES[dtype], number))
 
 
-def apply(formula: Callable[..., Any], operands: Sequence[Any], dtype: torch.dtype) -> Value:
+def apply(formula: Callable[..., Any], operands: Sequence[Any], dtype: torch.dtype) -> LazyTensor:
     """Returns `formula` of each element. Operands are broadcast, unless they are None."""
     tensors = [operand for operand in operands if operand is not None]
-    script = tensors[0].script
+    calls = tensors[0].calls
     shape = tuple(torch.broadcast_shapes(*[tensor.shape for tensor in tensors]))
     operands = [operand and operand.expand(shape) for operand in operands]
 
     def element(index: Index) -> Register:
-        return script.call(formula, *[operand and operand.at(index) for operand in operands])
+        return calls.call(formula, *[operand and operand.at(index) for operand in operands])
 
-    return Value(script, shape, dtype, element, costly=True)
+    return LazyTensor(calls, shape, dtype, element, costly=True)
