@@ -35,7 +35,13 @@ SECTIONS = {
     ],
     "Reductions": ["_tensors.statistics"],
     "Moving elements": ["_tensors.memory", "_tensors.shapes"],
-    "Control flow": ["_control.loops", "_control.branches", "_syntax", "_control.local"],
+    "Control flow": [
+        "_control.loops",
+        "_control.branches",
+        "_control.func",
+        "_syntax",
+        "_control.local",
+    ],
     "Derivatives": [
         "_autodiff.gradients",
         "_autodiff.transforms",

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ad/function/loop_region.h"
 #include "ad/function/region.h"
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
@@ -40,13 +41,19 @@ Address Resolve(Access access, const Var& index, Extent size, const Var& mask, u
   return {std::move(position), std::move(active)};
 }
 
+Value Addressed(Slot& slot) {
+  Value array = Read(slot);
+  if (const Region* region = Region::Current()) region->NoteRead(array.var());
+  return array;
+}
+
 // The array that a scatter is to change.
 Value Target(Slot& slot) {
   runtime::EnforceBudget(Var(slot.value.var()));
-  Value array = Region::Read(slot);
+  Value array = Addressed(slot);
   const Scope* body = Scope::BodyOf(trace_state.scope);
   if (body == nullptr) return array;
-  if (Region::Current() == nullptr) {
+  if (LoopRegion::Current() == nullptr) {
     Fail(ErrorKind::kRuntime,
          "tracejit.scatter(): the derivative of a symbolic loop cannot have effects. Use "
          "mode=\"evaluated\" for the loop.");
@@ -62,7 +69,7 @@ Value Target(Slot& slot) {
 }  // namespace
 
 Value Gather(Slot& source, const Var& index, const Var& mask) {
-  const Value array = Region::Read(source);
+  const Value array = Addressed(source);
   if (array.free_width() != 1) {
     const Address at = Resolve(Access::kGather, index, Extent::Free(array.free_width()), mask);
     return GatherUnchecked(array, at.index, at.mask);
@@ -80,7 +87,7 @@ void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, co
   const Value array = Target(target);
   const Address at =
       Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
-  Region::Write(target, ScatterUnchecked(op, array, value, at.index, at.mask, disjoint));
+  Write(target, ScatterUnchecked(op, array, value, at.index, at.mask, disjoint));
 }
 
 AtomicOutcome Atomic(AtomicOp op, Slot& target, const Value& value, const Var& index,
@@ -89,7 +96,7 @@ AtomicOutcome Atomic(AtomicOp op, Slot& target, const Value& value, const Var& i
   const Address at =
       Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
   AtomicValues result = AtomicUnchecked(op, array, value, at.index, at.mask, expected);
-  Region::Write(target, std::move(result.array));
+  Write(target, std::move(result.array));
 
   Value succeeded = Broadcast(at.mask, Extent::Free(result.old.free_width()));
   if (op == AtomicOp::kCompareExchange) {
@@ -100,17 +107,17 @@ AtomicOutcome Atomic(AtomicOp op, Slot& target, const Value& value, const Var& i
 }
 
 Value LocalRead(Slot& local, const Var& index, const Var& mask) {
-  const Value array = Region::Read(local);
+  const Value array = Addressed(local);
   const Address at = Resolve(Access::kLocalRead, index, array.var().length(), mask);
   return LocalReadUnchecked(array, at.index, at.mask);
 }
 
 void LocalWrite(Slot& local, const Value& value, const Var& index, const Var& mask) {
-  const Value array = Region::Read(local);
+  const Value array = Addressed(local);
   runtime::EnforceBudget(array.var());
   const Address at =
       Resolve(Access::kLocalWrite, index, array.var().length(), mask, value.free_width());
-  Region::Write(local, LocalWriteUnchecked(array, value, at.index, at.mask));
+  Write(local, LocalWriteUnchecked(array, value, at.index, at.mask));
 }
 
 }  // namespace tracejit::ad

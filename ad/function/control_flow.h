@@ -1,16 +1,17 @@
-// Recorders of symbolic loops and branches. They end in reverse order, on their own thread, and one
-// that is destroyed unfinished leaves every slot as it found it.
+// The recorder of a symbolic loop. One that is destroyed unfinished leaves every slot as it found
+// it.
 
 #ifndef AD_FUNCTION_CONTROL_FLOW_H_
 #define AD_FUNCTION_CONTROL_FLOW_H_
 
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ad/function/loop_region.h"
 #include "ad/tape/slot.h"
 #include "ad/tape/value.h"
 #include "ir/base/ref.h"
@@ -23,10 +24,17 @@ class LoopRecorder {
  public:
   // Rebinds the slots of `state`, which are distinct, to symbolic values. A slot that the body only
   // gathers from, scatters to or leaves alone may have any width. `names` are for messages.
-  LoopRecorder(BackendId backend, std::vector<Ref<Slot>> state, std::vector<std::string> names);
+  LoopRecorder(BackendId backend, const std::vector<Ref<Slot>>& state,
+               std::vector<std::string> names);
   LoopRecorder(const LoopRecorder&) = delete;
   LoopRecorder& operator=(const LoopRecorder&) = delete;
-  ~LoopRecorder();
+
+  // The first of its changes are those of the state, in order.
+  LoopRegion& region() { return *region_; }
+  // Whether the code so far has rebound or written a slot from before the loop.
+  bool HasChanges();
+  // Counts as rebound each captured slot that was assigned a version of some other slot's array.
+  void CheckWrites();
 
   // Takes the condition, which must have no effects, and the state that the body returned. Gives
   // the final state. Slots that the body changed in place or wrote to get their final values too,
@@ -37,47 +45,21 @@ class LoopRecorder {
   // The caller must then run it in evaluated mode. Only an outermost loop does this.
   std::optional<std::vector<Value>> Finish(const Var& condition, absl::Span<const Value> next);
 
- private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
-};
-
-// Runs code for some of the lanes: one arm of a branch, or one iteration of an evaluated loop.
-// Gathers and effects obey the mask, and backward traversals are isolated by the caller.
-class MaskedRegion {
- public:
-  enum class Kind : uint8_t {
-    kSymbolic,   // Values that depend on it cannot be evaluated, or used after it.
-    kEvaluated,  // They can.
-    kReplace,    // The same, and `condition` replaces the thread's mask: for compressed lanes.
-  };
-
-  MaskedRegion(const Var& condition, Kind kind);
-  MaskedRegion(const MaskedRegion&) = delete;
-  MaskedRegion& operator=(const MaskedRegion&) = delete;
-  ~MaskedRegion();
-
-  // `argument` as a value of the region.
-  Value Enter(const Value& argument) const;
-  // Whether `now` is `before`, apart from Enter and from scatters or local writes. These are masked
-  // already, so such a value needs no Merge: Leave it instead.
-  static bool OnlyWritten(const Value& now, const Value& before);
-  static Value Leave(const Value& value);
-
-  // Ends the region. Throws if one of `results` escaped from another.
-  void Finish(absl::Span<const Value> results);
-  // After Finish: `result` in the region's lanes, and `otherwise` in the rest. Work that only
-  // `result` needs is skipped for packets without such a lane.
-  Value Merge(const Value& result, const Value& otherwise) const;
+  // After Finish has given nothing: the loop's lanes, and whether state `i` would have had as many.
+  uint32_t width() const { return width_; }
+  bool varies(size_t i) const { return varies_[i]; }
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
-};
+  // Gives the slots their final values, and tells the region around.
+  void Settle(absl::Span<const Value> results);
 
-// The number of scatters, atomics and local writes that this thread has traced, by which a caller
-// can tell whether a loop's condition has effects.
-uint64_t WriteCount();
+  std::vector<std::string> names_;
+  std::vector<Value> initial_;
+  Var entry_mask_;
+  std::optional<LoopRegion> region_;
+  uint32_t width_ = 1;
+  std::vector<bool> varies_;
+};
 
 }  // namespace tracejit::ad
 

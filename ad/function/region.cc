@@ -1,136 +1,202 @@
 #include "ad/function/region.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "ad/tape/recording.h"
+#include "ad/tape/ops.h"
+#include "ad/tape/tape.h"
 #include "ir/base/error.h"
 #include "ir/trace/builder.h"
-#include "ir/trace/copy_body.h"
 #include "ir/trace/memory.h"
 
 namespace tracejit::ad {
 namespace {
 
-thread_local constinit uint64_t write_count = 0;
-thread_local std::weak_ptr<absl::flat_hash_map<uint64_t, uint64_t>> write_history;
-
-Value Unwrapped(const Value& value) { return {trace::Unwrap(value.var()), value.tape()}; }
+bool InBranch(const Var& var) { return var.scope() != nullptr && var.scope()->is_branch(); }
 
 }  // namespace
 
-Region::Region(BackendId backend)
-    : outer_(Current()),
-      previous_(trace_state.region),
-      birth_(++region_clock),
-      body_(NewBody(backend)) {
-  context_.emplace(body_.scope.get(), body_.mask, trace_state.strict);
-  trace_state.region = this;
-}
-
-void Region::Close() {
-  if (!context_) return;
-  context_.reset();
-  trace_state.region = previous_;
-}
-
-Region* Region::Current() {
-  Region* region = trace_state.region;
-  return region != nullptr && region->body_.scope.get() == Scope::BodyOf(trace_state.scope)
-             ? region
-             : nullptr;
-}
-
-Region& Region::Outermost() { return outer_ == nullptr ? *this : outer_->Outermost(); }
-
-bool Region::Owns(const Value& value) const {
-  const Scope* scope = body_.scope.get();
-  return Scope::BodyOf(value.var().scope()) == scope ||
-         (value.tape() && value.tape()->body() == scope);
-}
-
-Value Region::AddState(const Value& initial, bool differentiable) {
-  Value parameter = trace::Parameter(body_.scope.get(), initial.var());
-  // State without a derivative may get one from the body, so it is on the tape just in case.
-  if (initial.tape() != nullptr || (differentiable && IsFloat(initial.type()))) {
-    Operation operation;
-    operation.kind = Operation::Kind::kParameter;
-    if (initial.tape() != nullptr) operation.operands.emplace_back(Var(), initial.tape());
-    const bool is_tentative = initial.tape() == nullptr || initial.tape()->is_tentative();
-    parameter =
-        TapeNode::Make(parameter.var(), body_.scope.get(), std::move(operation), is_tentative);
-    if (initial.tape() == nullptr && !RecordingScope::AllSuspended()) {
-      RecordingScope::Admit(parameter.tape());
+void Rebind(Slot& slot, Value value) {
+  if (Region* region = Region::Current(); region != nullptr && region->IsOlder(slot)) {
+    Region::Change& change = region->Track(slot);
+    change.is_rebound = !region->Leads(change.written, value);
+    if (!change.is_rebound && IdOf(change.written) != IdOf(value)) {
+      change.written = value;
+      change.is_written = true;
     }
   }
-  body_.parameters.emplace_back(parameter);
-  return parameter;
+  slot.value = std::move(value);
 }
 
-Value Region::ReadIn(Region* region, Slot& slot) {
-  Value value = Unwrapped(slot.value);
-  if (region == nullptr || region->Owns(value) || slot.birth >= region->birth_) return value;
-  const auto known = region->positions_.find(&slot);
-  if (known != region->positions_.end() && region->carried_[known->second].before == value) {
-    return region->carried_[known->second].parameter;
-  }
-  Value initial = ReadIn(region->outer_, slot);
-  Value parameter = region->AddState(initial, slot.differentiable);
-  region->positions_[&slot] = region->carried_.size();
-  region->carried_.push_back(
-      {Ref<Slot>(&slot), std::move(value), std::move(initial), parameter, parameter});
-  return parameter;
-}
-
-Value Region::Read(Slot& slot) { return ReadIn(Current(), slot); }
-
-void Region::Write(Slot& slot, Value version) {
-  const Value previous = Unwrapped(slot.value);
-  if (Region* region = Current()) {
-    const auto known = region->positions_.find(&slot);
-    if (known != region->positions_.end()) region->carried_[known->second].latest = version;
-  } else {
-    trace::NoteWrite(version.var(), previous.var());
-  }
-  WriteHistory::Note(version.var(), previous.var());
+void Write(Slot& slot, Value version) {
+  if (Region* region = Region::Current()) region->NoteWrite(slot, version);
+  trace::NoteWrite(version.var(), Unentered(slot.value).var());
   slot.value = std::move(version);
 }
 
-Ref<Slot> Region::DebtTo(TapeNode& node, size_t index, uint32_t flags) {
-  Region& outermost = Outermost();
-  outermost.debt_flags_ = flags;
-  for (const Debt& debt : outermost.debts_) {
-    if (debt.node.node() == &node && index-- == 0) return debt.sum;
+Value Unentered(const Value& value) {
+  if (!InBranch(value.var())) return value;
+  const Var* var = &value.var();
+  for (const Region* region = Region::Current(); region != nullptr && InBranch(*var);
+       region = region->outer_) {
+    const auto copy = region->entered_.find(var->id());
+    if (copy != region->entered_.end()) var = &copy->second;
   }
-  Ref<Slot> sum = MakeRef<Slot>(node.Zeros(), /*differentiable=*/false);
-  sum->birth = 0;
-  outermost.debts_.push_back({Edge(Var(), &node), sum});
-  return sum;
+  return {trace::Unwrap(*var), value.tape()};
 }
 
-WriteHistory::WriteHistory() : previous_(write_history.lock()) {
-  if (previous_ == nullptr) {
-    write_history = previous_ = std::make_shared<absl::flat_hash_map<uint64_t, uint64_t>>();
+ValueId IdOf(const Value& value) {
+  return {InBranch(value.var()) ? Unentered(value).var().id() : value.var().id(),
+          value.tape() == nullptr ? 0 : value.tape()->id() + 1};
+}
+
+void NoteVersion(const Value& version, ValueId source) {
+  Region* region = Region::Current();
+  if (region == nullptr || region->lineage_ == Region::Lineage::kDropped) return;
+  // Only a newer value can be a version, so no chain is a cycle.
+  if (const ValueId id = IdOf(version); id > source) region->sources_[id] = source;
+}
+
+Region::Region(Lineage lineage)
+    : loop_(Current() == nullptr ? nullptr : Current()->loop_),
+      outer_(Current()),
+      birth_(++region_clock),
+      lineage_(lineage),
+      reads_(outer_ == nullptr ? nullptr : outer_->reads_) {
+  trace_state.region = this;
+}
+
+const Region::Change* Region::Find(const Slot& slot) const {
+  const auto position = positions_.find(&slot);
+  return position == positions_.end() ? nullptr : &changes_[position->second];
+}
+
+Region::Change& Region::Track(Slot& slot) {
+  if (const auto known = positions_.find(&slot); known != positions_.end()) {
+    return changes_[known->second];
+  }
+  changes_.push_back({Ref<Slot>(&slot), slot.value, slot.value});
+  positions_.emplace(&slot, changes_.size() - 1);
+  return changes_.back();
+}
+
+void Region::Revert(Change& change) {
+  change.slot->value = change.written;
+  change.is_rebound = false;
+}
+
+void Region::AddLayout(Layout layout) {
+  const auto same = [&](const Layout& other) { return other.slot.get() == layout.slot.get(); };
+  if (std::ranges::none_of(layouts_, same)) layouts_.push_back(std::move(layout));
+}
+
+void Region::NoteWrite(Slot& slot, const Value& version) {
+  NoteVersion(version, IdOf(slot.value));
+  if (!IsOlder(slot)) return;
+  if (Change& change = Track(slot); !change.is_rebound) {
+    change.written = version;
+    change.is_written = true;
   }
 }
 
-uint64_t WriteHistory::Count() { return write_count; }
-
-bool WriteHistory::Leads(const Var& before, const Var& now) {
-  const auto history = write_history.lock();
-  uint64_t id = now.id();
-  while (id != before.id() && history != nullptr) {
-    const auto previous = history->find(id);
-    if (previous == history->end()) break;
-    id = previous->second;
+ValueId Region::SourceOf(const Value& value) const {
+  ValueId id = IdOf(value);
+  for (auto step = sources_.find(id); step != sources_.end(); step = sources_.find(id)) {
+    id = step->second;
   }
-  return id == before.id();
+  return id;
 }
 
-void WriteHistory::Note(const Var& version, const Var& previous) {
-  ++write_count;
-  const auto history = write_history.lock();
-  if (history != nullptr && version.id() > previous.id())
-    history->emplace(version.id(), previous.id());
+bool Region::Leads(const Value& before, const Value& now) const {
+  const ValueId goal = IdOf(before);
+  for (ValueId id = IdOf(now); id != goal;) {
+    const auto step = sources_.find(id);
+    if (step == sources_.end()) return false;
+    id = step->second;
+  }
+  return true;
+}
+
+Value Region::Leave(const Value& value) const {
+  if (!InBranch(value.var())) return value;
+  const auto copy = entered_.find(value.var().id());
+  return copy == entered_.end() ? value : Value(copy->second, value.tape());
+}
+
+void Region::Close() {
+  if (!std::exchange(is_open_, false)) return;
+  context_.reset();
+  trace_state.region = outer_;
+}
+
+void Region::Commit() {
+  Close();
+  for (const Layout& layout : layouts_) {
+    if (outer_ != nullptr && outer_->IsOlder(*layout.slot)) outer_->AddLayout(layout);
+  }
+  for (Change& change : changes_) {
+    Slot& slot = *change.slot;
+    Value now = Leave(slot.value);
+    slot.value = change.before;
+    if (change.is_written) {
+      Value version = change.is_rebound ? Leave(change.written) : now;
+      if (outer_ != nullptr) outer_->NoteWrite(slot, version);
+      slot.value = std::move(version);
+    }
+    if (now != slot.value) Rebind(slot, std::move(now));
+  }
+  changes_.clear();
+  positions_.clear();
+  layouts_.clear();
+}
+
+void Region::Undo() {
+  Close();
+  for (const Layout& layout : layouts_) layout.restore(*layout.slot, *layout.before);
+  for (Change& change : changes_) change.slot->value = std::move(change.before);
+  changes_.clear();
+  positions_.clear();
+  layouts_.clear();
+}
+
+MaskedRegion::MaskedRegion(const Var& condition, Kind kind) {
+  if (condition.type() != Type::kBool) {
+    Fail(ErrorKind::kType, "tracejit: a condition must be a Bool, not ", Name(condition.type()),
+         ".");
+  }
+  CheckUsable(condition);
+  mask_ = kind == Kind::kReplace ? condition : trace::RunningLanes(condition);
+  if (kind != Kind::kSymbolic) {
+    context_.emplace(trace_state.scope, mask_, trace_state.strict);
+    return;
+  }
+  scope_ = Scope::Branch(trace_state.scope, mask_);
+  context_.emplace(scope_.get(), trace::MoveTo(mask_, scope_.get()), trace_state.strict);
+}
+
+void MaskedRegion::Enter(Slot& argument) {
+  CheckUsable(argument.value);
+  const Var& original = Track(argument).slot->value.var();
+  if (!scope_) return;
+  Var copy = trace::MoveTo(original, scope_.get());
+  if (copy == original) return;
+  entered_.try_emplace(copy.id(), original);
+  argument.value = {std::move(copy), argument.value.tape()};
+}
+
+Value MaskedRegion::Merge(const Value& result, const Value& otherwise) const {
+  const auto context = ScopedContext::NotStrict();
+  return Apply(Op::kMerge, mask_, result, otherwise);
+}
+
+bool IsUsable(const Value& value) {
+  return Scope::Within(trace_state.scope, value.var().scope()) &&
+         (value.tape() == nullptr || Scope::Within(trace_state.scope, value.tape()->body()));
+}
+
+void CheckUsable(const Value& value) {
+  if (value.var().scope() != nullptr) UsableScope(value.var().scope());
+  if (value.tape() != nullptr && value.tape()->body() != nullptr) UsableScope(value.tape()->body());
 }
 
 }  // namespace tracejit::ad

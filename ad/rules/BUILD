@@ -4,15 +4,6 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "access_log",
-    hdrs = ["access_log.h"],
-    deps = [
-        "//ir/registry:graph",
-        "//ir/trace:builder",
-    ],
-)
-
-cc_library(
     name = "custom",
     srcs = ["custom.cc"],
     hdrs = ["custom.h"],
@@ -39,7 +30,6 @@ cc_library(
     ],
     hdrs = ["memory.h"],
     deps = [
-        ":access_log",
         "//ad/tape",
         "//ad/tape:ops",
         "//ad/tape:rule",

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "ad/rules/access_log.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/rule.h"
 #include "ir/base/error.h"
@@ -180,7 +179,6 @@ Ref<Rule> RefuseInBody(const char* call) {
 
 Value GatherUnchecked(const Value& array, const Var& index, const Var& mask) {
   static Rule* const kRule = MakeRef<GatherRule>().Leak();
-  AccessLog::NoteGather(array.var());
   const Var result = trace::Gather(array.var(), index, mask);
   if (array.tape() == nullptr) return result;
   return AttachOne(Ref<Rule>(kRule), {array, index, mask}, result, kKeepAllButFirst);

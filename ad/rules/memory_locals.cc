@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "ad/rules/access_log.h"
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/rule.h"
@@ -88,14 +87,12 @@ Value LocalFill(const Value& value, uint32_t length) {
 }
 
 Value LocalReadUnchecked(const Value& local, const Var& index, const Var& mask) {
-  AccessLog::NoteLocal();
   return AttachOne(MakeRef<ReadRule>(), {local, index, mask},
                    trace::LocalRead(local.var(), index, mask), ~uint64_t{1});
 }
 
 Value LocalWriteUnchecked(const Value& local, const Value& value, const Var& index,
                           const Var& mask) {
-  AccessLog::NoteLocal();
   return AttachOne(MakeRef<WriteRule>(), {local, value, index, mask},
                    trace::LocalWrite(local.var(), value.var(), index, mask), ~uint64_t{3});
 }

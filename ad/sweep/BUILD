@@ -78,7 +78,7 @@ cc_library(
     deps = [
         ":gradient_flags",
         ":sweep",
-        "//ad/function:region",
+        "//ad/function:loop_region",
         "//ad/rules:memory",
         "//ad/tape",
         "//ad/tape:ops",

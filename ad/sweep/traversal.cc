@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ad/function/region.h"
+#include "ad/function/loop_region.h"
 #include "ad/rules/memory.h"
 #include "ad/sweep/gradient_flags.h"
 #include "ad/sweep/isolation.h"
@@ -19,7 +19,7 @@ namespace tracejit::ad {
 namespace {
 
 // Scatters each lane's `term` into what the open loops owe to `node`.
-void Owe(Region& region, TapeNode& node, const Value& term, uint32_t flags) {
+void Owe(LoopRegion& region, TapeNode& node, const Value& term, uint32_t flags) {
   if (node.length() != 0) {
     Fail(ErrorKind::kRuntime,
          "tracejit.backward(): from inside a symbolic loop, a gradient cannot reach a local array "
@@ -28,8 +28,7 @@ void Owe(Region& region, TapeNode& node, const Value& term, uint32_t flags) {
   const Ref<Slot> sum = region.DebtTo(node, 0, flags);
   const Var index = trace::Lanes(node.backend(), Extent::Free(node.free_width()));
   const Var mask = trace::RunningLanes(trace::True(node.backend()));
-  Region::Write(*sum,
-                trace::Scatter(ReduceOp::kAdd, Region::Read(*sum).var(), term.var(), index, mask));
+  Write(*sum, trace::Scatter(ReduceOp::kAdd, Read(*sum).var(), term.var(), index, mask));
 }
 
 void BoundGradient(const TapeNode& node) {
@@ -40,7 +39,7 @@ class Traverser {
  public:
   explicit Traverser(const Traversal& traversal)
       : traversal_(traversal),
-        region_(Region::Current()),
+        region_(LoopRegion::Current()),
         isolation_(Isolation::Current()),
         options_{.differentiable = Has(kCreateGraph),
                  .per_lane = Scope::BodyOf(trace_state.scope) != nullptr},
@@ -157,7 +156,7 @@ class Traverser {
              "an array from before the loop. Use mode=\"evaluated\".");
       }
       debts.push_back(region_->DebtTo(node, debt_counts[id]++, traversal_.flags));
-      return {Region::Read(*debts.back()), debts.size() - 1};
+      return {Read(*debts.back()), debts.size() - 1};
     };
     if (region_ != nullptr && options_.differentiable) {
       Fail(ErrorKind::kRuntime,
@@ -180,8 +179,7 @@ class Traverser {
     for (EntryId id = 0; id < slice_.size() && region_ != nullptr; ++id) {
       if (!IsOwed(slice_[id].node())) continue;
       const BackwardSweep::Adjoint& adjoint = sweep.adjoint(id);
-      for (const Accumulator& array : adjoint.accumulators)
-        Region::Write(*debts[array.origin], array.sum);
+      for (const Accumulator& array : adjoint.accumulators) Write(*debts[array.origin], array.sum);
       if (adjoint.dense) Owe(*region_, slice_[id].node(), adjoint.dense, traversal_.flags);
     }
   }
@@ -227,7 +225,7 @@ class Traverser {
   }
 
   const Traversal& traversal_;
-  Region* region_;
+  LoopRegion* region_;
   Isolation* isolation_;
   SweepOptions options_;
   Slice slice_;
@@ -255,7 +253,7 @@ void Isolation::Finish() {
 }
 
 void AddToGradient(TapeNode& node, const Value& gradient) {
-  Region* region = Region::Current();
+  LoopRegion* region = LoopRegion::Current();
   TapeNode* outside = &node;
   if (region != nullptr) {
     const TapeLock lock;

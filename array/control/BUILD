@@ -20,29 +20,88 @@ cc_library(
     name = "state",
     srcs = ["state.cc"],
     hdrs = ["state.h"],
-    implementation_deps = [
+    deps = [
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//array/core:array",
+        "//ir/base:error",
+        "//ir/base:trace_state",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "captures",
+    srcs = ["captures.cc"],
+    hdrs = ["captures.h"],
+    deps = [
+        ":state",
+        "//ad/function:loop_region",
+        "//ad/function:region",
+        "//array/core:array",
+        "//ir/base:error",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "arms",
+    srcs = ["arms.cc"],
+    hdrs = ["arms.h"],
+    deps = [
+        ":captures",
+        ":state",
+        "//ad/function:region",
+        "//ad/sweep:traversal",
         "//ad/tape:ops",
         "//ir/base:error",
+        "@absl",
     ],
-    deps = ["//array/core:array"],
 )
 
 cc_library(
     name = "branches",
     srcs = ["branches.cc"],
     hdrs = ["branches.h"],
-    implementation_deps = [
-        "//ad/tape:ops",
+    deps = [
+        ":arms",
+        ":state",
+        "//ad/function:region",
+        "//ad/sweep:traversal",
+        "//backends/runtime:eval",
+        "//backends/runtime:transfer",
         "//ir/base:error",
-        "//ir/registry:scope",
+        "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/trace:range_check",
+        "@absl",
     ],
+)
+
+cc_library(
+    name = "loop_calls",
+    srcs = ["loop_calls.cc"],
+    hdrs = ["loop_calls.h"],
     deps = [
+        ":captures",
         ":state",
-        "//ad/function:control_flow",
-        "//ad/sweep:traversal",
+        "//ad/function:region",
+        "//ir/base:error",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "compression",
+    srcs = ["compression.cc"],
+    hdrs = ["compression.h"],
+    deps = [
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:subgraph",
+        "@absl",
     ],
 )
 
@@ -50,13 +109,13 @@ cc_library(
     name = "symbolic_loop",
     srcs = ["symbolic_loop.cc"],
     hdrs = ["symbolic_loop.h"],
-    implementation_deps = [
-        "//ad/tape:ops",
-        "//ir/base:error",
-    ],
     deps = [
+        ":captures",
+        ":loop_calls",
         ":state",
         "//ad/function:control_flow",
+        "//ad/function:loop_region",
+        "//ir/base:error",
     ],
 )
 
@@ -64,21 +123,34 @@ cc_library(
     name = "evaluated_loop",
     srcs = ["evaluated_loop.cc"],
     hdrs = ["evaluated_loop.h"],
-    implementation_deps = [
+    deps = [
+        ":captures",
+        ":compression",
+        ":loop_calls",
+        ":state",
+        "//ad/function:region",
         "//ad/rules:memory",
+        "//ad/sweep:traversal",
         "//ad/tape:ops",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",
         "//ir/base:error",
         "//ir/base:routine",
+        "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:memory",
     ],
+)
+
+cc_library(
+    name = "loops",
+    srcs = ["loops.cc"],
+    hdrs = ["loops.h"],
     deps = [
+        ":evaluated_loop",
+        ":loop_calls",
         ":state",
-        "//ad/function:control_flow",
-        "//ad/rules:access_log",
-        "//ad/sweep:traversal",
-        "//ir/registry:scope",
+        ":symbolic_loop",
+        "//ir/trace:builder",
     ],
 )

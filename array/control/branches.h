@@ -1,64 +1,30 @@
-// Runs the arms of an if statement or a switch, each for its own lanes, and merges their results.
+// If statements and switches over flat lists of arrays.
+//
+// Each arm runs once, with the other lanes masked, and the results are then merged. What an arm
+// scatters stays. If it rebinds an array from outside, only its own lanes see that afterwards. An
+// exception undoes everything.
 
 #ifndef ARRAY_CONTROL_BRANCHES_H_
 #define ARRAY_CONTROL_BRANCHES_H_
 
-#include <deque>
-#include <string>
-#include <vector>
-
 #include "absl/types/span.h"
-#include "ad/function/control_flow.h"
-#include "ad/sweep/isolation.h"
+#include "array/control/arms.h"
 #include "array/control/state.h"
 
 namespace tracejit::array {
 
-// The arms work on the caller's own `arguments`. What an arm scatters to them stays, and any other
-// change is undone when it ends. If the object is destroyed unfinished, all changes are.
-class Branches {
- public:
-  Branches(std::string call, Arrays arguments, bool symbolic);
-  Branches(const Branches&) = delete;
-  Branches& operator=(const Branches&) = delete;
-  ~Branches();
+// An argument that both arms give for one output is updated in place, and is that output.
+Arrays IfStmt(const Arrays& arguments, const Array& condition, const Arm& on_true,
+              const Arm& on_false, const BranchOptions& options = {});
 
-  // The conditions of different arms must exclude each other.
-  void Begin(const Array& condition);
-  // Returns `results` as they are at the end of the arm, in new slots.
-  Arrays End(const Arrays& results);
+// Each lane of `active` runs `targets[index]`, or fails a range check, and the others get zeros. A
+// target that is listed several times runs once. In evaluated mode one without a lane does not run,
+// except for the first if none has any.
+Arrays Switch(const Array& index, const Array& active, absl::Span<const Arm* const> targets,
+              const Arrays& arguments, const BranchOptions& options = {});
 
-  // Merges what End returned. Each arm has an array for each of `names`, or null for zeros. Unless
-  // the arms are `exhaustive`, the lanes that took none get zeros too.
-  Arrays Finish(absl::Span<const Arrays> results, absl::Span<const std::string> names,
-                bool exhaustive);
-
- private:
-  struct Arm {
-    Arm(const Condition& condition, ad::MaskedRegion::Kind kind)
-        : condition(condition), region(condition.mask(), kind) {}
-
-    Condition condition;
-    ad::MaskedRegion region;
-  };
-
-  ad::Value Merge(absl::string_view name, absl::Span<const Arm* const> arms,
-                  absl::Span<const ad::Value> values, bool exhaustive) const;
-
-  std::string call_;
-  bool symbolic_;
-  bool finished_ = false;
-  Arrays arguments_;
-  Arrays initial_;
-  Arrays before_arm_;
-  ad::Isolation isolation_;
-  std::deque<Arm> arms_;
-};
-
-// The running lanes of `active` whose `index` selects one of `count` targets. The others of them
-// fail a range check. If `arguments` have one width besides 1, so does the result.
-ArrayRef SwitchLanes(const Array& index, uint32_t count, const Array& active,
-                     const Arrays& arguments);
+// Runs `function` for all running lanes, and gives its results in new slots.
+Arrays CallByValue(const Arm& function, const Arrays& arguments);
 
 }  // namespace tracejit::array
 

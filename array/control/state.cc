@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "ad/tape/ops.h"
 #include "ir/base/error.h"
+#include "ir/base/trace_state.h"
 
 namespace tracejit::array {
 namespace {
@@ -21,6 +22,15 @@ bool SameSizes(const Array& a, const Array& b) {
 }
 
 }  // namespace
+
+bool HasControlFlag(ControlFlag flag) {
+  return (trace_state.flags & static_cast<uint32_t>(flag)) != 0;
+}
+
+bool IsSymbolic(Mode mode, ControlFlag flag) {
+  if (mode != Mode::kDefault) return mode == Mode::kSymbolic;
+  return HasControlFlag(flag) || trace_state.scope != nullptr;
+}
 
 Condition::Condition(absl::string_view call, const Array& array) {
   const ArrayType& type = array.type();
@@ -76,8 +86,8 @@ bool WasScatteredTo(Array& array) {
                         [](Array* leaf) { return leaf->value.var().node()->is_version; });
 }
 
-Array& CommonLayout(absl::string_view call, absl::string_view name, absl::string_view where,
-                    const Condition& condition, Array& a, Array& b) {
+void CheckSameType(absl::string_view call, absl::string_view name, absl::string_view where,
+                   const Array& a, const Array& b) {
   if (a.type() != b.type()) {
     Fail(ErrorKind::kRuntime, call, ": '", name, "' has type ", a.type().FullName(), ", but ",
          b.type().FullName(), " ", where, ". Convert one of them.");
@@ -86,6 +96,11 @@ Array& CommonLayout(absl::string_view call, absl::string_view name, absl::string
     Fail(ErrorKind::kRuntime, call, ": '", name, "' has size ", a.size(), ", but ", b.size(), " ",
          where, ". Its size must stay the same.");
   }
+}
+
+Array& CommonLayout(absl::string_view call, absl::string_view name, absl::string_view where,
+                    const Condition& condition, Array& a, Array& b) {
+  CheckSameType(call, name, where, a, b);
   const std::vector<Array*> first = LeavesOf(a);
   const std::vector<Array*> second = LeavesOf(b);
   for (size_t i = 0; i < first.size(); ++i) {

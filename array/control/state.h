@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -17,12 +18,28 @@ namespace tracejit::array {
 
 using Arrays = std::vector<ArrayRef>;
 
+// kDefault follows the thread's flags, and is symbolic inside symbolic code.
+enum class Mode : uint8_t { kDefault, kSymbolic, kEvaluated };
+
+// The bits of the thread's flags that choose what a statement does by default.
+enum class ControlFlag : uint32_t {
+  kSymbolicLoops = 1U << 5,
+  kCompressLoops = 1U << 7,
+  kSymbolicCalls = 1U << 8,
+  kSymbolicConditionals = 1U << 11,
+};
+bool HasControlFlag(ControlFlag flag);
+bool IsSymbolic(Mode mode, ControlFlag flag);
+
 class Condition {
  public:
   // Throws, naming `call`, unless `array` is a flat array or a tensor of Bool.
   Condition(absl::string_view call, const Array& array);
+  explicit Condition(Var mask, Shape shape = {})
+      : mask_(std::move(mask)), shape_(std::move(shape)) {}
 
   const Var& mask() const { return mask_; }
+  Condition WithMask(Var mask) const { return Condition(std::move(mask), shape_); }
 
   // Whether `leaf` may differ between the lanes. Numbers, arrays of another backend and empty
   // arrays pass through control flow as constants.
@@ -44,6 +61,10 @@ Arrays CopyAll(const Arrays& arrays);
 bool SameValues(Array& a, Array& b);
 // Whether a scatter gave one of the leaves its value.
 bool WasScatteredTo(Array& array);
+
+// Throws if two versions of the variable `name` differ in type or size. `where` is as below.
+void CheckSameType(absl::string_view call, absl::string_view name, absl::string_view where,
+                   const Array& a, const Array& b);
 
 // Of two versions of the variable `name`, the one whose shape their mixture has. Throws if they
 // differ in type or shape, or in a leaf that `condition` does not govern. `where` ends the sentence

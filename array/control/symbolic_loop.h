@@ -5,40 +5,23 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "ad/function/control_flow.h"
+#include "array/control/loop_calls.h"
 #include "array/control/state.h"
 
 namespace tracejit::array {
 
-class SymbolicLoop {
- public:
-  // Makes the arrays of `state`, which share no slots, symbolic. `entry` is the condition as it is
-  // before the loop.
-  SymbolicLoop(Arrays state, std::vector<std::string> names, const Array& entry);
-
-  // Whether the state has been changed, or anything written, since then.
-  bool Touched() const;
-
-  // The final state, or nothing if the loop has to be evaluated; see ad::LoopRecorder::Finish.
-  std::optional<Arrays> Finish(const Array& condition, const Arrays& next);
-
-  // After Finish: the entry condition with the width of the loop, at which its effects run.
-  ArrayRef WideEntry() const;
-
- private:
-  Condition entry_;
-  ArrayRef entry_array_;
-  uint32_t lanes_ = 1;
-  Arrays state_;
-  Arrays initial_;
-  Arrays symbolic_;
-  std::vector<std::string> names_;
-  uint64_t write_count_;
-  std::optional<ad::LoopRecorder> recorder_;
+struct RecordedLoop {
+  // Nothing if the loop has to be evaluated; see ad::LoopRecorder::Finish.
+  std::optional<Arrays> state;
+  // In that case: the loop's lanes, and for each leaf of the variables whether it gets as many.
+  uint32_t width = 1;
+  std::vector<bool> widens = {};
 };
+
+// `entry` is the condition as it is before the loop. `captured` are made state from the start.
+RecordedLoop RecordLoop(LoopCalls& calls, const Condition& entry, const Arrays& captured);
 
 }  // namespace tracejit::array
 

@@ -24,21 +24,11 @@ cc_library(
 )
 
 cc_library(
-    name = "rebind",
-    hdrs = ["rebind.h"],
-    deps = [
-        "//ad/tape",
-        "//ad/tape:slot",
-        "//ir/base:ref",
-    ],
-)
-
-cc_library(
     name = "array",
     srcs = ["array.cc"],
     hdrs = ["array.h"],
     implementation_deps = [
-        ":rebind",
+        "//ad/function:region",
         "//backends:registry",
         "//backends/runtime:budget",
         "//ir/base:error",
@@ -135,8 +125,8 @@ cc_library(
     srcs = ["layout.cc"],
     hdrs = ["layout.h"],
     implementation_deps = [
-        ":rebind",
         "//ad/function:access",
+        "//ad/function:region",
         "//ad/rules:memory",
         "//ad/tape:ops",
         "//backends/runtime:eval",

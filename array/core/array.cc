@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "array/core/rebind.h"
+#include "ad/function/region.h"
 #include "backends/registry.h"
 #include "backends/runtime/budget.h"
 #include "ir/base/error.h"
@@ -12,12 +12,27 @@
 namespace tracejit::array {
 namespace {
 
+void CopyLayout(ad::Slot& target, const ad::Slot& source) {
+  static_cast<Array&>(target).entries = static_cast<const Array&>(source).entries;
+  static_cast<Array&>(target).shape = static_cast<const Array&>(source).shape;
+}
+
+// Tells the innermost region that the sizes of `array` may change, or the width of its storage.
+void NoteLayout(Array& array) {
+  ad::Region* region = ad::Region::Current();
+  if (region == nullptr || !region->IsOlder(array)) return;
+  const ArrayRef before = MakeRef<Array>(array.type(), ad::Value());
+  CopyLayout(*before, array);
+  region->AddLayout({Ref<ad::Slot>(&array), Ref<ad::Slot>(before.get()), &CopyLayout});
+}
+
 // `source` is a private copy, so its slots may be taken.
 void Adopt(Array& target, Array& source) {
   if (target.type().is_leaf()) {
-    Rebind(target, std::move(source.value));
+    ad::Rebind(target, std::move(source.value));
     return;
   }
+  if (target.type().is_tensor() || target.size() != source.size()) NoteLayout(target);
   const size_t shared = std::min(target.size(), source.size());
   for (size_t i = 0; i < shared; ++i) Adopt(target[i], source[i]);
   target.entries.resize(source.size());
@@ -94,7 +109,7 @@ void Assign(Array& target, const Array& source) {
     FailInternal("assigning a ", source.type().FullName(), " to a ", target.type().FullName());
   }
   if (target.type().is_leaf()) {
-    Rebind(target, source.value);
+    ad::Rebind(target, source.value);
   } else {
     Adopt(target, *Copy(source));
   }

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "ad/function/access.h"
+#include "ad/function/region.h"
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
-#include "array/core/rebind.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
 #include "ir/base/error.h"
@@ -166,7 +166,7 @@ Bits ReadElement(const ad::Value& value, uint32_t index) {
 }
 
 void WriteElement(Array& flat, uint32_t index, const ad::Value& element) {
-  if (flat.value.width() == 1) return Rebind(flat, element);
+  if (flat.value.width() == 1) return ad::Rebind(flat, element);
   const BackendId backend = flat.type().backend();
   ad::Scatter(ReduceOp::kNone, flat, element, trace::Literal(backend, Type::kUInt32, index),
               trace::Literal(backend, Type::kBool, 1));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ad/function/access.h"
+#include "ad/function/region.h"
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "array/tensor/broadcast.h"
@@ -232,7 +233,7 @@ void SetItems(absl::string_view call, Array& array, Key key, const Dense& value)
   Array& storage = StorageOf(array);
   if (!selection.has_arrays() && !InControlFlow() &&
       selection.view().IsIdentity(storage.value.width())) {
-    storage.value = ad::Broadcast(elements, selection.count());
+    ad::Rebind(storage, ad::Broadcast(elements, selection.count()));
     return;
   }
   Var mask = trace::RunningLanes(trace::True(storage.type().backend()));

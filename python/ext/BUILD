@@ -111,7 +111,6 @@ cc_library(
     hdrs = ["bindings.h"],
     implementation_deps = [
         "//python/ext/autodiff:bind",
-        "//python/ext/control:locals",
         "//python/ext/control:regions",
         "//python/ext/control:snapshot",
         "//python/ext/control:trees",

@@ -1,7 +1,6 @@
 #include "python/ext/bindings.h"
 
 #include "python/ext/autodiff/bind.h"
-#include "python/ext/control/locals.h"
 #include "python/ext/control/regions.h"
 #include "python/ext/control/snapshot.h"
 #include "python/ext/control/trees.h"
@@ -24,7 +23,6 @@ void BindAll(PyObject* module) {
   BindTrees(module);
   BindSnapshot(module);
   BindRegions(module);
-  BindLocals(module);
   BindInterop(module);
   BindTensors(module);
   BindExtras(module);

@@ -1,5 +1,6 @@
 #include "python/ext/frames.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -14,10 +15,12 @@ struct OpenScope {
   const void* tag;
   std::shared_ptr<void> object;
   OpenScope* below;
+  bool is_abandoned = false;  // It was closed from behind a barrier.
 };
 
 // What a thread leaves open is leaked: by then the scopes' own thread-local state may be gone.
 thread_local constinit OpenScope* top = nullptr;
+thread_local constinit int64_t barrier = -1;  // The newest frame that is out of reach.
 constinit int64_t frame_count = 0;
 
 void Pop() {
@@ -28,9 +31,13 @@ void Pop() {
 // Closes the frames above `frame` and returns true, if it is open on this thread.
 bool Uncover(PyObject* frame) {
   const int64_t number = AsInt(frame);
-  const OpenScope* scope = top;
+  OpenScope* scope = top;
   while (scope != nullptr && scope->number != number) scope = scope->below;
   if (scope == nullptr) return false;
+  if (number <= barrier) {
+    scope->is_abandoned = true;
+    return false;
+  }
   while (top != nullptr && top->number > number) Pop();
   return top != nullptr && top->number == number;
 }
@@ -50,6 +57,17 @@ std::shared_ptr<void> internal::FindFrame(PyObject* frame, const void* tag) {
          "around it. Do not yield or await inside it.");
   }
   return top->object;
+}
+
+FrameBarrier::FrameBarrier() : outer_(std::exchange(barrier, frame_count)) {}
+
+FrameBarrier::~FrameBarrier() {
+  int64_t oldest = std::exchange(barrier, outer_) + 1;
+  for (const OpenScope* scope = top; scope != nullptr && scope->number > outer_;
+       scope = scope->below) {
+    if (scope->is_abandoned) oldest = std::min(oldest, scope->number);
+  }
+  while (top != nullptr && top->number >= oldest) Pop();
 }
 
 void CloseFrame(PyObject* frame) {

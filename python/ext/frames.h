@@ -6,6 +6,7 @@
 #ifndef PYTHON_EXT_FRAMES_H_
 #define PYTHON_EXT_FRAMES_H_
 
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -35,6 +36,19 @@ std::shared_ptr<T> Frame(PyObject* frame) {
 
 // Also closes the frames above, and ignores one that is not open here.
 void CloseFrame(PyObject* frame);
+
+// For C++ code that has scopes of its own open while it calls Python. The frames from before it
+// stay open while it lives, and those that are opened after it end with it at the latest.
+class FrameBarrier {
+ public:
+  FrameBarrier();
+  FrameBarrier(const FrameBarrier&) = delete;
+  FrameBarrier& operator=(const FrameBarrier&) = delete;
+  ~FrameBarrier();
+
+ private:
+  int64_t outer_;
+};
 
 }  // namespace tracejit::python
 

@@ -26,6 +26,7 @@ from ._autodiff.custom import *
 from ._autodiff.gradients import *
 from ._autodiff.transforms import *
 from ._control.branches import *
+from ._control.func import *
 from ._control.local import *
 from ._control.loops import *
 from ._core import ArrayBase as ArrayBase

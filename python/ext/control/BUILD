@@ -13,7 +13,6 @@ cc_library(
         "//ir/trace:memory",
         "//python/ext:array_object",
         "//python/ext:coerce",
-        "//python/ext:function",
     ],
     deps = ["//python/ext:object"],
 )
@@ -24,18 +23,13 @@ cc_library(
     hdrs = ["regions.h"],
     implementation_deps = [
         ":captures",
-        "//array/control:branches",
-        "//array/control:evaluated_loop",
+        ":locals",
+        ":statements",
+        "//ad/function:loop_region",
+        "//array/control:captures",
         "//array/control:state",
-        "//array/control:symbolic_loop",
-        "//ir/base:error",
-        "//ir/registry:graph",
         "//ir/registry:scope",
-        "//python/ext:array_object",
-        "//python/ext:coerce",
-        "//python/ext:frames",
-        "//python/ext:function",
-        "//python/ext/runtime:host",
+        "//python/ext:casters",
     ],
     deps = ["//python/ext:object"],
 )
@@ -60,16 +54,15 @@ cc_library(
     srcs = ["captures.cc"],
     hdrs = ["captures.h"],
     implementation_deps = [
-        "//ad/function:control_flow",
-        "//array/core:array",
-        "//array/core:rebind",
-        "//python/ext:array_object",
-        "//python/ext:frames",
-        "//python/ext:function",
+        "//ad/function:region",
+        "//ir/registry:graph",
         "//python/ext:pytree",
         "@absl",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//array/core:array",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(
@@ -121,4 +114,23 @@ cc_library(
         "@pybind11",
     ],
     deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "statements",
+    srcs = ["statements.cc"],
+    hdrs = ["statements.h"],
+    deps = [
+        "//array/control:branches",
+        "//array/control:loops",
+        "//array/control:state",
+        "//array/core:array",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:frames",
+        "//python/ext:object",
+        "//python/ext/runtime:host",
+        "@absl",
+    ],
 )

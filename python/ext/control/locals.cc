@@ -12,7 +12,6 @@
 #include "ir/trace/memory.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
-#include "python/ext/function.h"
 
 namespace tracejit::python {
 namespace {
@@ -38,36 +37,39 @@ Address AddressOf(absl::string_view call, const Array& local, PyObject* index, P
           CoerceValue(leaf.mask(), active).var()};
 }
 
-Object Fill(const Arguments& args) {
+}  // namespace
+
+Object FillLocal(PyObject* object, PyObject* length) {
   constexpr absl::string_view kCall = "tracejit.alloc_local()";
-  const Array& value = RequireArray(kCall, args[0]);
+  const Array& value = RequireArray(kCall, object);
   if (value.type().is_tensor() || !value.type().is_jit()) {
     Fail(ErrorKind::kRuntime, kCall, ": a local array cannot hold a ", value.type().FullName(),
          ". Use flat or nested arrays of tracejit.llvm or tracejit.cuda.");
   }
-  const int64_t size = AsInt(args[1]);
+  const int64_t size = AsInt(length);
   if (size < 1 || size > trace::kMaxLocalLength) {
     Fail(ErrorKind::kValue, kCall, ": the size is ", size, ", but must be from 1 to ",
          trace::kMaxLocalLength, ".");
   }
-  return WrapLike(args[0], array::MapLeaves(value, value.type(), [&](Array& leaf) {
+  return WrapLike(object, array::MapLeaves(value, value.type(), [&](Array& leaf) {
                     return ad::LocalFill(leaf.value, static_cast<uint32_t>(size));
                   }));
 }
 
-Object Read(const Arguments& args) {
-  const Array& local = RequireArray(args.call, args[0]);
-  const Address address = AddressOf("tracejit.Local.read()", local, args[1], args[2]);
-  return WrapLike(args[0], array::MapLeaves(local, local.type(), [&](Array& leaf) {
+Object ReadLocal(PyObject* object, PyObject* index, PyObject* active) {
+  constexpr absl::string_view kCall = "tracejit.Local.read()";
+  const Array& local = RequireArray(kCall, object);
+  const Address address = AddressOf(kCall, local, index, active);
+  return WrapLike(object, array::MapLeaves(local, local.type(), [&](Array& leaf) {
                     return ad::LocalRead(leaf, address.index, address.mask);
                   }));
 }
 
-Object Write(const Arguments& args) {
+void WriteLocal(PyObject* object, PyObject* element, PyObject* index, PyObject* active) {
   constexpr absl::string_view kCall = "tracejit.Local.write()";
-  Array& local = RequireArray(args.call, args[0]);
-  const array::ArrayRef value = Coerce(local.type(), args[1]);
-  const Address address = AddressOf(kCall, local, args[2], args[3]);
+  Array& local = RequireArray(kCall, object);
+  const array::ArrayRef value = Coerce(local.type(), element);
+  const Address address = AddressOf(kCall, local, index, active);
   const std::vector<Array*> targets = array::LeavesOf(local);
   const std::vector<Array*> sources = array::LeavesOf(*value);
   if (targets.size() != sources.size()) {
@@ -77,16 +79,6 @@ Object Write(const Arguments& args) {
   for (size_t i = 0; i < targets.size(); ++i) {
     ad::LocalWrite(*targets[i], sources[i]->value, address.index, address.mask);
   }
-  return None();
-}
-
-}  // namespace
-
-void BindLocals(PyObject* module) {
-  Define(module, "local_fill(value, size)", "Returns `size` copies of `value` for each lane.",
-         Fill);
-  Define(module, "local_read(local, index, active)", "Returns one element for each lane.", Read);
-  Define(module, "local_write(local, value, index, active)", "Replaces one for each lane.", Write);
 }
 
 }  // namespace tracejit::python

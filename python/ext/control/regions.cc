@@ -1,150 +1,80 @@
 #include "python/ext/control/regions.h"
 
-#include <cstddef>
+#include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "array/control/branches.h"
-#include "array/control/evaluated_loop.h"
+#include "ad/function/loop_region.h"
+#include "array/control/captures.h"
 #include "array/control/state.h"
-#include "array/control/symbolic_loop.h"
-#include "ir/base/error.h"
-#include "ir/registry/scope.h"
-#include "python/ext/array_object.h"
-#include "python/ext/coerce.h"
+#include "python/ext/casters.h"
 #include "python/ext/control/captures.h"
-#include "python/ext/frames.h"
-#include "python/ext/function.h"
-#include "python/ext/runtime/host.h"
+#include "python/ext/control/locals.h"
+#include "python/ext/control/statements.h"
 
 namespace tracejit::python {
 namespace {
 
-using array::Arrays;
-using array::Branches;
-using array::EvaluatedLoop;
-using array::SymbolicLoop;
-
-Arrays ToArrays(const Arguments& args, size_t position) {
-  Arrays arrays;
-  for (const Object& item : Items(args[position])) {
-    arrays.emplace_back(&RequireArray(args.call, item.get()));
+uint32_t LoopWidth() {
+  uint32_t width = 1;
+  for (const ad::LoopRegion* loop = ad::LoopRegion::Current(); loop != nullptr;
+       loop = loop->outer()) {
+    if (loop->entry) width = std::max(width, loop->entry.width());
   }
-  return arrays;
+  return width;
 }
 
-std::vector<std::string> ToNames(PyObject* list) {
-  std::vector<std::string> names;
-  for (const Object& item : Items(list)) names.emplace_back(AsString(item.get()));
-  return names;
+void CheckCondition(const std::string& call, array::Array& condition) {
+  const array::Condition checked(call, condition);
 }
 
-// A list of `arrays` with the classes of the objects in `like`, or None.
-Object WrapAll(const std::optional<Arrays>& arrays, PyObject* like) {
-  if (!arrays) return None();
-  std::vector<Object> objects = Items(like);
-  if (objects.size() != arrays->size()) FailInternal("a region has lost an array");
-  for (size_t i = 0; i < objects.size(); ++i) objects[i] = WrapLike(objects[i].get(), (*arrays)[i]);
-  return NewList(objects);
+void CheckAssignable(const std::string& call, const std::string& name, array::Array& target,
+                     array::Array& source) {
+  array::CheckSameType(call, name, "after the loop's body", target, source);
 }
 
-void BindSymbolicLoop(PyObject* module) {
-  Define(module, "open_symbolic_loop(state, names, entry)",
-         "Makes the arrays of `state` symbolic, and returns a frame.", [](const Arguments& args) {
-           WatchInterrupts();
-           return OpenFrame<SymbolicLoop>(ToArrays(args, 0), ToNames(args[1]),
-                                          RequireArray(args.call, args[2]));
-         });
-  Define(module, "symbolic_loop_touched(frame)", "Returns whether anything has been changed.",
-         [](const Arguments& args) { return NewBool(Frame<SymbolicLoop>(args[0])->Touched()); });
-  Define(module, "finish_symbolic_loop(frame, condition, next)",
-         "Returns the final state, or None if the loop has to be evaluated.",
-         [](const Arguments& args) {
-           return WrapAll(Frame<SymbolicLoop>(args[0])->Finish(RequireArray(args.call, args[1]),
-                                                               ToArrays(args, 2)),
-                          args[2]);
-         });
-  Define(module, "symbolic_loop_entry(frame)", "Returns the entry condition, at the loop's width.",
-         [](const Arguments& args) { return Wrap(Frame<SymbolicLoop>(args[0])->WideEntry()); });
-  Define(module, "in_symbolic_loop()", "Returns whether this thread is recording a loop.",
-         [](const Arguments&) { return NewBool(Scope::BodyOf(trace_state.scope) != nullptr); });
-}
-
-void BindEvaluatedLoop(PyObject* module) {
-  Define(module, "open_evaluated_loop(state, names, entry, compress)", "Returns a frame.",
-         [](const Arguments& args) {
-           return OpenFrame<EvaluatedLoop>(ToArrays(args, 0), ToNames(args[1]),
-                                           RequireArray(args.call, args[2]), AsBool(args[3]));
-         });
-  Define(module, "begin_iteration(frame, like)", "Returns the state, or None after the last one.",
-         [](const Arguments& args) {
-           return WrapAll(Frame<EvaluatedLoop>(args[0])->Begin(), args[1]);
-         });
-  Define(module, "end_iteration(frame, condition, next)", "Takes the next state and its condition.",
-         [](const Arguments& args) {
-           Frame<EvaluatedLoop>(args[0])->End(ToArrays(args, 2), RequireArray(args.call, args[1]));
-           return None();
-         });
-  Define(module, "finish_evaluated_loop(frame, like)", "Returns the final state.",
-         [](const Arguments& args) {
-           return WrapAll(Frame<EvaluatedLoop>(args[0])->Finish(), args[1]);
-         });
-}
-
-Object FinishBranches(const Arguments& args) {
-  std::vector<Arrays> results;
-  for (const Object& arm : Items(args[1])) {
-    Arrays& arrays = results.emplace_back();
-    for (const Object& item : Items(arm.get())) arrays.emplace_back(UnwrapOrNull(item.get()));
-  }
-  return WrapAll(Frame<Branches>(args[0])->Finish(results, ToNames(args[2]), AsBool(args[3])),
-                 args[4]);
-}
-
-void BindBranches(PyObject* module) {
-  Define(module, "check_condition(call, condition)", "Raises unless control flow can use it.",
-         [](const Arguments& args) {
-           const array::Condition condition(AsString(args[0]), RequireArray(args.call, args[1]));
-           return None();
-         });
-  Define(module, "all_lanes(like)", "Returns a true mask on the backend of an array.",
-         [](const Arguments& args) {
-           return Wrap(Coerce(RequireArray(args.call, args[0]).type().flat().mask(), Py_True));
-         });
-  Define(module, "open_branches(call, arguments, symbolic)", "Returns a frame.",
-         [](const Arguments& args) {
-           return OpenFrame<Branches>(std::string(AsString(args[0])), ToArrays(args, 1),
-                                      AsBool(args[2]));
-         });
-  Define(module, "begin_arm(frame, condition)", "Enters the lanes of `condition`.",
-         [](const Arguments& args) {
-           Frame<Branches>(args[0])->Begin(RequireArray(args.call, args[1]));
-           return None();
-         });
-  Define(module, "end_arm(frame, results)", "Leaves them, and returns copies of `results`.",
-         [](const Arguments& args) {
-           return WrapAll(Frame<Branches>(args[0])->End(ToArrays(args, 1)), args[1]);
-         });
-  Define(module, "finish_branches(frame, results, names, exhaustive, like)",
-         "Merges the results of the arms, in which None stands for zeros.", FinishBranches);
-  Define(module, "switch_lanes(index, count, active, arguments)",
-         "Returns the active lanes whose index is in range.", [](const Arguments& args) {
-           const array::Array& index = RequireArray(args.call, args[0]);
-           const array::ArrayRef active = Coerce(index.type().flat().mask(), args[2]);
-           return Wrap(array::SwitchLanes(index, static_cast<uint32_t>(AsInt(args[1])), *active,
-                                          ToArrays(args, 3)));
-         });
+Object StandIn(PyObject* array) {
+  return WrapLike(array, array::StandIn(RequireArray("while_loop", array)));
 }
 
 }  // namespace
 
-void BindRegions(PyObject* module) {
-  BindSymbolicLoop(module);
-  BindCaptures(module);
-  BindEvaluatedLoop(module);
-  BindBranches(module);
+void BindRegions(PyObject* handle) {
+  using py::arg;
+  py::module_ module = AsModule(handle);
+  module.def("run_while_loop", &RunWhileLoop, arg("loop"), arg("state"), arg("names"), arg("entry"),
+             arg("captured"), arg("mode"), arg("compress"), "Returns the final state's arrays.");
+  module.def("run_if_stmt", &RunIfStmt, arg("arms"), arg("arguments"), arg("references"),
+             arg("condition"), arg("on_true"), arg("on_false"), arg("mode"),
+             "Returns the merged outputs of two arms.");
+  module.def("run_switch", &RunSwitch, arg("arms"), arg("arguments"), arg("index"), arg("active"),
+             arg("targets"), arg("mode"), "Returns the merged outputs of the targets.");
+  module.def("run_by_value", &RunByValue, arg("function"), arg("arguments"),
+             "Returns copies of its results, and undoes its rebinding of `arguments`.");
+  module.def("check_condition", &CheckCondition, arg("call"), arg("condition"),
+             "Raises unless control flow can use it.");
+  module.def(
+      "in_symbolic_loop", [] { return Scope::BodyOf(trace_state.scope) != nullptr; },
+      "Returns whether this thread is recording a loop.");
+  module.def("loop_width", &LoopWidth, "Returns the widest condition of the open symbolic loops.");
+
+  module.def("shares_slots", &SharesSlots, arg("a"), arg("b"),
+             "Returns whether two PyTrees have a slot in common.");
+  module.def("is_live", &IsLive, arg("array"),
+             "Returns whether it is traced, not empty, and from no region that has ended.");
+  module.def("note_escape", &NoteEscape, arg("array"), arg("place"),
+             "Returns whether it is symbolic, and if so notes where it was left.");
+  module.def("check_assignable", &CheckAssignable, arg("call"), arg("name"), arg("target"),
+             arg("source"), "Raises unless a loop's variable keeps its type and size.");
+  module.def("stand_in", &StandIn, arg("array"),
+             "Returns a copy as from before the innermost region, which sees changes to it.");
+
+  module.def("local_fill", &FillLocal, arg("value"), arg("size"),
+             "Returns `size` copies of `value` for each lane.");
+  module.def("local_read", &ReadLocal, arg("local"), arg("index"), arg("active"),
+             "Returns one element for each lane.");
+  module.def("local_write", &WriteLocal, arg("local"), arg("value"), arg("index"), arg("active"),
+             "Replaces one element for each lane.");
 }
 
 }  // namespace tracejit::python

@@ -1,4 +1,4 @@
-// Binds the steps of loops and branches, which the package's control flow is built from.
+// Binds the drivers of loops and branches, and local arrays.
 
 #ifndef PYTHON_EXT_CONTROL_REGIONS_H_
 #define PYTHON_EXT_CONTROL_REGIONS_H_

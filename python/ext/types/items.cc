@@ -4,10 +4,10 @@
 #include <cstring>
 #include <vector>
 
+#include "ad/function/region.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
 #include "array/core/layout.h"
-#include "array/core/rebind.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"

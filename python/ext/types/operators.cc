@@ -4,13 +4,13 @@
 #include <optional>
 #include <utility>
 
+#include "ad/function/region.h"
 #include "ad/tape/ops.h"
 #include "array/algebra/arithmetic.h"
 #include "array/algebra/matrix.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
 #include "array/core/layout.h"
-#include "array/core/rebind.h"
 #include "array/tensor/reduce.h"
 #include "backends/runtime/budget.h"
 #include "ir/base/error.h"
@@ -128,7 +128,7 @@ PyObject* UpdateSlot(PyObject* self, PyObject* other) {
     if (!x) return InPlace(self, General(kOperator, self, other));
     ad::Value result = ad::Apply(kOperator.op, x[0], x[1]);
     runtime::EnforceBudget(result.var());
-    array::Rebind(Unwrap(self), std::move(result));
+    ad::Rebind(Unwrap(self), std::move(result));
     return Borrow(self);
   });
 }

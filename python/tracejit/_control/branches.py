@@ -1,19 +1,16 @@
 """Branches in which each lane takes its own way."""
 
-import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar, overload
+from typing import Any
 
 from .. import _core
-from .._enums import JitBackend, JitFlag
-from .modes import Mode, is_scalar, is_symbolic
+from .modes import Mode, is_scalar
+from .places import BranchPlaces, Output, Places
+from .snapshot import Snapshot
 from .trees import Node, align, rebuild, refill
 
-__all__ = ["func", "if_stmt", "switch"]
-
-Arm = tuple[Any, Callable[[], Any]]
-F = TypeVar("F", bound=Callable[..., Any])
+__all__ = ["if_stmt", "switch"]
 
 
 def if_stmt(
@@ -29,8 +26,9 @@ def if_stmt(
 ) -> Any:
     """Returns `true_fn(*args)` in the lanes where `cond` holds, and `false_fn(*args)` in the rest.
 
-    Gathers, scatters and other effects of each function happen in its own lanes only. The result is
-    differentiable by the arguments and by what the functions capture.
+    Gathers, scatters and other effects of each function happen in its own lanes only, and so do
+    its changes to what it captures. The result is differentiable by the arguments and by what the
+    functions capture.
 
     Args:
         args: A tuple of PyTrees. What a function scatters to them stays. Any other change in place
@@ -52,82 +50,113 @@ def if_stmt(
     if is_scalar(call, cond, mode):
         return true_fn(*args) if cond else false_fn(*args)
     arguments = Node(tuple(args), "args", arg_labels)
-    functions = (lambda: true_fn(*args), lambda: false_fn(*args))
-    return run_if(arguments, cond, *functions, rv_labels, label=label, mode=mode, strict=strict)
+    roots = {"true_fn": true_fn, "false_fn": false_fn, **_objects(arguments)}
+    arms = Arms(Places(call, Snapshot(roots), strict), arguments, args, {}, rv_labels, label)
+    return arms.run_if(cond, true_fn, false_fn, mode)
 
 
-def run_if(
-    arguments: Node,
-    cond: Any,
-    true_fn: Callable[[], Any],
-    false_fn: Callable[[], Any],
-    labels: Sequence[str] | None,
-    reconcile: Callable[[Node, Node], None] | None = None,
-    *,
-    label: str | None = None,
-    mode: Mode = None,
-    strict: bool = True,
-) -> Any:
-    """Runs an if statement whose condition is an array.
+def _objects(arguments: Node) -> dict[str, Any]:
+    """Returns by name what is among the arguments and may have attributes besides its children."""
+    nodes = (*arguments.objects(), *arguments.containers())
+    return {node.name: node.value for node in nodes}
 
-    Without `labels`, the results are dicts whose keys name their entries. `reconcile` may edit the
-    two results before they are merged. A node that it takes from one into the other is zero in
-    that other's lanes.
+
+class Arms:
+    """One statement, with the callbacks by which the driver sees its arms as lists of arrays.
+
+    Args:
+        places: What the arms can reach.
+        arguments: What they take by value.
+        args: The positional arguments of each arm's function.
+        kwargs: Its keywords.
+        labels: The names of a result's entries. Without them it is a dict, whose keys name them.
+        label: The name of the statement.
+        reconcile: May edit the results before they are merged. A node that it takes from one into
+            another is zero in that other's lanes.
     """
-    call = "tracejit.if_stmt()"
-    _core.check_condition(call, cond)
-    arms = [(_core.copy_array(cond), true_fn), (~cond, false_fn)]
-    with _Branches(call, arguments, is_symbolic(mode, JitFlag.SymbolicConditionals), label) as run:
-        results = [run.arm(*arm, labels) for arm in arms]
-        if reconcile is not None:
-            reconcile(*results)
-        merged = run.merge(results, strict, exhaustive=True)
-    return _settle(results[0], _nodes_by_object(arguments), iter(merged))
 
-
-class _Branches:
-    """The arms of one statement, as a context manager that leaves no region open."""
-
-    def __init__(self, call: str, arguments: Node, symbolic: bool, label: str | None) -> None:
-        self._call = call
+    def __init__(
+        self,
+        places: Places,
+        arguments: Node,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        labels: Sequence[str] | None,
+        label: str | None,
+        reconcile: Callable[..., None] | None = None,
+    ) -> None:
+        self.describe = places.describe
+        self._places = places
         self._arguments = arguments
-        self._label = label
-        self._values: list[dict[Node, Any]] = []  # For each arm, its arrays as it left them.
-        self._frame = _core.open_branches(call, arguments.arrays(), symbolic)
+        self._args, self._kwargs = args, kwargs
+        self._labels, self._label = labels, label
+        self._reconcile = reconcile
+        self._results: list[Node] = []
+        self._positions: list[dict[Node, int]] = []
 
-    def __enter__(self) -> "_Branches":
-        return self
-
-    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
-        _core.close_frame(self._frame)
-        if error is not None and self._label:
-            error.add_note(f"In the branch '{self._label}'.")
-
-    def arm(
-        self, condition: Any, function: Callable[[], Any], labels: Sequence[str] | None = ()
-    ) -> Node:
-        """Returns the result of `function` in the lanes of `condition`."""
-        _core.begin_arm(self._frame, condition)
-        try:
-            value = function()
-            result = Node(value, "result", list(value) if labels is None else labels)
-            copies = _core.end_arm(self._frame, result.arrays())
-        finally:
-            self._arguments.restore()
-        self._values.append(dict(zip(result.array_nodes(), copies, strict=True)))
+    def run_if(
+        self,
+        cond: Any,
+        true_fn: Callable[..., Any],
+        false_fn: Callable[..., Any],
+        mode: Mode,
+        references: Sequence[Any] = (),
+    ) -> Any:
+        """Runs an if statement. The arms use the arrays `references` besides their arguments."""
+        self._changed = BranchPlaces(self._places, cond, exhaustive=True)
+        merged = self._drive(_core.run_if_stmt, references, cond, true_fn, false_fn, mode)
+        result = _settle(self._results[0], _nodes_by_object(self._arguments), merged)
+        self._changed.store(merged)
         return result
 
-    def merge(self, results: list[Node], strict: bool, exhaustive: bool) -> list[Any]:
-        """Returns the arrays that belong in the first of the arms' results."""
-        first = results[0]
-        for result in results[1:]:
-            align(self._call, "in another branch", first, result, strict)
+    def run_switch(
+        self, index: Any, active: Any, targets: Sequence[Callable[..., Any]], mode: Mode
+    ) -> Any:
+        """Runs a switch."""
+        self._changed = BranchPlaces(self._places, index, exhaustive=False)
+        merged = self._drive(_core.run_switch, index, active, targets, mode)
+        result = self._results[0].rebuild(merged)
+        self._changed.store(merged)
+        return result
+
+    def _drive(self, driver: Callable[..., list[Any]], *args: Any) -> Iterator[Any]:
+        try:
+            return iter(driver(self, self._arguments.arrays(), *args))
+        except BaseException as error:
+            self._places.undo()
+            if self._label:
+                error.add_note(f"In the branch '{self._label}'.")
+            raise
+
+    def run(self, function: Callable[..., Any]) -> list[Any]:
+        """Calls one arm, and returns the arrays that it gives or leaves in places."""
+        try:
+            value = function(*self._args, **self._kwargs)
+            result = Node(value, "result", list(value) if self._labels is None else self._labels)
+        finally:
+            self._arguments.restore()
+        nodes = result.array_nodes()
+        self._results.append(result)
+        self._positions.append({node: position for position, node in enumerate(nodes)})
+        arrays = [node.value for node in nodes]
+        self._changed.end_arm(arrays)
+        return arrays
+
+    def match(self) -> list[Output]:
+        """Returns the arrays to merge: the first arm's result, and then those of places."""
+        if self._reconcile is not None:
+            self._reconcile(*self._results)
+        first = self._results[0]
+        for result in self._results[1:]:
+            align(self._places.call, "in another branch", first, result, self._places.strict)
             _adopt_leaves(first, result)
-        arrays = [
-            [values.get(node) for node in result.array_nodes()]
-            for result, values in zip(results, self._values, strict=True)
+        columns = [
+            map(positions.get, result.array_nodes())
+            for result, positions in zip(self._results, self._positions, strict=True)
         ]
-        return _core.finish_branches(self._frame, arrays, first.names(), exhaustive, first.arrays())
+        rows = zip(first.array_nodes(), *columns, strict=True)
+        outputs = [Output(node.name, positions, None, node.value) for node, *positions in rows]
+        return [*outputs, *self._changed.outputs()]
 
 
 def _adopt_leaves(node: Node, other: Node) -> None:
@@ -147,15 +176,12 @@ def _nodes_by_object(node: Node) -> dict[int, Node]:
 
 def _settle(node: Node, arguments: dict[int, Node], merged: Iterator[Any]) -> Any:
     """Returns the merged result, in the arguments' own objects where both arms returned those."""
-    argument = arguments.get(id(node.value)) if node.in_place else None
     if node.is_array:
         array = next(merged)
-        if argument is None:
-            return array
-        _core.assign_array(node.value, array)
-        return node.value
+        return node.value if _core.same_array(array, node.value) else array
     if node.children is None:
         return node.value
+    argument = arguments.get(id(node.value)) if node.in_place else None
     children = [_settle(child, arguments, merged) for child in node.children.values()]
     if argument is not None and list(argument.children or ()) == list(node.children):
         return argument.store(children)
@@ -193,32 +219,15 @@ def switch(index: Any, targets: Sequence[Callable[..., Any]], *args: Any, **kwar
         if not 0 <= operator.index(index) < len(targets) and active is not False:
             raise IndexError(f"{call}: index {index} is out of range for {len(targets)} targets.")
         return None if active is False else targets[index](*args, **kwargs)
-    if not targets:
-        raise IndexError(f"{call}: there are no targets.")
 
-    lanes = _core.switch_lanes(index, len(targets), active, Node((args, kwargs), "").arrays())
     if "active" in kwargs:
         kwargs["active"] = type(active)(True)
     elif active is not True:
         args = (*args[:-1], type(active)(True))
-
-    # A target that is listed several times is traced once.
-    selectors: dict[int, Any] = {}
-    for position, target in enumerate(targets):
-        selectors[id(target)] = (index == position) | selectors.get(id(target), False)
-    arms: list[Arm] = [
-        (lanes & selectors.pop(id(target)), functools.partial(target, *args, **kwargs))
-        for target in targets
-        if id(target) in selectors
-    ]
-    symbolic = is_symbolic(mode, JitFlag.SymbolicCalls)
-    if not symbolic:
-        arms = _arms_with_lanes(call, arms)
     arguments = Node((args, kwargs), "", ["args", "kwargs"])
-    with _Branches(call, arguments, symbolic, label) as run:
-        results = [run.arm(*arm) for arm in arms]
-        merged = run.merge(results, strict=True, exhaustive=False)
-    return results[0].rebuild(merged)
+    targets = list(targets)
+    places = Places(call, Snapshot({"targets": targets, **_objects(arguments)}), strict=True)
+    return Arms(places, arguments, args, kwargs, (), label).run_switch(index, active, targets, mode)
 
 
 def _is_mask(value: object) -> bool:
@@ -227,45 +236,3 @@ def _is_mask(value: object) -> bool:
     return isinstance(value, bool) or (
         _core.is_traced(value) and is_mask_v(value) and depth_v(value) == 1
     )
-
-
-def _arms_with_lanes(call: str, arms: list[Arm]) -> list[Arm]:
-    """Returns the arms that some lane takes, or else the first, which gives the result's types."""
-    from .. import any as any_lane
-
-    if _core.in_symbolic_loop():
-        raise RuntimeError(
-            f"{call}: a switch in evaluated mode cannot run inside a symbolic loop, whose values "
-            "are not known yet. Give both the same mode."
-        )
-    if _core.flag(JitFlag.SymbolicScope):
-        return arms
-    taken = [any_lane(condition) for condition, _ in arms]
-    _core.eval(taken)
-    return [arm for arm, is_taken in zip(arms, taken, strict=True) if is_taken] or arms[:1]
-
-
-@overload
-def func(f: F, *, backend: JitBackend | None = None) -> F: ...
-@overload
-def func(f: None = None, *, backend: JitBackend | None = None) -> Callable[[F], F]: ...
-def func(f: Any = None, *, backend: JitBackend | None = None) -> Any:
-    """Decorates a function so that it takes its arguments by value, as a target of `switch` does.
-
-    What it scatters to them stays, and other changes do not. Each call is traced into the caller's
-    kernel, so the decorator saves no code, and `backend` is not needed.
-    """
-    if f is None:
-        return functools.partial(func, backend=backend)
-
-    @functools.wraps(f)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        arguments = Node((args, kwargs), "", ["args", "kwargs"])
-        traced = next(filter(_core.is_traced, arguments.arrays()), None)
-        if traced is None:
-            return f(*args, **kwargs)
-        with _Branches("tracejit.func()", arguments, symbolic=False, label=None) as run:
-            result = run.arm(_core.all_lanes(traced), lambda: f(*args, **kwargs))
-            return result.rebuild(run.merge([result], strict=True, exhaustive=True))
-
-    return call

@@ -54,6 +54,22 @@ class Node:
             return [self] if self.is_array else []
         return [node for child in self.children.values() for node in child.array_nodes()]
 
+    def containers(self) -> Iterator["Node"]:
+        """Yields the nodes of the containers in the tree that can be changed in place."""
+        if self.children is not None:
+            if not isinstance(self.value, tuple):
+                yield self
+            for child in self.children.values():
+                yield from child.containers()
+
+    def objects(self) -> Iterator["Node"]:
+        """Yields the leaves that are no arrays."""
+        if self.children is not None:
+            for child in self.children.values():
+                yield from child.objects()
+        elif not self.is_array:
+            yield self
+
     def arrays(self) -> list[Any]:
         """Returns the arrays in the tree, in order."""
         return [node.value for node in self.array_nodes()]
@@ -112,9 +128,9 @@ class Node:
 
 
 def refill(container: Any, contents: Any) -> None:
-    """Replaces all that is in a list or dict."""
+    """Replaces all that is in a list, deque, dict or set."""
     container.clear()
-    (container.extend if isinstance(container, list) else container.update)(contents)
+    (container.extend if hasattr(container, "extend") else container.update)(contents)
 
 
 def _identical(a: Any, b: Any) -> bool:
@@ -122,13 +138,14 @@ def _identical(a: Any, b: Any) -> bool:
     return a is b or (isinstance(a, ArrayBase) and _core.same_array(a, b))
 
 
-def _equal(a: Any, b: Any) -> bool:
+def equal(a: Any, b: Any) -> bool:
+    """Returns whether two Python values that are no containers of arrays are the same."""
     if type(a) is not type(b):
         return False
-    equal = a == b
+    same = a == b
     if isinstance(a, float) and a != a:
         return bool(b != b)
-    return bool(equal.all() if hasattr(equal, "all") else equal)
+    return bool(same.all() if hasattr(same, "all") else same)
 
 
 def _type_name(value: object) -> str:
@@ -147,7 +164,7 @@ def align(call: str, where: str, first: Node, second: Node, strict: bool) -> Non
     if first.is_array and second.is_array:
         return
     if first.children is None and second.children is None and first.is_array == second.is_array:
-        if strict and a is not b and not _equal(a, b):
+        if strict and a is not b and not equal(a, b):
             raise RuntimeError(
                 f"{call}: '{first.name}' is {a!r}, but {b!r} {where}, and a Python "
                 f"{_type_name(a)} cannot differ between lanes. Make it an array, or pass "

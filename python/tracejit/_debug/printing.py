@@ -15,7 +15,6 @@ import tracejit as tj
 
 from .. import _core
 from .._arrays.stateful import type_module
-from .._control.loops import recording
 from .._enums import JitFlag
 from .format import NO_FORMAT, Message, as_mask, map_arrays, select_lanes
 
@@ -129,7 +128,7 @@ def _running(message: Message, active: Any, spread: bool) -> Any:
     mask = _core.running_lanes(active, arrays[0] if arrays else None)
     if spread and tj.is_jit_v(mask):
         widths = [len(array) for array in (mask, *arrays)]
-        mask &= tj.ones(type(mask), max(*widths, recording.width) if min(widths) else 0)
+        mask &= tj.ones(type(mask), max(*widths, _core.loop_width()) if min(widths) else 0)
     return mask
 
 

@@ -57,37 +57,6 @@ def _changeable_names(node: ast.AST, is_operand: bool = False) -> set[str]:
     return set().union(*(_changeable_names(child, is_operand) for child in children(node)))
 
 
-def _receivers(code: list[ast.AST]) -> set[str]:
-    """Returns the names whose methods the code calls, or whose parts it assigns to."""
-    names = set()
-    for node in walk_scope(code):
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            node = node.func
-        elif isinstance(node, ast.Name) or not isinstance(getattr(node, "ctx", None), ast.Store):
-            continue
-        while isinstance(node, (ast.Attribute, ast.Subscript)):
-            node = node.value
-        if isinstance(node, ast.Name):
-            names.add(node.id)
-    return names
-
-
-def _attribute_paths(code: list[ast.AST]) -> dict[tuple[str, ...], bool]:
-    """Returns each chain such as `self.ray.o` in the code, and whether it is assigned to."""
-    paths: dict[tuple[str, ...], bool] = {}
-    for node in walk_scope(code):
-        if not isinstance(node, ast.Attribute):
-            continue
-        names, root = [node.attr], node.value
-        while isinstance(root, ast.Attribute):
-            names.append(root.attr)
-            root = root.value
-        if isinstance(root, ast.Name):
-            path = (root.id, *reversed(names))
-            paths[path] = paths.get(path, False) or isinstance(node.ctx, ast.Store)
-    return paths
-
-
 class _Outliner:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -165,18 +134,17 @@ class _Outliner:
             used |= more
         used |= mentioned_names(o.value for o in options if o.arg == "include")
         excluded = mentioned_names(o.value for o in options if o.arg == "exclude")
-        outside = _receivers(code) - self._variables - excluded - {RUNTIME, LANES}
         used -= excluded
         used &= self._variables
         # Flags that the statement only tests keep their type.
         used -= {name for name in used - stored if name.startswith(PREFIX)}
         cells = f"{_cells(used)}, {_cells((stored & used) - self._live[statement])}"
-        owners = (used - stored) | outside
-        paths = {path: v for path, v in _attribute_paths(code).items() if path[0] in owners}
-        cells += f", {_cells(outside)}, lambda: {paths!r}"
+        cells += f", {tuple(sorted(stored))!r}, {_cells(excluded)}"
 
         if is_loop:
             parts = {"test": [parse("return TEST", statement, TEST=test)], "body": statement.body}
+            operands = (mentioned_names(code) & self._variables) - used - excluded
+            cells += f", {_cells(name for name in operands if not name.startswith(PREFIX))}"
             call = f"{RUNTIME}.loop({PREFIX}test, {PREFIX}body, {cells})"
         else:
             parts = {"then": statement.body, "else": statement.orelse}

@@ -1,18 +1,18 @@
 """What rewritten functions call in place of their `while` and `if` statements."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import CellType
+from collections import Counter
+from collections.abc import Callable, Container
 from typing import Any
 
 from .. import _core
-from .._control.branches import run_if
+from .._control.branches import Arms
 from .._control.loops import run_loop
 from .._control.modes import Mode, is_scalar, is_symbolic
+from .._control.places import LoopPlaces, Places
+from .._control.snapshot import Snapshot
 from .._control.trees import Node
 from .._enums import JitFlag
-from .attributes import Attribute, Paths, find_attributes, has_arrays
 from .nodes import PREFIX
 
 # A lambda that is never called, and whose closure holds variables of the rewritten function.
@@ -43,21 +43,13 @@ class _Variables:
     """Reads and writes variables, of which some may be unbound."""
 
     def __init__(self, cells: Cells, condition: Any) -> None:
-        names = cells.__code__.co_freevars
-        self._cells: dict[str, CellType | Attribute] = dict(
-            zip(names, cells.__closure__ or (), strict=True)
-        )
+        self.cells = dict(zip(cells.__code__.co_freevars, cells.__closure__ or (), strict=True))
         self._mask_type = type(condition)
-
-    def add_attributes(self, others: dict[str, Any], paths: Paths) -> None:
-        """Makes variables of attributes of the plain objects in these variables and `others`."""
-        if paths:
-            self._cells.update(find_attributes(others | self.read(), paths))
 
     def read(self) -> dict[str, Any]:
         """Returns the bound ones. The flags of `break` and `continue` are made arrays."""
         values = {}
-        for name, cell in self._cells.items():
+        for name, cell in self.cells.items():
             try:
                 value = cell.cell_contents
             except ValueError:
@@ -67,34 +59,47 @@ class _Variables:
 
     def write(self, values: dict[str, Any]) -> None:
         """Binds those in `values`, and unbinds the others."""
-        for name, cell in self._cells.items():
+        for name, cell in self.cells.items():
             if name in values:
                 cell.cell_contents = values[name]
             else:
                 del cell.cell_contents
 
 
-def _outside_objects(outside: Cells) -> dict[str, Any]:
-    """Returns the values of the globals and captured variables that the lambda names."""
-    scope = outside.__globals__
-    objects = {name: scope[name] for name in outside.__code__.co_names if name in scope}
-    return objects | _Variables(outside, None).read()
+def _snapshot(
+    functions: dict[str, Any], variables: _Variables, excluded: Cells, roots: dict[str, Any]
+) -> Snapshot:
+    """Returns a snapshot of what a statement reaches other than through its own variables."""
+    skipped = [*variables.cells.values(), *(excluded.__closure__ or ())]
+    if excluded.__closure__:
+        skipped += _Variables(excluded, None).read().values()
+    scope = excluded.__globals__
+    skipped += [scope[name] for name in excluded.__code__.co_names if name in scope]
+    return Snapshot(functions | roots, skipped)
 
 
-@contextmanager
-def _keeping_parts(objects: dict[str, Any], symbolic: bool) -> Iterator[None]:
-    """Refuses to replace an array in a global or captured PyTree, which no lane would obey."""
-    trees = [Node(v, name) for name, v in objects.items() if symbolic and has_arrays(v)]
-    yield
-    for tree in trees:
-        now = {node.name: node.value for node in Node(tree.value, tree.name).array_nodes()}
-        for node in tree.array_nodes():
-            if node.name in now and not _core.same_array(node.value, now[node.name]):
-                tree.restore()
-                raise RuntimeError(
-                    f"tracejit.syntax: a symbolic loop replaces '{node.name}', which belongs to no "
-                    "local variable and so cannot be its state. Pass the object as an argument."
-                )
+def _trees(values: dict[str, Any]) -> dict[str, Node]:
+    """Returns the nodes of the variables that are no arrays."""
+    return {name: Node(v, name) for name, v in values.items() if not _core.is_traced(v)}
+
+
+def _aliased(trees: dict[str, Node], snapshot: Snapshot) -> set[str]:
+    """Returns the variables with a container that can be reached by another name too."""
+    containers = [(name, node.value) for name, tree in trees.items() for node in tree.containers()]
+    counts = Counter(id(value) for _, value in containers)
+    return {name for name, value in containers if counts[id(value)] > 1 or snapshot.reaches(value)}
+
+
+def _wide_operands(operands: Cells, entry: Any) -> dict[str, Any]:
+    """Returns the cells of the variables that compression must shrink along with the state."""
+    variables = _Variables(operands, None)
+    return {
+        name: variables.cells[name]
+        for name, value in variables.read().items()
+        if _core.is_traced(value)
+        and _core.is_live(value)
+        and _core.width(value) == _core.width(entry)
+    }
 
 
 def loop(
@@ -102,8 +107,9 @@ def loop(
     body: Callable[[], None],
     used: Cells,
     dead: Cells,
-    outside: Cells,
-    paths: Callable[[], Paths],
+    stored: tuple[str, ...],
+    excluded: Cells,
+    operands: Cells,
     *,
     mode: Mode = None,
     label: str | None = None,
@@ -117,9 +123,23 @@ def loop(
             return
         body()
     _core.check_condition("tracejit.while_loop()", entry)
-    variables, objects = _Variables(used, entry), _outside_objects(outside)
-    variables.add_attributes(objects, paths())
+    variables = _Variables(used, entry)
+    if compress is None:
+        compress = _core.flag(JitFlag.CompressLoops)
+    if compress and not is_symbolic(mode, JitFlag.SymbolicLoops):
+        variables.cells |= _wide_operands(operands, entry)
     values = variables.read()
+    trees = _trees({k: v for k, v in values.items() if k not in dead.__code__.co_freevars})
+    functions = {"the condition": test, "the body": body}
+    roots = {node.name: node.value for tree in trees.values() for node in tree.objects()}
+    snapshot = _snapshot(functions, variables, excluded, roots)
+    # The body gets copies of the state, which would not see the changes under another name.
+    while aliased := _aliased(trees, snapshot).difference(stored, roots):
+        for name in aliased:
+            roots[name] = values.pop(name)
+            del variables.cells[name]
+        snapshot = _snapshot(functions, variables, excluded, roots)
+    places = Places("tracejit.while_loop()", snapshot, strict, True, excluded.__code__.co_names)
     names = [name for name in values if name not in dead.__code__.co_freevars]
 
     def cond(*state: Any) -> Any:
@@ -138,8 +158,8 @@ def loop(
 
     try:
         state = tuple(values[name] for name in names)
-        with _keeping_parts(objects, is_symbolic(mode, JitFlag.SymbolicLoops)):
-            final = run_loop(state, entry, cond, step, names, label, mode, strict, compress)
+        changed = LoopPlaces(places, entry, body)
+        final = run_loop(state, entry, cond, step, changed, names, label, mode, strict, compress)
         values = dict(zip(names, final, strict=True))
     finally:
         variables.write(values)
@@ -151,8 +171,8 @@ def branch(
     otherwise: Callable[[], None],
     used: Cells,
     dead: Cells,
-    outside: Cells,
-    paths: Callable[[], Paths],
+    stored: tuple[str, ...],
+    excluded: Cells,
     *,
     jumps: bool = False,
     mode: Mode = None,
@@ -169,31 +189,46 @@ def branch(
     if not _core.is_traced(condition) or is_scalar("tracejit.if_stmt()", condition, mode):
         return then() if condition else otherwise()
     _core.check_condition("tracejit.if_stmt()", condition)
-    variables, objects = _Variables(used, condition), _outside_objects(outside)
-    variables.add_attributes(objects, paths())
-    # An arm changes these in place, so the merged values reach them without an assignment.
-    trees = {name: value for name, value in objects.items() if has_arrays(value)}
-    values = variables.read() | trees
+    variables = _Variables(used, condition)
+    values = variables.read()
+    trees = _trees(values)
+    # An arm may change one of these objects and then point the variable elsewhere. The change must
+    # stay, so they are captured, and not passed by value.
+    shared = {
+        name: tree
+        for name, tree in trees.items()
+        if name in stored and tree.children is not None and not isinstance(tree.value, list | tuple)
+    }
+    passed = {name: value for name, value in values.items() if name not in shared}
+    roots = {name: tree.value for name, tree in trees.items()}
+    snapshot = _snapshot({"one arm": then, "the other": otherwise}, variables, excluded, roots)
+    places = Places("tracejit.if_stmt()", snapshot, strict, True, excluded.__code__.co_names)
+    unmoved: dict[str, Any] = {}
 
     def run(arm: Callable[[], None]) -> dict[str, Any]:
         variables.write(values)
         arm()
-        return variables.read() | trees
+        return variables.read()
 
     def reconcile(first: Node, second: Node) -> None:
-        _reconcile(first, second, dead.__code__.co_freevars, jumps)
+        for name, tree in shared.items():
+            if first.value.get(name) is second.value.get(name) is tree.value:
+                unmoved[name] = tree.value
+        _reconcile(first, second, dead.__code__.co_freevars, unmoved, jumps)
 
     try:
-        arguments = Node(tuple(values.values()), "", list(values))
-        arms = (lambda: run(then), lambda: run(otherwise))
-        values = run_if(
-            arguments, condition, *arms, None, reconcile, label=label, mode=mode, strict=strict
-        )
+        arguments = Node(tuple(passed.values()), "", list(passed))
+        references = [array for tree in shared.values() for array in tree.arrays()]
+        arms = Arms(places, arguments, (), {}, None, label, reconcile)
+        merged = arms.run_if(condition, lambda: run(then), lambda: run(otherwise), mode, references)
+        values = merged | unmoved
     finally:
         variables.write(values)
 
 
-def _reconcile(first: Node, second: Node, dead: tuple[str, ...], jumps: bool) -> None:
+def _reconcile(
+    first: Node, second: Node, dead: tuple[str, ...], skipped: Container[str], jumps: bool
+) -> None:
     """Gives the two dicts of variables that the arms left behind the same keys."""
     a, b = (
         dict(zip(node.shell, (node.children or {}).values(), strict=True))
@@ -201,6 +236,8 @@ def _reconcile(first: Node, second: Node, dead: tuple[str, ...], jumps: bool) ->
     )
     kept = {}
     for name in {**a, **b}:
+        if name in skipped:
+            continue
         if name in a and name in b:
             # A dead variable still matters if the caller's object was changed in place.
             if name not in dead or a[name].value is b[name].value:

@@ -1,0 +1,169 @@
+#include "python/ext/control/statements.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "array/control/branches.h"
+#include "array/control/loops.h"
+#include "array/control/state.h"
+#include "ir/base/error.h"
+#include "python/ext/array_object.h"
+#include "python/ext/coerce.h"
+#include "python/ext/frames.h"
+#include "python/ext/runtime/host.h"
+
+namespace tracejit::python {
+namespace {
+
+using array::Array;
+using array::ArrayRef;
+using array::Arrays;
+
+ArrayRef ToArray(PyObject* object) { return ArrayRef(&RequireArray("control flow", object)); }
+
+Arrays ToArrays(PyObject* list) {
+  Arrays arrays;
+  for (const Object& item : Items(list)) arrays.push_back(ToArray(item.get()));
+  return arrays;
+}
+
+// A list of `arrays`, with the classes of the objects in `like`.
+Object WrapAll(const Arrays& arrays, std::vector<Object> like) {
+  if (like.size() != arrays.size()) FailInternal("a statement has lost an array");
+  for (size_t i = 0; i < like.size(); ++i) like[i] = WrapLike(like[i].get(), arrays[i]);
+  return NewList(like);
+}
+
+array::Mode ToMode(PyObject* mode) {
+  if (mode == Py_None) return array::Mode::kDefault;
+  return AsString(mode) == "symbolic" ? array::Mode::kSymbolic : array::Mode::kEvaluated;
+}
+
+Object CallMethod(PyObject* self, const char* name, absl::Span<PyObject* const> arguments = {}) {
+  const FrameBarrier barrier;
+  return Call(GetAttr(self, name).get(), arguments);
+}
+
+array::Describe Describer(PyObject* self) {
+  return [self](Array& array) {
+    return std::string(
+        AsString(CallMethod(self, "describe", {Wrap(ArrayRef(&array)).get()}).get()));
+  };
+}
+
+class BoundArms {
+ public:
+  BoundArms(PyObject* self, PyObject* mode)
+      : options{
+            .mode = ToMode(mode), .match = [this] { return Match(); }, .describe = Describer(self)},
+        self_(self) {}
+
+  array::Arm ArmOf(PyObject* function) const {
+    return [self = self_, function](const Arrays&) {
+      return ToArrays(CallMethod(self, "run", {function}).get());
+    };
+  }
+  Object WrapOutputs(const Arrays& outputs) { return WrapAll(outputs, std::move(like_)); }
+
+  array::BranchOptions options;
+
+ private:
+  std::vector<array::Output> Match() {
+    std::vector<array::Output> outputs;
+    for (const Object& row : Items(CallMethod(self_, "match").get())) {
+      const std::vector<Object> fields = Items(row.get());
+      array::Output& output = outputs.emplace_back();
+      output.name = AsString(fields.at(0).get());
+      for (const Object& position : Items(fields.at(1).get())) {
+        output.positions.emplace_back();
+        if (position.get() != Py_None) output.positions.back() = AsInt(position.get());
+      }
+      output.otherwise = ArrayRef(UnwrapOrNull(fields.at(2).get()));
+      like_.push_back(fields.at(3));
+    }
+    return outputs;
+  }
+
+  PyObject* self_;
+  std::vector<Object> like_;
+};
+
+}  // namespace
+
+Object RunWhileLoop(PyObject* loop, PyObject* state, PyObject* names, Array& entry,
+                    PyObject* captured, PyObject* mode, PyObject* compress) {
+  WatchInterrupts();
+  const FrameBarrier barrier;
+  const std::vector<Object> like = Items(state);
+  std::optional<Arrays> last;
+  const auto call = [&](const char* method, const Arrays& arrays) {
+    const bool is_last =
+        last && std::ranges::equal(*last, arrays, {}, &ArrayRef::get, &ArrayRef::get);
+    last.reset();
+    return CallMethod(loop, method, {(is_last ? None() : WrapAll(arrays, like)).get()});
+  };
+  const auto test = [&](Arrays& arrays) {
+    const std::vector<Object> result = Items(call("test", arrays).get());
+    if (result.at(1).get() != Py_None) arrays = ToArrays(result[1].get());
+    last = arrays;
+    return ToArray(result[0].get());
+  };
+  const auto step = [&](Arrays& arrays) { last = arrays = ToArrays(call("step", arrays).get()); };
+
+  array::WhileOptions options = {.mode = ToMode(mode),
+                                 .entry = ArrayRef(&entry),
+                                 .captured = ToArrays(captured),
+                                 .describe = Describer(loop)};
+  options.on_restart = [&] {
+    last.reset();
+    CallMethod(loop, "restart");
+  };
+  if (compress != Py_None) options.compress = AsBool(compress);
+  for (const Object& name : Items(names)) options.names.emplace_back(AsString(name.get()));
+  return WrapAll(array::WhileLoop(ToArrays(state), test, step, options), like);
+}
+
+Object RunIfStmt(PyObject* arms, PyObject* arguments, PyObject* references, Array& condition,
+                 PyObject* on_true, PyObject* on_false, PyObject* mode) {
+  const FrameBarrier barrier;
+  BoundArms bound(arms, mode);
+  bound.options.references = ToArrays(references);
+  return bound.WrapOutputs(array::IfStmt(ToArrays(arguments), condition, bound.ArmOf(on_true),
+                                         bound.ArmOf(on_false), bound.options));
+}
+
+Object RunSwitch(PyObject* arms, PyObject* arguments, Array& index, PyObject* active,
+                 PyObject* targets, PyObject* mode) {
+  const FrameBarrier barrier;
+  BoundArms bound(arms, mode);
+  const std::vector<Object> functions = Items(targets);
+  absl::node_hash_map<PyObject*, array::Arm> distinct;
+  std::vector<const array::Arm*> listed;
+  listed.reserve(functions.size());
+  for (const Object& function : functions) {
+    listed.push_back(
+        &distinct.try_emplace(function.get(), bound.ArmOf(function.get())).first->second);
+  }
+  const ArrayRef lanes = Coerce(index.type().flat().mask(), active);
+  return bound.WrapOutputs(
+      array::Switch(index, *lanes, listed, ToArrays(arguments), bound.options));
+}
+
+Object RunByValue(PyObject* function, PyObject* arguments) {
+  const FrameBarrier barrier;
+  std::vector<Object> like;
+  const auto call = [&](const Arrays&) {
+    const Object results = CallMethod(function, "__call__");
+    like = Items(results.get());
+    return ToArrays(results.get());
+  };
+  const Arrays results = array::CallByValue(call, ToArrays(arguments));
+  return WrapAll(results, std::move(like));
+}
+
+}  // namespace tracejit::python
