@@ -51,7 +51,6 @@ cc_library(
     deps = [
         "//ad/sweep",
         "//ad/tape",
-        "//ad/tape:rule",
         "//ad/tape:slice",
         "//ir/base:error",
         "//ir/base:ref",
@@ -69,7 +68,10 @@ cc_library(
     srcs = ["loop.cc"],
     hdrs = ["loop.h"],
     deps = [
+        ":apply_body",
         ":body",
+        ":closable_rule",
+        ":closed_body",
         "//ad/rules:memory",
         "//ad/tape",
         "//ad/tape:ops",
@@ -121,6 +123,7 @@ cc_library(
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],
     deps = [
+        ":closable_rule",
         ":tape_code",
         "//ad/tape",
         "//ad/tape:recording",
@@ -200,6 +203,49 @@ cc_library(
         "//ad/tape:slot",
         "//ir/base:ref",
         "//ir/registry:graph",
+        "//ir/trace:copy_body",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "closable_rule",
+    hdrs = ["closable_rule.h"],
+    deps = [
+        "//ad/tape:rule",
+        "//ir/registry:graph",
+    ],
+)
+
+cc_library(
+    name = "closed_body",
+    srcs = ["closed_body.cc"],
+    hdrs = ["closed_body.h"],
+    deps = [
+        ":body",
+        ":call",
+        ":closable_rule",
+        ":outline",
+        ":taped_function",
+        "//ad/tape:recording",
+        "//ir/function:interner",
+        "//ir/registry:graph",
+        "//ir/registry:node",
+        "//ir/trace:builder",
+        "//ir/transform:inline",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "apply_body",
+    srcs = ["apply_body.cc"],
+    hdrs = ["apply_body.h"],
+    deps = [
+        ":body",
+        ":closable_rule",
+        ":closed_body",
+        "//ad/tape",
         "//ir/trace:copy_body",
         "@absl",
     ],

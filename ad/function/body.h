@@ -41,7 +41,10 @@ TapedBody NewBody(BackendId backend);
 class BodyFlow {
  public:
   explicit BodyFlow(const TapedBody& function);
+  // With the captures in a given order. It must have each of them.
+  BodyFlow(const TapedBody& function, absl::Span<const Edge> captures);
 
+  const TapedBody& body() const { return function_; }
   size_t input_count() const { return inputs_.size(); }
   // With zeros for their contents.
   std::vector<Value> Captures() const;
@@ -85,10 +88,6 @@ class BodyFlow {
   std::vector<EntryId> inputs_;
   std::vector<EntryId> results_;
 };
-
-// Applies `function` in the lanes of `mask`. Empty results stay empty.
-std::vector<Value> ApplyBody(const TapedBody& function, absl::Span<const Value> arguments,
-                             const Var& mask);
 
 }  // namespace tracejit::ad
 

@@ -84,8 +84,10 @@ class CallRule : public Rule {
     for (const uint32_t i : derivative.arguments) arguments.push_back(values[i].var());
     std::vector<Value> inputs;
     inputs.reserve(derivative.inputs.size());
-    for (const uint32_t i : derivative.inputs)
-      inputs.emplace_back(trace::ZerosLike(values[i].var()), values[i].tape());
+    for (const uint32_t i : derivative.inputs) {
+      inputs.push_back(i == kNoSource ? call.inputs.back()
+                                      : Value(trace::ZerosLike(values[i].var()), values[i].tape()));
+    }
     std::vector<Value> results;
     if (derivative.function)
       results = Call(derivative.function, call.inputs.back().var(), arguments, inputs);

@@ -1,9 +1,24 @@
+// The problem: reverse mode needs the state of each iteration, last first, and each lane has its
+// own number of them. Storing the trajectory while the loop runs would need a bound on that number,
+// and memory for all lanes at once; and what is stored cannot be differentiated again.
+//
+// The method: every derivative is built from loops that replay the body.
+//  - Forward: the same loop, with a tangent beside each state that the seeds can reach.
+//  - Reverse, if no cotangent changes from step to step: the same loop, with sums beside the state.
+//  - Reverse otherwise: a loop that counts the steps down. Each step gets the state before it from
+//    an inner loop that starts at the beginning, and applies the transposed body to that.
+// As written, the last takes quadratic time. The scheduler knows the pattern by its hints, and
+// keeps checkpoints for the inner loop in each packet's scratch memory.
+
 #include "ad/function/loop.h"
 
 #include <algorithm>
 #include <string>
 #include <utility>
 
+#include "ad/function/apply_body.h"
+#include "ad/function/closable_rule.h"
+#include "ad/function/closed_body.h"
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/recording.h"
@@ -53,7 +68,7 @@ Value LaneZeros(const Var& like) {
 }
 
 // Inputs: the initial state, the captures, the entry mask, and the number of iterations.
-class LoopRule : public Rule {
+class LoopRule : public ClosableRule {
  public:
   LoopRule(TapedBody body, BodyFlow flow, LoopHint hint, uint32_t width)
       : body_(std::move(body)), flow_(std::move(flow)), hint_(hint), width_(width) {
@@ -62,6 +77,13 @@ class LoopRule : public Rule {
   }
 
   std::string name() const override { return "while_loop"; }
+
+  std::optional<ClosedRule> Close() const override {
+    const MakeBodyRule make = [](TapedBody body, BodyFlow flow, LoopHint hint) -> Ref<Rule> {
+      return MakeRef<LoopRule>(std::move(body), std::move(flow), hint, 1);
+    };
+    return CloseBodyRule(body_, flow_, make, hint_);
+  }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     std::vector<bool> chosen;

@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "ad/function/closable_rule.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/slice.h"
 #include "ir/registry/graph.h"
@@ -25,6 +26,29 @@ Use UseBy(const Entry& entry, size_t operand) {
 }
 
 bool IsArray(const Var& var) { return var.node()->is_version && var.length() == 0; }
+
+// The code's part of the tape, with each rule closed that can be.
+Slice ClosedSlice(const TracedCode& traced, absl::Span<const Value> outputs) {
+  Slice slice(NodesOf(outputs), {}, [&](const TapeNode& node) {
+    return node.kind() == Kind::kParameter ||
+           (traced.body != nullptr ? node.body() != traced.body
+                                   : node.id() < traced.first_tape_node);
+  });
+  for (EntryId id = 0; id < slice.size(); ++id) {
+    Entry& entry = slice[id];
+    const auto* open = dynamic_cast<const ClosableRule*>(RuleOf(entry));
+    std::optional<ClosedRule> closed = open != nullptr ? open->Close() : std::nullopt;
+    if (!closed) continue;
+    entry.operation.rule = std::move(closed->rule);
+    for (Var& capture : closed->captures)
+      entry.operation.operands.emplace_back(std::move(capture), nullptr);
+    entry.sources.resize(entry.operation.operands.size(), kNoEntry);
+    for (size_t i = 0; i < entry.sources.size(); ++i) {
+      if (UseBy(entry, i) == Use::kNone) entry.sources[i] = kNoEntry;
+    }
+  }
+  return slice;
+}
 
 std::vector<Var> Roots(absl::Span<const Value> outputs, const Slice& slice) {
   std::vector<Var> roots;
@@ -44,8 +68,7 @@ class TapeOutliner {
   TapeOutliner(const TracedCode& traced, absl::Span<const Value> outputs)
       : traced_(traced),
         outputs_(outputs),
-        slice_(NodesOf(outputs), {},
-               [&](const TapeNode& node) { return node.id() < traced.first_tape_node; }),
+        slice_(ClosedSlice(traced, outputs)),
         primal_(traced.primal, Roots(outputs, slice_)),
         is_inside_(slice_.size()),
         numbers_(slice_.size(), {kNoSource, kNoSource, kNoSource, kNoSource}) {}
@@ -115,8 +138,7 @@ class TapeOutliner {
 
   bool BelongsInside(EntryId id, Use use) const {
     const Entry& owner = OwnerOf(id);
-    if (!owner.has_sources() || owner.operation.kind == Kind::kParameter || slice_[id].has_gradient)
-      return false;
+    if (!owner.has_sources() || slice_[id].has_gradient) return false;
     const Rule* rule = RuleOf(owner);
     if (rule == nullptr) return use == Use::kLane;
     if (!rule->variant()) return false;
@@ -131,8 +153,7 @@ class TapeOutliner {
     } else {
       fits_ &= !KeepsInnerValue(OwnerOf(id)) && slice_[id].node().length() == 0;
       // A write from outside would reach the derivative by two ways, or by none.
-      fits_ &= use != Use::kWrite || slice_[id].is_boundary ||
-               slice_[id].operation.kind == Kind::kParameter;
+      fits_ &= use != Use::kWrite || slice_[id].is_boundary;
     }
   }
 

@@ -25,6 +25,7 @@ struct TracedCode {
   transform::TracedCode primal;
   uint64_t first_tape_node = 0;
   uint64_t gradient_accesses = 0;
+  const Scope* body = nullptr;  // If the code is a TapedBody, its nodes are those of this scope.
 };
 
 inline constexpr uint32_t kNoResult = ~uint32_t{0};
@@ -40,7 +41,7 @@ struct Outline {
 enum class Outputs : uint8_t {
   kComputed,
   kAllLanes,  // Also the literals, and the values from outside, that it hands on to its lanes.
-  kAll,       // Of a derivative, which the library itself has traced.
+  kAll,       // Of a body or a derivative, which no user sees.
 };
 
 // Nothing if the code is no function of one lane, has used stored gradients, or has a derivative

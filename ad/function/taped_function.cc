@@ -86,8 +86,11 @@ class Instance {
     if (!outline) FailInternal("the derivative of a function is no function");
     for (const Var& argument : outline->primal.arguments)
       derivative.arguments.push_back(by_var.at(argument.id()));
-    for (const Value& input : outline->inputs)
-      derivative.inputs.push_back(by_node.at(input.tape()));
+    for (const Value& input : outline->inputs) {
+      const auto found = by_node.find(input.tape());
+      derivative.inputs.push_back(found != by_node.end() && input.tape() != nullptr ? found->second
+                                                                                    : kNoSource);
+    }
     // It is not interned: a linear function would own itself.
     derivative.function = std::make_shared<TapedFunction>(TapedFunction::Content{
         Function::Get(std::move(outline->primal.code)), std::move(outline->tape)});

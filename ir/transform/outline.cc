@@ -211,8 +211,7 @@ Outliner::Outliner(const TracedCode& traced, absl::Span<const Var> roots) : trac
   positions_.reserve(candidates.size());
   for (NodeCopy& node : candidates) {
     // A local array cannot be a parameter, nor can anything within a loop.
-    const bool enters = node.op == Op::kCopy && node.mode == kEntering && mask != nullptr &&
-                        node.var.scope() == mask->scope;
+    const bool enters = node.op == Op::kCopy && node.mode == kEntering;
     const bool is_inside =
         enters || node.op == Op::kLocalFill ||
         !Scope::Within(trace_state.scope, Scope::BodyOf(node.var.scope())) ||

@@ -41,7 +41,7 @@ struct Outline {
 };
 
 // The inside of traced code is what depends on its mask, on its entrances, or on the copies that
-// entered the branch of its mask. All else that it uses
+// entered a branch. All else that it uses
 // becomes a parameter, so work that does not depend on the call stays outside of it.
 class Outliner {
  public:
