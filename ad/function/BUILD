@@ -203,6 +203,7 @@ cc_library(
         "//ad/tape:slot",
         "//ir/base:ref",
         "//ir/registry:graph",
+        "//ir/trace:builder",
         "//ir/trace:copy_body",
         "@absl",
     ],

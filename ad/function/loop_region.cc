@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ad/tape/recording.h"
+#include "ir/trace/builder.h"
 #include "ir/trace/copy_body.h"
 
 namespace tracejit::ad {
@@ -50,6 +51,7 @@ Value LoopRegion::AddState(const Value& initial, bool differentiable) {
 Value LoopRegion::ReadIn(LoopRegion* region, Slot& slot) {
   Value value = Unentered(slot.value);
   if (region == nullptr || region->Owns(value) || !region->IsOlder(slot)) return value;
+  value = {trace::Expose(value.var()), value.tape()};
   const auto known = region->carried_at_.find(&slot);
   if (known != region->carried_at_.end() && region->carried_[known->second].before == value) {
     return region->carried_[known->second].parameter;

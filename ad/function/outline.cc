@@ -109,7 +109,7 @@ class TapeOutliner {
 
  private:
   bool IsOfLanes(const Var& var) const {
-    return !var.node()->is_version &&
+    return !var.node()->is_version && var.backend() == traced_.primal.mask.backend() &&
            (var.free_width() == 1 || var.free_width() == traced_.primal.mask.free_width());
   }
 

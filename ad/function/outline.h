@@ -44,8 +44,8 @@ enum class Outputs : uint8_t {
   kAll,       // Of a body or a derivative, which no user sees.
 };
 
-// Nothing if the code is no function of one lane, has used stored gradients, or has a derivative
-// that holds on to its values: that of a loop, or a custom one.
+// Nothing if the code is no function of one lane, has used stored gradients, or has a custom
+// derivative, whose callbacks hold on to the values that they saw.
 std::optional<Outline> MakeOutline(const TracedCode& traced, absl::Span<const Value> outputs,
                                    Outputs which);
 

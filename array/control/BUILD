@@ -47,11 +47,18 @@ cc_library(
 
 cc_library(
     name = "arms",
-    srcs = ["arms.cc"],
+    srcs = [
+        "arms.cc",
+        "arms_calls.cc",
+    ],
     hdrs = ["arms.h"],
     deps = [
         ":captures",
+        ":outlining",
         ":state",
+        ":targets",
+        "//ad/function:call",
+        "//ad/function:outline",
         "//ad/function:region",
         "//ad/sweep:traversal",
         "//ad/tape:ops",
@@ -152,5 +159,67 @@ cc_library(
         ":state",
         ":symbolic_loop",
         "//ir/trace:builder",
+    ],
+)
+
+cc_library(
+    name = "outlining",
+    srcs = ["outlining.cc"],
+    hdrs = ["outlining.h"],
+    deps = [
+        ":state",
+        "//ad/function:outline",
+        "//ad/function:region",
+        "//ad/tape",
+        "//ad/tape:recording",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/transform:inline",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "targets",
+    srcs = ["targets.cc"],
+    hdrs = ["targets.h"],
+    deps = [
+        ":outlining",
+        "//ad/function:call",
+        "//ad/function:outline",
+        "//ad/rules:memory",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//backends/runtime:transfer",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/transform:lift",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "func",
+    srcs = ["func.cc"],
+    hdrs = ["func.h"],
+    deps = [
+        ":arms",
+        ":branches",
+        ":outlining",
+        ":state",
+        "//ad/function:call",
+        "//ad/function:outline",
+        "//ad/function:region",
+        "//ad/function:taped_function",
+        "//ad/sweep:gradient",
+        "//ad/sweep:traversal",
+        "//ad/tape:recording",
+        "//backends/runtime:observer",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@absl",
     ],
 )

@@ -38,10 +38,14 @@ Arms::Arms(absl::string_view call, const Arrays& arguments, const BranchOptions&
       kind_(kind),
       statement_(ad::Region::Lineage::kDropped) {}
 
-void Arms::Trace(const Condition& condition, const Arm& function) {
+void Arms::Trace(const Condition& condition, const Arm& function,
+                 absl::Span<const uint32_t> indices) {
+  ad::TracedCode code = ad::TracedCode::Begin();
   Traced& arm = arms_.emplace_back(condition, kind_.is_symbolic ? MaskedRegion::Kind::kSymbolic
                                                                 : MaskedRegion::Kind::kEvaluated);
   MaskedRegion& region = arm.region;
+  code.primal.mask = *trace_state.mask;
+  arm.indices.assign(indices.begin(), indices.end());
   const auto enter = [&](const Arrays& arrays) {
     for (const ArrayRef& array : arrays) {
       ForEachLeaf(*array, [&](Array& leaf) {
@@ -64,6 +68,7 @@ void Arms::Trace(const Condition& condition, const Arm& function) {
     });
   }
   RevertArguments(region, arguments_, region.changes().first(argument_slots));
+  if (kind_.is_symbolic && !code.primal.mask.is_literal()) Outline(arm, code);
   arm.captures = TakeCaptures(region, {call_, condition, options_.describe, argument_slots});
   // All that the arm has done is now in its results, its captures and the versions that it wrote.
   region.Commit();
@@ -86,8 +91,9 @@ std::vector<Output> Arms::Outputs() const {
   return outputs;
 }
 
-Arrays Arms::Finish() {
+Arrays Arms::Finish(const std::optional<Choice>& choice) {
   const std::vector<Output> outputs = Outputs();
+  if (choice) ShareCalls(*choice, outputs);
   MergeCaptures();
   Arrays results(outputs.size());
   // Those that start from an array come last, since it may be an argument that is updated.
@@ -158,9 +164,13 @@ ArrayRef Arms::Merge(absl::string_view name, std::vector<Part> parts, ArrayRef o
     leaves.push_back(LeavesOf(*part.array));
   }
   std::vector<ad::Value> values;
-  std::vector<LeafPart> column(parts.size());
+  std::vector<LeafPart> column;
   for (size_t j = 0; j < leaves[0].size(); ++j) {
-    for (size_t k = 0; k < parts.size(); ++k) column[k] = {parts[k].arm, leaves[k][j]->value};
+    column.clear();
+    for (size_t k = 0; k < parts.size(); ++k) {
+      const Traced* arm = parts[k].arm;
+      if (arm == nullptr || !arm->is_spoken_for) column.push_back({arm, leaves[k][j]->value});
+    }
     values.push_back(condition.Governs(*leaves[0][j]) ? MergeLeaf(name, column, is_complete)
                                                       : column[0].value);
   }
@@ -185,7 +195,10 @@ ad::Value Arms::MergeLeaf(absl::string_view name, absl::Span<const LeafPart> par
       break;
     }
   }
-  if (newest != nullptr && ad::IsUsable(*newest)) {
+  const auto is_shared = [](const LeafPart& part) {
+    return part.arm != nullptr && part.arm->shared_lanes;
+  };
+  if (newest != nullptr && ad::IsUsable(*newest) && std::ranges::none_of(parts, is_shared)) {
     const bool is_written = ad::IdOf(*newest) != first;
     const bool is_table = newest->free_width() != lanes && newest->free_width() != 1;
     if (is_written) versions_.emplace_back(*newest, first);
@@ -200,9 +213,13 @@ ad::Value Arms::MergeLeaf(absl::string_view name, absl::Span<const LeafPart> par
       base = k;
     }
   }
+  const auto context = ScopedContext::NotStrict();
   ad::Value merged = base < parts.size() ? parts[base].value : ad::Like(parts[0].value, 0);
   for (size_t k = 0; k < parts.size(); ++k) {
-    if (k != base) merged = parts[k].arm->region.Merge(parts[k].value, merged);
+    if (k == base) continue;
+    const Traced& arm = *parts[k].arm;
+    merged = is_shared(parts[k]) ? ad::Apply(Op::kMerge, arm.shared_lanes, parts[k].value, merged)
+                                 : arm.region.Merge(parts[k].value, merged);
   }
   return merged.free_width() == 1 ? ad::Broadcast(merged, Extent::Free(lanes)) : merged;
 }

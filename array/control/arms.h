@@ -4,6 +4,7 @@
 #define ARRAY_CONTROL_ARMS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -13,6 +14,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "ad/function/outline.h"
 #include "ad/function/region.h"
 #include "ad/sweep/isolation.h"
 #include "array/control/captures.h"
@@ -52,9 +54,17 @@ class Arms {
 
   Arms(absl::string_view call, const Arrays& arguments, const BranchOptions& options, Kind kind);
 
-  // The conditions of different arms must exclude each other.
-  void Trace(const Condition& condition, const Arm& function);
-  Arrays Finish();
+  // How a switch chooses: `index` is below `count` in `lanes`.
+  struct Choice {
+    Var index;
+    uint32_t count;
+    Var lanes;
+  };
+
+  // The conditions of different arms must exclude each other. `indices` choose a switch's target.
+  void Trace(const Condition& condition, const Arm& function,
+             absl::Span<const uint32_t> indices = {});
+  Arrays Finish(const std::optional<Choice>& choice = std::nullopt);
 
  private:
   struct Traced {
@@ -66,6 +76,13 @@ class Arms {
     Arrays returned;  // The very arrays that it gave.
     Arrays results;   // Their values at its end, in new slots.
     std::vector<Capture> captures;
+
+    // A target that only gives results waits for the others, which may have the same code.
+    std::optional<ad::Outline> outline;
+    std::vector<uint32_t> indices;
+    // If several share a call, the first gives its results for all of their lanes.
+    Var shared_lanes;
+    bool is_spoken_for = false;
   };
 
   // What one arm gives for a variable, or with a null arm what the remaining lanes get.
@@ -77,6 +94,10 @@ class Arms {
     const Traced* arm;
     ad::Value value;
   };
+
+  // Makes a call of the open arm, unless it is small or can wait for ShareCalls.
+  static void Outline(Traced& arm, const ad::TracedCode& code);
+  void ShareCalls(const Choice& choice, absl::Span<const Output> outputs);
 
   std::vector<Output> Outputs() const;
   void MergeCaptures();

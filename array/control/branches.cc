@@ -25,6 +25,7 @@ constexpr absl::string_view kSwitch = "tracejit.switch()";
 struct Case {
   const Arm* target;
   Var lanes;
+  std::vector<uint32_t> indices;
 };
 
 // The running lanes of `active` whose `index` selects one of `count` targets. The others of them
@@ -60,11 +61,12 @@ std::vector<Case> DistinctCases(const Var& index, const Var& lanes,
     Var chosen = trace::Apply(Op::kEq, index, trace::Literal(index.backend(), Type::kUInt32, i));
     const auto [position, is_new] = positions.try_emplace(targets[i], cases.size());
     if (is_new) {
-      cases.push_back({targets[i], std::move(chosen)});
+      cases.push_back({targets[i], std::move(chosen), {}});
     } else {
       Var& earlier = cases[position->second].lanes;
       earlier = trace::Apply(Op::kOr, earlier, chosen);
     }
+    cases[position->second].indices.push_back(static_cast<uint32_t>(i));
   }
   for (Case& each : cases) each.lanes = trace::Apply(Op::kAnd, lanes, each.lanes);
   return cases;
@@ -110,30 +112,13 @@ Arrays Switch(const Array& index, const Array& active, absl::Span<const Arm* con
               const Arrays& arguments, const BranchOptions& options) {
   if (targets.empty()) Fail(ErrorKind::kIndex, kSwitch, ": there are no targets.");
   const Var lanes = SwitchLanes(index, static_cast<uint32_t>(targets.size()), active, arguments);
-  std::vector<Case> cases = DistinctCases(trace::ToIndex(index.value.var()), lanes, targets);
+  const Var position = trace::ToIndex(index.value.var());
+  std::vector<Case> cases = DistinctCases(position, lanes, targets);
   const bool is_symbolic = IsSymbolic(options.mode, ControlFlag::kSymbolicCalls);
   if (!is_symbolic) cases = CasesWithLanes(std::move(cases));
   Arms arms(kSwitch, arguments, options, {.is_symbolic = is_symbolic, .is_exhaustive = false});
-  for (const Case& each : cases) arms.Trace(Condition(each.lanes), *each.target);
-  return arms.Finish();
-}
-
-Arrays CallByValue(const Arm& function, const Arrays& arguments) {
-  ad::Region region;
-  ad::Isolation isolation;
-  for (const ArrayRef& argument : arguments) {
-    ForEachLeaf(*argument, [&](Array& leaf) { region.Track(leaf); });
-  }
-  const size_t argument_slots = region.changes().size();
-  Arrays results = CopyAll(function(arguments));
-  RevertArguments(region, arguments, region.changes().first(argument_slots));
-  isolation.Finish();
-  region.Commit();
-  for (const ArrayRef& result : results) {
-    ForEachLeaf(*result,
-                [&](Array& leaf) { ad::NoteVersion(leaf.value, region.SourceOf(leaf.value)); });
-  }
-  return results;
+  for (const Case& each : cases) arms.Trace(Condition(each.lanes), *each.target, each.indices);
+  return arms.Finish(Arms::Choice{position, static_cast<uint32_t>(targets.size()), lanes});
 }
 
 }  // namespace tracejit::array

@@ -23,9 +23,6 @@ Arrays IfStmt(const Arrays& arguments, const Array& condition, const Arm& on_tru
 Arrays Switch(const Array& index, const Array& active, absl::Span<const Arm* const> targets,
               const Arrays& arguments, const BranchOptions& options = {});
 
-// Runs `function` for all running lanes, and gives its results in new slots.
-Arrays CallByValue(const Arm& function, const Arrays& arguments);
-
 }  // namespace tracejit::array
 
 #endif  // ARRAY_CONTROL_BRANCHES_H_

@@ -28,7 +28,7 @@ std::shared_ptr<const Function> Function::Get(FunctionCode code) {
   });
 }
 
-Function::Function(FunctionCode code) : code_(std::move(code)) {
+Function::Function(FunctionCode code) : code_(std::move(code)), cost_(CostOf(code_.body)) {
   const Program& program = body();
   for (StepId id = 0; id < size(); ++id) {
     const Step& step = program[id];
@@ -48,13 +48,11 @@ void Function::FindEffects() {
   const Program& program = body();
   for (StepId id = 0; id + 1 < size(); ++id) {
     const Step& step = program[id];
-    if (step.op != Op::kCall) cost_ += CostOf(step);
     has_loops_ |= step.op == Op::kLoop;
     if (step.op == Op::kCheck) AddCheck({static_cast<Access>(step.mode), constants()[step.index]});
     is_deterministic_ |= step.op == Op::kScatter && step.index != 0;
     if (step.op != Op::kCall) continue;
     const Function& callee = CalleeOf(program, id);
-    cost_ += step.operand_count + callee.results().size();
     has_loops_ |= callee.has_loops_;
     is_deterministic_ |= callee.is_deterministic_;
     for (const Check& check : callee.checks_) AddCheck(check);
@@ -116,6 +114,16 @@ uint32_t CostOf(const Step& step) {
     case Op::kRcp: return 4;
     default: return Info(step.op).kind == OpKind::kPrimitive || step.op == Op::kMerge ? 1 : 12;
   }
+}
+
+uint32_t CostOf(const Program& body) {
+  uint32_t cost = 0;
+  for (StepId id = 0; id + 1 < body.size(); ++id) {
+    const Step& step = body[id];
+    cost += step.op == Op::kCall ? step.operand_count + CalleeOf(body, id).results().size()
+                                 : CostOf(step);
+  }
+  return cost;
 }
 
 size_t HashOf(const Program& program) {

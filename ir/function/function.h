@@ -112,6 +112,8 @@ StepId PreviousVersion(const Program& program, StepId version);
 
 // A rough count of the instructions that a step takes.
 uint32_t CostOf(const Step& step);
+// The same for the body of a function, without the functions that it calls.
+uint32_t CostOf(const Program& body);
 
 size_t HashOf(const Program& program);
 

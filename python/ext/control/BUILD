@@ -122,6 +122,7 @@ cc_library(
     hdrs = ["statements.h"],
     deps = [
         "//array/control:branches",
+        "//array/control:func",
         "//array/control:loops",
         "//array/control:state",
         "//array/core:array",

@@ -51,6 +51,13 @@ void BindRegions(PyObject* handle) {
              arg("targets"), arg("mode"), "Returns the merged outputs of the targets.");
   module.def("run_by_value", &RunByValue, arg("function"), arg("arguments"),
              "Returns copies of its results, and undoes its rebinding of `arguments`.");
+  py::class_<array::TracedFunc>(module, "TracedFunc", py::module_local())
+      .def("call", &CallTracedFunc, "Returns the results for other arguments, or None.")
+      .def("layouts", &FuncLayouts, "Returns arrays like the results, which hold nothing.");
+  module.def("trace_func", &TraceFunc, arg("function"), arg("arguments"), arg("captures"),
+             "Runs by value. Also returns whether the trace became a call, and how to repeat it.");
+  module.def("func_signature", &FuncSignature, arg("arguments"),
+             "Returns what a trace depends on, of the arguments and of the thread.");
   module.def("check_condition", &CheckCondition, arg("call"), arg("condition"),
              "Raises unless control flow can use it.");
   module.def(

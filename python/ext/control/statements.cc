@@ -93,6 +93,15 @@ class BoundArms {
   std::vector<Object> like_;
 };
 
+// Calls `function` without arguments, and notes the objects that it gives in `like`.
+array::Arm Callback(PyObject* function, std::vector<Object>& like) {
+  return [function, &like](const Arrays&) {
+    const Object results = CallMethod(function, "__call__");
+    like = Items(results.get());
+    return ToArrays(results.get());
+  };
+}
+
 }  // namespace
 
 Object RunWhileLoop(PyObject* loop, PyObject* state, PyObject* names, Array& entry,
@@ -157,13 +166,34 @@ Object RunSwitch(PyObject* arms, PyObject* arguments, Array& index, PyObject* ac
 Object RunByValue(PyObject* function, PyObject* arguments) {
   const FrameBarrier barrier;
   std::vector<Object> like;
-  const auto call = [&](const Arrays&) {
-    const Object results = CallMethod(function, "__call__");
-    like = Items(results.get());
-    return ToArrays(results.get());
-  };
-  const Arrays results = array::CallByValue(call, ToArrays(arguments));
+  const Arrays results = array::CallByValue(Callback(function, like), ToArrays(arguments));
   return WrapAll(results, std::move(like));
+}
+
+std::tuple<Object, bool, std::optional<array::TracedFunc>> TraceFunc(PyObject* function,
+                                                                     PyObject* arguments,
+                                                                     PyObject* captures) {
+  const FrameBarrier barrier;
+  std::vector<Object> like;
+  array::TracedFunc::Outcome outcome =
+      array::TracedFunc::Trace(Callback(function, like), ToArrays(arguments), ToArrays(captures));
+  return {WrapAll(outcome.results, std::move(like)), outcome.is_function, std::move(outcome.trace)};
+}
+
+Object FuncSignature(PyObject* arguments) {
+  const std::vector<uint64_t> signature = array::SignatureOf(ToArrays(arguments));
+  return Own(
+      PyBytes_FromStringAndSize(reinterpret_cast<const char*>(signature.data()),
+                                static_cast<Py_ssize_t>(signature.size() * sizeof(uint64_t))));
+}
+
+Object CallTracedFunc(const array::TracedFunc& traced, PyObject* arguments, PyObject* like) {
+  const std::optional<Arrays> results = traced.Call(ToArrays(arguments));
+  return results ? WrapAll(*results, Items(like)) : None();
+}
+
+Object FuncLayouts(const array::TracedFunc& traced, PyObject* like) {
+  return WrapAll(traced.layouts(), Items(like));
 }
 
 }  // namespace tracejit::python

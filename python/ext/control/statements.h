@@ -5,6 +5,10 @@
 #ifndef PYTHON_EXT_CONTROL_STATEMENTS_H_
 #define PYTHON_EXT_CONTROL_STATEMENTS_H_
 
+#include <optional>
+#include <tuple>
+
+#include "array/control/func.h"
 #include "array/core/array.h"
 #include "python/ext/object.h"
 
@@ -26,8 +30,15 @@ Object RunIfStmt(PyObject* arms, PyObject* arguments, PyObject* references, arra
 Object RunSwitch(PyObject* arms, PyObject* arguments, array::Array& index, PyObject* active,
                  PyObject* targets, PyObject* mode);
 
-// `function()` gives a list of arrays.
+// `function()` gives a list of arrays. See array/control/func.h.
 Object RunByValue(PyObject* function, PyObject* arguments);
+std::tuple<Object, bool, std::optional<array::TracedFunc>> TraceFunc(PyObject* function,
+                                                                     PyObject* arguments,
+                                                                     PyObject* captures);
+Object FuncSignature(PyObject* arguments);
+// These give arrays with the classes of those in `like`. The first gives None if it cannot call.
+Object CallTracedFunc(const array::TracedFunc& traced, PyObject* arguments, PyObject* like);
+Object FuncLayouts(const array::TracedFunc& traced, PyObject* like);
 
 }  // namespace tracejit::python
 

@@ -15,7 +15,7 @@ import types
 from collections.abc import Hashable, Iterable
 from typing import Any, Generic
 
-from .._core import ObjectGraph, ObjectRules
+from .._core import ArrayBase, ObjectGraph, ObjectRules
 from .code import names_in
 from .purity import MAX_COMPARED_BYTES, Review
 from .reach import FunctionDescription, Lister, Reach, is_users_class
@@ -73,6 +73,11 @@ class Guard:
             graph = ObjectGraph(_RULES, self._roots, (), tallies)
         self._graph = None if unwatched else graph
         self._module_attributes = [(*key, value) for key, value in review.module_attributes.items()]
+
+    def arrays(self) -> list[Any]:
+        """Returns the arrays that the function can reach, until the guard is sealed."""
+        objects = self._graph.objects() if self._graph is not None else ()
+        return [obj for obj in objects if issubclass(type(obj), ArrayBase)]
 
     def seal(self) -> bool:
         """Returns whether the call can be replayed. From now on the guard keeps no array alive."""
