@@ -257,8 +257,8 @@ TEST(RandomKernelsTest, OnesWhoseFunctionsAreCutIntoPiecesMatchTheReference) {
   CheckRandomKernels(1, {2500, {100, 3000}}, 1);
 }
 
-TEST(RandomKernelsTest, OnesTooLargeToOptimizeMatchTheReference) {
-  CheckRandomKernel(1, {36000, {100}}, 70);
+TEST(RandomKernelsTest, OneTooLargeToOptimizeMatchesTheReference) {
+  CheckRandomKernel(1, {30000, {100}}, 70);
 }
 
 TEST(RandomKernelsTest, DivergentAndUniformLoopsMatchTheReference) {

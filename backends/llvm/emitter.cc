@@ -31,11 +31,11 @@ void Emitter::Emit(ValueId id) {
     case Op::kVariable: return Define(id, NewCells(id));
     case Op::kGet: return Define(id, ReadCells(in.operands[0], operands[0]));
     case Op::kSet: return WriteCells(in.operands[0], operands[0], operands[1]);
-    case Op::kParameter: return;
-    case Op::kReturn: return Send(id, operands[0]);
+    case Op::kParameter: return Define(id, EmitParameter(id));
+    case Op::kReturn: return Send(id, operands[0], target_.register_limits().results);
     case Op::kPass:
-      if (CalleeOf(CallOf(in.imm)).is_read[PositionOf(in.imm)]) Send(id, operands[0]);
-      return;
+      if (!CalleeOf(CallOf(in.imm)).parameters[PositionOf(in.imm)]) return;
+      return Send(id, operands[0], target_.register_limits().parameters);
     case Op::kCall: return EmitCall(in.imm);
     case Op::kResult: return Define(id, EmitResult(id));
     default:
@@ -165,82 +165,90 @@ Value* Emitter::FromPassed(Port kind, Value* passed) {
   return IsWideMask(kind) ? builder_.CreateIsNeg(passed) : passed;
 }
 
-Callee Emitter::BeginFunction(llvm::ArrayRef<llvm::Type*> context) {
-  Callee callee = {.is_read = std::vector<bool>(kernel_.parameters.size())};
+const Callee& Emitter::BeginFunction(llvm::ArrayRef<llvm::Type*> context) {
+  self_.parameters.resize(kernel_.parameters.size());
   for (const Instruction& in : kernel_.code) {
     for (const ValueId operand : in.operands) {
       if (operand == kNoValue || kernel_.code[operand].op != Op::kParameter) continue;
-      callee.is_read[kernel_.code[operand].imm] = true;
+      self_.parameters[kernel_.code[operand].imm] = 0;
     }
   }
-  llvm::SmallVector<llvm::Type*> parameters(context);
-  std::vector<size_t> first_arguments;
+  llvm::SmallVector<llvm::Type*> parameters;
   for (size_t i = 0; i < kernel_.parameters.size(); ++i) {
-    const Port port = kernel_.parameters[i];
-    first_arguments.push_back(parameters.size());
-    if (callee.is_read[i]) parameters.append(PartCount(port), PassedType(port));
+    if (!self_.parameters[i]) continue;
+    self_.parameters[i] = parameters.size();
+    parameters.append(PartCount(kernel_.parameters[i]), PassedType(kernel_.parameters[i]));
   }
   llvm::SmallVector<llvm::Type*> results;
   for (const Port port : kernel_.results) {
-    callee.first_parts.push_back(results.size());
+    self_.results.push_back(results.size());
     results.append(PartCount(port), PassedType(port));
   }
-  results.truncate(std::min(results.size(), target_.MostReturned()));
-  callee.code = builder_.BeginFunction("f" + llvm::Twine(callees_.size()),
-                                       results.empty()
-                                           ? builder_.getVoidTy()
-                                           : llvm::StructType::get(builder_.getContext(), results),
-                                       parameters);
-  callee.code->addFnAttr(llvm::Attribute::NoInline);
-
-  for (ValueId id = 0; id < kernel_.code.size(); ++id) {
-    const Instruction& in = kernel_.code[id];
-    if (in.op != Op::kParameter || !callee.is_read[in.imm]) continue;
-    Packet value;
-    for (uint32_t part = 0; part < PartCount(id); ++part) {
-      value.push_back(FromPassed(KindOf(id), callee.code->getArg(first_arguments[in.imm] + part)));
-    }
-    Define(id, value);
-  }
-  return callee;
+  parameters.truncate(std::min(parameters.size(), target_.register_limits().parameters));
+  results.truncate(std::min(results.size(), target_.register_limits().results));
+  parameters.insert(parameters.begin(), context.begin(), context.end());
+  context_size_ = context.size();
+  self_.code = builder_.BeginFunction("f" + llvm::Twine(callees_.size()),
+                                      results.empty()
+                                          ? builder_.getVoidTy()
+                                          : llvm::StructType::get(builder_.getContext(), results),
+                                      parameters);
+  self_.code->addFnAttr(llvm::Attribute::NoInline);
+  return self_;
 }
 
 void Emitter::EndFunction() {
-  const size_t returned = std::min(outgoing_.size(), target_.MostReturned());
-  for (size_t i = returned; i < outgoing_.size(); ++i) {
-    builder_.CreateAlignedStore(outgoing_[i], target_.ResultCell(i - returned), llvm::Align(1),
-                                /*isVolatile=*/true);
-  }
-  Value* all =
-      returned == 0 ? nullptr : llvm::PoisonValue::get(builder_.function()->getReturnType());
-  for (unsigned i = 0; i < returned; ++i) all = builder_.CreateInsertValue(all, outgoing_[i], i);
+  Value* all = outgoing_.empty() ? nullptr : llvm::PoisonValue::get(self_.code->getReturnType());
+  for (unsigned i = 0; i < outgoing_.size(); ++i)
+    all = builder_.CreateInsertValue(all, outgoing_[i], i);
   builder_.CreateRet(all);
 }
 
-void Emitter::Send(ValueId id, const Packet& value) {
-  for (Value* part : value) outgoing_.push_back(ToPassed(KindOf(id), part));
+void Emitter::Send(ValueId id, const Packet& value, size_t limit) {
+  for (Value* part : value) {
+    Value* passed = ToPassed(KindOf(id), part);
+    if (outgoing_.size() < limit) {
+      outgoing_.push_back(passed);
+    } else {
+      builder_.CreateAlignedStore(passed, target_.PortCell(outgoing_cells_++), llvm::Align(1),
+                                  /*isVolatile=*/true);
+    }
+  }
+}
+
+Packet Emitter::Receive(ValueId id, uint32_t first, size_t limit,
+                        llvm::function_ref<Value*(uint32_t)> in_register) {
+  Packet value;
+  for (uint32_t i = first; i < first + PartCount(id); ++i) {
+    Value* passed = i < limit
+                        ? in_register(i)
+                        : builder_.CreateAlignedLoad(PassedType(KindOf(id)),
+                                                     target_.PortCell(i - limit), llvm::Align(1));
+    value.push_back(FromPassed(KindOf(id), passed));
+  }
+  return value;
 }
 
 void Emitter::EmitCall(uint32_t call) {
   Packet arguments = target_.CallContext(call);
   arguments.append(outgoing_);
   outgoing_.clear();
+  outgoing_cells_ = 0;
   last_call_ = builder_.CreateCall(CalleeOf(call).code, arguments);
+}
+
+Packet Emitter::EmitParameter(ValueId id) {
+  const std::optional<uint32_t> first = self_.parameters[kernel_.code[id].imm];
+  if (!first) return {};
+  return Receive(id, *first, target_.register_limits().parameters,
+                 [&](uint32_t i) { return self_.code->getArg(context_size_ + i); });
 }
 
 Packet Emitter::EmitResult(ValueId id) {
   const uint64_t port = kernel_.code[id].imm;
-  const uint32_t first = CalleeOf(CallOf(port)).first_parts[PositionOf(port)];
-  const size_t returned = target_.MostReturned();
-  Packet value;
-  for (uint32_t i = first; i < first + PartCount(id); ++i) {
-    Value* passed =
-        i < returned ? builder_.CreateExtractValue(last_call_, i)
-                     : builder_.CreateAlignedLoad(PassedType(KindOf(id)),
-                                                  target_.ResultCell(i - returned), llvm::Align(1));
-    value.push_back(FromPassed(KindOf(id), passed));
-  }
-  return value;
+  return Receive(id, CalleeOf(CallOf(port)).results[PositionOf(port)],
+                 target_.register_limits().results,
+                 [&](uint32_t i) { return builder_.CreateExtractValue(last_call_, i); });
 }
 
 }  // namespace tracejit::codegen

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/llvm/builder.h"
@@ -34,6 +35,12 @@ inline Value* Part(const Packet& packet, size_t part) {
   return packet[packet.size() == 1 ? 0 : part];
 }
 
+// How many parts of its parameters a function takes as arguments, and of its results it returns.
+struct RegisterLimits {
+  size_t parameters = SIZE_MAX;
+  size_t results = SIZE_MAX;
+};
+
 // What differs between a CPU and a GPU.
 class Target {
  public:
@@ -49,17 +56,17 @@ class Target {
 
   // The first arguments for Kernel::calls[call], by which the function reaches memory.
   virtual Packet CallContext(uint32_t call) = 0;
-  // A function returns this many parts of its results. The others go through cells, which all
-  // functions share, and which are counted from 0.
-  virtual size_t MostReturned() const = 0;
-  virtual Value* ResultCell(size_t position) = 0;
+  virtual RegisterLimits register_limits() const = 0;
+  // Memory for a part that is past those limits, counted from 0. All calls share these cells.
+  virtual Value* PortCell(size_t position) = 0;
 };
 
 // What the callers of a function need to know about its code.
 struct Callee {
   llvm::Function* code = nullptr;
-  std::vector<bool> is_read;          // For each parameter. The others are not passed.
-  std::vector<uint32_t> first_parts;  // For each result, the number of parts before it.
+  // For each port, the number of parts before it. A parameter that is never read is not passed.
+  std::vector<std::optional<uint32_t>> parameters;
+  std::vector<uint32_t> results;
 };
 
 // Emits a kernel or one of its functions. The user feeds instructions in order, and for a kernel
@@ -70,9 +77,9 @@ class Emitter {
   Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target,
           llvm::ArrayRef<Callee> callees);
 
-  // These surround the instructions of a function. The first defines every kParameter that is used,
-  // and `context` has the types of Target::CallContext().
-  Callee BeginFunction(llvm::ArrayRef<llvm::Type*> context);
+  // These surround the instructions of a function. `context` has the types of
+  // Target::CallContext(). Where there are port cells, each kParameter must come before any call.
+  const Callee& BeginFunction(llvm::ArrayRef<llvm::Type*> context);
   void EndFunction();
 
   // Emits an instruction at the builder's position.
@@ -113,8 +120,11 @@ class Emitter {
   llvm::Type* PassedType(Port kind);
   Value* ToPassed(Port kind, Value* part);
   Value* FromPassed(Port kind, Value* passed);
-  void Send(ValueId id, const Packet& value);
+  void Send(ValueId id, const Packet& value, size_t limit);
+  Packet Receive(ValueId id, uint32_t first, size_t limit,
+                 llvm::function_ref<Value*(uint32_t)> in_register);
   void EmitCall(uint32_t call);
+  Packet EmitParameter(ValueId id);
   Packet EmitResult(ValueId id);
   const Callee& CalleeOf(uint32_t call) const { return callees_[kernel_.calls[call].function]; }
 
@@ -128,7 +138,11 @@ class Emitter {
   llvm::ArrayRef<Callee> callees_;
   std::vector<Definition> definitions_;
   std::vector<OpenBlock> open_;
-  Packet outgoing_;  // The parts for the next call, or for the return.
+  Callee self_;
+  size_t context_size_ = 0;
+  // For the next call or for the return: the parts in registers, and the number in cells.
+  Packet outgoing_;
+  size_t outgoing_cells_ = 0;
   Value* last_call_ = nullptr;
 };
 

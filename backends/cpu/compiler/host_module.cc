@@ -34,8 +34,10 @@ class BodyEmitter {
     for (const Piece& piece : body_layout_.pieces) EmitPiece(piece);
     codegen::Callee callee = emitter_.BeginFunction({b_.getPtrTy(), b_.getPtrTy()});
     target_.BeginFunction(/*streaming=*/nullptr);
-    for (ValueId id = 0; id < body_layout_.slots.size(); ++id) {
-      if (kernel_.code[id].op == Op::kParameter) Export(id);
+    for (ValueId id = 0; id < kernel_.code.size(); ++id) {
+      if (kernel_.code[id].op != Op::kParameter) continue;
+      emitter_.Emit(id);
+      if (!body_layout_.slots.empty()) Export(id);
     }
     EmitRange(0, kernel_.code.size(), callee.code->getArg(1));
     emitter_.EndFunction();
@@ -98,7 +100,8 @@ class BodyEmitter {
         continue;
       }
       if (!pieces_.empty()) ImportOperands(id, Piece{});
-      emitter_.Emit(id++);
+      if (kernel_.code[id].op != Op::kParameter) emitter_.Emit(id);
+      ++id;
     }
   }
 

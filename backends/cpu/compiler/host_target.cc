@@ -84,8 +84,14 @@ Packet HostTarget::CallContext(uint32_t call) {
   return {b_.function()->getArg(0), row};
 }
 
-Value* HostTarget::ResultCell(size_t position) {
-  return FrameAddress(position * layout_.result_cell_bytes());
+// As many vectors as the calling convention has registers for. With more, LLVM would keep them all
+// alive until the call, and take long to allocate registers.
+codegen::RegisterLimits HostTarget::register_limits() const {
+  return {.parameters = 8, .results = 4};
+}
+
+Value* HostTarget::PortCell(size_t position) {
+  return FrameAddress(position * layout_.port_cell_bytes());
 }
 
 Value* HostTarget::FrameAddress(size_t offset) {

@@ -56,8 +56,8 @@ class HostTarget : public codegen::Target {
   codegen::Packet Emit(const Instruction& in, const codegen::Operands& operands) override;
   llvm::Value* Interrupted() override;
   codegen::Packet CallContext(uint32_t call) override;
-  size_t MostReturned() const override { return kMostReturned; }
-  llvm::Value* ResultCell(size_t position) override;
+  codegen::RegisterLimits register_limits() const override;
+  llvm::Value* PortCell(size_t position) override;
 
  private:
   using PartOperands = std::array<llvm::Value*, 4>;

@@ -182,11 +182,11 @@ bool HasGatherInstruction(InstructionSet instructions, Type type) {
 CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
   const Totals totals = AddUp(kernel, options.instructions);
   CodeLayout layout = ChooseShape(kernel, options, totals);
-  size_t most_results = 0;
+  size_t most_ports = 0;
   for (const Kernel& function : kernel.functions) {
-    most_results = std::max(most_results, function.results.size());
+    most_ports = std::max({most_ports, function.parameters.size(), function.results.size()});
   }
-  const size_t start = most_results * layout.parts * layout.result_cell_bytes();
+  const size_t start = most_ports * layout.parts * layout.port_cell_bytes();
   for (const Kernel& function : kernel.functions) {
     layout.functions.push_back(LayOutBody(function, layout, start));
   }

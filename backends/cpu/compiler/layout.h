@@ -21,9 +21,6 @@ struct CodeOptions {
 // An offset into the frame, which is KernelCall::scratch, is in bytes. This one stands for none.
 inline constexpr size_t kNoSlot = ~size_t{0};
 
-// Results past this many vectors are returned in the frame.
-inline constexpr size_t kMostReturned = 4;
-
 // Of the kernel's own code, or of a function. No function is recursive, so each has a fixed part of
 // the frame, after those of its callees.
 struct BodyLayout {
@@ -60,8 +57,8 @@ struct CodeLayout {
   size_t frame_bytes = 0;
 
   uint32_t packet() const { return lanes * parts; }
-  // The frame starts with the cells for the results that functions do not return in registers.
-  size_t result_cell_bytes() const { return lanes * sizeof(Bits); }
+  // The frame starts with the cells through which calls pass what does not fit in registers.
+  size_t port_cell_bytes() const { return lanes * sizeof(Bits); }
   size_t report_bytes() const { return (lanes + 1) * sizeof(uint32_t); }
 };
 

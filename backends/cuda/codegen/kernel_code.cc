@@ -143,8 +143,8 @@ class ThreadTarget : public codegen::Target {
     return context;
   }
 
-  size_t MostReturned() const override { return SIZE_MAX; }
-  llvm::Value* ResultCell(size_t) override { FailInternal("the GPU returns all results"); }
+  codegen::RegisterLimits register_limits() const override { return {}; }
+  llvm::Value* PortCell(size_t) override { FailInternal("the GPU passes everything in registers"); }
 
  private:
   static bool HasResult(Op op) {
