@@ -29,8 +29,10 @@ cc_library(
     srcs = ["control_flow.cc"],
     hdrs = ["control_flow.h"],
     deps = [
+        ":call",
         ":loop",
         ":loop_region",
+        ":outline",
         ":region",
         "//ad/sweep:traversal",
         "//ad/tape",

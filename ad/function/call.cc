@@ -159,4 +159,14 @@ std::shared_ptr<const TapedFunction> TakeFunction(Outline& outline) {
   return TapedFunction::Get(std::move(code), std::move(outline.tape));
 }
 
+Var GuardFor(const Outline& outline, const Var& mask) {
+  return trace::Broadcast(mask, Extent::Free(outline.primal.width));
+}
+
+void RecordLike(const Value& original, const Value& replacement) {
+  if (replacement.tape() != nullptr && RecordingScope::Records(original.tape())) {
+    RecordingScope::Admit(replacement.tape());
+  }
+}
+
 }  // namespace tracejit::ad

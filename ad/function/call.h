@@ -23,6 +23,12 @@ std::vector<Value> Call(const std::shared_ptr<const TapedFunction>& function, co
 // arguments of `outline`.
 std::shared_ptr<const TapedFunction> TakeFunction(Outline& outline);
 
+// `mask` with the width of the lanes of `outline`.
+Var GuardFor(const Outline& outline, const Var& mask);
+
+// `replacement` is recorded from now on if `original` was, though the thread may be selective.
+void RecordLike(const Value& original, const Value& replacement);
+
 }  // namespace tracejit::ad
 
 #endif  // AD_FUNCTION_CALL_H_

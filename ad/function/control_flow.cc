@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "ad/function/call.h"
 #include "ad/function/loop.h"
+#include "ad/function/outline.h"
 #include "ad/function/region.h"
 #include "ad/sweep/traversal.h"
 #include "ir/base/error.h"
@@ -23,6 +25,21 @@ void PayDebts(const LoopRegion& region) {
     traversal.seeds.push_back({debt.node, debt.sum->value});
   }
   if (!traversal.seeds.empty()) RunTraversal(traversal);
+}
+
+void ReplaceByCall(const TracedCode& traced, std::vector<Value>& outputs) {
+  std::optional<Outline> outline = MakeOutline(traced, outputs, Outputs::kComputed);
+  if (!outline) return;
+  const auto context = ScopedContext::NotStrict();
+  const auto function = TakeFunction(*outline);
+  const std::vector<Value> results =
+      Call(function, GuardFor(*outline, trace::True(function->primal()->body().backend)),
+           outline->primal.arguments, outline->inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outline->positions[i] == kNoResult) continue;
+    RecordLike(outputs[i], results[outline->positions[i]]);
+    outputs[i] = results[outline->positions[i]];
+  }
 }
 
 }  // namespace
@@ -55,7 +72,7 @@ void LoopRecorder::CheckWrites() {
 }
 
 std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
-                                                       absl::Span<const Value> next) {
+                                                       absl::Span<const Value> next, bool as_call) {
   const size_t count = initial_.size();
   TapedBody& body = region_->body();
   CheckWrites();
@@ -96,7 +113,9 @@ std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
     region_->Undo();
     return std::nullopt;
   }
+  const TracedCode traced = TracedCode::Begin();
   std::vector<Value> results = std::move(builder).Build(entry_mask_, {.names = names_});
+  if (as_call) ReplaceByCall(traced, results);
   for (size_t i = 0; i < count; ++i) {
     if (body.results[i] == body.parameters[i]) results[i] = region_->changes()[i].before;
   }

@@ -43,7 +43,10 @@ class LoopRecorder {
   // Gives nothing, and undoes everything, if the loop is differentiable but cannot be replayed: its
   // state depends on atomics or on arrays that it writes, or it overwrites differentiable elements.
   // The caller must then run it in evaluated mode. Only an outermost loop does this.
-  std::optional<std::vector<Value>> Finish(const Var& condition, absl::Span<const Value> next);
+  //
+  // With `as_call` the loop becomes a function if it can, which equal loops then share.
+  std::optional<std::vector<Value>> Finish(const Var& condition, absl::Span<const Value> next,
+                                           bool as_call = false);
 
   // After Finish has given nothing: the loop's lanes, and whether state `i` would have had as many.
   uint32_t width() const { return width_; }

@@ -122,6 +122,7 @@ cc_library(
         ":state",
         "//ad/function:control_flow",
         "//ad/function:loop_region",
+        "//backends/runtime:eval",
         "//ir/base:error",
     ],
 )
@@ -168,11 +169,10 @@ cc_library(
     hdrs = ["outlining.h"],
     deps = [
         ":state",
+        "//ad/function:call",
         "//ad/function:outline",
         "//ad/function:region",
         "//ad/tape",
-        "//ad/tape:recording",
-        "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/transform:inline",
         "@absl",

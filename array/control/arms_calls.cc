@@ -45,7 +45,7 @@ void Arms::Outline(Traced& arm, const ad::TracedCode& code) {
   if (may_wait) outline = ad::MakeOutline(code, outputs.values(), ad::Outputs::kComputed);
   if (!outline || !IsWorthCalling(*outline, is_target ? 1 : kIfFactor)) return;
   const auto function = ad::TakeFunction(*outline);
-  outputs.Replace(outline->positions, ad::Call(function, GuardFor(*outline, code.primal.mask),
+  outputs.Replace(outline->positions, ad::Call(function, ad::GuardFor(*outline, code.primal.mask),
                                                outline->primal.arguments, outline->inputs));
 }
 

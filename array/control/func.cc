@@ -238,7 +238,7 @@ class TracedFunc::Tracer {
         ad::MakeOutline(traced_, outputs.values(), ad::Outputs::kComputed);
     if (!outline || !KeepsScopes(*outline, outputs.values())) return false;
 
-    trace_.guard_ = GuardFor(*outline, trace::True(outline->primal.code.body.backend));
+    trace_.guard_ = ad::GuardFor(*outline, trace::True(outline->primal.code.body.backend));
     trace_.function_ = ad::TakeFunction(*outline);
     const transform::Outline& primal = outline->primal;
     for (size_t i = 0; i < primal.arguments.size(); ++i) {

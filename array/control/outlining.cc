@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "ad/tape/recording.h"
-#include "ir/trace/builder.h"
+#include "ad/function/call.h"
 #include "ir/trace/memory.h"
 #include "ir/transform/inline.h"
 
@@ -37,23 +36,13 @@ void RegionOutputs::Replace(absl::Span<const uint32_t> positions,
   for (size_t i = 0; i < values_.size(); ++i) {
     if (positions[i] == ad::kNoResult) continue;
     const ad::Value& result = results[positions[i]];
-    RecordLike(values_[i], result);
+    ad::RecordLike(values_[i], result);
     if (!values_[i].var().node()->is_version) continue;
     ad::NoteVersion(result, region_.SourceOf(values_[i]));
     trace::NoteWrite(result.var(), values_[i].var());
   }
   for (const auto& [place, i] : places_) {
     if (positions[i] != ad::kNoResult) *place = results[positions[i]];
-  }
-}
-
-Var GuardFor(const ad::Outline& outline, const Var& mask) {
-  return trace::Broadcast(mask, Extent::Free(outline.primal.width));
-}
-
-void RecordLike(const ad::Value& original, const ad::Value& replacement) {
-  if (replacement.tape() != nullptr && ad::RecordingScope::Records(original.tape())) {
-    ad::RecordingScope::Admit(replacement.tape());
   }
 }
 

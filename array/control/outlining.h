@@ -38,12 +38,6 @@ class RegionOutputs {
   bool has_changes_ = false;
 };
 
-// `mask` with the width of the lanes of `outline`.
-Var GuardFor(const ad::Outline& outline, const Var& mask);
-
-// `replacement` is recorded from now on if `original` was, though the thread may be selective.
-void RecordLike(const ad::Value& original, const ad::Value& replacement);
-
 // Whether the code of `outline`, made `factor` times smaller, is still worth a call.
 bool IsWorthCalling(const ad::Outline& outline, size_t factor = 1);
 

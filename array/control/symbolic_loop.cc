@@ -7,6 +7,7 @@
 #include "array/control/symbolic_loop.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <string>
 #include <utility>
@@ -14,12 +15,26 @@
 #include "ad/function/control_flow.h"
 #include "ad/function/loop_region.h"
 #include "array/control/captures.h"
+#include "backends/runtime/eval.h"
 #include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {
 
 constexpr int kMaxRecordings = 32;
+// So many loops in one evaluation mostly come from a Python loop, and are then the same code. A few
+// are faster in place, where their results may stay uniform and a derivative knows their trip
+// counts.
+constexpr uint64_t kMostInlineLoops = 8;
+
+// Counts an outermost loop, and gives the number since the last evaluation. It affects speed only.
+uint64_t CountPendingLoop() {
+  static constinit std::atomic<uint64_t> evaluation = 0;
+  static constinit std::atomic<uint64_t> count = 0;
+  const uint64_t now = runtime::EvaluationCount();
+  if (evaluation.exchange(now) != now) count = 0;
+  return ++count;
+}
 
 // What earlier recordings have found out.
 struct Findings {
@@ -37,8 +52,8 @@ struct Findings {
 
 class Recording {
  public:
-  Recording(LoopCalls& calls, const Condition& entry, Findings& findings)
-      : calls_(calls), entry_(entry), findings_(findings) {}
+  Recording(LoopCalls& calls, const Condition& entry, Findings& findings, bool as_call)
+      : calls_(calls), entry_(entry), findings_(findings), as_call_(as_call) {}
 
   // Nothing if it has to start again.
   std::optional<RecordedLoop> Run() {
@@ -131,7 +146,8 @@ class Recording {
       }
     }
     if (next_condition) values.emplace_back(next_condition);
-    const std::optional<std::vector<ad::Value>> finals = recorder_->Finish(condition, values);
+    const std::optional<std::vector<ad::Value>> finals =
+        recorder_->Finish(condition, values, as_call_);
 
     RecordedLoop loop = {.state = std::nullopt, .width = recorder_->width()};
     Arrays results;
@@ -173,6 +189,7 @@ class Recording {
   LoopCalls& calls_;
   const Condition& entry_;
   Findings& findings_;
+  bool as_call_;
   // For the variables, and then for the captured arrays.
   Arrays initial_;
   Arrays arrays_;
@@ -196,8 +213,10 @@ RecordedLoop RecordLoop(LoopCalls& calls, const Condition& entry, const Arrays& 
   if (const ad::LoopRegion* outer = ad::LoopRegion::Current()) {
     for (const Ref<ad::Slot>& slot : outer->captured) presume(static_cast<Array&>(*slot));
   }
+  const bool as_call =
+      ad::LoopRegion::Current() == nullptr && CountPendingLoop() > kMostInlineLoops;
   for (int attempt = 0; attempt < kMaxRecordings; ++attempt) {
-    if (auto loop = Recording(calls, entry, findings).Run()) return *std::move(loop);
+    if (auto loop = Recording(calls, entry, findings, as_call).Run()) return *std::move(loop);
     calls.Restart();
   }
   Fail(ErrorKind::kRuntime, kWhileLoop, ": the body was called ", kMaxRecordings,

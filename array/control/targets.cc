@@ -205,7 +205,7 @@ class Caller {
                              ? Choose(call, ReduceOp::kAdd, input_of)
                              : input_of(*targets_[call.targets[0]].outline));
       }
-      call.results = ad::Call(function, GuardFor(first, call.lanes), arguments, inputs);
+      call.results = ad::Call(function, ad::GuardFor(first, call.lanes), arguments, inputs);
     }
   }
 

@@ -38,6 +38,7 @@ struct ThreadState {
   std::vector<Var> queue;
 };
 thread_local ThreadState thread_state;
+std::atomic<uint64_t> evaluation_count = 0;
 
 const bool kForkSafe = pthread_atfork(nullptr, nullptr, [] { Capture::AbandonAll(MarkLost); }) == 0;
 
@@ -69,6 +70,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace)
     }
   }
 
+  evaluation_count.fetch_add(1, std::memory_order_relaxed);
   std::exception_ptr failure;
   InterruptFlag().store(0, std::memory_order_relaxed);
   {
@@ -143,6 +145,8 @@ bool Flush(absl::Span<const Var> vars) {
   roots.insert(roots.end(), vars.begin(), vars.end());
   return Eval(roots);
 }
+
+uint64_t EvaluationCount() { return evaluation_count.load(std::memory_order_relaxed); }
 
 void ClearCaches() {
   const BlockingSection blocking;

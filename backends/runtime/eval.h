@@ -3,6 +3,8 @@
 #ifndef BACKENDS_RUNTIME_EVAL_H_
 #define BACKENDS_RUNTIME_EVAL_H_
 
+#include <cstdint>
+
 #include "absl/types/span.h"
 #include "ir/registry/var.h"
 
@@ -20,6 +22,9 @@ bool Flush(absl::Span<const Var> vars = {});
 
 // Drops all cached plans and kernels. It is safe at any time.
 void ClearCaches();
+
+// How many evaluations have begun, on all threads.
+uint64_t EvaluationCount();
 
 }  // namespace tracejit::runtime
 
