@@ -47,10 +47,23 @@ cc_library(
 )
 
 cc_library(
+    name = "memory_layout",
+    srcs = ["memory_layout.cc"],
+    hdrs = ["memory_layout.h"],
+    deps = [
+        ":bytecode",
+        ":registers",
+        "//backends/cpu:kernel_call",
+        "//ir/kernel",
+    ],
+)
+
+cc_library(
     name = "assemble",
     srcs = ["assemble.cc"],
     hdrs = ["assemble.h"],
     implementation_deps = [
+        ":memory_layout",
         ":placement",
         ":registers",
         ":scalar_handlers",

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/cpu/interpreter/bytecode.h"
+#include "backends/cpu/interpreter/memory_layout.h"
 #include "backends/cpu/interpreter/placement.h"
 #include "backends/cpu/interpreter/registers.h"
 #include "backends/cpu/interpreter/scalar_handlers.h"
@@ -28,23 +29,13 @@ namespace {
 using Access = BufferUse::Access;
 using Kind = Placement::Kind;
 
-// A block shrinks to keep its registers in the first-level cache, though not so far that dispatch
-// takes over. Past that, it shrinks only to keep all its memory in the second level.
-constexpr size_t kFirstLevelBytes = size_t{24} << 10;
-constexpr size_t kSecondLevelBytes = size_t{512} << 10;
-constexpr uint32_t kEfficientBlock = 256;
-// All lanes of a block wait for the one that loops longest.
-constexpr uint32_t kDivergentBlock = 128;
-
-// What the callers of a function need to know. Its memory includes that of its callees.
+// What the callers of a function need to know.
 struct Assembled {
   size_t start = 0;
   size_t length = 0;
   std::vector<Operand> parameters;
   std::vector<Operand> results;
-  Registers registers;
-  size_t array_bytes = 0;  // For each lane.
-  bool has_divergent_loop = false;
+  MemoryNeeds needs;
 };
 
 // Appends the commands of a kernel or of one function. Offsets of varying registers and of scratch
@@ -106,16 +97,17 @@ class Assembler {
   void DeclareMemory() {
     for (const CallSite& call : kernel_.calls) {
       const Assembled& callee = functions_[call.function];
-      self_.registers.StartAfter(callee.registers);
-      self_.array_bytes = std::max(self_.array_bytes, callee.array_bytes);
-      self_.has_divergent_loop |= callee.has_divergent_loop;
+      self_.needs.registers.StartAfter(callee.needs.registers);
+      self_.needs.array_bytes = std::max(self_.needs.array_bytes, callee.needs.array_bytes);
+      self_.needs.has_divergent_loop |= callee.needs.has_divergent_loop;
     }
     for (const auto [type, uniform] : kernel_.parameters) {
-      self_.parameters.push_back(self_.registers.Fresh(SizeOf(type), uniform));
+      self_.parameters.push_back(self_.needs.registers.Fresh(SizeOf(type), uniform));
     }
     for (const auto [type, length] : kernel_.scratch) {
-      bytecode_.array_offsets.push_back(self_.array_bytes);
-      self_.array_bytes += (SizeOf(type) * length + sizeof(Bits) - 1) / sizeof(Bits) * sizeof(Bits);
+      bytecode_.array_offsets.push_back(self_.needs.array_bytes);
+      self_.needs.array_bytes +=
+          (SizeOf(type) * length + sizeof(Bits) - 1) / sizeof(Bits) * sizeof(Bits);
     }
   }
 
@@ -163,7 +155,7 @@ class Assembler {
     Definition& value = values_[id];
     if (!std::exchange(value.has_register, true)) {
       value.where =
-          self_.registers.Acquire(SizeOf(kernel_.code[id].type), kernel_.code[id].uniform);
+          self_.needs.registers.Acquire(SizeOf(kernel_.code[id].type), kernel_.code[id].uniform);
       Definition& last_user = values_[std::max(places_[id].last_use, id + 1)];
       value.next_expiring = std::exchange(last_user.first_expiring, id);
     }
@@ -172,7 +164,7 @@ class Assembler {
 
   void ReleaseExpired(ValueId now) {
     for (ValueId id = values_[now].first_expiring; id != kNoValue; id = values_[id].next_expiring) {
-      self_.registers.Release(SizeOf(kernel_.code[id].type), values_[id].where);
+      self_.needs.registers.Release(SizeOf(kernel_.code[id].type), values_[id].where);
     }
   }
 
@@ -265,7 +257,7 @@ class Assembler {
         return command.out == command.in[0] ? nullptr : handlers_.copy[by_type];
       case Op::kGet: return handlers_.copy[by_type];
       case Op::kReduce:
-        command.out = self_.registers.Fresh(SizeOf(type), /*uniform=*/true);
+        command.out = self_.needs.registers.Fresh(SizeOf(type), /*uniform=*/true);
         command.imm = buffers_[instruction.imm].reduction;
         command.uniform = kernel_.scalar;
         return Require(handlers_.reduce[mode][by_type], op, type);
@@ -342,7 +334,7 @@ class Assembler {
       case Op::kRepeat: blocks_.push_back({.start = here}); return nullptr;
       case Op::kBreakUnless:
         blocks_.back().exit = here;
-        self_.has_divergent_loop |= values_[id].diverges;
+        self_.needs.has_divergent_loop |= values_[id].diverges;
         return &BreakUnless;
       case Op::kEndRepeat:
         command.imm = -static_cast<int32_t>(here - blocks_.back().start);
@@ -372,38 +364,6 @@ class Assembler {
   Assembled self_;
 };
 
-uint32_t ChooseBlock(const Assembled& whole) {
-  size_t lane_bytes = whole.registers.lane_bytes();
-  uint32_t lanes = whole.has_divergent_loop ? kDivergentBlock : kMaxBlock;
-  while (lanes > kEfficientBlock && lanes * lane_bytes > kFirstLevelBytes) lanes /= 2;
-  lane_bytes += whole.array_bytes;
-  while (lanes > kTile && lanes * lane_bytes > kSecondLevelBytes) lanes /= 2;
-  return lanes;
-}
-
-void LayOut(const Kernel& kernel, const Assembled& whole, Bytecode& bytecode) {
-  const uint32_t lanes = kernel.scalar ? kTile : ChooseBlock(whole);
-  const auto scale = [lanes](Operand& operand) {
-    operand.offset *= operand.base == kVaryingRegisters ? lanes : 1;
-  };
-  for (Command& command : bytecode.commands) {
-    scale(command.out);
-    for (Operand& operand : command.in) scale(operand);
-  }
-  bytecode.block_lanes = lanes;
-  bytecode.row_lanes = kernel.scalar ? 1 : lanes;
-  bytecode.chunk_lanes = ChunkLanes(kernel);
-
-  const auto reserve = [&end = bytecode.scratch_bytes](size_t bytes) {
-    return std::exchange(end, end + WholeLines(bytes));
-  };
-  reserve((kFirstBuffer + kernel.buffers.size()) * sizeof(std::byte*));
-  bytecode.uniform_offset = reserve(whole.registers.uniform_bytes());
-  bytecode.varying_offset = reserve(whole.registers.lane_bytes() * lanes);
-  const size_t arrays = reserve(whole.array_bytes * bytecode.row_lanes);
-  for (size_t& offset : bytecode.array_offsets) offset = arrays + offset * bytecode.row_lanes;
-}
-
 }  // namespace
 
 Bytecode Assemble(const Kernel& kernel, InstructionSet instructions) {
@@ -420,7 +380,7 @@ Bytecode Assemble(const Kernel& kernel, InstructionSet instructions) {
       Assembler(kernel, functions, handlers, bytecode).Run(/*is_function=*/false);
   bytecode.prologue_start = whole.start;
   bytecode.slot_table = MakeSlotTable(kernel);
-  LayOut(kernel, whole, bytecode);
+  LayOutMemory(kernel, whole.needs, bytecode);
   return bytecode;
 }
 

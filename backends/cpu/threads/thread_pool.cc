@@ -1,4 +1,4 @@
-// The pool holds no lock that a fork could leave taken: a child abandons its parent's set.
+// The pool holds no lock that a fork could leave taken: a child abandons its parent's workers.
 
 #include "backends/cpu/threads/thread_pool.h"
 

@@ -62,12 +62,26 @@ cc_library(
 )
 
 cc_library(
+    name = "totals",
+    srcs = ["totals.cc"],
+    hdrs = ["totals.h"],
+    implementation_deps = [":collectives"],
+    deps = [
+        ":gpu",
+        ":layout",
+        "//ir/kernel",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "kernel_code",
     srcs = ["kernel_code.cc"],
     hdrs = ["kernel_code.h"],
     implementation_deps = [
         ":atomics",
         ":collectives",
+        ":totals",
         "//backends/llvm:emitter",
         "//ir/base:error",
         "//ir/kernel:slot_table",
