@@ -16,7 +16,6 @@
 namespace tracejit::runtime {
 namespace {
 
-using kNoStep;
 using schedule::kNoStorage;
 using schedule::PlannedLaunch;
 using schedule::StorageId;
