@@ -253,3 +253,17 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "region_test",
+    size = "small",
+    srcs = ["region_test.cc"],
+    deps = [
+        ":access",
+        ":region",
+        "//ad/tape:ops",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

@@ -223,3 +223,21 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "control_test",
+    size = "small",
+    srcs = ["control_test.cc"],
+    deps = [
+        ":branches",
+        ":loops",
+        "//ad/function:access",
+        "//ad/function:region",
+        "//ad/tape:ops",
+        "//backends/runtime:transfer",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

@@ -57,6 +57,13 @@ def _changeable_names(node: ast.AST, is_operand: bool = False) -> set[str]:
     return set().union(*(_changeable_names(child, is_operand) for child in children(node)))
 
 
+def _indexed_names(code: list[ast.AST]) -> set[str]:
+    """Returns the names to whose elements the code assigns."""
+    targets = (n for n in walk_scope(code) if isinstance(n, ast.Subscript))
+    owners = (target.value for target in targets if isinstance(target.ctx, ast.Store))
+    return {owner.id for owner in owners if isinstance(owner, ast.Name)}
+
+
 class _Outliner:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -145,6 +152,7 @@ class _Outliner:
             parts = {"test": [parse("return TEST", statement, TEST=test)], "body": statement.body}
             operands = (mentioned_names(code) & self._variables) - used - excluded
             cells += f", {_cells(name for name in operands if not name.startswith(PREFIX))}"
+            cells += f", {_cells(_indexed_names(code) - self._variables - excluded)}"
             call = f"{RUNTIME}.loop({PREFIX}test, {PREFIX}body, {cells})"
         else:
             parts = {"then": statement.body, "else": statement.orelse}

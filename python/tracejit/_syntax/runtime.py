@@ -66,15 +66,22 @@ class _Variables:
                 del cell.cell_contents
 
 
+def _values(cells: Cells) -> dict[str, Any]:
+    """Returns the values of the globals and variables that the lambda names."""
+    scope = cells.__globals__
+    values = {name: scope[name] for name in cells.__code__.co_names if name in scope}
+    return values | _Variables(cells, None).read() if cells.__closure__ else values
+
+
 def _snapshot(
     functions: dict[str, Any], variables: _Variables, excluded: Cells, roots: dict[str, Any]
 ) -> Snapshot:
     """Returns a snapshot of what a statement reaches other than through its own variables."""
-    skipped = [*variables.cells.values(), *(excluded.__closure__ or ())]
-    if excluded.__closure__:
-        skipped += _Variables(excluded, None).read().values()
-    scope = excluded.__globals__
-    skipped += [scope[name] for name in excluded.__code__.co_names if name in scope]
+    skipped = [
+        *variables.cells.values(),
+        *(excluded.__closure__ or ()),
+        *_values(excluded).values(),
+    ]
     return Snapshot(functions | roots, skipped)
 
 
@@ -102,6 +109,17 @@ def _wide_operands(operands: Cells, entry: Any) -> dict[str, Any]:
     }
 
 
+def _check_entries(dicts: dict[str, tuple[dict[Any, Any], dict[Any, Any]]]) -> None:
+    """Raises if an array in one of these global or captured dicts is no longer the one it was."""
+    for name, (now, before) in dicts.items():
+        for key, value in before.items():
+            if _core.is_traced(value) and now.get(key) is not value:
+                raise RuntimeError(
+                    f"tracejit.syntax: a symbolic loop replaces '{name}[{key!r}]', which belongs "
+                    "to no local variable. Pass the dict as an argument."
+                )
+
+
 def loop(
     test: Callable[[], Any],
     body: Callable[[], None],
@@ -110,6 +128,7 @@ def loop(
     stored: tuple[str, ...],
     excluded: Cells,
     operands: Cells,
+    indexed: Cells,
     *,
     mode: Mode = None,
     label: str | None = None,
@@ -117,7 +136,12 @@ def loop(
     compress: bool | None = None,
     max_iterations: int | None = None,
 ) -> None:
-    """Runs a `while` statement. No iteration reads what an earlier one left in `dead`."""
+    """Runs a `while` statement.
+
+    It may change the variables `used`, and assigns to those named in `stored`. No iteration reads
+    what an earlier one left in `dead`. It only computes with `operands`, and assigns to elements of
+    `indexed`, which are no variables of its function.
+    """
     while not _core.is_traced(entry := test()) or is_scalar("tracejit.while_loop()", entry, mode):
         if not entry:
             return
@@ -126,7 +150,9 @@ def loop(
     variables = _Variables(used, entry)
     if compress is None:
         compress = _core.flag(JitFlag.CompressLoops)
-    if compress and not is_symbolic(mode, JitFlag.SymbolicLoops):
+    symbolic = is_symbolic(mode, JitFlag.SymbolicLoops)
+    dicts = {k: (v, dict(v)) for k, v in _values(indexed).items() if isinstance(v, dict)}
+    if compress and not symbolic:
         variables.cells |= _wide_operands(operands, entry)
     values = variables.read()
     trees = _trees({k: v for k, v in values.items() if k not in dead.__code__.co_freevars})
@@ -149,6 +175,8 @@ def loop(
     def step(*state: Any) -> tuple[Any, ...]:
         variables.write(dict(zip(names, state, strict=True)))
         body()
+        if symbolic:
+            _check_entries(dicts)
         following = variables.read()
         if missing := [name for name in names if name not in following]:
             raise RuntimeError(
