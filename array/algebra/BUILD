@@ -102,6 +102,7 @@ cc_library(
         ":geometry",
         ":matrix",
         "//array/core:convert",
+        "//ir/base:error",
     ],
     deps = [
         ":term",

@@ -26,8 +26,8 @@ Term Rolled(const Array& vector, size_t first) {
 
 }  // namespace
 
-constexpr Requirement kVector3 = {
-    "a 3D vector", [](const ArrayType& type) { return HasEntries(type, 3) && !IsMatrix(type); }};
+constexpr Requirement kVector3 = {"a 3D vector",
+                                  [](const ArrayType& type) { return HasEntries(type, 3); }};
 constexpr Requirement kQuaternion = {
     "a quaternion", [](const ArrayType& type) { return type.kind() == Kind::kQuaternion; }};
 constexpr Requirement kMatrix = {"a matrix", &IsMatrix};
@@ -51,8 +51,9 @@ void Requirement::Refuse(absl::string_view call, absl::string_view given) const 
 }
 
 ArrayRef Cross(const ArrayRef& a, const ArrayRef& b) {
-  kVector3.Check("cross", a->type());
-  kVector3.Check("cross", b->type());
+  for (const ArrayType* type : {&a->type(), &b->type()}) {
+    if (!kVector3.holds(*type) || IsMatrix(*type)) kVector3.Refuse("cross", type->name());
+  }
   return Fma(Rolled(*a, 1), Rolled(*b, 2), -(Rolled(*a, 2) * Rolled(*b, 1))).array();
 }
 

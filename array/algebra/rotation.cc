@@ -8,6 +8,7 @@
 #include "array/algebra/geometry.h"
 #include "array/algebra/matrix.h"
 #include "array/core/convert.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {
@@ -34,7 +35,10 @@ ArrayRef Rotation(const ArrayType& type, const ArrayRef& axis, const Term& angle
   const Term sine = Apply(Op::kSin, half);
   const Term cosine = Apply(Op::kCos, half);
   const Term scaled = axis * sine;
-  kVector3.Check("rotate", scaled.array()->type());
+  if (scaled.array()->size() != 3) {
+    Fail(ErrorKind::kType, "tracejit.rotate(): needs one angle in each lane, not a ",
+         angle.array()->type().name(), ".");
+  }
   return Assemble(type, {scaled[0], scaled[1], scaled[2], cosine});
 }
 

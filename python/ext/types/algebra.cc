@@ -71,18 +71,22 @@ Object Evaluate(Formula formula, const Arguments& args, std::index_sequence<kPos
     return Evaluate(formula, args, std::make_index_sequence<count>());         \
   }
 
+[[noreturn]] void Refuse(const Arguments& args, PyObject* object, const Requirement& requirement) {
+  PyObject* cls = PyType_Check(object) ? object : reinterpret_cast<PyObject*>(Py_TYPE(object));
+  requirement.Refuse(args.call, AsString(GetAttr(cls, "__name__").get()));
+}
+
 ArrayRef Argument(const Arguments& args, size_t position, const Requirement& requirement) {
-  if (!IsArray(args[position])) requirement.Refuse(args.call, TypeName(args[position]));
-  ArrayRef array(&Unwrap(args[position]));
-  if (!requirement.holds(array->type())) requirement.Refuse(args.call, TypeName(args[position]));
-  return array;
+  array::Array* array = UnwrapOrNull(args[position]);
+  if (array == nullptr || !requirement.holds(array->type()))
+    Refuse(args, args[position], requirement);
+  return ArrayRef(array);
 }
 
 // The type of the class that is the first argument.
 const ArrayType& Dtype(const Arguments& args, const Requirement& requirement) {
   const ArrayType* type = TypeOfClass(args[0]);
-  if (type == nullptr || !requirement.holds(*type))
-    requirement.Refuse(args.call, TypeName(args[0]));
+  if (type == nullptr || !requirement.holds(*type)) Refuse(args, args[0], requirement);
   return *type;
 }
 
@@ -219,7 +223,10 @@ void BindRotations(PyObject* module) {
       [](const Arguments& args) {
         const ArrayType& type = Dtype(args, array::kQuaternion);
         const ArrayRef axis = Argument(args, 1, array::kVector3);
-        Object q = Wrap(array::Rotation(type, axis, ToTerm(args.call, args[2])));
+        // The product turns other real numbers, such as fractions, into floats, and refuses a list.
+        const Object angle =
+            IsArray(args[2]) ? Borrow(args[2]) : Own(PyNumber_Multiply(args[2], NewFloat(1).get()));
+        Object q = Wrap(array::Rotation(type, axis, ToTerm(args.call, angle.get())));
         if (args[0] == type.binding) return q;
         return Own(PyObject_CallObject(args[0], NewTuple(Items(q.get())).get()));
       });
