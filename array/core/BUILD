@@ -194,3 +194,34 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":array",
+        ":array_type",
+        ":create",
+        ":layout",
+        "//ir/base:error",
+        "//ir/base:scalar",
+        "@absl",
+    ],
+)
+
+cc_test(
+    name = "core_test",
+    srcs = [
+        "convert_test.cc",
+        "elementwise_test.cc",
+        "layout_test.cc",
+    ],
+    deps = [
+        ":convert",
+        ":elementwise",
+        ":layout",
+        ":testing",
+        "@gtest",
+    ],
+)

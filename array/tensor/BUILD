@@ -251,3 +251,23 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "tensor_test",
+    srcs = ["tensor_test.cc"],
+    deps = [
+        ":access",
+        ":assemble",
+        ":broadcast",
+        ":filter",
+        ":index",
+        ":matmul",
+        ":reduce",
+        ":reshape",
+        ":scan",
+        ":sort",
+        ":view",
+        "//array/core:testing",
+        "@gtest",
+    ],
+)

@@ -240,7 +240,7 @@ def attribute_of_an_array():
 
     array = Tagged(1)
     array.value = 2
-    return lambda: array.value, setter(array)
+    return lambda: array.value, lambda: setattr(array, "value", 3)
 
 
 @way

@@ -1,4 +1,4 @@
-// The loop of tracejit._freeze.snapshot, which every call of a frozen function runs.
+// The loop of tracejit._freeze.inventory, which every call of a frozen function runs.
 
 #ifndef PYTHON_EXT_FREEZE_WALK_H_
 #define PYTHON_EXT_FREEZE_WALK_H_

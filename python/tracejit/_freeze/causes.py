@@ -6,8 +6,8 @@ from typing import Any
 from .. import _core
 from .._arrays.traits import is_tensor_v
 from .._enums import JitFlag
+from .inventory import Inventory
 from .kinds import ARRAY, ATOM, FLOAT, Kinds
-from .snapshot import Snapshot
 
 _MOST_DIFFERENCES = 3
 _REPORTING = (JitFlag.Default, JitFlag.KernelHistory, JitFlag.LaunchBlocking, JitFlag.PrintIR)
@@ -19,12 +19,12 @@ Facts = dict[str, tuple[Any, str]]
 class Summary:
     """The inputs of a call by their paths. It keeps none of them alive."""
 
-    def __init__(self, kinds: Kinds, snapshot: Snapshot, roots: dict[str, Any]) -> None:
+    def __init__(self, kinds: Kinds, inventory: Inventory, roots: dict[str, Any]) -> None:
         self._objects: Facts = {}
         self._states: Facts = {}
         self._widths: Facts = {}
         self._flags = {flag.name for flag in JitFlag if flag not in _REPORTING and _core.flag(flag)}
-        for path, label, node in snapshot.places(kinds, roots):
+        for path, label, node in inventory.places(kinds, roots):
             kind, name = kinds[type(node)], type(node).__name__
             if kind in (ATOM, FLOAT):
                 fact: tuple[Any, str] = ((name, repr(node)), reprlib.repr(node))

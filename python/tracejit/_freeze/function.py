@@ -12,9 +12,9 @@ from .. import _core
 from .._control.code import package_of
 from .._enums import JitBackend
 from .causes import Summary
+from .inventory import Inventory
 from .kinds import PARTS, Kinds, Unrepeatable
 from .recipe import Recipe, RecipeWriter
-from .snapshot import Snapshot
 from .store import Entry, Family, Store
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,7 +25,7 @@ _MISS: Any = object()
 
 _functions: "weakref.WeakSet[FrozenFunction]" = weakref.WeakSet()
 _functions_lock = threading.RLock()
-# Recordings take turns, since they put stand-ins into arrays that several calls may share.
+# Threads record in turns, since they put stand-ins into arrays that several calls may share.
 _recording_lock = threading.Lock()
 
 
@@ -49,16 +49,16 @@ notes = _Notes()
 class _Call:
     """The arguments of one call, and all that they and the function lead to."""
 
-    __slots__ = ("args", "inputs", "key", "kwargs", "snapshot", "state")
+    __slots__ = ("args", "inputs", "key", "kwargs", "inventory", "state")
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], state: Any) -> None:
         self.args, self.kwargs, self.state = args, kwargs, state
-        self.snapshot: Snapshot
+        self.inventory: Inventory
         self.inputs: Any = None
         self.key = b""
 
     def open(self, opaque: tuple[int, ...] | None) -> None:
-        opened = _core.freeze_inputs(self.snapshot.arrays, opaque)
+        opened = _core.freeze_inputs(self.inventory.arrays, opaque)
         if opened is None:
             raise Unrepeatable(
                 "is given a symbolic value, a local array or a gradient that is differentiable"
@@ -145,8 +145,8 @@ class FrozenFunction:
 
     def _replay(self, call: _Call) -> Any:
         roots = (call.args, call.kwargs or None, call.state, self.f)
-        call.snapshot = snapshot = Snapshot(self._kinds, roots)
-        family = self._store.find(snapshot)
+        call.inventory = inventory = Inventory(self._kinds, roots)
+        family = self._store.find(inventory)
         if family is None:
             return _MISS
         call.open(family.opaque if self._auto_opaque else None)
@@ -157,7 +157,7 @@ class FrozenFunction:
             arrays = entry.recording.replay(call.inputs, entry.recipe.classes)
             if arrays is not None:
                 entry.touch()
-                return entry.recipe.run(snapshot.nodes, arrays)
+                return entry.recipe.run(inventory.nodes, arrays)
         return _MISS
 
     def _take_turn(self, call: _Call) -> Any:
@@ -167,7 +167,7 @@ class FrozenFunction:
         try:
             # Another thread may have made the recording meanwhile.
             while (result := self._replay(call)) is _MISS:
-                family = self._store.find(call.snapshot) or Family(call.snapshot)
+                family = self._store.find(call.inventory) or Family(call.inventory)
                 call.open(family.opaque if self._auto_opaque else None)
                 if not self._hide_changed_constants(call, family):
                     return self._record(call, family)
@@ -191,7 +191,7 @@ class FrozenFunction:
             nonlocal result, recipe
             result = self.f(*call.args, **call.kwargs)
             try:
-                writer = RecipeWriter(self._kinds, call.snapshot, result)
+                writer = RecipeWriter(self._kinds, call.inventory, result)
             except Unrepeatable as refusal:
                 _core.refuse_freezing(str(refusal))
                 return []
@@ -200,10 +200,10 @@ class FrozenFunction:
 
         recording = call.inputs.record(trace)
         if isinstance(recording, str):
-            self._store.add(call.snapshot, family, call.key, Entry(None, Recipe(), recording))
+            self._store.add(call.inventory, family, call.key, Entry(None, Recipe(), recording))
             self._note_refusal(recording)
             return result
-        self._store.add(call.snapshot, family, call.key, Entry(recording, recipe))
+        self._store.add(call.inventory, family, call.key, Entry(recording, recipe))
         self.n_recordings += 1
         if self.n_recordings == max(self._warn_after, 1) + 1:
             _warn(
@@ -214,7 +214,7 @@ class FrozenFunction:
 
     def _note_cause(self, call: _Call, has_same_key: bool) -> None:
         roots = {"args": call.args, "kwargs": call.kwargs, "state_fn()": call.state}
-        summary = Summary(self._kinds, call.snapshot, roots | {self._name: self.f})
+        summary = Summary(self._kinds, call.inventory, roots | {self._name: self.f})
         earlier, self._summary = self._summary, summary
         self._cause = summary.cause(earlier, has_same_key) if earlier else "it had no recording"
         if notes.lines is not None:

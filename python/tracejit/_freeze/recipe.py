@@ -4,12 +4,12 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .inventory import Inventory
 from .kinds import ARRAY, ATOM, FLOAT, TUPLE, Kind, Kinds, Unrepeatable
-from .snapshot import Snapshot
 
 
 class Recipe:
-    """Works on a table of objects: the nodes of a snapshot, and then constants and new objects.
+    """Works on a table of objects: the nodes of an inventory, and then constants and new objects.
 
     Attributes:
         classes: Those of the new arrays that `run` needs.
@@ -25,7 +25,7 @@ class Recipe:
         self.result = 0
 
     def run(self, nodes: list[Any], arrays: list[Any]) -> Any:
-        """Makes the changes to the `nodes` of a snapshot with the same key. Returns the result."""
+        """Makes the changes to the `nodes` of an inventory with the same key. Returns the result."""
         table = nodes + self.template
         for place, array in zip(self.array_places, arrays, strict=True):
             table[place] = array
@@ -40,14 +40,14 @@ class Recipe:
 
 
 class RecipeWriter:
-    """Compares the objects of a snapshot with their present state. Raises `Unrepeatable`.
+    """Compares the objects of an inventory with their present state. Raises `Unrepeatable`.
 
     Attributes:
         recipe: What leads from one to the other, and gives `result`.
         arrays: The new arrays.
     """
 
-    def __init__(self, kinds: Kinds, before: Snapshot, result: Any) -> None:
+    def __init__(self, kinds: Kinds, before: Inventory, result: Any) -> None:
         self.recipe = Recipe()
         self.arrays: list[Any] = []
         self._kinds = kinds

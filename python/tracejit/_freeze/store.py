@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from .inventory import Inventory
 from .kinds import Unrepeatable
 from .recipe import Recipe
-from .snapshot import Snapshot
 
 _clock = itertools.count()
 
@@ -36,11 +36,11 @@ class Family:
         constants: The bits at each position in the last recording, or None for no constant.
     """
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, inventory: Inventory) -> None:
         self.entries: dict[bytes, tuple[Entry, ...]] = {}
         self.opaque: tuple[int, ...] = ()
         self.constants: list[int | None] = []
-        self._unique = [_reference(node) for node in snapshot.unique]
+        self._unique = [_reference(node) for node in inventory.unique]
 
     def is_alive(self) -> bool:
         """Returns whether the ids in its key still belong to the same objects."""
@@ -69,21 +69,21 @@ class Store:
         with self._lock:
             return sum(not entry.refusal for *_, entry in self._all())
 
-    def find(self, snapshot: Snapshot) -> Family | None:
+    def find(self, inventory: Inventory) -> Family | None:
         """Returns the family of a call, if it has one."""
         try:
-            family = self._families.get(snapshot.key)
+            family = self._families.get(inventory.key)
         except TypeError as error:
             raise Unrepeatable(f"can reach a value that cannot be compared ({error})") from None
         return family if family is not None and family.is_alive() else None
 
-    def add(self, snapshot: Snapshot, family: Family, key: bytes, entry: Entry) -> None:
+    def add(self, inventory: Inventory, family: Family, key: bytes, entry: Entry) -> None:
         """Adds an entry, and drops those that are over the limit or can no longer be used."""
         with self._lock:
             family.entries[key] = (entry, *family.entries.get(key, ()))
-            if snapshot.unique:
+            if inventory.unique:
                 self._families = {k: f for k, f in self._families.items() if f.is_alive()}
-            self._families[snapshot.key] = family
+            self._families[inventory.key] = family
             if self._limit is not None and len(entries := self._all()) > self._limit:
                 self._drop(*min(entries, key=lambda item: item[2].last_use))
 

@@ -9,7 +9,7 @@ from .kinds import ATOM, FLOAT, TUPLE, Kinds
 _PLAIN = (ATOM, FLOAT, TUPLE)
 
 
-class Snapshot:
+class Inventory:
     """Walks from `roots` through containers, attributes, closures and named globals.
 
     Attributes:
