@@ -352,7 +352,9 @@ def test_what_cannot_be_carried_is_named(T, statement, bad, mode):
     values = {"type": T.UInt32(1), "number": 2.0, "tree": [T.Float(1)]}
 
     def change():
-        setattr(p, "position", values[bad]) if bad in values else delattr(p, "position")
+        p.position = values.get(bad)
+        if bad == "deleted":
+            del p.position
 
     with pytest.raises(RuntimeError, match=r"p\.position"):
         statement(T.UInt32(COUNTS), change, mode)
