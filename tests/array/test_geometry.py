@@ -125,13 +125,13 @@ def test_formulas_keep_the_kinds_of_their_operands(T):
 
 @pytest.mark.parametrize("function", [tj.clip, tj.lerp, tj.hypot, tj.mulsign, tj.safe_acos])
 def test_a_subclass_gets_the_same_values_and_derivatives(T, function):
-    class Derived(T.Float):
+    class Derived(T.Array2f):
         pass
 
     count = len(inspect.signature(function).parameters)
-    values = RNG.normal(size=(count, 20))
+    values = RNG.normal(size=(count, 2, 20))
     outcomes = []
-    for cls in (T.Float, Derived):
+    for cls in (T.Array2f, Derived):
         operands = [cls(row) for row in values]
         tj.enable_grad(operands)
         result = function(*operands)

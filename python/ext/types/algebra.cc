@@ -1,6 +1,5 @@
 #include "python/ext/types/algebra.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -35,11 +34,16 @@ bool IsPlainArray(PyObject* object) {
   return type.binding == Py_TYPE(object) && IsFloat(type.element());
 }
 
-// Whether the objects mean as Terms what they mean in Python.
-bool AreTerms(Objects objects) {
-  return std::ranges::any_of(objects, IsPlainArray) &&
-         std::ranges::all_of(objects,
-                             [](PyObject* x) { return PyFloat_CheckExact(x) || IsPlainArray(x); });
+// Whether the objects mean as Terms what they mean in Python, and gain from becoming Terms. Traced
+// flat arrays alone do not: operations on their objects allocate nothing.
+bool SuitTerms(Objects objects) {
+  bool gains = false;
+  for (PyObject* object : objects) {
+    if (PyFloat_CheckExact(object)) continue;
+    if (!IsPlainArray(object)) return false;
+    gains |= PlainFlatType(object) == nullptr;
+  }
+  return gains;
 }
 
 // Anything but an array counts as floats.
@@ -57,7 +61,7 @@ Object WrapTerm(const Term& term) {
 // `formula` is a generic lambda that takes as many operands as there are positions.
 template <typename Formula, size_t... kPositions>
 Object Evaluate(Formula formula, const Arguments& args, std::index_sequence<kPositions...>) {
-  if (AreTerms({args[kPositions]...}))
+  if (SuitTerms({args[kPositions]...}))
     return WrapTerm(formula(ToTerm(args.call, args[kPositions])...));
   return Borrow(formula(PythonTerm(Borrow(args[kPositions]))...).get());
 }
