@@ -25,21 +25,19 @@ ReduceOp OpOf(const Program& body, StepId version) {
 
 std::optional<std::vector<ArrayWrite>> FindWrites(const Program& body) {
   absl::flat_hash_map<StepId, StepId> initial;  // Of the parameters of loops.
+  // By the newest version, which its one user takes over.
+  absl::flat_hash_map<StepId, Chain> chains;
   for (StepId id = 0; id < body.size(); ++id) {
+    if (body[id].op == Op::kParameter && body[id].home == kNoStep && body[id].is_array())
+      chains[id].write.parameter = body[id].index;
     if (body[id].op != Op::kLoop) continue;
     const LoopView loop(body, id);
     for (uint32_t i = 0; i < loop.states(); ++i) initial[loop.parameter(i)] = loop.initial(i);
   }
 
-  // By the newest version, which its one user takes over.
-  absl::flat_hash_map<StepId, Chain> chains;
   for (StepId id = 0; id < body.size(); ++id) {
     const Step& step = body[id];
-    if (!step.is_array()) continue;
-    if (step.op == Op::kParameter && step.home == kNoStep) {
-      chains[id].write.parameter = step.index;
-      continue;
-    }
+    if (!step.is_array() || (step.op == Op::kParameter && step.home == kNoStep)) continue;
     const StepId owner = step.op == Op::kResult ? body.operands(id)[0] : id;
     const bool ends_loop = body[owner].op == Op::kLoop;
     const auto previous = chains.extract(step.op == Op::kParameter ? initial.at(id)
