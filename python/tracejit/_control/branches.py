@@ -1,5 +1,6 @@
 """Branches in which each lane takes its own way."""
 
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -57,8 +58,7 @@ def if_stmt(
 
 def _objects(arguments: Node) -> dict[str, Any]:
     """Returns by name what is among the arguments and may have attributes besides its children."""
-    nodes = (*arguments.objects(), *arguments.containers())
-    return {node.name: node.value for node in nodes}
+    return {node.name: node.value for node in arguments.others()}
 
 
 class Arms:
@@ -105,7 +105,8 @@ class Arms:
         """Runs an if statement. The arms use the arrays `references` besides their arguments."""
         self._changed = BranchPlaces(self._places, cond, exhaustive=True)
         merged = self._drive(_core.run_if_stmt, references, cond, true_fn, false_fn, mode)
-        result = _settle(self._results[0], _nodes_by_object(self._arguments), merged)
+        containers = {id(node.value): node for node in self._arguments.others()}
+        result = _settle(self._results[0], containers, merged)
         self._changed.store(merged)
         return result
 
@@ -137,7 +138,7 @@ class Arms:
             self._arguments.restore()
         nodes = result.array_nodes()
         self._results.append(result)
-        self._positions.append({node: position for position, node in enumerate(nodes)})
+        self._positions.append(dict(zip(nodes, itertools.count())))
         arrays = [node.value for node in nodes]
         self._changed.end_arm(arrays)
         return arrays
@@ -149,14 +150,15 @@ class Arms:
         first = self._results[0]
         for result in self._results[1:]:
             align(self._places.call, "in another branch", first, result, self._places.strict)
-            _adopt_leaves(first, result)
+            if not self._places.strict:
+                _adopt_leaves(first, result)
         columns = [
             map(positions.get, result.array_nodes())
             for result, positions in zip(self._results, self._positions, strict=True)
         ]
         rows = zip(first.array_nodes(), *columns, strict=True)
-        outputs = [Output(node.name, positions, None, node.value) for node, *positions in rows]
-        return [*outputs, *self._changed.outputs()]
+        outputs: list[Output] = [(row[0].name, row[1:], None, row[0].value) for row in rows]
+        return outputs + self._changed.outputs()
 
 
 def _adopt_leaves(node: Node, other: Node) -> None:
@@ -165,13 +167,6 @@ def _adopt_leaves(node: Node, other: Node) -> None:
             _adopt_leaves(child, other.children[step])
     elif not node.is_array:
         node.value = other.value
-
-
-def _nodes_by_object(node: Node) -> dict[int, Node]:
-    nodes = {id(node.value): node}
-    for child in (node.children or {}).values():
-        nodes.update(_nodes_by_object(child))
-    return nodes
 
 
 def _settle(node: Node, arguments: dict[int, Node], merged: Iterator[Any]) -> Any:

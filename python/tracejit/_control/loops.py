@@ -183,14 +183,17 @@ class _Loop:
 
 
 def _child_pairs(a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
-    if a.children is not None and b.children is not None:
-        yield from zip(a.children.values(), b.children.values(), strict=True)
+    assert a.children is not None and b.children is not None
+    return zip(a.children.values(), b.children.values(), strict=True)
 
 
 def _note_replacements(node: Node, copy: Node) -> None:
     node.in_place = node.in_place and copy.in_place
-    for pair in _child_pairs(node, copy):
-        _note_replacements(*pair)
+    for child, other in _child_pairs(node, copy):
+        if child.children is not None:
+            _note_replacements(child, other)
+        elif not other.in_place:
+            child.in_place = False
 
 
 def _with_leaves(node: Node, source: Node) -> Any:

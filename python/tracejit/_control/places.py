@@ -10,7 +10,7 @@ A place that held no array has nothing to go on with, so it is scratch space and
 """
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -21,13 +21,9 @@ from .trees import Node, align, equal, refill
 _NUMBERS = (bool, int, float, complex)
 
 
-class Output(NamedTuple):
-    """One array that a branch merges; see `Output` in array/control/branches.h."""
-
-    name: str
-    positions: list[int | None]
-    otherwise: Any
-    like: Any
+# One array that a branch merges, as in array/control/arms.h: its name, its position in each arm,
+# the array for the other lanes, and one of its class.
+Output = tuple[str, Sequence[int | None], Any, Any]
 
 
 def _tree(value: object, name: str = "") -> Node:
@@ -177,8 +173,11 @@ class BranchPlaces:
     def end_arm(self, results: list[Any]) -> None:
         """Appends to `results` the arrays that the arm has put in places, and restores those."""
         places = self._places
+        given: dict[Hashable, _Given] = {}
+        self._arms.append(given)
+        if not places.snapshot.differs():
+            return
         places.check_sizes()
-        given = {}
         for change in places.changes():
             after = _tree(change.after)
             if _has_arrays(after) or _is_live(_tree(change.before)) or places.is_refused(change):
@@ -189,10 +188,10 @@ class BranchPlaces:
             for node in after.array_nodes():
                 positions[node] = len(results)
                 results.append(node.value)
-        self._arms.append(given)
 
-    def outputs(self) -> Iterator[Output]:
-        """Yields the arrays to merge, once all arms have run."""
+    def outputs(self) -> list[Output]:
+        """Returns the arrays to merge, once all arms have run."""
+        outputs: list[Output] = []
         for key, change in self._changes.items():
             arms = [arm.get(key) for arm in self._arms]
             trees = [given.tree for given in arms if given]
@@ -217,8 +216,9 @@ class BranchPlaces:
                     columns.append([None] * len(fallbacks))
             nodes = like.array_nodes()
             for node, fallback, *positions in zip(nodes, fallbacks, *columns, strict=True):
-                yield Output(node.name, positions, fallback, node.value)
+                outputs.append((node.name, positions, fallback, node.value))
             self._merged.append((change, like))
+        return outputs
 
     def _agree(self, trees: list[Node]) -> bool:
         """Returns whether all arms have left the same Python value, or lane values of one type."""
@@ -262,7 +262,7 @@ class BranchPlaces:
 class _Nest(threading.local):
     # The places that each body has changed, for as long as a symbolic loop is open. Without them
     # each level of a nest would double the number of recordings.
-    known: dict[object, dict[Hashable, Change]] | None = None
+    known: dict[int, dict[Hashable, Change]] | None = None
 
 
 _nest = _Nest()
@@ -284,7 +284,7 @@ class LoopPlaces:
         self._replaced: set[Hashable] = set()
         self._outer = _nest.known
         self._nest = self._outer if self._outer is not None and _core.in_symbolic_loop() else {}
-        self._known = self._nest.setdefault(getattr(body, "__code__", type(body)), {})
+        self._known = self._nest.setdefault(id(getattr(body, "__code__", type(body))), {})
 
     def __enter__(self) -> "LoopPlaces":
         for change in self._known.values():
@@ -323,6 +323,8 @@ class LoopPlaces:
     def collect(self, state: Node) -> list[tuple[Any, Any]]:
         """Puts the stand-ins back after a callback, and returns each with its next value."""
         places = self._places
+        if not self._carried and not places.snapshot.differs():
+            return []
         places.check_sizes()
         afters = {
             key: _tree(change.get())

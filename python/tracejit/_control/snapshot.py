@@ -152,6 +152,10 @@ class Snapshot:
         values = roots.values() if isinstance(roots, dict) else roots
         self._graph = ObjectGraph(_RULES, [*values], tuple(skip), _NO_TALLIES)
 
+    def differs(self) -> bool:
+        """Returns whether there may be any changes, which is quicker to tell than which."""
+        return bool(self._graph.differences(MISSING))
+
     def changes(self) -> list[Change]:
         """Returns the places that hold something else now, but for those in what was resized."""
         changes: dict[Hashable, Change] = {}

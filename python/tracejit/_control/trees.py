@@ -8,11 +8,18 @@ from .. import _core
 from .._core import ArrayBase
 
 _MAX_DEPTH = 200
+# Asking for the class of an object's class is several times as fast as isinstance(x, ArrayBase).
+_ARRAY_CLASS = type(ArrayBase)
+_STEPS = tuple(f"[{i}]" for i in range(64))
 
 
 def rebuild(like: Any, children: list[Any]) -> Any:
     """Returns a container like `like`, with `children` in the order of a `Node`'s."""
-    return _core.tree_rebuild(like, children)
+    return tuple(children) if type(like) is tuple else _core.tree_rebuild(like, children)
+
+
+def _copy(container: Any) -> Any:
+    return container.copy() if type(container) in (list, dict) else copy.copy(container)
 
 
 class Node:
@@ -25,50 +32,74 @@ class Node:
         in_place: Whether the code under control flow has kept this object, and at most changed it.
     """
 
-    __slots__ = ("children", "in_place", "is_array", "name", "shell", "value")
+    __slots__ = ("_arrays", "_others", "children", "in_place", "is_array", "name", "shell", "value")
+
+    children: dict[str, "Node"] | None
+    shell: Any
+    # For a container, the nodes at any depth: its arrays, and the rest but for tuples.
+    _arrays: list["Node"]
+    _others: list["Node"]
 
     def __init__(self, value: Any, name: str, labels: Sequence[str] = (), depth: int = 0) -> None:
         self.value = value
         self.name = name
         self.in_place = True
-        self.is_array = isinstance(value, ArrayBase)
-        self.children: dict[str, Node] | None = None
-        children = None if self.is_array else _core.tree_children(value)
-        if children is None:
+        self.children = None
+        kind = type(value)
+        self.is_array = isinstance(kind, _ARRAY_CLASS)
+        if self.is_array:
+            return
+        steps: Iterable[str]
+        if kind is tuple and len(value) <= len(_STEPS):
+            steps, items, self.shell = _STEPS, value, value
+        elif (children := _core.tree_children(value)) is not None:
+            steps, items = children, children.values()
+            self.shell = _copy(value) if isinstance(value, (list, dict)) else value
+        else:
             return
         if depth > _MAX_DEPTH:
             raise RecursionError(
                 f"tracejit: '{name[:40]}...' contains itself, or is nested more than {_MAX_DEPTH} "
                 "deep, and cannot pass through a loop or branch."
             )
-        self.shell: Any = copy.copy(value) if isinstance(value, (list, dict)) else value
-        names = labels if len(labels) == len(children) else [name + step for step in children]
-        self.children = {
-            step: Node(child, child_name, (), depth + 1)
-            for (step, child), child_name in zip(children.items(), names, strict=True)
-        }
+        nodes = {}
+        if len(labels) == len(items):
+            for step, item, label in zip(steps, items, labels):  # noqa: B905
+                nodes[step] = Node(item, label, (), depth + 1)
+        else:
+            for step, item in zip(steps, items):  # noqa: B905
+                nodes[step] = Node(item, name + step, (), depth + 1)
+        self.set_children(nodes)
+
+    def set_children(self, children: dict[str, "Node"]) -> None:
+        """Gives the node of a container other children, or puts them in another order."""
+        self.children = children
+        arrays = self._arrays = []
+        others = self._others = []
+        for child in children.values():
+            if child.is_array:
+                arrays.append(child)
+            elif child.children is None:
+                others.append(child)
+            else:
+                arrays += child._arrays
+                others += child.others()
 
     def array_nodes(self) -> list["Node"]:
         """Returns the nodes of the arrays in the tree, in order."""
         if self.children is None:
             return [self] if self.is_array else []
-        return [node for child in self.children.values() for node in child.array_nodes()]
+        return self._arrays
 
-    def containers(self) -> Iterator["Node"]:
-        """Yields the nodes of the containers in the tree that can be changed in place."""
-        if self.children is not None:
-            if not isinstance(self.value, tuple):
-                yield self
-            for child in self.children.values():
-                yield from child.containers()
+    def others(self) -> list["Node"]:
+        """Returns the nodes of all else but tuples, children before their containers."""
+        if self.children is None:
+            return [] if self.is_array else [self]
+        return self._others if isinstance(self.value, tuple) else [*self._others, self]
 
-    def objects(self) -> Iterator["Node"]:
-        """Yields the leaves that are no arrays."""
-        if self.children is not None:
-            for child in self.children.values():
-                yield from child.objects()
-        elif not self.is_array:
-            yield self
+    def containers(self) -> list["Node"]:
+        """Returns the nodes of the containers that can be changed in place."""
+        return [node for node in self.others() if node.children is not None]
 
     def arrays(self) -> list[Any]:
         """Returns the arrays in the tree, in order."""
@@ -85,35 +116,37 @@ class Node:
     def _rebuild(self, arrays: Iterator[Any]) -> Any:
         if self.children is None:
             return next(arrays) if self.is_array else self.value
-        children = [child._rebuild(arrays) for child in self.children.values()]
+        children = [
+            next(arrays) if child.is_array else child._rebuild(arrays)
+            for child in self.children.values()
+        ]
         return rebuild(self.shell, children)
 
     def is_current(self) -> bool:
         """Returns whether every container still has the children that it had."""
-        return self.children is None or (
-            self._holds(_core.tree_children(self.value))
-            and all(child.is_current() for child in self.children.values())
-        )
+        return all(map(Node._holds, self.others()))
 
-    def _holds(self, children: dict[str, Any] | None) -> bool:
-        assert self.children is not None and children is not None
-        return list(children) == list(self.children) and all(
-            _identical(child.value, children[step]) for step, child in self.children.items()
-        )
+    def _holds(self) -> bool:
+        if self.children is None:
+            return True
+        children = _core.tree_children(self.value) or {}
+        if list(children) != list(self.children):
+            return False
+        for child, now in zip(self.children.values(), children.values(), strict=True):
+            if child.value is not now and not (child.is_array and _identical(child.value, now)):
+                return False
+        return True
 
     def restore(self) -> None:
         """Gives every container back the children that it had."""
-        if self.children is None:
-            return
-        for child in self.children.values():
-            child.restore()
-        if self._holds(_core.tree_children(self.value)):
-            return
-        if self.shell is not self.value:
-            refill(self.value, self.shell)
-            return
-        for position, child in enumerate(self.children.values()):
-            _core.tree_store(self.value, len(self.children), position, child.value)
+        for node in self.others():
+            if node.children is None or node._holds():
+                continue
+            if node.shell is not node.value:
+                refill(node.value, node.shell)
+                continue
+            for position, child in enumerate(node.children.values()):
+                _core.tree_store(node.value, len(node.children), position, child.value)
 
     def store(self, children: list[Any]) -> Any:
         """Returns a container with `children`: this one if it is `in_place`, or else a new one."""
@@ -135,7 +168,7 @@ def refill(container: Any, contents: Any) -> None:
 
 def _identical(a: Any, b: Any) -> bool:
     # An extension class makes new objects for its arrays each time that it is asked.
-    return a is b or (isinstance(a, ArrayBase) and _core.same_array(a, b))
+    return a is b or (isinstance(type(a), _ARRAY_CLASS) and _core.same_array(a, b))
 
 
 def equal(a: Any, b: Any) -> bool:
@@ -182,6 +215,12 @@ def align(call: str, where: str, first: Node, second: Node, strict: bool) -> Non
             f"{call}: '{first.name}' has size {len(first.children)}, and {len(second.children)} "
             f"{where}, and only one of them has {odd}. Its structure must stay the same."
         )
-    second.children = {step: second.children[step] for step in first.children}
+    ordered = {}
     for step, child in first.children.items():
-        align(call, where, child, second.children[step], strict)
+        other = ordered[step] = second.children[step]
+        if not (child.is_array and other.is_array):
+            align(call, where, child, other, strict)
+        elif child.in_place and child.value is not other.value:
+            child.in_place = _core.same_array(child.value, other.value)
+    if second._others or type(b) is not tuple:
+        second.set_children(ordered)

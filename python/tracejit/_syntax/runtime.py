@@ -157,10 +157,17 @@ def loop(
     values = variables.read()
     trees = _trees({k: v for k, v in values.items() if k not in dead.__code__.co_freevars})
     functions = {"the condition": test, "the body": body}
-    roots = {node.name: node.value for tree in trees.values() for node in tree.objects()}
+    roots = {
+        node.name: node.value
+        for tree in trees.values()
+        for node in tree.others()
+        if node.children is None
+    }
     snapshot = _snapshot(functions, variables, excluded, roots)
+    captured: set[str] = set()
     # The body gets copies of the state, which would not see the changes under another name.
-    while aliased := _aliased(trees, snapshot).difference(stored, roots):
+    while trees and (aliased := _aliased(trees, snapshot).difference(stored, captured)):
+        captured |= aliased
         for name in aliased:
             roots[name] = values.pop(name)
             del variables.cells[name]
@@ -276,7 +283,7 @@ def _reconcile(
             kept[name] = node, node
     for side, node in enumerate((first, second)):
         node.shell = dict.fromkeys(kept)
-        node.children = {name: pair[side] for name, pair in kept.items()}
+        node.set_children({name: pair[side] for name, pair in kept.items()})
 
 
 def _mark_replaced(node: Node) -> None:
