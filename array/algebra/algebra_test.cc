@@ -83,7 +83,8 @@ TEST_P(AlgebraTest, VectorsHaveLengthsAndAngles) {
   ExpectNear(Cross(Vector(1, 2, 3), Vector(4, 5, 6)), {-3, 6, -3});
   ExpectNear(Normalize(Vector(3, 0, 4)), {0.6, 0, 0.8});
   ExpectNear(AbsDot(Vector(1, 2, 3), Vector(-1, -1, 0)), {3});
-  ExpectNear(UnitAngle(Vector(0, 0, 1), SphericalDirection(Single(0.7), 2.0)), {0.7});
+  ExpectNear(UnitAngle(Vector(0, 0, 1), Vector(std::sin(0.7), 0, std::cos(0.7))), {0.7});
+  ExpectNear(SphericalDirection(Single(pi / 2), pi), {-1, 0, 0});
 }
 
 TEST_P(AlgebraTest, HarmonicsOfOneDegreeHaveAConstantSumOfSquares) {

@@ -32,7 +32,7 @@ _NATIVE = frozenset(
 )
 
 _serials = itertools.count()
-_tapes: dict[int, object] = {}
+_tapes: dict[int, _core.ForeignCall] = {}
 # The wrapped functions, by a name that a compiled graph can hold.
 wrapped: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
 
@@ -42,12 +42,12 @@ class _Numbers(np.ndarray):
 
     numbers: Sequence[int] = ()
 
-    def __del__(self, tapes: dict[int, object] = _tapes) -> None:
+    def __del__(self, tapes: dict[int, _core.ForeignCall] = _tapes) -> None:
         for number in self.numbers:
             tapes.pop(number, None)
 
 
-def _issue_ticket(calls: list[object], batch: Sequence[int]) -> Tensor:
+def _issue_ticket(calls: list[_core.ForeignCall], batch: Sequence[int]) -> Tensor:
     memory = _Numbers(batch, np.int64)
     memory.numbers = [next(_serials) for _ in calls]
     memory.flat[:] = memory.numbers
@@ -69,7 +69,7 @@ class Root:
         self.watched = watched
         self.flags = _core.thread_flags()
 
-    def trace(self, inputs: Tensors, parent: object = None) -> object:
+    def trace(self, inputs: Tensors, parent: Any = None) -> _core.ForeignCall:
         """Returns the call for `inputs`, which it borrows."""
         return _core.record_foreign_call(
             self.function, map(lend_torch, inputs), self.watched, self.flags
@@ -90,7 +90,7 @@ class Derivative:
         self.differentiable = differentiable
         self.watched: Sequence[bool] = [*parent.watched, *[True] * sum(seeded)]
 
-    def trace(self, inputs: Tensors, parent: object = None) -> object:
+    def trace(self, inputs: Tensors, parent: Any = None) -> _core.ForeignCall:
         """Returns the call for `inputs`. `parent` is the parent's call, if it is still there."""
         count = len(self.parent.watched)
         if parent is None:  # A hook on saved tensors replaced the ticket by a copy.
@@ -108,7 +108,7 @@ def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> 
     All tensors, the parent's `ticket` too, have `rank` leading batch axes.
     """
 
-    def trace(ticket: Tensor | None, inputs: Tensors) -> object:
+    def trace(ticket: Tensor | None, inputs: Tensors) -> _core.ForeignCall:
         return program.trace(inputs, None if ticket is None else _tapes.get(ticket.item()))
 
     if rank == 0:

@@ -105,7 +105,7 @@ def batch_positions(batch: Sequence[int]) -> list[tuple[int, ...]]:
     return list(itertools.product(*map(range, batch)))
 
 
-def finish_batch(calls: list[object]) -> list[list[object]]:
+def finish_batch(calls: list[_core.ForeignCall]) -> list[list[object]]:
     """Evaluates like calls in shared launches. Returns, for each output, its capsule from each."""
     capsules = _core.finish_calls(calls)
     count = len(capsules) // len(calls)
