@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import importlib.metadata
 import tomllib
+import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -68,6 +69,37 @@ def test_a_wrapped_function_compiles_into_one_graph(backend):
     for size in (3, 5):
         inputs = sample(2, size), sample(size).detach()
         assert_close(outcome(compiled, *inputs), outcome(model, *inputs))
+
+
+@dataclasses.dataclass
+class Doubled:
+    value: object
+
+    def __post_init__(self):
+        self.value = self.value * 2
+
+
+class Struct:
+    DRJIT_STRUCT: typing.ClassVar = {"value": object}
+
+
+def test_every_kind_of_tree_passes_through_one_graph():
+    @wrap
+    def f(doubled, struct, ordered, default):
+        total = doubled.value + struct.value + ordered["x"] + default["x"]
+        return collections.OrderedDict(total=total), Doubled(total)
+
+    def model(x):
+        struct = Struct()
+        struct.value = x
+        default = collections.defaultdict(list)
+        default["x"] = x
+        ordered, doubled = f(Doubled(x), struct, collections.OrderedDict(x=x), default)
+        return ordered["total"] + doubled.value
+
+    x = sample(3)
+    assert_close(model(x), 15 * x)
+    assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(x), 15 * x)
 
 
 def test_wrapped_functions_and_methods_share_a_graph():

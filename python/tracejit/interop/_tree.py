@@ -25,18 +25,18 @@ def layout_of(cls: type) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     if form == "dict":
         # A subclass with a constructor of its own becomes its base.
         constructor = next(base for base in cls.__mro__ if "__init__" in vars(base))
-        if constructor in (dict, OrderedDict, defaultdict):
+        if constructor in (dict, OrderedDict, defaultdict) and cls is not OrderedDict:
             return "mapping", (), ()
         return "ordered" if issubclass(cls, OrderedDict) else "dict", (), ()
     # Generators and optimizers can hold only tracejit's arrays, but for the fields they declare.
     return "struct" if form == "struct" or fields else "leaf", fields, parameters
 
 
-def _open(tree: Any) -> tuple[_Form, Any] | None:
+def _open(tree: Any, is_compiling: bool) -> tuple[_Form, Any] | None:
     """Returns the form and the children of a branch, or None for a leaf."""
     cls = type(tree)
     if cls is tuple or cls is list:
-        return ("sequence", cls, (), ()), tree
+        return ("tuple" if cls is tuple else "list", None, (), ()), tree
     kind, names, parameters = ("dict", (), ()) if cls is dict else layout_of(cls)
     if kind == "leaf":
         return None
@@ -44,7 +44,9 @@ def _open(tree: Any) -> tuple[_Form, Any] | None:
         return (kind, cls, names, parameters), [getattr(tree, name) for name in names]
     if kind in ("sequence", "named"):
         return (kind, cls, (), ()), tree
-    factory = (tree.default_factory,) if isinstance(tree, defaultdict) else ()
+    factory: tuple[Any, ...] = ()
+    if isinstance(tree, defaultdict):  # Dynamo cannot make a constant of its factory.
+        factory = (None if is_compiling else tree.default_factory,)
     return (kind, cls, tuple(tree), factory), tree.values()
 
 
@@ -62,7 +64,7 @@ def flatten(
     if is_tensor(tree):
         tensors.append(tree)
         return None
-    branch = _open(tree)
+    branch = _open(tree, freeze is not None)
     if branch is None:
         return (tree if freeze is None else freeze(tree),)
     count = len(tensors)
@@ -80,6 +82,9 @@ def unflatten(structure: Structure, tensors: Iterator[Any]) -> Any:
         return structure[0]
     (kind, cls, keys, parameters), parts = structure
     children = [unflatten(part, tensors) for part in parts]
+    # Dynamo cannot call a built-in class that it finds in a structure.
+    if kind in ("tuple", "list"):
+        return tuple(children) if kind == "tuple" else children
     if kind == "sequence":
         return cls(children)
     if kind == "named":
@@ -94,7 +99,7 @@ def unflatten(structure: Structure, tensors: Iterator[Any]) -> Any:
     result = cls(**{name: fields[name] for name in parameters})
     for name, child in fields.items():
         # A __post_init__ may have changed what it was given.
-        if name not in parameters or hasattr(cls, "__post_init__"):
+        if name not in parameters or getattr(result, name) is not child:
             object.__setattr__(result, name, child)
     return result
 
