@@ -81,8 +81,10 @@ def is_written_in_python(cls: type) -> bool:
 def is_users_class(cls: type) -> bool:
     """Returns whether a class is part of the user's program."""
     module = getattr(cls, "__module__", None)
-    # A class that was made by a call may bear the name of the module that made it.
-    is_made = module in ("abc", "types") and not hasattr(sys.modules[module], cls.__name__)
+    # A class may bear the name of the module whose function made it, or "builtins" under `exec`.
+    is_made = module in ("abc", "builtins", "types") and not hasattr(
+        sys.modules[module], cls.__name__
+    )
     return is_written_in_python(cls) and (is_made or not is_library(package_of(module)))
 
 

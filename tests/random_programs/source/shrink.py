@@ -47,12 +47,16 @@ def shorter_sources(source):
 def shrink(types, program):
     """Returns a program that fails in the same way, and from which no statement can go."""
     original = failure(types, program)
-    while original:
-        candidates = [replace(program, flipped=[])] if program.flipped else []
-        candidates += [replace(program, source=s) for s in shorter_sources(program.source)]
-        candidates.sort(key=lambda candidate: len(candidate.source))
-        shorter = next((c for c in candidates if failure(types, c) == original), None)
-        if shorter is None:
-            break
-        program = shorter
+    if failure(types, unflipped := replace(program, flipped=[])) == original:
+        program = unflipped
+    before = None
+    while original and program != before:
+        before, position = program, 0
+        sources = list(shorter_sources(program.source))
+        while position < len(sources):
+            candidate = replace(program, source=sources[position])
+            if failure(types, candidate) == original:
+                program, sources = candidate, list(shorter_sources(candidate.source))
+            else:
+                position += 1
     return program
