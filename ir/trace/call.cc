@@ -22,10 +22,15 @@ std::vector<Var> RecordCall(std::shared_ptr<const Function> function, const Var&
   absl::InlinedVector<Var, 16> operands = {guard};
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Use use = parameters[i].use;
-    operands.push_back(use == Use::kLane ? arguments[i]
-                       : use == Use::kNone
-                           ? LiteralLike(arguments[i], 0)
-                           : AddressedArray("func", arguments[i], spec, use == Use::kWrite));
+    if (use == Use::kWrite) {
+      // The call replaces traced code, whose own write has made the array look like a stale copy.
+      const auto context = ScopedContext::NotStrict();
+      operands.push_back(AddressedArray("func", arguments[i], spec, /*writes=*/true));
+    } else if (use == Use::kRead) {
+      operands.push_back(AddressedArray("func", arguments[i], spec, /*writes=*/false));
+    } else {
+      operands.push_back(use == Use::kLane ? arguments[i] : LiteralLike(arguments[i], 0));
+    }
   }
   absl::InlinedVector<Node*, 16> nodes;
   for (const Var& operand : operands) nodes.push_back(operand.node());
