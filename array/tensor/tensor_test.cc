@@ -28,9 +28,11 @@ Dense Tensor(const Shape& shape, const Numbers& elements) {
 
 ArrayRef TwoByThree() { return Make("TensorXf", {2, 3}, {1, 2, 3, 4, 5, 6}); }
 
-using Contents = std::pair<Shape, Numbers>;
-Contents Of(const Dense& dense) { return {dense.shape, Elements(dense.value)}; }
-Contents Of(const ArrayRef& array) { return {ShapeOf(*array), Elements(array)}; }
+using Contents = std::pair<std::vector<int64_t>, Numbers>;
+Contents Of(const Dense& dense) {
+  return {std::vector(dense.shape.begin(), dense.shape.end()), Elements(dense.value)};
+}
+Contents Of(const ArrayRef& array) { return Of(Dense{ShapeOf(*array), Flatten(*array)}); }
 
 TEST(ViewTest, StridesMayBeNegativeOrZero) {
   const View view = {.shape = {2, 3}, .strides = {0, -2}, .offset = 5};

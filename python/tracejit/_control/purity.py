@@ -247,7 +247,7 @@ def _names_globals(holder: Any) -> bool:
 
 
 def _modules_named(function: types.FunctionType, variable: str) -> list[types.ModuleType]:
-    values = [function.__globals__.get(variable)]
+    values: list[Any] = [function.__globals__.get(variable)]
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         if name == variable:
             with contextlib.suppress(ValueError):  # It is not bound yet.

@@ -135,7 +135,7 @@ _LISTERS: dict[type, Lister] = {
 
 
 def _is_standard_holder(cls: type) -> bool:
-    """Returns whether it is an iterator, generator or getter of Python's, which hides its objects."""
+    """Returns whether it is one of Python's iterators, generators or getters."""
     package = package_of(cls.__module__)
     is_iterator = "__next__" in vars(cls) and package in ("builtins", "collections", "itertools")
     return is_iterator or package == "operator"

@@ -45,7 +45,7 @@ class Change:
     def __init__(self, snapshot: "Snapshot", difference: tuple[Any, ...]) -> None:
         self._snapshot = snapshot
         self._part, self._found_in, self._storage, label, self.before, self.after = difference
-        self.label = None if self._part == Part.CELL else label
+        self.label: Any = None if self._part == Part.CELL else label
         self.owner = self._storage if self._part in _GLOBALS else self._found_in
         self.key: Hashable = (id(self._storage), self.label)
 

@@ -25,7 +25,7 @@ class Recipe:
         self.result = 0
 
     def run(self, nodes: list[Any], arrays: list[Any]) -> Any:
-        """Makes the changes to the `nodes` of an inventory with the same key. Returns the result."""
+        """Changes the `nodes` of an inventory with the same key, and returns the result."""
         table = nodes + self.template
         for place, array in zip(self.array_places, arrays, strict=True):
             table[place] = array

@@ -18,7 +18,7 @@ _Form = tuple[str, Any, tuple[Any, ...], tuple[Any, ...]]
 
 
 def layout_of(cls: type) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    """Returns how to make a class's instances, their fields, and those that the constructor takes."""
+    """Returns the kind of a class's instances, their fields, and the constructor's parameters."""
     form, fields, parameters = tree_layout(cls)
     if form in ("tuple", "list"):
         return "named" if hasattr(cls, "_fields") else "sequence", (), ()
