@@ -460,3 +460,12 @@ def test_a_gradient_scope_left_open_in_a_body_ends_with_it(T):
     tj.if_stmt((), x > 1, lambda: next(generator), lambda: None)
     generator.close()
     assert tj.grad_enabled(x * 2)
+
+
+def test_an_attribute_of_a_class_from_exec_changes_in_the_running_lanes(T):
+    scope = {}
+    exec("class Shared: pass", scope)
+    shared = scope["Shared"]
+    shared.value = T.Float(1, 2)
+    tj.if_stmt((), T.Bool(False, True), lambda: setattr(shared, "value", T.Float(5)), lambda: None)
+    assert list(shared.value) == [1, 5]

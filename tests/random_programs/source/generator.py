@@ -7,7 +7,7 @@ integer. The names that the module does not define are in `plain.namespace`.
 
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .expressions import STIR, TABLE_SIZE
 from .state import HOLDERS, INPUTS, INSIDE_THING, LOCAL_SIZE, THING, Names
@@ -85,6 +85,17 @@ class Generator(Statements):
                 elif viewer == "main":
                     lines.append(f"nonlocal {name}")
         return lines
+
+    def in_symbolic_loop(self, names):
+        """Such a loop is refused if it assigns by name to an entry of another scope's dict."""
+        is_local = self.homes.get("dict") == "main" and "a" in names.floats
+        if is_local or "entries['f']" not in names.floats:
+            return names
+        return replace(
+            names.plus(fixed_floats="entries['f']", fixed_integers="entries['i']"),
+            floats=tuple(name for name in names.floats if name != "entries['f']"),
+            integers=tuple(name for name in names.integers if name != "entries['i']"),
+        )
 
     def some_home(self, context):
         return self.rng.choice(["module", context.home])

@@ -45,7 +45,7 @@ def own_variables(names):
 
 
 class Statements(Expressions):
-    """A subclass supplies `call` and `switch`, which define functions."""
+    """A subclass supplies what depends on the module: `call`, `switch` and `in_symbolic_loop`."""
 
     def __init__(self, rng):
         super().__init__(rng)
@@ -185,6 +185,8 @@ class Statements(Expressions):
         if is_contained:
             names = own_variables(names)
         may_evaluate = mode in ("evaluated", "compress")
+        if not may_evaluate:
+            names = self.in_symbolic_loop(names)
         inner = context.inner(names=names, may_evaluate=may_evaluate, may_jump=True)
         limit = self.index(names, 4) if self.chance(0.8) else self.rng.randrange(4)
         test = f"({counter} < {limit})"
