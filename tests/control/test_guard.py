@@ -51,6 +51,10 @@ def imports_time():
 
 
 class Material:
+    @functools.cached_property
+    def gain(self):
+        return 2
+
     def eval(self):
         return tj.sin(Float(1))
 

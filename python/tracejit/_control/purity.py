@@ -5,6 +5,7 @@ a function of its arguments alone, or a value that never changes. Anything else 
 """
 
 import contextlib
+import functools
 import operator
 import re
 import sys
@@ -188,7 +189,7 @@ class Review:
     def doubts(self) -> Iterator[str]:
         """Yields what the code can reach that is not watched, in words."""
         yield from (f".{name}" for name in self.names & _IMPURE_ATTRIBUTES)
-        yield from (_describe(obj) for obj in self._others if not _is_pure(obj))
+        yield from (_describe(obj) for obj in self._others if not self._is_harmless(obj))
         if not all(_names_globals(holder) for _, holder in self._graph.holders(globals)):
             yield "globals() under another name"
         # A module that is only ever followed by a dot is judged by what follows.
@@ -204,6 +205,15 @@ class Review:
             if module not in seen:
                 seen.add(module)
                 yield from self._doubts_of_any_use(module, passed_on)
+
+    def _is_harmless(self, obj: Any) -> bool:
+        # Before Python 3.12, a cached_property has a lock.
+        return _is_pure(obj) or (
+            type(obj).__name__ == "RLock"
+            and all(
+                type(owner) is functools.cached_property for _, owner in self._graph.holders(obj)
+            )
+        )
 
     def _is_only_in_variables(self, module: types.ModuleType) -> bool:
         return all(

@@ -12,6 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# Loaded now, so that the first call of a rewritten function changes nothing that a guard watches.
+from . import lanes as lanes
+from . import runtime as runtime
 from .nodes import FUNCTIONS, PREFIX, children, parse
 from .outline import Function, outline
 
