@@ -147,6 +147,7 @@ cc_library(
         "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:memory",
+        "@absl",
     ],
 )
 

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "ad/function/region.h"
 #include "ad/rules/memory.h"
 #include "ad/sweep/isolation.h"
@@ -27,11 +29,17 @@ using ad::MaskedRegion;
 
 constexpr absl::string_view kAfterBody = "after the loop's body";
 
+// Whether the library raised it. It may have passed through callbacks in another language since.
+bool IsOurs(const std::exception& error) {
+  const absl::string_view text = error.what();
+  return absl::StrContains(text.substr(0, text.find('\n')), "tracejit.");
+}
+
 class EvaluatedLoop {
  public:
-  EvaluatedLoop(LoopCalls& calls, const Condition& entry, const EvaluationOptions& options);
+  EvaluatedLoop(LoopCalls& calls, const Condition& entry, EvaluationOptions& options);
 
-  // Nothing if it has to start again.
+  // Nothing if it has to start again, with the options as it leaves them.
   std::optional<Arrays> Run();
 
  private:
@@ -66,6 +74,7 @@ class EvaluatedLoop {
 
   LoopCalls& calls_;
   const Condition& entry_;
+  EvaluationOptions& options_;
   bool compress_;
   Arrays initial_;
   std::vector<Variable> variables_;
@@ -80,10 +89,10 @@ class EvaluatedLoop {
   ad::Isolation isolation_;
 };
 
-EvaluatedLoop::EvaluatedLoop(LoopCalls& calls, const Condition& entry,
-                             const EvaluationOptions& options)
+EvaluatedLoop::EvaluatedLoop(LoopCalls& calls, const Condition& entry, EvaluationOptions& options)
     : calls_(calls),
       entry_(entry),
+      options_(options),
       compress_(options.compress),
       // A symbolic branch is only a mask, so its values can be evaluated after all.
       context_(trace_state.scope, trace_state.mask != nullptr ? *trace_state.mask : Var(),
@@ -106,7 +115,14 @@ EvaluatedLoop::EvaluatedLoop(LoopCalls& calls, const Condition& entry,
 
 std::optional<Arrays> EvaluatedLoop::Run() {
   while (Evaluate()) {
-    if (!Iterate()) return std::nullopt;
+    try {
+      if (!Iterate()) return std::nullopt;
+    } catch (const std::exception& error) {
+      // The first iteration does not show every wide operand: a constant may have been folded away.
+      if (!origins_ || !IsOurs(error)) throw;
+      options_.compress = false;
+      return std::nullopt;
+    }
   }
   return Finish();
 }
@@ -186,9 +202,8 @@ bool EvaluatedLoop::Iterate() {
       iteration, {kWhileLoop, lanes, calls_.describe(), 0, /*allows_other_sizes=*/true});
   const bool lines_up = captures.empty() && (!check || LinesUp(*check, iteration, next, condition));
   if (origins_ && !lines_up) {
-    Fail(ErrorKind::kRuntime, kWhileLoop,
-         ": a later iteration uses an array from outside that has an element for each lane, after "
-         "finished lanes were dropped. Make it loop state, or pass compress=False.");
+    options_.compress = false;
+    return false;
   }
   compress_ &= lines_up && (started_ || check.has_value());
   iteration.Commit();
@@ -313,7 +328,7 @@ Arrays EvaluateLoop(LoopCalls& calls, const Condition& entry, const EvaluationOp
          ": a loop in evaluated mode cannot run inside a symbolic loop, whose values are not known "
          "yet. Give both the same mode.");
   }
-  // Each new start has fewer variables.
+  // Each new start has fewer variables, or does without compression.
   for (EvaluationOptions rest = options;; rest.widens.clear()) {
     if (std::optional<Arrays> state = EvaluatedLoop(calls, entry, rest).Run()) {
       return *std::move(state);

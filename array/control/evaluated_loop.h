@@ -12,7 +12,8 @@ namespace tracejit::array {
 
 struct EvaluationOptions {
   // Lanes that have finished are dropped from the state after each iteration, unless the first one
-  // shows that the rest would no longer line up with something else; see compression.h.
+  // shows that the rest would no longer line up with something else; see compression.h. If only a
+  // later one does, the loop starts again without.
   bool compress = false;
   // For each leaf of the variables, whether it ends with the loop's width even if no lane runs.
   std::vector<bool> widens = {};

@@ -154,6 +154,7 @@ class Philox4x32Generator(Generator, TreeNode):
         if tj.is_jit_v(dtype) or tj.is_tensor_v(dtype):
             leaves, lanes = _split_layout(dtype, layout)
             blocks = -(-leaves // per_block)
+            self._fit(lanes)
             index = tj.arange(types.UInt32, lanes)
             variates = [x for k in range(blocks) for x in block(self._counter + k, index)]
             result = _assemble(dtype, layout, iter(variates))
@@ -161,6 +162,7 @@ class Philox4x32Generator(Generator, TreeNode):
             # Each entry of a scalar array is a leaf, and the lanes here stand for its blocks.
             size = math.prod(layout)
             blocks = -(-size // per_block)
+            self._fit(None)
             variates = block(self._counter + tj.arange(types.UInt32, blocks), 0)
             index = tj.arange(types.UInt32, size)
             source = index % per_block * blocks + index // per_block
@@ -214,6 +216,7 @@ class Philox4x32Generator(Generator, TreeNode):
         """Draws Int64 values in [0, count) by multiplying and rejecting (Lemire, 2019)."""
         count = types.UInt64(tj.clip(count, 1, 2**32))
         surplus = types.UInt32(2**32 % count)
+        self._fit(lanes)
         seed, index = self._seed, tj.arange(types.UInt32, lanes)
 
         def draw(counter: Any, _: Any = None) -> tuple[Any, Any]:
@@ -231,6 +234,17 @@ class Philox4x32Generator(Generator, TreeNode):
                     tj.eval(counter, product)
         self._move_to(counter)
         return types.Int64(product >> 32)
+
+    def _fit(self, lanes: int | None) -> None:
+        """Moves on to the furthest of the counters that a loop or branch has left in its lanes.
+
+        They stay apart for a draw with as many lanes, and where each lane has its own seed.
+        """
+        counter = self._counter
+        if not _core.is_traced(counter) or _core.flag(tj.JitFlag.SymbolicScope):
+            return
+        if tj.width(counter) not in (1, lanes, tj.width(self._seed)):
+            self._move_to(tj.max(counter))
 
     def _move_to(self, counter: Any) -> None:
         # As a growing formula, the counter would make each draw's kernel a new one.

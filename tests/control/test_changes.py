@@ -11,6 +11,7 @@ import pytest
 from derivatives import close, leaf
 
 import tracejit as tj
+from tracejit.opt import Adam
 
 COUNTS = [0, 1, 3]
 total = None
@@ -469,3 +470,62 @@ def test_an_attribute_of_a_class_from_exec_changes_in_the_running_lanes(T):
     shared.value = T.Float(1, 2)
     tj.if_stmt((), T.Bool(False, True), lambda: setattr(shared, "value", T.Float(5)), lambda: None)
     assert list(shared.value) == [1, 5]
+
+
+@pytest.mark.parametrize("statement", STATEMENTS[:3])
+def test_an_object_or_a_list_whose_arrays_would_be_lost_is_named(T, statement, mode):
+    box = types.SimpleNamespace(current=Particle(T.Float(1)), items=[T.Float(1)])
+    first = box.current
+    with pytest.raises(RuntimeError, match=r"box\.current"):
+        statement(T.UInt32(COUNTS), lambda: setattr(box, "current", Particle(T.Float(2))), mode)
+    with pytest.raises(RuntimeError, match=r"box\.items"):
+        statement(T.UInt32(COUNTS), lambda: box.items.insert(0, T.Float(2)), mode)
+    assert box.current is first and len(box.items) == 1
+
+
+def test_an_attribute_beside_the_fields_of_a_struct_is_carried_or_named(T, mode):
+    def step(n, pair):
+        pair.extra = pair.extra + 1
+        return n - 1, pair
+
+    @tj.syntax
+    def f(n, pair):
+        while tj.hint(n > 0, mode=mode):
+            n, _ = step(n, pair)
+
+    pair = Pair(T.Float(0), T.Float(0))
+    pair.extra = T.Float(0)
+    with pytest.raises(RuntimeError, match=r"'pair\.extra'"):
+        tj.while_loop((T.UInt32(COUNTS), pair), lambda n, _: n > 0, step, ["n", "pair"], mode=mode)
+    f(T.UInt32(COUNTS), pair)
+    close(pair.extra, COUNTS)
+
+
+def test_an_evaluated_loop_whose_lanes_agree_may_change_anything(T):
+    optimizer, history = Adam(lr=0.1, params={"x": T.Float(1, 2, 3)}), [T.Float(0)]
+
+    def step(i):
+        nonlocal history
+        tj.set_grad(optimizer["x"], 1)
+        optimizer.step()
+        history = [*history, T.Float(i)]
+        return (i + 1,)
+
+    tj.while_loop((T.UInt32(0),), lambda i: i < 3, step, mode="evaluated")
+    np.testing.assert_allclose(optimizer["x"].numpy(), [0.7, 1.7, 2.7], rtol=1e-5)
+    assert len(history) == 4
+
+
+def test_changes_are_masked_once_the_lanes_of_a_loop_part(T, mode):
+    change, read = by_method(T.Float(0))
+    body = lambda go, n: (change(), n > 1, n - 1)[1:]  # noqa: E731
+    tj.while_loop((T.Bool(True), T.UInt32(1, 2, 3)), lambda go, _: go, body, mode=mode)
+    close(read(), [1, 3, 7])
+
+
+def test_a_counter_based_generator_draws_any_size_after_a_loop(T, mode):
+    rng, reference = tj.rng(1), tj.rng(1)
+    explicit_loop(T.UInt32(COUNTS), lambda: rng.random(T.Float, 3), mode)
+    for _ in range(max(COUNTS)):
+        reference.random(T.Float, 3)
+    assert list(rng.random(T.Float, 5)) == list(reference.random(T.Float, 5))

@@ -123,3 +123,15 @@ def test_compression_is_skipped_for_wide_arrays_made_in_the_body(T, kind):
 
     tj.while_loop((T.UInt32(1, 2, 3),), lambda n: n > 0, body, mode="evaluated", compress=True)
     close(total, [8, 0, 0, 0])
+
+
+@pytest.mark.parametrize("counts", [(1, 2, 3), (1, 1, 3)])
+def test_compression_is_given_up_for_an_operand_that_was_folded_away(T, counts):
+    zeros, total = tj.zeros(T.UInt32, 3), tj.zeros(T.UInt32, 4)
+
+    def body(n):
+        tj.scatter_add(total, n + zeros, 0)
+        return (n - 1,)
+
+    tj.while_loop((T.UInt32(counts),), lambda n: n > 0, body, mode="evaluated", compress=True)
+    close(total, [sum(n * (n + 1) // 2 for n in counts), 0, 0, 0])

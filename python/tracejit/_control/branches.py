@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _core
+from .branch_places import BranchPlaces, Output
 from .modes import Mode, is_scalar
-from .places import BranchPlaces, Output, Places
+from .places import Places
 from .snapshot import Snapshot
 from .trees import Node, align, rebuild, refill
 

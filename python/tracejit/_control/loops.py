@@ -5,8 +5,9 @@ from typing import Any
 
 from .. import _core
 from .._arrays.stateful import TreeNode
+from .loop_places import LoopPlaces
 from .modes import Mode, is_scalar
-from .places import LoopPlaces, Places
+from .places import Places, holds_lanes
 from .snapshot import Snapshot
 from .trees import Node, align, rebuild
 
@@ -137,6 +138,7 @@ class _Loop:
         if is_scalar(_CALL, condition, None):
             condition = self._mask_type(bool(condition))
         assignments = self._places.collect(self._state)
+        self._places.note_condition(condition)
         if not assignments and given.is_current():
             return condition, None
         return _core.copy_array(condition), self._accept(given, given.value, assignments)
@@ -189,6 +191,12 @@ def _child_pairs(a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
 
 def _note_replacements(node: Node, copy: Node) -> None:
     node.in_place = node.in_place and copy.in_place
+    for name, value in node.extras().items():
+        if vars(copy.value).get(name) is not value and holds_lanes(value):
+            raise RuntimeError(
+                f"{_CALL}: the body replaces '{node.name}.{name}', which is no field of its "
+                f"{type(node.value).__name__} and so no part of the state. Make it one."
+            )
     for child, other in _child_pairs(node, copy):
         if child.children is not None:
             _note_replacements(child, other)

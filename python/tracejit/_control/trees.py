@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .. import _core
+from .._arrays.stateful import TreeNode
 from .._core import ArrayBase
 
 _MAX_DEPTH = 200
@@ -100,6 +101,13 @@ class Node:
     def containers(self) -> list["Node"]:
         """Returns the nodes of the containers that can be changed in place."""
         return [node for node in self.others() if node.children is not None]
+
+    def extras(self) -> dict[str, Any]:
+        """Returns the attributes of a struct that are no children of it, by their names."""
+        if self.children is None or isinstance(self.value, (tuple, list, dict, TreeNode)):
+            return {}
+        attributes = getattr(self.value, "__dict__", {})
+        return {k: v for k, v in attributes.items() if f".{k}" not in self.children}
 
     def arrays(self) -> list[Any]:
         """Returns the arrays in the tree, in order."""

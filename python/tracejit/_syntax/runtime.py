@@ -7,9 +7,10 @@ from typing import Any
 
 from .. import _core
 from .._control.branches import Arms
+from .._control.loop_places import LoopPlaces
 from .._control.loops import run_loop
 from .._control.modes import Mode, is_scalar, is_symbolic
-from .._control.places import LoopPlaces, Places
+from .._control.places import Places
 from .._control.snapshot import Snapshot
 from .._control.trees import Node
 from .._enums import JitFlag
@@ -91,10 +92,15 @@ def _trees(values: dict[str, Any]) -> dict[str, Node]:
 
 
 def _aliased(trees: dict[str, Node], snapshot: Snapshot) -> set[str]:
-    """Returns the variables with a container that can be reached by another name too."""
-    containers = [(name, node.value) for name, tree in trees.items() for node in tree.containers()]
-    counts = Counter(id(value) for _, value in containers)
-    return {name for name, value in containers if counts[id(value)] > 1 or snapshot.reaches(value)}
+    """Returns the variables with a container that has another name too, or more than its fields."""
+    containers = [(name, node) for name, tree in trees.items() for node in tree.containers()]
+    ids = [id(node.value) for _, node in containers]
+    repeated = {i for i, count in Counter(ids).items() if count > 1} if len(ids) > 1 else ()
+    return {
+        name
+        for name, node in containers
+        if id(node.value) in repeated or snapshot.reaches(node.value) or node.extras()
+    }
 
 
 def _wide_operands(operands: Cells, entry: Any) -> dict[str, Any]:
@@ -163,6 +169,9 @@ def loop(
         for node in tree.others()
         if node.children is None
     }
+    for name in trees.keys() & stored:
+        for node in trees[name].containers():
+            roots |= {f"{node.name}.{key}": value for key, value in node.extras().items()}
     snapshot = _snapshot(functions, variables, excluded, roots)
     captured: set[str] = set()
     # The body gets copies of the state, which would not see the changes under another name.
