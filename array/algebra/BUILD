@@ -66,6 +66,7 @@ cc_library(
         "//array/tensor:reduce",
         "//ir/base:error",
         "//ir/base:scalar",
+        "//ir/trace:builder",
     ],
     deps = [
         "//array/core:array",

@@ -13,6 +13,7 @@
 #include "array/tensor/reduce.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
+#include "ir/trace/builder.h"
 
 namespace tracejit::array {
 namespace {
@@ -154,7 +155,9 @@ Term Apply(Op op, const Term& a) {
   if (function == nullptr || !holds_floats) return Unary(op, *a.array());
   // The C library takes the entries one by one faster than the constant folder does.
   return MapLeaves(*a.array(), type, [&](Array& leaf) {
-    return Constant(leaf.type(), function(NumberIn(leaf)))->value;
+    const Type element = type.element();
+    return trace::Literal(BackendId::kScalar, element,
+                          FromDouble(element, function(NumberIn(leaf))));
   });
 }
 

@@ -167,7 +167,10 @@ cc_library(
     name = "python_term",
     srcs = ["python_term.cc"],
     hdrs = ["python_term.h"],
-    implementation_deps = ["//python/ext:array_object"],
+    implementation_deps = [
+        "//array/algebra:term",
+        "//python/ext:array_object",
+    ],
     deps = [
         "//ir/base:op",
         "//python/ext:object",

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "array/algebra/term.h"
 #include "python/ext/array_object.h"
 
 namespace tracejit::python {
@@ -66,6 +67,7 @@ double Epsilon(const PythonTerm& a) {
 }
 
 bool GradEnabled(const PythonTerm& a) {
+  if (IsArray(a.get())) return array::GradEnabled(array::ArrayRef(&Unwrap(a.get())));
   static constinit PyObject* function = nullptr;
   return AsBool(CallNamed(function, "grad_enabled", a).get());
 }
