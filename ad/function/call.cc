@@ -81,7 +81,12 @@ class CallRule : public Rule {
                                   absl::Span<const Value> values, const RuleCall& call) {
     std::vector<Var> arguments;
     arguments.reserve(derivative.arguments.size());
-    for (const uint32_t i : derivative.arguments) arguments.push_back(values[i].var());
+    for (const uint32_t i : derivative.arguments) {
+      const Function& function = *derivative.function->primal();
+      const Type type = function.body()[function.parameters()[arguments.size()].step].type;
+      arguments.push_back(i == kNoSource ? trace::Literal(function.body().backend, type, 0)
+                                         : values[i].var());
+    }
     std::vector<Value> inputs;
     inputs.reserve(derivative.inputs.size());
     for (const uint32_t i : derivative.inputs) {

@@ -84,8 +84,11 @@ class Instance {
 
     std::optional<Outline> outline = MakeOutline(traced_, results, Outputs::kAll);
     if (!outline) FailInternal("the derivative of a function is no function");
-    for (const Var& argument : outline->primal.arguments)
-      derivative.arguments.push_back(by_var.at(argument.id()));
+    for (const Var& argument : outline->primal.arguments) {
+      // A loop that is replayed has zeros for the arrays that it wrote, and nothing needs what its
+      // inner loops and calls write there.
+      derivative.arguments.push_back(argument.is_literal() ? kNoSource : by_var.at(argument.id()));
+    }
     for (const Value& input : outline->inputs) {
       const auto found = by_node.find(input.tape());
       derivative.inputs.push_back(found != by_node.end() && input.tape() != nullptr ? found->second
@@ -94,6 +97,11 @@ class Instance {
     // It is not interned: a linear function would own itself.
     derivative.function = std::make_shared<TapedFunction>(TapedFunction::Content{
         Function::Get(std::move(outline->primal.code)), std::move(outline->tape)});
+    for (size_t i = 0; i < results.size(); ++i) {
+      const uint32_t array = derivative.function->primal()->written(i);
+      if (array != kNoParameter && derivative.arguments[array] == kNoSource)
+        FailInternal("the derivative of a function gives an array that it did not get");
+    }
     return derivative;
   }
 

@@ -34,9 +34,9 @@ class TapedFunction {
     };
 
     std::shared_ptr<const TapedFunction> function;  // Null if there are no results.
-    std::vector<uint32_t> arguments;
-    std::vector<uint32_t> inputs;  // Or kNoSource for one that no derivative reaches.
-    std::vector<size_t> arrays;    // The inputs that it scatters to, in reverse mode.
+    std::vector<uint32_t> arguments;  // Or kNoSource for an array that no result depends on.
+    std::vector<uint32_t> inputs;     // Or kNoSource for one that no derivative reaches.
+    std::vector<size_t> arrays;       // The inputs that it scatters to, in reverse mode.
     // The tangent of each result. Or each input's term, and then each accumulator.
     std::vector<Output> outputs;
   };

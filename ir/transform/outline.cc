@@ -97,7 +97,8 @@ class Outliner::Writer {
       if (use == Use::kNone && id != kNoStep) return id;
     }
     StepId& id = known[static_cast<size_t>(use)];
-    if (id != kNoStep) return id;
+    // Writes to one literal make separate arrays, as when derivatives replay a loop several times.
+    if (id != kNoStep && !(use == Use::kWrite && var.is_literal())) return id;
     fits_ &= var.length() == 0 && var.backend() == body().backend;
     id = Append({.op = Op::kParameter,
                  .type = var.type(),
