@@ -28,6 +28,10 @@ void Arms::Outline(Traced& arm, const ad::TracedCode& code) {
   std::optional<ad::Outline> outline = ad::MakeOutline(
       code, outputs.values(), may_wait ? ad::Outputs::kAllLanes : ad::Outputs::kComputed);
   if (!outline) return;
+  // What was evaluated in the arm looks like an argument, but may belong to a branch that has
+  // ended.
+  const auto is_usable = [](const Var& argument) { return ad::IsUsable(argument); };
+  if (!std::ranges::all_of(outline->primal.arguments, is_usable)) return;
 
   // Each leaf that the statement merges must be a result, and none an array that was written.
   bool waits = may_wait;

@@ -1,6 +1,7 @@
 """Functions and large arms in and around symbolic loops. Expected values come from NumPy."""
 
 import numpy as np
+import pytest
 from derivatives import close, leaf
 
 import tracejit as tj
@@ -50,3 +51,48 @@ def test_a_loop_in_a_large_arm_passes_gradients_to_a_table(T):
     table = leaf(T.Float, 1, 2, 3, 4)
     tj.backward(f(T.Float(X), table, T.UInt32(0, 1, 3)))
     close(table.grad, [0, 2, 1, 1])
+
+
+@pytest.mark.parametrize("inner", ["loop", "call"])
+def test_a_function_whose_nested_code_adds_into_an_array_has_all_derivatives(T, inner):
+    def total(x):
+        bins, lane = tj.zeros(T.Float, 3), tj.arange(T.UInt32, 3)
+
+        @tj.func
+        def double(x):
+            tj.scatter_add(bins, x * x, lane)
+            return x * 2 + 0 * long_formula(x)
+
+        @tj.func
+        @tj.syntax
+        def f(x, n):
+            while n > 0:
+                if inner == "call":
+                    x = double(x)
+                else:
+                    k = T.UInt32(0)
+                    while k < 1:
+                        tj.scatter_add(bins, x * x, lane)
+                        x, k = x * 2, k + 1
+                n -= 1
+            return x
+
+        return tj.sum(f(x, T.UInt32(0, 1, 2))) + tj.sum(bins)
+
+    linear, quadratic = np.array([1, 2, 4]), np.array([0, 1, 5])
+    slope = linear + 2 * quadratic * X
+    close(tj.jvp(total, (T.Float(X),), (T.Float(1, 1, 1),))[1], [slope.sum()])
+    close(tj.vjp(total, T.Float(X))[1](T.Float(1))[0], slope)
+    close(tj.hvp(total, T.Float(X), 1), 2 * quadratic)
+
+
+def test_a_large_target_may_evaluate_a_loop_under_a_condition(T):
+    @tj.syntax
+    def target(x, n):
+        if n > 0:
+            while tj.hint(n > 0, mode="evaluated"):
+                x, n = x * 2, n - 1
+        return long_formula(x)
+
+    y = tj.switch(T.UInt32(0, 0, 0), [target], T.Float(X), T.UInt32(0, 1, 2))
+    close(y, long_formula(X * [1, 2, 4]))
