@@ -87,12 +87,18 @@ def test_a_function_whose_nested_code_adds_into_an_array_has_all_derivatives(T, 
 
 
 def test_a_large_target_may_evaluate_a_loop_under_a_condition(T):
+    bins, lane = tj.zeros(T.Float, 3), tj.arange(T.UInt32, 3)
+    local = tj.alloc_local(T.Float, 3, T.Float(X))
+
     @tj.syntax
     def target(x, n):
         if n > 0:
-            while tj.hint(n > 0, mode="evaluated"):
-                x, n = x * 2, n - 1
+            k = T.UInt32(0)
+            while tj.hint(k < n, mode="evaluated"):
+                x, k = local[k] * 2, k + 1
+                tj.scatter_add(bins, x, lane)
         return long_formula(x)
 
     y = tj.switch(T.UInt32(0, 0, 0), [target], T.Float(X), T.UInt32(0, 1, 2))
-    close(y, long_formula(X * [1, 2, 4]))
+    close(y, long_formula(X * [1, 2, 2]))
+    close(bins, X * [0, 2, 4])
