@@ -99,6 +99,12 @@ class Places:
         `once` is whether the code is traced once, and not run for each iteration.
         """
         before = change.before
+        if self.is_refused(change) and not isinstance(before, (*_NUMBERS, str)):
+            raise RuntimeError(
+                f"{self.call}: '{change.name}' is replaced, but a {type(before).__name__} is no "
+                "PyTree and cannot differ between lanes. Change its attributes instead, or make "
+                "it a dataclass."
+            )
         if self.is_refused(change) or (
             isinstance(before, _NUMBERS) and (once or self.refuses) and has_arrays(after)
         ):
