@@ -36,24 +36,3 @@ sh_test(
     ],
     tags = ["manual"],
 )
-
-cc_test(
-    name = "derivatives_test",
-    size = "small",
-    srcs = ["derivatives_test.cc"],
-    deps = [
-        "//ad/function:control_flow",
-        "//ad/rules:memory",
-        "//ad/rules:reduce",
-        "//ad/sweep:gradient",
-        "//ad/sweep:transform",
-        "//ad/tape",
-        "//ad/tape:ops",
-        "//backends/runtime:eval",
-        "//backends/runtime:transfer",
-        "//ir/base:scalar",
-        "//ir/trace:builder",
-        "//ir/trace:memory",
-        "@gtest",
-    ],
-)

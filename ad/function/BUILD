@@ -185,7 +185,7 @@ cc_test(
         "//ad/rules:memory",
         "//ad/sweep:transform",
         "//ad/tape:ops",
-        "//backends/runtime:transfer",
+        "//backends/runtime:for_tests",
         "//ir/base:scalar",
         "//ir/trace:builder",
         "//ir/trace:memory",

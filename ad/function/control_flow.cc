@@ -16,13 +16,13 @@ namespace tracejit::ad {
 namespace {
 
 // Propagates what traversals from inside a loop have left at its edge.
-void PayDebts(const LoopRegion& region) {
+void PropagateDeferred(const LoopRegion& region) {
   Traversal traversal;
-  traversal.flags = region.debt_flags();
+  traversal.flags = region.deferred_flags();
   traversal.resumes = true;
-  for (const LoopRegion::Debt& debt : region.debts()) {
-    traversal.ends.push_back(debt.node.node());
-    traversal.seeds.push_back({debt.node, debt.sum->value});
+  for (const LoopRegion::DeferredGradient& gradient : region.deferred()) {
+    traversal.ends.push_back(gradient.node.node());
+    traversal.seeds.push_back({gradient.node, gradient.sum->value});
   }
   if (!traversal.seeds.empty()) RunTraversal(traversal);
 }
@@ -121,7 +121,7 @@ std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
   }
   Settle(results);
   results.resize(count);
-  PayDebts(*region_);
+  PropagateDeferred(*region_);
   return results;
 }
 

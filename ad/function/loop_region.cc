@@ -69,15 +69,15 @@ Value LoopRegion::Latest(const Carried& array) const {
   return is_newest && change != nullptr && change->is_written ? change->written : array.parameter;
 }
 
-Ref<Slot> LoopRegion::DebtTo(TapeNode& node, size_t index, uint32_t flags) {
+Ref<Slot> LoopRegion::DeferGradient(TapeNode& node, size_t index, uint32_t flags) {
   LoopRegion& outermost = Outermost();
-  outermost.debt_flags_ = flags;
-  for (const Debt& debt : outermost.debts_) {
-    if (debt.node.node() == &node && index-- == 0) return debt.sum;
+  outermost.deferred_flags_ = flags;
+  for (const DeferredGradient& gradient : outermost.deferred_) {
+    if (gradient.node.node() == &node && index-- == 0) return gradient.sum;
   }
   Ref<Slot> sum = MakeRef<Slot>(node.Zeros(), /*differentiable=*/false);
   outermost.Predate(*sum);
-  outermost.debts_.push_back({Edge(Var(), &node), sum});
+  outermost.deferred_.push_back({Edge(Var(), &node), sum});
   return sum;
 }
 

@@ -33,8 +33,9 @@ class LoopRegion : public Region {
     Value parameter;
   };
 
-  // The gradient that traversals from inside the loops owe to a node outside all of them.
-  struct Debt {
+  // What traversals from inside the loops have summed for a node outside all of them. It goes on
+  // from there when the outermost loop ends.
+  struct DeferredGradient {
     Edge node;
     Ref<Slot> sum;
   };
@@ -55,10 +56,10 @@ class LoopRegion : public Region {
   Value AddState(const Value& initial, bool differentiable);
 
   // Gives a slot to scatter into: number `index` of those for `node`. `flags` are the traversal's.
-  Ref<Slot> DebtTo(TapeNode& node, size_t index, uint32_t flags);
+  Ref<Slot> DeferGradient(TapeNode& node, size_t index, uint32_t flags);
   // Only the outermost loop has any.
-  const std::vector<Debt>& debts() const { return debts_; }
-  uint32_t debt_flags() const { return debt_flags_; }
+  const std::vector<DeferredGradient>& deferred() const { return deferred_; }
+  uint32_t deferred_flags() const { return deferred_flags_; }
 
   // What the loop's driver leaves for the code inside: the condition before the first iteration,
   // and the captured slots that it has made state.
@@ -76,8 +77,8 @@ class LoopRegion : public Region {
   TapedBody body_;
   std::vector<Carried> carried_;
   absl::flat_hash_map<const Slot*, size_t> carried_at_;
-  std::vector<Debt> debts_;
-  uint32_t debt_flags_ = 0;
+  std::vector<DeferredGradient> deferred_;
+  uint32_t deferred_flags_ = 0;
 };
 
 }  // namespace tracejit::ad

@@ -94,3 +94,23 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "derivatives_test",
+    size = "small",
+    srcs = ["derivatives_test.cc"],
+    deps = [
+        ":gradient",
+        ":transform",
+        "//ad/function:control_flow",
+        "//ad/rules:memory",
+        "//ad/rules:reduce",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//backends/runtime:for_tests",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

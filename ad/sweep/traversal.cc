@@ -18,14 +18,14 @@
 namespace tracejit::ad {
 namespace {
 
-// Scatters each lane's `term` into what the open loops owe to `node`.
-void Owe(LoopRegion& region, TapeNode& node, const Value& term, uint32_t flags) {
+// Scatters each lane's `term` into the gradient that the open loops defer for `node`.
+void AddDeferred(LoopRegion& region, TapeNode& node, const Value& term, uint32_t flags) {
   if (node.length() != 0) {
     Fail(ErrorKind::kRuntime,
          "tracejit.backward(): from inside a symbolic loop, a gradient cannot reach a local array "
          "that was filled outside it. Use mode=\"evaluated\".");
   }
-  const Ref<Slot> sum = region.DebtTo(node, 0, flags);
+  const Ref<Slot> sum = region.DeferGradient(node, 0, flags);
   const Var index = trace::Lanes(node.backend(), Extent::Free(node.free_width()));
   const Var mask = trace::RunningLanes(trace::True(node.backend()));
   Write(*sum, trace::Scatter(ReduceOp::kAdd, Read(*sum).var(), term.var(), index, mask));
@@ -145,8 +145,8 @@ class Traverser {
   }
 
   void SweepBackward() {
-    std::vector<Ref<Slot>> debts;
-    std::vector<size_t> debt_counts(region_ == nullptr ? 0 : slice_.size());
+    std::vector<Ref<Slot>> deferred;
+    std::vector<size_t> deferred_counts(region_ == nullptr ? 0 : slice_.size());
     const auto new_accumulator = [&](EntryId id) -> Accumulator {
       TapeNode& node = slice_[id].node();
       if (!options_.per_lane) return BackwardSweep::Zeros(node);
@@ -155,8 +155,8 @@ class Traverser {
              "tracejit.backward(): inside a symbolic loop, the gradient of a gather can go only to "
              "an array from before the loop. Use mode=\"evaluated\".");
       }
-      debts.push_back(region_->DebtTo(node, debt_counts[id]++, traversal_.flags));
-      return {Read(*debts.back()), debts.size() - 1};
+      deferred.push_back(region_->DeferGradient(node, deferred_counts[id]++, traversal_.flags));
+      return {Read(*deferred.back()), deferred.size() - 1};
     };
     if (region_ != nullptr && options_.differentiable) {
       Fail(ErrorKind::kRuntime,
@@ -179,8 +179,9 @@ class Traverser {
     for (EntryId id = 0; id < slice_.size() && region_ != nullptr; ++id) {
       if (!IsOwed(slice_[id].node())) continue;
       const BackwardSweep::Adjoint& adjoint = sweep.adjoint(id);
-      for (const Accumulator& array : adjoint.accumulators) Write(*debts[array.origin], array.sum);
-      if (adjoint.dense) Owe(*region_, slice_[id].node(), adjoint.dense, traversal_.flags);
+      for (const Accumulator& array : adjoint.accumulators)
+        Write(*deferred[array.origin], array.sum);
+      if (adjoint.dense) AddDeferred(*region_, slice_[id].node(), adjoint.dense, traversal_.flags);
     }
   }
 
@@ -265,7 +266,7 @@ void AddToGradient(TapeNode& node, const Value& gradient) {
   }
   if (region != nullptr && outside->body() == nullptr &&
       outside->kind() == Operation::Kind::kLeaf) {
-    return Owe(*region, *outside, gradient, kDefaultTraversal);
+    return AddDeferred(*region, *outside, gradient, kDefaultTraversal);
   }
   BoundGradient(node);
   const SweepContext context;

@@ -38,8 +38,8 @@ class TraversalObserver {
   ~TraversalObserver() = default;
 };
 
-// Inside a symbolic loop, a backward traversal stops at the nodes outside and adds to what the loop
-// owes them. If it throws, no gradient or edge has changed.
+// Inside a symbolic loop, a backward traversal stops at the nodes outside, and defers their
+// gradients until the loop ends. If it throws, no gradient or edge has changed.
 void RunTraversal(const Traversal& traversal);
 
 // Adds to the stored gradient of `node`. Within a symbolic loop that the node is outside of, each

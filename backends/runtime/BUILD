@@ -165,3 +165,14 @@ cc_test(
         "@gtest",
     ],
 )
+
+# Lets the tests of ad/ read values, which its libraries may not.
+cc_library(
+    name = "for_tests",
+    testonly = True,
+    visibility = ["//ad:__subpackages__"],
+    deps = [
+        ":eval",
+        ":transfer",
+    ],
+)

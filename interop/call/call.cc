@@ -39,7 +39,7 @@ void CheckSeed(const Tensor& seed, const Tensor& of) {
 Call::Call(uint32_t flags) : flags_(flags), first_tape_id_(ad::TapeNode::NextId()) {}
 
 // Delegating makes the destructor settle the loans if `function` throws.
-Call::Call(uint32_t flags, std::vector<Input> inputs, Function function) : Call(flags) {
+Call::Call(uint32_t flags, std::vector<Input> inputs, Callee function) : Call(flags) {
   const CallContext context(flags_);
   for (Input& input : inputs) Borrow(std::move(input.imported), input.watched);
   outputs_ = function(inputs_);

@@ -25,10 +25,10 @@ class Call {
     Imported imported;
     bool watched = false;  // Whether derivatives with respect to it may be asked for.
   };
-  using Function = absl::FunctionRef<std::vector<Tensor>(absl::Span<const Tensor>)>;
+  using Callee = absl::FunctionRef<std::vector<Tensor>(absl::Span<const Tensor>)>;
 
   // Traces `function`, and evaluates nothing. To the call, whatever else it uses is a constant.
-  Call(uint32_t flags, std::vector<Input> inputs, Function function);
+  Call(uint32_t flags, std::vector<Input> inputs, Callee function);
 
   // kBackward takes a seed for each output, and its outputs are the cotangents of the watched
   // inputs. kForward takes one for each input, and gives the tangents of the outputs that are

@@ -37,7 +37,7 @@ struct Axis {
 };
 
 // Where the elements lie, counted in stored elements from the lowest one.
-struct Layout {
+struct StridedView {
   // Innermost first. None has size 1, and no two can be merged.
   absl::InlinedVector<Axis, 4> axes;
   int64_t first = 0;
@@ -63,7 +63,7 @@ array::Shape ShapeOf(const DLTensor& view) {
   return shape;
 }
 
-void AddOuterAxis(Layout& layout, int64_t size, int64_t stride, int64_t parts) {
+void AddOuterAxis(StridedView& layout, int64_t size, int64_t stride, int64_t parts) {
   if (size == 1) return;
   const int64_t longest_stride = (kMaxWidth - layout.span) / (size - 1) / parts;
   if (stride > longest_stride || stride < -longest_stride) {
@@ -81,8 +81,8 @@ void AddOuterAxis(Layout& layout, int64_t size, int64_t stride, int64_t parts) {
 }
 
 // `view` must have between 1 and kMaxWidth elements.
-Layout LayoutOf(const DLTensor& view, bool is_complex) {
-  Layout layout;
+StridedView LayoutOf(const DLTensor& view, bool is_complex) {
+  StridedView layout;
   int64_t dense_stride = 1;
   for (int i = view.ndim - 1; i >= 0; --i) {
     const int64_t stride = view.strides != nullptr ? view.strides[i] : dense_stride;
@@ -93,7 +93,7 @@ Layout LayoutOf(const DLTensor& view, bool is_complex) {
   return layout;
 }
 
-void* LowestAddress(const DLTensor& view, const Layout& layout, size_t element_size) {
+void* LowestAddress(const DLTensor& view, const StridedView& layout, size_t element_size) {
   if (view.data == nullptr) FailMalformed("it has elements and no data");
   uintptr_t first = 0;
   const uintptr_t below = layout.first * element_size;
@@ -106,7 +106,7 @@ void* LowestAddress(const DLTensor& view, const Layout& layout, size_t element_s
 }
 
 // The `width` elements that `layout` picks from `memory`.
-Var Arrange(const Var& memory, const Layout& layout, uint32_t width) {
+Var Arrange(const Var& memory, const StridedView& layout, uint32_t width) {
   if (layout.span == 1) return trace::Broadcast(memory, width);
   if (layout.axes.size() == 1 && layout.axes[0].stride == 1) return memory;
 
@@ -155,7 +155,7 @@ Imported Import(ForeignTensor foreign) {
     return result;
   }
 
-  const Layout layout = LayoutOf(view, result.is_complex);
+  const StridedView layout = LayoutOf(view, result.is_complex);
   const auto span = static_cast<uint32_t>(layout.span);
   void* data = LowestAddress(view, layout, SizeOf(stored));
   Var memory;

@@ -20,7 +20,7 @@ using primitives::Dispatch;
 using primitives::FromBits;
 using primitives::ToBits;
 
-using Function = Bits (*)(Type result, Bits a, Bits b, Bits c);
+using Evaluator = Bits (*)(Type result, Bits a, Bits b, Bits c);
 
 template <Op op, typename T>
 Bits ApplyTyped(Type result, Bits a, Bits b, Bits c) {
@@ -40,11 +40,11 @@ Bits ApplyTyped(Type result, Bits a, Bits b, Bits c) {
 }
 
 template <Op op>
-constexpr std::array<Function, kTypeCount> MakeRow() {
-  std::array<Function, kTypeCount> row = {};
+constexpr std::array<Evaluator, kTypeCount> MakeRow() {
+  std::array<Evaluator, kTypeCount> row = {};
   if constexpr (Info(op).kind == OpKind::kPrimitive) {
     for (int type = 0; type < kTypeCount; ++type) {
-      row[type] = Dispatch(static_cast<Type>(type), []<typename T>(T) -> Function {
+      row[type] = Dispatch(static_cast<Type>(type), []<typename T>(T) -> Evaluator {
         if constexpr (primitives::kAccepts<op, T>) return ApplyTyped<op, T>;
         return nullptr;
       });
@@ -61,7 +61,7 @@ constexpr auto kFunctions = []<size_t... ops>(std::index_sequence<ops...>) {
 }  // namespace
 
 Bits ApplyPrimitive(Op op, Type type, Type result, Bits a, Bits b, Bits c) {
-  const Function function = kFunctions[static_cast<int>(op)][static_cast<int>(type)];
+  const Evaluator function = kFunctions[static_cast<int>(op)][static_cast<int>(type)];
   if (function == nullptr) FailInternal(Name(op), " is not a primitive on ", Name(type));
   return function(result, a, b, c);
 }
