@@ -173,6 +173,13 @@ std::optional<ClosedRule> CloseBodyRule(const TapedBody& body, const BodyFlow& f
     if (closed.uses[i] != Use::kNone || body.results[i] == body.parameters[i]) continue;
     closed.uses[i] = body.results[i].var.node()->is_version ? Use::kWrite : Use::kLane;
   }
+  // A state that is assigned to another is read, although the function does not have it.
+  for (size_t i = 0; i < body.parameters.size() && loop; ++i) {
+    const uint32_t source = closed.results[i];
+    if (source == i || source >= body.parameters.size()) continue;
+    if (closed.uses[source] == Use::kNone) closed.uses[source] = Use::kLane;
+    if (closed.uses[source] != Use::kLane) return std::nullopt;
+  }
   const size_t hash =
       absl::HashOf(closed.function, closed.arguments, closed.inputs, closed.results, closed.hint);
   rule.rule = MakeRef<ClosedBodyRule>(Interner<ClosedBody>::Get(

@@ -529,3 +529,16 @@ def test_a_counter_based_generator_draws_any_size_after_a_loop(T, mode):
     for _ in range(max(COUNTS)):
         reference.random(T.Float, 3)
     assert list(rng.random(T.Float, 5)) == list(reference.random(T.Float, 5))
+
+
+@pytest.mark.parametrize("call", ["func", "switch"])
+def test_a_called_loop_that_assigns_one_state_to_another_has_its_derivative(T, call):
+    def target(a, b, n):
+        body = lambda i, a, _: (i + 1, a, T.Float(a))  # noqa: E731
+        return tj.while_loop((T.UInt32(0), a, b), lambda i, *_: i < n, body)[2]
+
+    def f(a, b):
+        n = T.UInt32(COUNTS)
+        return tj.func(target)(a, b, n) if call == "func" else tj.switch(n % 1, [target], a, b, n)
+
+    close(tj.jvp(f, (T.Float(1, 2, 3), T.Float(4, 5, 6)), (1, 10))[1], [10, 1, 1])
