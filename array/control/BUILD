@@ -231,6 +231,7 @@ cc_test(
     srcs = ["control_test.cc"],
     deps = [
         ":branches",
+        ":func",
         ":loops",
         "//ad/function:access",
         "//ad/function:region",

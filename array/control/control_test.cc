@@ -11,6 +11,7 @@
 #include "ad/function/region.h"
 #include "ad/tape/ops.h"
 #include "array/control/branches.h"
+#include "array/control/func.h"
 #include "array/control/loops.h"
 #include "backends/runtime/transfer.h"
 #include "ir/base/error.h"
@@ -187,6 +188,49 @@ TEST(LoopTest, CompressesOnlyIfAllWideOperandsAreState) {
     EXPECT_EQ(Read(bins), (Numbers{1, 5}));
     EXPECT_EQ(widths, is_state ? (Numbers{3, 2, 1}) : (Numbers{3, 3, 3}));
   }
+}
+
+// Long enough not to be inlined.
+template <typename T>
+T Stir(T x, uint32_t factor) {
+  for (int i = 0; i < 20; ++i) x = x * factor + (i + 1);
+  return x;
+}
+
+TEST(FuncTest, ATraceServesOtherArguments) {
+  int traces = 0;
+  const Arm stir = [&](const Arrays& arguments) {
+    ++traces;
+    return Arrays{Leaf(Stir(arguments[0]->value, 3))};
+  };
+  const TracedFunc::Outcome first = TracedFunc::Trace(stir, {Make({1, 2})}, {});
+  const Arrays second = first.trace.value().Call({Make({5, 6})}).value();
+  EXPECT_EQ(Read(first.results[0]), (Numbers{Stir(1U, 3), Stir(2U, 3)}));
+  EXPECT_EQ(Read(second[0]), (Numbers{Stir(5U, 3), Stir(6U, 3)}));
+  EXPECT_EQ(traces, 1);
+}
+
+TEST(FuncTest, ATraceWithAnEffectIsNotKept) {
+  const ArrayRef bins = Make({0, 0, 0});
+  const Arm count = [&](const Arrays& arguments) {
+    Count(bins, arguments[0]->value);
+    return Arrays{};
+  };
+  EXPECT_FALSE(TracedFunc::Trace(count, {Make({2, 0, 2})}, {bins}).trace.has_value());
+  EXPECT_EQ(Read(bins), (Numbers{1, 0, 2}));
+}
+
+TEST_P(ControlTest, TargetsThatDifferInALiteralKeepTheirOwn) {
+  const auto stir_by = [](uint32_t factor) -> Arm {
+    return [=](const Arrays& arguments) { return Arrays{Leaf(Stir(arguments[0]->value, factor))}; };
+  };
+  const Arm three = stir_by(3);
+  const Arm five = stir_by(5);
+  const Arm seven = stir_by(7);
+  const ArrayRef x = Make({1, 2, 3, 4});
+  const Arrays results = Switch(*Make({2, 0, 1, 2}), *Leaf(x->value < 4), {&three, &five, &seven},
+                                {x}, {.mode = GetParam()});
+  EXPECT_EQ(Read(results[0]), (Numbers{Stir(1U, 7), Stir(2U, 3), Stir(3U, 5), 0}));
 }
 
 }  // namespace
