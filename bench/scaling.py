@@ -59,9 +59,42 @@ def pendulums(steps: int, gradient: bool = False) -> None:
     dr.eval(angle.grad if gradient else final)
 
 
+def consecutive_loops(count: int) -> None:
+    """The gradient through short loops, each of which continues from the one before."""
+    x = dr.linspace(Float, 0, 1, 1024)
+    dr.enable_grad(x)
+    y = Float(x)
+    for _ in range(count):
+        _, y = dr.while_loop(
+            (UInt32(0), y), lambda i, y: i < 3, lambda i, y: (i + 1, dr.sin(y) + 0.5)
+        )
+    dr.backward(y)
+    dr.eval(x.grad)
+
+
+def calls(count: int) -> None:
+    """The gradient through calls of one function of 300 operations."""
+
+    @dr.func
+    def stir(y: Float) -> Float:
+        for k in range(75):
+            y = dr.sqrt(y * y * 0.5 + k)
+        return y
+
+    x = dr.linspace(Float, 0, 1, 1024)
+    dr.enable_grad(x)
+    y = x
+    for _ in range(count):
+        y = stir(y) + x
+    dr.backward(y)
+    dr.eval(x.grad)
+
+
 ROUNDS = 7
 CASES: dict[str, tuple[Callable[[int], None], list[int]]] = {
     "operations": (operations, [10_000, 100_000]),
+    "consecutive_loops": (consecutive_loops, [100, 1_600]),
+    "calls": (calls, [100, 1_600]),
     "lanes": (lanes, [16_000_000, 160_000_000]),
     "gather_loop": (gather_loop, [100]),
     "pendulums": (pendulums, [1_000_000]),
