@@ -36,6 +36,16 @@ Var NewParameter(Scope* scope, const Var& like, uint32_t width, bool is_version)
   return Graph().Add(spec, {});
 }
 
+// Whether the array that is operand number `position` has a next version among the node's results.
+// A derivative's function may also write arrays in steps that nothing needs.
+bool GivesVersion(const NodeCopy& node, size_t position) {
+  if (node.op != Op::kCall) return true;
+  for (size_t i = 0; i < node.function->results().size(); ++i) {
+    if (node.function->written(i) == position - 1) return true;
+  }
+  return false;
+}
+
 // Records the nodes of a function again, with other values for its parameters.
 class Cloner {
  public:
@@ -230,7 +240,8 @@ bool IsReplayable(const Body& body, absl::Span<const Var> values) {
                                 (array.scope() != nullptr && array.node()->is_version))) {
         return false;
       }
-      if (use == Use::kWrite && WritingOp(node, i) != ReduceOp::kAdd) return false;
+      if (use == Use::kWrite && WritingOp(node, i) != ReduceOp::kAdd && GivesVersion(node, i))
+        return false;
     }
   }
   return true;

@@ -102,3 +102,26 @@ def test_a_large_target_may_evaluate_a_loop_under_a_condition(T):
     y = tj.switch(T.UInt32(0, 0, 0), [target], T.Float(X), T.UInt32(0, 1, 2))
     close(y, long_formula(X * [1, 2, 2]))
     close(bins, X * [0, 2, 4])
+
+
+def test_a_loop_has_second_derivatives_through_a_call_that_adds_into_an_array(T):
+    def total(x):
+        bins, lane = tj.zeros(T.Float, 3), tj.arange(T.UInt32, 3)
+
+        @tj.func
+        @tj.syntax
+        def square(x):
+            k = T.UInt32(0)
+            while k < 1:
+                tj.scatter_add(bins, x, lane)
+                x, k = x * x, k + 1
+            return x
+
+        state = (T.UInt32(0, 1, 2), x)
+        _, x = tj.while_loop(state, lambda n, _: n > 0, lambda n, x: (n - 1, square(x)))
+        return tj.sum(x) + tj.sum(bins)
+
+    def slope(x):
+        return tj.vjp(total, x)[1](T.Float(1))[0]
+
+    close(tj.vjp(slope, T.Float(X))[1](T.Float(1, 1, 1))[0], [0, 2, 12 * X[2] ** 2 + 2])
