@@ -164,6 +164,7 @@ class TracedFunc::Tracer {
       outcome.results = call_.Run(function);
       has_evaluated = evaluations.any;
     }
+    ForgetCopiesAsWrites();
     for (Array* leaf : AllLeaves(outcome.results)) {
       ad::CheckUsable(leaf->value);
       const Source source = SourceOf(leaf->value.var().id(), leaf->value);
@@ -193,6 +194,21 @@ class TracedFunc::Tracer {
     sources_[inside.id()] = std::move(source);
     traced_.primal.entrances.push_back({inside, outside});
     return inside;
+  }
+
+  // An argument's copy counts as a version of it, so a slot that had the one and was given the
+  // other looks written. The copy may belong to a branch, which a write would carry it out of.
+  void ForgetCopiesAsWrites() {
+    for (ad::Region::Change& change : call_.region().changes()) {
+      if (!change.is_written) continue;
+      const Source source = SourceOf(change.written.var().id(), change.written);
+      if (source.kind != Source::Kind::kArgument) continue;
+      const ad::Value original(values_[source.number].var(), change.written.tape());
+      change.is_written = ad::IdOf(original) != ad::IdOf(change.before);
+      change.written = change.is_written ? original : change.before;
+      if (!change.is_rebound) change.slot->value = change.written;
+      is_repeatable_ = false;
+    }
   }
 
   Source SourceOf(uint64_t id, const ad::Value& value) const {

@@ -125,3 +125,20 @@ def test_a_loop_has_second_derivatives_through_a_call_that_adds_into_an_array(T)
         return tj.vjp(total, x)[1](T.Float(1))[0]
 
     close(tj.vjp(slope, T.Float(X))[1](T.Float(1, 1, 1))[0], [0, 2, 12 * X[2] ** 2 + 2])
+
+
+def test_a_function_under_a_condition_may_assign_its_argument_to_where_it_came_from(T):
+    v = T.Array2f(T.Float(1, 2), T.Float(3, 4))
+
+    @tj.func
+    def keep(x):
+        v.y = x
+
+    @tj.syntax
+    def f(wanted):
+        if wanted:
+            keep(T.Float(v.y))
+            keep(v.y * 10)
+
+    f(T.Bool(False, True))
+    close(v.y, [3, 40])
