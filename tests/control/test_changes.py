@@ -139,6 +139,24 @@ def as_a_whole_tree(value):
     return change, lambda: box.pair.a * 100 + box.pair.b
 
 
+def over_a_default_of_the_class(value):
+    class Ray:
+        depth = value
+
+    ray = Ray()
+    return lambda: setattr(ray, "depth", ray.depth * 2 + 1), lambda: ray.depth * 100 + Ray.depth
+
+
+def over_an_attribute_of_a_base(value):
+    class Base:
+        depth = value
+
+    class Ray(Base):
+        pass
+
+    return lambda: setattr(Ray, "depth", Ray.depth * 2 + 1), lambda: Ray.depth * 100 + Base.depth
+
+
 SPELLINGS = [
     by_method,
     by_private_name,
@@ -151,6 +169,8 @@ SPELLINGS = [
     in_a_global,
     swapped,
     as_a_whole_tree,
+    over_a_default_of_the_class,
+    over_an_attribute_of_a_base,
 ]
 
 

@@ -1,6 +1,7 @@
 """Calls: `func`, large arms and the targets of a switch. The reference is the same code in place."""
 
 import dataclasses
+import weakref
 
 import numpy as np
 import pytest
@@ -85,6 +86,58 @@ def test_it_is_traced_again_when_what_it_reads_has_changed(T):
     check(0.3, [4, 0, 8])
     table["scale"] = T.Float(1)
     check(0.3, [2, 0, 4])
+
+
+def test_a_clock_that_a_function_advances_is_no_count_of_traces(T):
+    class Simulation:
+        time, offset = 0.0, 0
+
+        @tj.func
+        def step(self, x):
+            self.time += 0.25
+            return long_formula(x)
+
+        @tj.func
+        def read(self, x):
+            self.offset += 4
+            return long_formula(x)
+
+    simulation = Simulation()
+    repeat(simulation.step, T.Float(X), 8)
+    repeat(simulation.read, T.Float(X), 8)
+    assert (simulation.time, simulation.offset) == (2, 32)
+
+
+def test_a_keyword_is_not_confused_with_a_string(T):
+    f = tj.func(lambda *args, **kwargs: long_formula(args[1] if args else -kwargs["x"]))
+    close(f("x", T.Float(X)), long_formula(X))
+    close(f(x=T.Float(X)), long_formula(-X))
+
+
+def test_a_method_does_not_keep_its_object_or_its_arrays(T):
+    class Scene:
+        @tj.func
+        def shade(self, x):
+            return long_formula(x * self.weight)
+
+    before = tj.memory_stats()["buffers"]
+    scene = Scene()
+    scene.weight = T.Float(X)
+    close(repeat(scene.shade, T.Float(X), 2), repeat(lambda x: long_formula(x * X), X, 2))
+    reference = weakref.ref(scene)
+    del scene
+    assert reference() is None
+    assert tj.memory_stats()["buffers"] <= before
+
+
+def test_traces_for_earlier_steps_do_not_keep_old_parameters(T):
+    f = tj.func(lambda x, step: long_formula(x * weight + step))
+    buffers = []
+    for step in range(12):
+        weight = T.Float(X * step)
+        close(f(T.Float(X), step), long_formula(X * X * step + step))
+        buffers.append(tj.memory_stats()["buffers"])
+    assert buffers[-1] <= buffers[1]
 
 
 def test_a_function_that_changes_what_it_reads_runs_each_time(T):

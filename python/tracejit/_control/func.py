@@ -69,7 +69,7 @@ def func(f: Any = None, *, backend: JitBackend | None = None) -> Any:
 def _split(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], list[Any]]:
     """Returns the arrays among the arguments, and all else that tells one call from another."""
     arrays: list[Any] = []
-    others: list[Any] = list(kwargs)
+    others: list[Any] = [len(kwargs), *kwargs]
     for value in (*args, *kwargs.values()):
         if isinstance(value, ArrayBase) and not type(value).__dictoffset__:
             arrays.append(value)
@@ -106,6 +106,18 @@ def _has_attributes(cls: type) -> bool:
     return bool(cls.__dictoffset__ or getattr(cls, "__slots__", None))
 
 
+def _drop_stale(traces: dict[Hashable, _Trace | int | None]) -> None:
+    """Frees the old captures of traces whose keys may never come again, such as a step's number.
+
+    What outdates one trace mostly outdates all, so the others are checked only if the newest fails.
+    """
+    kept = [(key, note) for key, note in traces.copy().items() if isinstance(note, _Trace)]
+    if kept and not kept[-1][1].guard.holds():
+        for key, trace in kept:
+            if not trace.guard.holds():
+                traces.pop(key, None)
+
+
 def _trace(
     f: Callable[..., Any],
     args: tuple[Any, ...],
@@ -130,6 +142,7 @@ def _trace(
         return returned[0].arrays()
 
     note = traces.pop(key, 0)
+    _drop_stale(traces)
     if note is None:
         traces[key] = None
         results = _core.run_by_value(run, arguments.arrays())
@@ -137,7 +150,8 @@ def _trace(
 
     # A guard costs more than a short trace, so it is tried less and less often.
     failures = note if isinstance(note, int) else 0
-    guard = Guard(f, others) if failures & (failures - 1) == 0 else None
+    is_tried = failures & (failures - 1) == 0
+    guard = Guard(f, others, lambda _: traces.pop(key, None)) if is_tried else None
     captures = guard.arrays() if guard else []
     results, is_function, traced = _core.trace_func(run, arguments.arrays(), captures)
     contents: list[Any] = []

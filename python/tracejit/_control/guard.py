@@ -12,7 +12,8 @@ import abc
 import struct
 import sys
 import types
-from collections.abc import Hashable, Iterable
+import weakref
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic
 
 from .._core import ArrayBase, ObjectGraph, ObjectRules
@@ -56,6 +57,8 @@ class Guard:
     Args:
         f: The function.
         others: The leaves of the arguments that are no arrays, and the classes of their containers.
+        on_death: Called when one of those that is an object of the user's, such as `self`, dies.
+            The guard does not keep it alive, and never holds again.
 
     Attributes:
         doubt: Why the call cannot be replayed, in words, or None.
@@ -63,8 +66,10 @@ class Guard:
 
     __slots__ = ("_graph", "_module_attributes", "_roots", "doubt")
 
-    def __init__(self, f: Any, others: Iterable[Any]) -> None:
-        self._roots = (f, *others)
+    def __init__(
+        self, f: Any, others: Iterable[Any], on_death: Callable[[Any], object] | None = None
+    ) -> None:
+        self._roots = (f, *(weakref.ref(o, on_death) if _can_be_weak(o) else o for o in others))
         graph = ObjectGraph(_RULES, self._roots, (), frozenset())
         review = Review(graph)
         unwatched = next(review.doubts(), None)
@@ -93,6 +98,10 @@ class Guard:
             if getattr(module, name, self) is not value:
                 return False
         return self._graph is not None and self._graph.holds(self._roots)
+
+
+def _can_be_weak(obj: Any) -> bool:
+    return bool(type(obj).__weakrefoffset__) and is_users_class(type(obj))
 
 
 def _tallied_attributes(review: Review, graph: ObjectGraph) -> frozenset[str]:
@@ -128,7 +137,7 @@ def _attributes_that_libraries_read(obj: Any) -> set[str]:
 def key_of(others: Iterable[Any]) -> Hashable:
     """Returns a key that is equal for equal numbers and strings, and otherwise the same objects.
 
-    It is valid while those objects live, which a guard that was made with them ensures.
+    It is valid while those objects live, which they do if a guard that was made with them holds.
     """
     return tuple(map(_key, others))
 

@@ -38,7 +38,8 @@ class Change:
             which is also an attribute of its module, it is the dict of globals.
         label: The attribute's or global's name, the key or the index. None for a cell.
         key: Identifies the place, also between snapshots, for as long as `owner` lives.
-        before: What it held, or `MISSING`.
+        before: What it held, or `MISSING`. A new attribute held what it inherited, if that or its
+            new value has arrays.
         after: What it held when the change was found, or `MISSING`.
     """
 
@@ -48,6 +49,17 @@ class Change:
         self.label: Any = None if self._part == Part.CELL else label
         self.owner = self._storage if self._part in _GLOBALS else self._found_in
         self.key: Hashable = (id(self._storage), self.label)
+        self._inherited = MISSING
+        if self.before is MISSING and self._part in (Part.ATTRIBUTES, Part.CLASS_ATTRIBUTES):
+            self.before = self._inherited = self._find_inherited()
+
+    def _find_inherited(self) -> Any:
+        is_class = self._part == Part.CLASS_ATTRIBUTES
+        bases = self.owner.__mro__[1:] if is_class else type(self.owner).__mro__
+        value = next((vars(b)[self.label] for b in bases if self.label in vars(b)), MISSING)
+        if value is MISSING or callable(value) or hasattr(type(value), "__get__"):
+            return MISSING
+        return value if Snapshot([value, self.after]).arrays() else MISSING
 
     @property
     def is_attribute(self) -> bool:
@@ -67,6 +79,10 @@ class Change:
 
     def get(self) -> Any:
         """Returns what the place holds now, or `MISSING`."""
+        value = self._get_own()
+        return self._inherited if value is MISSING else value
+
+    def _get_own(self) -> Any:
         part, storage, label = self._part, self._storage, self.label
         if part in _STORED_IN_DICT:
             return dict.get(storage, label, MISSING)
@@ -84,8 +100,8 @@ class Change:
     def set(self, value: Any) -> None:
         """Stores `value`, past any hooks of the owner's class. `MISSING` empties the place."""
         part, storage, label = self._part, self._storage, self.label
-        if value is MISSING:
-            if self.get() is not MISSING:
+        if value is MISSING or value is self._inherited:
+            if self._get_own() is not MISSING:
                 self._delete()
         elif part in _STORED_IN_DICT:
             _dict_class(storage).__setitem__(storage, label, value)
@@ -162,7 +178,8 @@ class Snapshot:
         for difference in self._graph.differences(MISSING):
             if _is_place(*difference):
                 change = Change(self, difference)
-                changes.setdefault(change.key, change)
+                if change.before is not change.after:
+                    changes.setdefault(change.key, change)
         return list(changes.values())
 
     def resized(self) -> list[Resized]:

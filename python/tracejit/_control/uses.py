@@ -18,7 +18,7 @@ _KEYS = (*_CONSTANTS, "LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBA
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 
 # What follows the load of `x` in these statements, up to the store.
-_ADD = ("constant", "+=")  # x += 1
+_ADD = ("1", "+=")  # x += 1
 _ADD_TO_ATTRIBUTE = (*_ADD, "SWAP")  # y.x += 1
 _ADD_TO_ITEM = ("COPY", "COPY", "[]", *_ADD, "SWAP", "SWAP", "STORE_SUBSCR")  # x[k] += 1, after k
 
@@ -26,8 +26,8 @@ _ADD_TO_ITEM = ("COPY", "COPY", "[]", *_ADD, "SWAP", "SWAP", "STORE_SUBSCR")  # 
 class Uses(NamedTuple):
     """The uses in a code object and in those nested in it.
 
-    To tally in `x` is `x.append(...)`, `x += constant` or `x[k] += constant`, none of which lets
-    the code learn what `x` holds.
+    To tally in `x` is `x.append(...)`, `x += 1` or `x[k] += 1`, none of which lets the code learn
+    what `x` holds. Any other step, as in `time += 0.1`, is no count but the program's state.
 
     Attributes:
         chains: Each load of a global or captured variable, with the attributes loaded straight from
@@ -103,7 +103,7 @@ def _word(instruction: Any) -> str:
     if instruction.is_jump_target:
         return "label"
     if instruction.opname in _CONSTANTS:
-        return "constant"
+        return "1" if type(instruction.argval) is int and instruction.argval == 1 else "constant"
     if instruction.opname == "BINARY_SUBSCR":
         return "[]"
     return str(instruction.argrepr if instruction.opname == "BINARY_OP" else instruction.opname)
