@@ -135,10 +135,10 @@ def test_a_function_under_a_condition_may_assign_its_argument_to_where_it_came_f
         v.y = x
 
     @tj.syntax
-    def f(wanted):
+    def f(wanted, v):
         if wanted:
             keep(T.Float(v.y))
             keep(v.y * 10)
 
-    f(T.Bool(False, True))
+    f(T.Bool(False, True), v)
     close(v.y, [3, 40])
