@@ -108,6 +108,8 @@ class Statements(Expressions):
                 return [f"{target} = {self.new_integer(names)}"]
             case "swap":
                 a, b = self.rng.choice(names.floats), self.rng.choice(names.floats)
+                if self.in_place and "p" in (a, b):  # The caller may have a name for it too.
+                    return [f"{a}, {b} = Float({b}), Float({a})"]
                 return [f"{a}, {b} = {b}, {a}"]
             case "add":
                 value, index = self.float(names), f"({self.integer(names)} + lane) % 3"
