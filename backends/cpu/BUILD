@@ -196,6 +196,7 @@ cc_test(
 cc_test(
     name = "random_kernels_long_test",
     size = "large",
+    timeout = "eternal",
     srcs = ["random_kernels_test.cc"],
     env = {"TRACEJIT_TEST_ALL": "1"},
     tags = ["slow"],
