@@ -90,17 +90,8 @@ class CallRule : public Rule {
     std::vector<Value> inputs;
     inputs.reserve(derivative.inputs.size());
     for (const uint32_t i : derivative.inputs) {
-      inputs.push_back(i == kNoSource ? Value()
+      inputs.push_back(i == kNoSource ? call.inputs.back()
                                       : Value(trace::ZerosLike(values[i].var()), values[i].tape()));
-    }
-    for (size_t k = 0; k < inputs.size(); ++k) {
-      if (derivative.inputs[k] != kNoSource) continue;
-      // It may be an array that nothing needs, whose tangent starts as this value.
-      const auto is_input = [&](const TapeCode::Node& node) {
-        return node.kind == Operation::Kind::kParameter && node.number == k;
-      };
-      const Type type = std::ranges::find_if(derivative.function->tape().nodes, is_input)->type;
-      inputs[k] = trace::Literal(call.inputs.back().backend(), type, 0);
     }
     std::vector<Value> results;
     if (derivative.function)

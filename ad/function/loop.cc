@@ -192,14 +192,10 @@ class LoopRule : public ClosableRule {
   // The arrays that the loop writes are left out: an effect runs once.
   Replay StartReplay(TapedBody function, const RuleCall& call) const {
     function.results.resize(states());
-    std::vector<Value> initial(call.inputs.begin(), call.inputs.begin() + states());
     for (size_t i = 0; i < states(); ++i) {
-      if (!is_array_[i]) continue;
-      function.results[i] = function.parameters[i];
-      // Inner loops and calls still write it, which must not make versions of its tangent.
-      initial[i] = trace::ZerosLike(initial[i].var());
+      if (is_array_[i]) function.results[i] = function.parameters[i];
     }
-    return {std::move(function), std::move(initial)};
+    return {std::move(function), {call.inputs.begin(), call.inputs.begin() + states()}};
   }
 
   std::vector<Value> FinishReplay(Replay replay, const RuleCall& call) const {

@@ -97,8 +97,11 @@ class Outliner::Writer {
       if (use == Use::kNone && id != kNoStep) return id;
     }
     StepId& id = known[static_cast<size_t>(use)];
-    // Writes to one literal make separate arrays, as when derivatives replay a loop several times.
-    if (id != kNoStep && !(use == Use::kWrite && var.is_literal())) return id;
+    const auto entrance = outliner_.entrances_.find(var.id());
+    const bool is_of_body = entrance != outliner_.entrances_.end() && *entrance->second == var;
+    // A derivative may replay a loop several times, each with writes that nothing needs. They go to
+    // a literal or to a parameter of its body, and each makes a separate array.
+    if (id != kNoStep && !(use == Use::kWrite && (var.is_literal() || is_of_body))) return id;
     fits_ &= var.length() == 0 && var.backend() == body().backend;
     id = Append({.op = Op::kParameter,
                  .type = var.type(),
@@ -109,7 +112,6 @@ class Outliner::Writer {
     // Its derivative could not tell a write that stays outside from those inside.
     fits_ &=
         use != Use::kWrite || !var.node()->is_version || var.id() < outliner_.traced_.first_node;
-    const auto entrance = outliner_.entrances_.find(var.id());
     outline_.arguments.push_back(entrance == outliner_.entrances_.end() ? var : *entrance->second);
     outline_.sources.push_back(var.id());
     return id;
