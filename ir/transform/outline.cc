@@ -212,11 +212,17 @@ Outliner::Outliner(const TracedCode& traced, absl::Span<const Var> roots) : trac
   });
   nodes_.reserve(candidates.size());
   positions_.reserve(candidates.size());
+  // A call is not folded. One of literals alone stays in a body, since a derivative has no caller
+  // that could pass its results.
+  const bool is_body =
+      !traced.entrances.empty() && traced.entrances[0].inside == traced.entrances[0].outside;
+  const auto is_number = [](const Var& var) { return var.is_literal() && var.free_width() == 1; };
   for (NodeCopy& node : candidates) {
     // A local array cannot be a parameter, nor can anything within a loop.
     const bool enters = node.op == Op::kCopy && node.mode == kEntering;
     const bool is_inside =
         enters || node.op == Op::kLocalFill ||
+        (is_body && node.op == Op::kCall && std::ranges::all_of(node.operands, is_number)) ||
         !Scope::Within(trace_state.scope, Scope::BodyOf(node.var.scope())) ||
         std::ranges::any_of(node.operands, [&](const Var& operand) {
           return operand.node() == mask || Computes(operand) || entrances_.contains(operand.id());

@@ -299,6 +299,30 @@ def test_calls_have_the_derivatives_of_the_code_in_place(T, program):
         close(actual, expected.numpy(), rtol=2e-4)
 
 
+@pytest.mark.parametrize("call", ["func", "switch"])
+def test_an_inner_call_whose_argument_folds_to_a_literal_has_second_derivatives(T, call):
+    def longer(x):
+        return repeat(long_formula, x, 3)
+
+    def in_place(x, inner=longer):
+        return longer(inner(x * 0) * x)
+
+    def called(x):
+        outer = lambda x: in_place(x, tj.func(longer))  # noqa: E731
+        if call == "func":
+            return tj.func(outer)(x)
+        return tj.switch(T.UInt32(0, 1, 0), [outer, lambda x: outer(x)], x)
+
+    def curvature(f):
+        x = leaf(T.Float, X)
+        tj.backward(tj.square(f(x)), flags=tj.ADFlag.Default | tj.ADFlag.CreateGraph)
+        slope = x.grad
+        tj.set_grad(x, 1)
+        return tj.forward_to(slope)
+
+    close(curvature(called), curvature(in_place).numpy(), rtol=1e-3)
+
+
 def test_the_derivative_of_a_loop_in_a_function_is_shared(T):
     @tj.func
     def f(x):
