@@ -20,6 +20,10 @@ def test_compiled_random_programs_agree_with_the_reference(T, seed):
         check(T, seed)
 
 
+def test_forward_over_reverse_through_a_called_loop_whose_calls_add_into_an_array(T):
+    check(T, 639)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("batch", range(20_000 // BATCH))
 def test_twenty_thousand_random_programs_agree_with_the_reference(T, batch):
