@@ -1,5 +1,7 @@
 """The target of a `for` loop that lanes leave at different items, against plain Python."""
 
+# ruff: noqa: B007
+
 import dataclasses
 import types
 
@@ -83,7 +85,7 @@ def read_by_a_closure(x, levels):
     def result():
         return level + 0 * x
 
-    for level in levels:  # noqa: B007
+    for level in levels:
         if x < result():
             break
     return result()

@@ -1,8 +1,8 @@
 """The decorator that gives Python's own `while` and `if` to arrays.
 
-It rewrites a function's source in four passes: `chains` flattens long chains of `elif`, `jumps` turns
-`break` and `continue` into flags, `liveness` finds the variables that matter after each statement,
-and `outline` moves bodies into functions, which it hands to `runtime`.
+It rewrites a function's source in four passes: `chains` flattens long chains of `elif`, `jumps`
+turns `break` and `continue` into flags, `liveness` finds the variables that matter after each
+statement, and `outline` moves bodies into functions, which it hands to `runtime`.
 """
 
 import functools

@@ -33,7 +33,7 @@ def loaded(program):
 
 
 def run(types, program, code, inputs):
-    """Returns the arrays that `plain.run` does, of which some may have one element for all lanes."""
+    """Returns the arrays that `plain.run` does. Some may have one element for all lanes."""
     scope = inputs | {
         "tj": tj,
         "Float": types.Float64,

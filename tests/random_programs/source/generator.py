@@ -174,7 +174,7 @@ class Generator(Statements):
         return lines + twin, [name, f"{name}_twin"]
 
     def change_for_all_lanes(self, names):
-        """Changes what no condition may, so that functions see something else at their next call."""
+        """Changes what no condition may, so that functions see something new at their next call."""
         lines = [f"{name} = {self.constant()}" for name in names.settings if self.chance(0.5)]
         if "lookup" in names.tables:
             position = self.rng.randrange(TABLE_SIZE)
