@@ -77,7 +77,7 @@ class _Chain:
         self._options = {o.arg: o for link in hinted for o in split_hint(link.test)[1]}
         # Up to the last arm with a `return` or the like, the tests must be no arrays.
         exits = [(k + 1, word) for k, arm in enumerate(self._arms) if (word := exit_keyword(arm))]
-        self._plain_arms, self._keyword = exits[-1] if exits else (0, None)
+        self._plain_arms, self._keyword = exits[-1] if exits else (0, "")
 
     def lower(self) -> list[ast.stmt]:
         start = parse(f"{self._chain} = {LANES}.Chain({len(self._arms)})", self._links[0])
