@@ -15,7 +15,7 @@ from .. import _core
 from .._core import ArrayBase
 from .._enums import JitBackend
 from .guard import Guard, key_of
-from .trees import Node
+from .trees import Node, own_attributes
 
 __all__ = ["func"]
 
@@ -92,18 +92,8 @@ def _describe(node: Node, others: list[Any]) -> None:
     for child in children.values():
         _describe(child, others)
     held = {id(child.value) for child in children.values()}
-    for name, attribute in _attributes(value).items():
+    for name, attribute in own_attributes(value).items():
         others += (name,) if id(attribute) in held else (name, attribute)
-
-
-def _attributes(value: Any) -> dict[str, Any]:
-    state = object.__getstate__(value) if _has_attributes(type(value)) else None
-    parts = state if isinstance(state, tuple) else (state,)
-    return {name: item for part in parts if isinstance(part, dict) for name, item in part.items()}
-
-
-def _has_attributes(cls: type) -> bool:
-    return bool(cls.__dictoffset__ or getattr(cls, "__slots__", None))
 
 
 def _drop_stale(traces: dict[Hashable, _Trace | int | None]) -> None:

@@ -192,7 +192,7 @@ def _child_pairs(a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
 def _note_replacements(node: Node, copy: Node) -> None:
     node.in_place = node.in_place and copy.in_place
     for name, value in node.extras().items():
-        if vars(copy.value).get(name) is not value and holds_lanes(value):
+        if copy.extras().get(name, value) is not value and holds_lanes(value):
             raise RuntimeError(
                 f"{_CALL}: the body replaces '{node.name}.{name}', which is no field of its "
                 f"{type(node.value).__name__} and so no part of the state. Make it one."

@@ -103,10 +103,17 @@ class Node:
         return [node for node in self.others() if node.children is not None]
 
     def extras(self) -> dict[str, Any]:
-        """Returns the attributes of a struct that are no children of it, by their names."""
-        if self.children is None or isinstance(self.value, (tuple, list, dict, TreeNode)):
+        """Returns a container's attributes that are no children of it, with its class's arrays."""
+        kind = type(self.value)
+        if self.children is None or kind in (tuple, list, dict) or issubclass(kind, TreeNode):
             return {}
-        attributes = getattr(self.value, "__dict__", {})
+        attributes = {
+            name: item
+            for base in kind.__mro__[-2::-1]
+            for name, item in vars(base).items()
+            if isinstance(type(item), _ARRAY_CLASS)
+        }
+        attributes |= own_attributes(self.value)
         return {k: v for k, v in attributes.items() if f".{k}" not in self.children}
 
     def arrays(self) -> list[Any]:
@@ -166,6 +173,16 @@ class Node:
         ):
             return self.value
         return rebuild(self.shell, children)
+
+
+def own_attributes(value: Any) -> dict[str, Any]:
+    """Returns what is in an object's `__dict__` and slots."""
+    kind = type(value)
+    if not kind.__dictoffset__ and not getattr(kind, "__slots__", None):
+        return {}
+    state = object.__getstate__(value)
+    parts = state if isinstance(state, tuple) else (state,)
+    return {name: item for part in parts if isinstance(part, dict) for name, item in part.items()}
 
 
 def refill(container: Any, contents: Any) -> None:
