@@ -1,4 +1,4 @@
-"""Calls: `func`, large arms and the targets of a switch. The reference is the same code in place."""
+"""Calls: `func`, large arms and the targets of a switch. The reference is that code in place."""
 
 import dataclasses
 import weakref
