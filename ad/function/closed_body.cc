@@ -119,6 +119,7 @@ uint32_t PositionIn(const Range& range, const T& value, Projection projection = 
 bool MapInputs(const Outline& outline, const TapedBody& body, const BodyFlow& flow,
                ClosedBody& closed) {
   std::vector<TapeNode*> nodes;
+  nodes.reserve(body.parameters.size());
   for (const Edge& parameter : body.parameters) nodes.push_back(parameter.node());
   for (const Value& capture : flow.Captures()) nodes.push_back(capture.tape());
   closed.uses.assign(nodes.size(), Use::kNone);

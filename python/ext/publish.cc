@@ -96,15 +96,27 @@ class PublishedFunction {
   Object builtin_;
 };
 
+// pybind11 uses the memory of a new instance without looking whether it got any. So that throws.
+void CheckAllocations(PyTypeObject* type) {
+  type->tp_alloc = [](PyTypeObject* cls, Py_ssize_t items) {
+    return Own(PyType_GenericAlloc(cls, items)).release();
+  };
+  type->tp_new = [](PyTypeObject* cls, PyObject* /*arguments*/, PyObject* /*keywords*/) {
+    return Guard([&] { return Own(py::detail::make_new_instance(cls)); });
+  };
+}
+
 }  // namespace
 
 void PublishFunctions(PyObject* module) {
   PyObject* contents = PyModule_GetDict(module);
   for (const Object& name : Items(contents)) {
-    PyObject* function = PyDict_GetItem(contents, name.get());
-    if (Record* record = RecordOf(function)) {
-      const auto* published = new PublishedFunction("tracejit", function, *record);
+    PyObject* member = PyDict_GetItem(contents, name.get());
+    if (Record* record = RecordOf(member)) {
+      const auto* published = new PublishedFunction("tracejit", member, *record);
       Check(PyDict_SetItem(contents, name.get(), published->builtin()));
+    } else if (Py_TYPE(member) == py::detail::get_internals().default_metaclass) {
+      CheckAllocations(reinterpret_cast<PyTypeObject*>(member));
     }
   }
 }

@@ -43,6 +43,18 @@ def first_two(T, x):
     return dr.gather(T.Float, x, T.UInt32(x > 2))
 
 
+class Holder:
+    def raise_value(self):
+        self.value = self.value + 1
+
+
+def through_attribute(T, x):
+    holder = Holder()
+    holder.value = x
+    dr.if_stmt((), x > 2, holder.raise_value, lambda: None)
+    return holder.value
+
+
 FREE = {
     "arithmetic": (lambda T, x: dr.sqrt(x) * x, lambda x: x**1.5),
     "constant": (lambda T, x: x * 0 + 3, lambda x: np.full_like(x, 3)),
@@ -64,6 +76,7 @@ FREE = {
         lambda T, x: dr.while_loop((T.Float(x),), lambda y: y < 30, lambda y: (y + 1,))[0],
         lambda x: np.full_like(x, 30),
     ),
+    "attribute in a branch": (through_attribute, lambda x: np.where(x > 2, x + 1, x)),
     "ones_like": (lambda T, x: dr.ones_like(x), np.ones_like),
     "opaque_width": (lambda T, x: x * dr.opaque_width(x), lambda x: x * len(x)),
     "d sum": (gradient(lambda T, x: dr.sum(x * x)), lambda x: 2 * x),

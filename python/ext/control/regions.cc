@@ -24,6 +24,13 @@ uint32_t LoopWidth() {
   return width;
 }
 
+uint32_t FreeWidth(array::Array& array) {
+  uint32_t width = 0;
+  array::ForEachLeaf(array,
+                     [&](array::Array& leaf) { width = std::max(width, leaf.value.free_width()); });
+  return width;
+}
+
 void CheckCondition(const std::string& call, array::Array& condition) {
   const array::Condition checked(call, condition);
 }
@@ -67,6 +74,9 @@ void BindRegions(PyObject* handle) {
 
   module.def("shares_slots", &SharesSlots, arg("a"), arg("b"),
              "Returns whether two PyTrees have a slot in common.");
+  module.def(
+      "free_width", &FreeWidth, arg("array"),
+      "Returns a traced array's width, to compare with 0 or 1. A recording does not pin it.");
   module.def("is_live", &IsLive, arg("array"),
              "Returns whether it is traced, not empty, and from no region that has ended.");
   module.def("note_escape", &NoteEscape, arg("array"), arg("place"),

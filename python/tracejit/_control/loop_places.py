@@ -20,6 +20,10 @@ class _Nest(threading.local):
 _nest = _Nest()
 
 
+def _has_one_lane(condition: Any) -> bool:
+    return not _core.is_traced(condition) or _core.free_width(condition) == 1
+
+
 class _Carried(NamedTuple):
     change: Change
     original: Any
@@ -35,7 +39,7 @@ class LoopPlaces:
         self._carried: dict[Hashable, _Carried] = {}
         self._replaced: set[Hashable] = set()
         # While all lanes of an evaluated loop go the same way, a place just keeps what it gets.
-        self._is_uniform = _core.width(condition) == 1
+        self._is_uniform = _has_one_lane(condition)
         self._kept: dict[Hashable, Any] = {}
         self._outer = _nest.known
         self._nest = self._outer if self._outer is not None and _core.in_symbolic_loop() else {}
@@ -63,7 +67,7 @@ class LoopPlaces:
     def note_condition(self, condition: Any) -> None:
         """Takes the condition of the next iteration."""
         if self._is_uniform and not _core.in_symbolic_loop():
-            self._is_uniform = _core.width(condition) == 1
+            self._is_uniform = _has_one_lane(condition)
 
     def arrays(self) -> list[Any]:
         """Returns the arrays that stand in places."""
@@ -152,4 +156,4 @@ class LoopPlaces:
             if change.key in self._kept or not is_live(after):
                 change.set(change.before)
         self._kept.clear()
-        self._is_uniform = _core.width(self._condition) == 1
+        self._is_uniform = _has_one_lane(self._condition)
