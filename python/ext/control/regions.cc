@@ -24,7 +24,7 @@ uint32_t LoopWidth() {
   return width;
 }
 
-uint32_t FreeWidth(array::Array& array) {
+uint32_t UnpinnedWidth(array::Array& array) {
   uint32_t width = 0;
   array::ForEachLeaf(array,
                      [&](array::Array& leaf) { width = std::max(width, leaf.value.free_width()); });
@@ -74,9 +74,8 @@ void BindRegions(PyObject* handle) {
 
   module.def("shares_slots", &SharesSlots, arg("a"), arg("b"),
              "Returns whether two PyTrees have a slot in common.");
-  module.def(
-      "free_width", &FreeWidth, arg("array"),
-      "Returns a traced array's width, to compare with 0 or 1. A recording does not pin it.");
+  module.def("unpinned_width", &UnpinnedWidth, arg("array"),
+             "Returns a traced array's width, only to compare with 0 or 1.");
   module.def("is_live", &IsLive, arg("array"),
              "Returns whether it is traced, not empty, and from no region that has ended.");
   module.def("note_escape", &NoteEscape, arg("array"), arg("place"),

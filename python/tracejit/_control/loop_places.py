@@ -21,7 +21,7 @@ _nest = _Nest()
 
 
 def _has_one_lane(condition: Any) -> bool:
-    return not _core.is_traced(condition) or _core.free_width(condition) == 1
+    return not _core.is_traced(condition) or _core.unpinned_width(condition) == 1
 
 
 class _Carried(NamedTuple):

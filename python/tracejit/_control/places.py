@@ -36,7 +36,7 @@ def has_arrays(tree: Node) -> bool:
 def _are_live(arrays: list[Any]) -> bool:
     """Returns whether there are any with contents, and none of those is from an ended region."""
     others = [array for array in arrays if not _core.is_live(array)]
-    ended = any(_core.is_traced(array) and _core.free_width(array) for array in others)
+    ended = any(_core.is_traced(array) and _core.unpinned_width(array) for array in others)
     return len(others) < len(arrays) and not ended
 
 
