@@ -21,9 +21,8 @@ class BodyRule : public ClosableRule {
   std::string name() const override { return "loop step"; }
 
   std::optional<ClosedRule> Close() const override {
-    const MakeBodyRule make =
-        [](TapedBody body, BodyFlow flow,
-           LoopHint) -> Ref<Rule> {  // NOLINT(performance-unnecessary-value-param)
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): a loop's rule keeps the body.
+    const MakeBodyRule make = [](TapedBody body, BodyFlow flow, LoopHint) -> Ref<Rule> {
       return MakeRef<BodyRule>(std::move(flow), body.parameters.size());
     };
     return CloseBodyRule(flow_.body(), flow_, make, std::nullopt);

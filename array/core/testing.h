@@ -28,6 +28,7 @@ inline ArrayRef Make(absl::string_view name, const Shape& shape, const Numbers& 
   const ArrayType& flat = Listed(name).flat();
   return Unflatten(Listed(name), shape, [&](uint32_t offset, uint32_t count) {
     std::vector<ad::Value> parts;
+    parts.reserve(count);
     for (uint32_t i = 0; i < count; ++i) {
       parts.push_back(Constant(flat, elements.at(offset + i))->value);
     }

@@ -267,6 +267,8 @@ void ObjectGraph::CompareByKey(const Record& record, Row now,
   // Hashing a key may run any code, so both rows are owned first.
   std::vector<Object> old_row;
   std::vector<Object> new_row;
+  old_row.reserve(record.count);
+  new_row.reserve(now.size());
   for (size_t i = 0; i < record.count; ++i) {
     old_row.push_back(Borrow(ValueOf(entries_[record.first + i])));
   }
