@@ -602,7 +602,7 @@ def test_changes_are_masked_once_the_lanes_of_a_loop_part(T, mode):
 
 
 def test_a_counter_based_generator_draws_any_size_after_a_loop(T, mode):
-    rng, reference = tj.rng(1), tj.rng(1)
+    rng, reference = tj.rng(T.UInt64(1)), tj.rng(T.UInt64(1))
     explicit_loop(T.UInt32(COUNTS), lambda: rng.random(T.Float, 3), mode)
     for _ in range(max(COUNTS)):
         reference.random(T.Float, 3)
