@@ -142,3 +142,16 @@ def test_a_function_under_a_condition_may_assign_its_argument_to_where_it_came_f
 
     f(T.Bool(False, True), v)
     close(v.y, [3, 40])
+
+
+@pytest.mark.parametrize("call", ["func", "switch"])
+def test_a_called_loop_that_assigns_one_state_to_another_has_its_derivative(T, call):
+    def target(a, b, n):
+        body = lambda i, a, _: (i + 1, a, T.Float(a))  # noqa: E731
+        return tj.while_loop((T.UInt32(0), a, b), lambda i, *_: i < n, body)[2]
+
+    def f(a, b):
+        n = T.UInt32(0, 1, 3)
+        return tj.func(target)(a, b, n) if call == "func" else tj.switch(n % 1, [target], a, b, n)
+
+    close(tj.jvp(f, (T.Float(1, 2, 3), T.Float(4, 5, 6)), (1, 10))[1], [10, 1, 1])

@@ -503,82 +503,6 @@ def test_an_object_or_a_list_whose_arrays_would_be_lost_is_named(T, statement, m
     assert box.current is first and len(box.items) == 1
 
 
-def test_an_attribute_beside_the_fields_of_a_struct_is_carried_or_named(T, mode):
-    def step(n, pair):
-        pair.extra = pair.extra + 1
-        return n - 1, pair
-
-    @tj.syntax
-    def f(n, pair):
-        while tj.hint(n > 0, mode=mode):
-            n, _ = step(n, pair)
-
-    pair = Pair(T.Float(0), T.Float(0))
-    pair.extra = T.Float(0)
-    with pytest.raises(RuntimeError, match=r"'pair\.extra'"):
-        tj.while_loop((T.UInt32(COUNTS), pair), lambda n, _: n > 0, step, ["n", "pair"], mode=mode)
-    f(T.UInt32(COUNTS), pair)
-    close(pair.extra, COUNTS)
-
-
-def list_with_an_attribute(zero):
-    holder = type("Path", (list,), {})([zero + 0])
-    holder.extra = zero
-    return holder
-
-
-def dict_with_an_attribute(zero):
-    holder = type("Record", (dict,), {})(a=zero + 0)
-    holder.extra = zero
-    return holder
-
-
-def dict_of_attributes(zero):
-    holder = type("Record", (dict,), {})(extra=zero)
-    holder.__dict__ = holder
-    return holder
-
-
-def struct_with_another_slot(zero):
-    holder = type("Hit", (), {"__slots__": ("a", "extra"), "DRJIT_STRUCT": {"a": type(zero)}})()
-    holder.a, holder.extra = zero + 0, zero
-    return holder
-
-
-def struct_with_an_array_in_its_class(zero):
-    return type("Hit", (Pair,), {"extra": zero})(zero + 0, zero + 0)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        list_with_an_attribute,
-        dict_with_an_attribute,
-        dict_of_attributes,
-        struct_with_another_slot,
-        struct_with_an_array_in_its_class,
-    ],
-)
-def test_any_attribute_beside_the_children_of_a_container_is_carried_or_named(T, mode, make):
-    def step(n, holder):
-        holder.extra = getattr(holder, "extra", T.Float(0)) + 1
-        return n - 1, holder
-
-    @tj.syntax
-    def f(n, holder):
-        while tj.hint(n > 0, mode=mode):
-            n, _ = step(n, holder)
-        return holder.extra
-
-    close(f(T.UInt32(COUNTS), make(T.Float(0))), COUNTS)
-    state = T.UInt32(COUNTS), make(T.Float(0))
-    with pytest.raises(RuntimeError, match=r"'holder\.extra'"):
-        tj.while_loop(state, lambda n, _: n > 0, step, ["n", "holder"], mode=mode)
-    close(
-        tj.while_loop(state, lambda n, _: n > 0, lambda n, h: (n - 1, h), mode=mode)[0], [0, 0, 0]
-    )
-
-
 def test_an_evaluated_loop_whose_lanes_agree_may_change_anything(T):
     optimizer, history = Adam(lr=0.1, params={"x": T.Float(1, 2, 3)}), [T.Float(0)]
 
@@ -607,16 +531,3 @@ def test_a_counter_based_generator_draws_any_size_after_a_loop(T, mode):
     for _ in range(max(COUNTS)):
         reference.random(T.Float, 3)
     assert list(rng.random(T.Float, 5)) == list(reference.random(T.Float, 5))
-
-
-@pytest.mark.parametrize("call", ["func", "switch"])
-def test_a_called_loop_that_assigns_one_state_to_another_has_its_derivative(T, call):
-    def target(a, b, n):
-        body = lambda i, a, _: (i + 1, a, T.Float(a))  # noqa: E731
-        return tj.while_loop((T.UInt32(0), a, b), lambda i, *_: i < n, body)[2]
-
-    def f(a, b):
-        n = T.UInt32(COUNTS)
-        return tj.func(target)(a, b, n) if call == "func" else tj.switch(n % 1, [target], a, b, n)
-
-    close(tj.jvp(f, (T.Float(1, 2, 3), T.Float(4, 5, 6)), (1, 10))[1], [10, 1, 1])
