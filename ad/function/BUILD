@@ -176,6 +176,21 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "result_links",
+    srcs = ["result_links.cc"],
+    hdrs = ["result_links.h"],
+    deps = [
+        ":call",
+        ":taped_function",
+        "//ad/tape",
+        "//ad/tape:recording",
+        "//ad/tape:rule",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+)
+
 cc_test(
     name = "call_test",
     size = "small",
@@ -186,6 +201,7 @@ cc_test(
         "//ad/sweep:transform",
         "//ad/tape:ops",
         "//backends/runtime:for_tests",
+        "//backends/runtime:transfer",
         "//ir/base:scalar",
         "//ir/trace:builder",
         "//ir/trace:memory",

@@ -170,7 +170,7 @@ BodyFlow::Transposed BodyFlow::Transpose(const std::vector<bool>& results,
     Value seed = transposed.function.AddParameter(function_.results[i].var, differentiable);
     if (results_[i] != kNoEntry && wanted[results_[i]]) sweep.Seed(results_[i], std::move(seed));
   }
-  sweep.Run([](EntryId, const Value&) {});
+  sweep.Run();
 
   for (const EntryId id : inputs_) {
     transposed.terms.emplace_back(id == kNoEntry ? Value() : sweep.adjoint(id).dense);

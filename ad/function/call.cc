@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/rule.h"
@@ -16,15 +17,19 @@
 namespace tracejit::ad {
 namespace {
 
-// Inputs: the function's arguments, its inputs, and the guard.
+// Inputs: the function's arguments, its inputs, the guard, and the ends of any shortcut.
 class CallRule : public Rule {
  public:
-  explicit CallRule(std::shared_ptr<const TapedFunction> function)
+  CallRule(std::shared_ptr<const TapedFunction> function, Shortcut shortcut)
       : function_(std::move(function)),
+        shortcut_(std::move(shortcut)),
         uses_(function_->tape().inputs),
-        first_(function_->primal()->parameters().size()) {}
+        first_(function_->primal()->parameters().size()),
+        guard_(first_ + uses_.size()) {}
 
-  std::string name() const override { return "call"; }
+  std::string name() const override {
+    return shortcut() == nullptr ? "call" : "call for " + absl::StrJoin(shortcut_.outputs, ", ");
+  }
   std::optional<uint64_t> variant() const override {
     return std::bit_cast<uintptr_t>(function_.get());
   }
@@ -34,9 +39,12 @@ class CallRule : public Rule {
   bool writes(size_t output) const override {
     return function_->primal()->written(output) != kNoParameter;
   }
+  const Shortcut* shortcut() const override {
+    return shortcut_.outputs.empty() ? nullptr : &shortcut_;
+  }
 
   std::vector<Value> Forward(const RuleCall& call) override {
-    std::vector<Value> values(call.inputs.begin(), call.inputs.end() - 1);
+    std::vector<Value> values(call.inputs.begin(), call.inputs.begin() + guard_);
     std::vector<bool> chosen;
     for (size_t i = 0; i < uses_.size(); ++i) {
       const Value& seed = call.seeds[first_ + i];
@@ -47,7 +55,7 @@ class CallRule : public Rule {
   }
 
   void Backward(const RuleCall& call, Adjoints& adjoints) override {
-    std::vector<Value> values(call.inputs.begin(), call.inputs.end() - 1);
+    std::vector<Value> values(call.inputs.begin(), call.inputs.begin() + guard_);
     std::vector<bool> chosen;
     for (const Value& seed : call.seeds) {
       chosen.push_back(static_cast<bool>(seed));
@@ -67,7 +75,7 @@ class CallRule : public Rule {
     std::vector<Value> terms = Apply(derivative, values, call);
     for (size_t i = 0; i < uses_.size(); ++i) {
       if (terms[i] && uses_[i] == Use::kLane) {
-        terms[i] = ad::Apply(Op::kMerge, call.inputs.back().var(), terms[i], Like(terms[i], 0));
+        terms[i] = ad::Apply(Op::kMerge, call.inputs[guard_].var(), terms[i], Like(terms[i], 0));
       }
       adjoints.Add(first_ + i, std::move(terms[i]));
     }
@@ -77,8 +85,8 @@ class CallRule : public Rule {
   }
 
  private:
-  static std::vector<Value> Apply(const TapedFunction::Derivative& derivative,
-                                  absl::Span<const Value> values, const RuleCall& call) {
+  std::vector<Value> Apply(const TapedFunction::Derivative& derivative,
+                           absl::Span<const Value> values, const RuleCall& call) const {
     std::vector<Var> arguments;
     arguments.reserve(derivative.arguments.size());
     for (const uint32_t i : derivative.arguments) {
@@ -90,12 +98,12 @@ class CallRule : public Rule {
     std::vector<Value> inputs;
     inputs.reserve(derivative.inputs.size());
     for (const uint32_t i : derivative.inputs) {
-      inputs.push_back(i == kNoSource ? call.inputs.back()
+      inputs.push_back(i == kNoSource ? call.inputs[guard_]
                                       : Value(trace::ZerosLike(values[i].var()), values[i].tape()));
     }
     std::vector<Value> results;
     if (derivative.function)
-      results = Call(derivative.function, call.inputs.back().var(), arguments, inputs);
+      results = Call(derivative.function, call.inputs[guard_].var(), arguments, inputs);
 
     std::vector<Value> outputs;
     outputs.reserve(derivative.outputs.size());
@@ -108,11 +116,31 @@ class CallRule : public Rule {
   }
 
   std::shared_ptr<const TapedFunction> function_;
+  Shortcut shortcut_;
   const std::vector<Use>& uses_;
   size_t first_;  // The place of the first input.
+  size_t guard_;
 };
 
 }  // namespace
+
+Ref<Rule> RuleOfCall(std::shared_ptr<const TapedFunction> function, Shortcut shortcut) {
+  return MakeRef<CallRule>(std::move(function), std::move(shortcut));
+}
+
+std::vector<Value> OperandsOfCall(const TapedFunction& function, const Var& guard,
+                                  absl::Span<const Var> arguments, absl::Span<const Value> inputs) {
+  std::vector<Value> operands;
+  operands.reserve(arguments.size() + inputs.size() + 1);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    // The arrays that it writes are not kept, so that they can be written in place again.
+    const bool is_written = function.primal()->parameters()[i].use == Use::kWrite;
+    operands.emplace_back(is_written ? trace::ZerosLike(arguments[i]) : arguments[i]);
+  }
+  operands.insert(operands.end(), inputs.begin(), inputs.end());
+  operands.emplace_back(guard);
+  return operands;
+}
 
 std::vector<Value> Call(const std::shared_ptr<const TapedFunction>& function, const Var& guard,
                         absl::Span<const Var> arguments, absl::Span<const Value> inputs) {
@@ -120,20 +148,12 @@ std::vector<Value> Call(const std::shared_ptr<const TapedFunction>& function, co
   std::vector<Value> results(computed.begin(), computed.end());
   if (inputs.empty()) return results;
 
-  std::vector<Value> operands;
-  operands.reserve(arguments.size() + inputs.size() + 1);
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    // The arrays that it writes are not kept, so that they can be written in place again.
-    const bool is_written = function->primal()->parameters()[i].use == Use::kWrite;
-    operands.emplace_back(is_written ? trace::ZerosLike(arguments[i]) : arguments[i]);
-  }
-  operands.insert(operands.end(), inputs.begin(), inputs.end());
-  operands.emplace_back(guard);
+  std::vector<Value> operands = OperandsOfCall(*function, guard, arguments, inputs);
 
   // Results that depend only on tentative state must stay tentative, so they get a node of their
   // own.
   const RecordingScope recording(RecordingScope::Kind::kResume);
-  const Ref<Rule> rule = MakeRef<CallRule>(function);
+  const Ref<Rule> rule = RuleOfCall(function);
   for (const bool tentative : {false, true}) {
     std::vector<bool> chosen;
     for (const Value& input : inputs)
@@ -161,7 +181,7 @@ std::shared_ptr<const TapedFunction> TakeFunction(Outline& outline) {
     outline.primal.arguments.push_back(
         trace::Literal(code.body.backend, literal.type, literal.values.back()));
   }
-  return TapedFunction::Get(std::move(code), std::move(outline.tape));
+  return TapedFunction::Get({Function::Get(std::move(code)), std::move(outline.tape)});
 }
 
 Var GuardFor(const Outline& outline, const Var& mask) {

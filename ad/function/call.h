@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "ad/function/outline.h"
 #include "ad/function/taped_function.h"
+#include "ad/tape/rule.h"
 #include "ad/tape/value.h"
 
 namespace tracejit::ad {
@@ -18,6 +19,11 @@ namespace tracejit::ad {
 // suspended, since the function knows what was recorded when it was traced.
 std::vector<Value> Call(const std::shared_ptr<const TapedFunction>& function, const Var& guard,
                         absl::Span<const Var> arguments, absl::Span<const Value> inputs);
+
+// The rule by which Call puts results on the tape, and its inputs but for those of `shortcut`.
+Ref<Rule> RuleOfCall(std::shared_ptr<const TapedFunction> function, Shortcut shortcut = {});
+std::vector<Value> OperandsOfCall(const TapedFunction& function, const Var& guard,
+                                  absl::Span<const Var> arguments, absl::Span<const Value> inputs);
 
 // The function of `outline`, whose code it takes. Literals that keep changing become further
 // arguments of `outline`.

@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "ad/function/closable_rule.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/slice.h"
@@ -93,7 +94,7 @@ class TapeOutliner {
       for (size_t i = 0; i < entry.sources.size() && is_inside_[id]; ++i)
         Reach(entry.sources[i], UseBy(entry, i));
     }
-    if (!fits_) return std::nullopt;
+    if (!fits_ || (traced_.may_escape && HasEscaped())) return std::nullopt;
 
     for (EntryId id = 0; id < slice_.size(); ++id) {
       if (is_inside_[id]) AddNode(id);
@@ -155,6 +156,23 @@ class TapeOutliner {
       // A write from outside would reach the derivative by two ways, or by none.
       fits_ &= use != Use::kWrite || slice_[id].is_boundary;
     }
+  }
+
+  // Whether the user holds a value, other than an output, that is inside or follows from there. It
+  // would stay on the traced nodes, cut off from the results.
+  bool HasEscaped() const {
+    absl::flat_hash_set<const TapeNode*> outputs;
+    for (const Value& output : outputs_) outputs.insert(output.tape());
+    std::vector<TapeNode*> inside;
+    for (EntryId id = 0; id < slice_.size(); ++id) {
+      if (is_inside_[id]) inside.push_back(&slice_[id].node());
+    }
+    const Slice followers({}, inside, [](const TapeNode&) { return true; });
+    for (EntryId id = 0; id < followers.size(); ++id) {
+      const TapeNode& node = followers[id].node();
+      if (node.has_values() && !outputs.contains(&node)) return true;
+    }
+    return false;
   }
 
   uint32_t AddInput(Value input, Use use) {

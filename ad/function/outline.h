@@ -26,6 +26,7 @@ struct TracedCode {
   uint64_t first_tape_node = 0;
   uint64_t gradient_accesses = 0;
   const Scope* body = nullptr;  // If the code is a TapedBody, its nodes are those of this scope.
+  bool may_escape = false;  // The user can go on with its values, and not only with the outputs.
 };
 
 inline constexpr uint32_t kNoResult = ~uint32_t{0};
@@ -45,7 +46,8 @@ enum class Outputs : uint8_t {
 };
 
 // Nothing if the code is no function of one lane, has used stored gradients, or has a custom
-// derivative, whose callbacks hold on to the values that they saw.
+// derivative, whose callbacks hold on to the values that they saw. Nor if a value with a derivative
+// has escaped.
 std::optional<Outline> MakeOutline(const TracedCode& traced, absl::Span<const Value> outputs,
                                    Outputs which);
 

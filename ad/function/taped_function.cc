@@ -115,8 +115,7 @@ class Instance {
 
 }  // namespace
 
-std::shared_ptr<const TapedFunction> TapedFunction::Get(FunctionCode code, TapeCode tape) {
-  Content content = {Function::Get(std::move(code)), std::move(tape)};
+std::shared_ptr<const TapedFunction> TapedFunction::Get(Content content) {
   return Interner<TapedFunction>::Get(
       absl::HashOf(content.primal, HashOf(content.tape)), content,
       [&] { return std::make_shared<const TapedFunction>(std::move(content)); });

@@ -47,7 +47,7 @@ class TapedFunction {
   };
 
   // The one function with this code, which brings along the derivatives that it has had.
-  static std::shared_ptr<const TapedFunction> Get(FunctionCode code, TapeCode tape);
+  static std::shared_ptr<const TapedFunction> Get(Content content);
 
   explicit TapedFunction(Content content) : content_(std::move(content)) {}
 

@@ -1,7 +1,9 @@
 #include "ad/sweep/sweep.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "ad/rules/memory.h"
 #include "ad/rules/reduce.h"
 #include "ad/tape/ops.h"
@@ -39,6 +41,37 @@ absl::InlinedVector<Value, 4> InputsOf(const Entry& entry, const SweepOptions& o
 
 Rule& RuleOf(const Entry& entry) { return static_cast<Rule&>(*entry.operation.rule); }
 
+// Decides for each rule with a Shortcut whether to take it. Entries must be asked for in order.
+class Shortcuts {
+ public:
+  explicit Shortcuts(const Slice& slice) : slice_(slice) {}
+
+  // `is_exposed` tells whether the sweep seeds or reads an entry.
+  const Shortcut* Choose(EntryId hub, absl::FunctionRef<bool(EntryId)> is_exposed) {
+    const Entry& entry = slice_[hub];
+    const Shortcut* shortcut = entry.operation.kind == Kind::kHub && entry.has_sources()
+                                   ? RuleOf(entry).shortcut()
+                                   : nullptr;
+    if (shortcut == nullptr) return nullptr;
+    const auto is_passed = [&](EntryId link) {
+      return link != kNoEntry && slice_[link].has_sources() && !is_exposed(link) &&
+             !declined_.contains(slice_[link].sources[0]);
+    };
+    const auto sources = absl::MakeConstSpan(entry.sources);
+    if (std::ranges::all_of(sources.subspan(shortcut->first_link, shortcut->link_count),
+                            is_passed) &&
+        std::ranges::count(sources.last(shortcut->outputs.size()), kNoEntry) == 0) {
+      return shortcut;
+    }
+    declined_.insert(hub);
+    return nullptr;
+  }
+
+ private:
+  const Slice& slice_;
+  absl::flat_hash_set<EntryId> declined_;
+};
+
 Value SumLanes(const Value& term) {
   const uint32_t length = term.var().length();
   if (length == 0) return Reduce(ReduceOp::kAdd, term);
@@ -55,7 +88,10 @@ Value SumLanes(const Value& term) {
 
 void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& tangents) {
   absl::flat_hash_map<EntryId, std::vector<Value>> hub_tangents;
+  Shortcuts shortcuts(slice);
+  std::vector<bool> is_seeded(slice.size());
   for (EntryId id = 0; id < slice.size(); ++id) {
+    is_seeded[id] = static_cast<bool>(tangents[id]);
     const Entry& entry = slice[id];
     const Operation& operation = entry.operation;
     absl::InlinedVector<Value, 4> seeds;
@@ -69,6 +105,11 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
     if (operation.kind == Kind::kOutput && entry.has_sources()) {
       const auto hub = hub_tangents.find(entry.sources[0]);
       if (hub != hub_tangents.end()) sum = hub->second[operation.number];
+    } else if (const Shortcut* shortcut =
+                   shortcuts.Choose(id, [&](EntryId link) -> bool { return is_seeded[link]; })) {
+      std::vector<Value>& outputs = hub_tangents[id] = std::vector<Value>(operation.number);
+      size_t input = seeds.size() - shortcut->outputs.size();
+      for (const uint32_t output : shortcut->outputs) outputs[output] = seeds[input++];
     } else if (any_seed && operation.rule) {
       std::vector<Value> outputs =
           RuleOf(entry).Forward({InputsOf(entry, options), seeds, options.differentiable});
@@ -188,7 +229,13 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
   }
 }
 
-void BackwardSweep::Run(absl::FunctionRef<void(EntryId, const Value&)> visit) {
+void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Value>& kept) {
+  Shortcuts shortcuts(slice_);
+  absl::flat_hash_map<EntryId, const Shortcut*> taken;
+  for (EntryId id = 0; id < slice_.size(); ++id) {
+    if (const Shortcut* shortcut = shortcuts.Choose(id, is_kept)) taken[id] = shortcut;
+  }
+
   for (EntryId id = slice_.size(); id-- > 0;) {
     const Entry& entry = slice_[id];
     const Operation& operation = entry.operation;
@@ -200,13 +247,19 @@ void BackwardSweep::Run(absl::FunctionRef<void(EntryId, const Value&)> visit) {
     if (operation.kind == Kind::kHub) {
       const auto seeds = hub_seeds_.extract(id);
       if (!seeds) continue;
+      if (const auto shortcut = taken.find(id); shortcut != taken.end()) {
+        size_t input = entry.sources.size() - shortcut->second->outputs.size();
+        for (const uint32_t output : shortcut->second->outputs)
+          Add(input++, seeds.mapped()[output]);
+        continue;
+      }
       RuleOf(entry).Backward({InputsOf(entry, options_), seeds.mapped(), options_.differentiable},
                              *this);
       continue;
     }
     const Value seed = Take(id);
     if (!seed) continue;
-    visit(id, seed);
+    if (is_kept(id)) kept[id] = seed;
     if (operation.kind == Kind::kOutput) {
       std::vector<Value>& seeds = hub_seeds_[entry.sources[0]];
       seeds.resize(slice_[entry.sources[0]].operation.number);
@@ -218,6 +271,11 @@ void BackwardSweep::Run(absl::FunctionRef<void(EntryId, const Value&)> visit) {
       PropagateElementwise(seed);
     }
   }
+}
+
+void BackwardSweep::Run() {
+  std::vector<Value> none;
+  Run([](EntryId) { return false; }, none);
 }
 
 Value OutsideEndedBranches(const Value& derivative) {

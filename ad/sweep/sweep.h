@@ -48,8 +48,9 @@ class BackwardSweep : private Adjoints {
   static Accumulator Zeros(const TapeNode& node);
 
   void Seed(EntryId id, Value term);
-  // Calls `visit` with the whole adjoint of each entry that passes it on. The others keep theirs.
-  void Run(absl::FunctionRef<void(EntryId, const Value&)> visit);
+  // Entries that pass their adjoint on give it up, to `kept` if `is_kept`. The others keep theirs.
+  void Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Value>& kept);
+  void Run();
 
   Adjoint& adjoint(EntryId id) { return adjoints_[id]; }
   // Combines the adjoint and gives it up. Empty if it is zero.

@@ -139,7 +139,7 @@ std::vector<Value> Pullback(absl::Span<const Value> watched, absl::Span<const Va
       if (id != kNoEntry && cotangents[i])
         sweep.Seed(id, AsSeed("vjp", cotangents[i], outputs[i], options));
     }
-    sweep.Run([](EntryId, const Value&) {});
+    sweep.Run();
     for (const Value& value : watched) {
       const EntryId id = slice.Find(value.tape());
       // It stays in place for a variable that is listed twice.

@@ -168,9 +168,7 @@ class Traverser {
     for (EntryId id = 0; id < slice_.size(); ++id) {
       if (seeds_[id]) sweep.Seed(id, std::move(seeds_[id]));
     }
-    sweep.Run([&](EntryId id, const Value& adjoint) {
-      if (IsKept(id)) results_[id] = adjoint;
-    });
+    sweep.Run([this](EntryId id) { return IsKept(id); }, results_);
     for (EntryId id = 0; id < slice_.size(); ++id) {
       if (IsOutput(id) && !IsOwed(slice_[id].node())) results_[id] = sweep.Take(id);
     }

@@ -45,6 +45,15 @@ struct RuleCall {
   bool differentiable = false;
 };
 
+// A second way to a rule's derivative. Its last inputs, one for each of `outputs`, have the same
+// derivatives as those outputs by all that precedes the links. A sweep passes terms straight
+// through them, unless it seeds or reads a link, or the link of a rule before it.
+struct Shortcut {
+  size_t first_link = 0;  // Among the inputs.
+  size_t link_count = 0;
+  std::vector<uint32_t> outputs = {};
+};
+
 // A rule is called with no lock held, on any thread and any number of times. It may throw. It holds
 // no Value that is on the tape, which could close a reference cycle.
 class Rule : public RuleBase {
@@ -59,6 +68,8 @@ class Rule : public RuleBase {
   // For such a rule: how it uses an input, and whether an output is the next version of an array.
   virtual Use use_of(size_t /*input*/) const { return Use::kLane; }
   virtual bool writes(size_t /*output*/) const { return false; }
+
+  virtual const Shortcut* shortcut() const { return nullptr; }
 };
 
 // Whether an operation on `inputs` has to be recorded.

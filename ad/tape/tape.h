@@ -112,6 +112,7 @@ class TapeNode {
   bool is_tentative() const { return is_tentative_; }
   // Its Values and Edges.
   uint32_t use_count() const { return static_cast<uint32_t>(count_.load()); }
+  bool has_values() const { return count_.load() >> 32 != 0; }
   // Zeros with its type and dimensions.
   Var Zeros() const;
 

@@ -213,6 +213,7 @@ cc_library(
         "//ad/function:call",
         "//ad/function:outline",
         "//ad/function:region",
+        "//ad/function:result_links",
         "//ad/function:taped_function",
         "//ad/sweep:gradient",
         "//ad/sweep:traversal",

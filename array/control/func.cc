@@ -141,6 +141,7 @@ class TracedFunc::Tracer {
  public:
   explicit Tracer(const Arrays& arguments)
       : call_(arguments), leaves_(AllLeaves(arguments)), traced_(ad::TracedCode::Begin()) {
+    traced_.may_escape = true;
     for (const Array* leaf : leaves_) values_.push_back(leaf->value);
     for (uint32_t i = 0; i < leaves_.size(); ++i) {
       // A slot may be among the arguments twice.
@@ -256,6 +257,9 @@ class TracedFunc::Tracer {
 
     trace_.guard_ = ad::GuardFor(*outline, trace::True(outline->primal.code.body.backend));
     trace_.function_ = ad::TakeFunction(*outline);
+    std::optional<ad::ResultLinks> links = ad::ResultLinks::Of(*trace_.function_);
+    if (!links) return false;
+    trace_.links_ = *std::move(links);
     const transform::Outline& primal = outline->primal;
     for (size_t i = 0; i < primal.arguments.size(); ++i) {
       trace_.arguments_.push_back(
@@ -327,7 +331,9 @@ std::vector<ad::Value> TracedFunc::CallFunction(absl::Span<const ad::Value> leav
         source.captured.var(),
         (source.kind == Source::Kind::kArgument ? leaves[source.number] : source.captured).tape());
   }
-  return ad::Call(function_, guard_, arguments, inputs);
+  std::vector<ad::Value> results = ad::Call(function_, guard_, arguments, inputs);
+  if (!inputs.empty()) links_.Attach(guard_, arguments, inputs, results);
+  return results;
 }
 
 std::optional<Arrays> TracedFunc::Call(const Arrays& arguments) const {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "ad/function/region.h"
+#include "ad/function/result_links.h"
 #include "ad/function/taped_function.h"
 #include "array/control/branches.h"
 #include "array/control/state.h"
@@ -56,6 +57,7 @@ class TracedFunc {
   std::vector<ad::Value> CallFunction(absl::Span<const ad::Value> leaves) const;
 
   std::shared_ptr<const ad::TapedFunction> function_;
+  ad::ResultLinks links_;
   Var guard_;
   std::vector<Source> arguments_;
   std::vector<Source> inputs_;

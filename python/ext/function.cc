@@ -27,6 +27,8 @@ class FastFunction {
       : call_(absl::StrCat("tracejit.", NameIn(signature), "()")), body_(std::move(body)) {
     signature.remove_prefix(signature.find('(') + 1);
     signature.remove_suffix(1);
+    is_variadic_ = signature == "*args";
+    if (is_variadic_) return;
     for (const absl::string_view part : absl::StrSplit(signature, ", ", absl::SkipEmpty())) {
       if (part == "/") {
         positional_only_ = names_.size();
@@ -48,14 +50,17 @@ class FastFunction {
 
  private:
   Object Run(PyObject* const* arguments, size_t count, PyObject* keywords) const {
-    if (keywords == nullptr && count == names_.size()) return body_({arguments, call_});
+    const Py_ssize_t keyword_count = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+    if (keyword_count == 0 && (count == names_.size() || is_variadic_))
+      return body_({{arguments, count}, call_});
+    if (is_variadic_) Fail(ErrorKind::kType, call_, " takes no keyword arguments.");
     if (count > names_.size()) {
       Fail(ErrorKind::kType, call_, " takes at most ", names_.size(), " positional arguments, but ",
            count, " were given.");
     }
     std::array<PyObject*, kMaxParameters> named = {};
     std::copy_n(arguments, count, named.begin());
-    for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    for (Py_ssize_t i = 0; i < keyword_count; ++i) {
       const absl::string_view name = AsString(PyTuple_GET_ITEM(keywords, i));
       PyObject*& place = named[PositionOf(name)];
       if (place != nullptr) Fail(ErrorKind::kType, call_, " got '", name, "' twice.");
@@ -66,7 +71,7 @@ class FastFunction {
         Fail(ErrorKind::kType, call_, " is missing the argument '", names_[i], "'.");
       }
     }
-    return body_({named.data(), call_});
+    return body_({{named.data(), names_.size()}, call_});
   }
 
   size_t PositionOf(absl::string_view keyword) const {
@@ -81,6 +86,7 @@ class FastFunction {
   std::vector<std::string> names_;
   size_t positional_only_ = 0;
   size_t required_ = 0;
+  bool is_variadic_ = false;
 };
 
 }  // namespace

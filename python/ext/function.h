@@ -4,8 +4,9 @@
 //   Define(module, "clip(value, min, max=None)", "What it does.",
 //          [](const Arguments& args) { return ...; });
 //
-// The signature is what help() shows. It may have a `/`. Its defaults are for show and must be
-// literals without a comma: an argument that was left out is null. Exceptions are translated.
+// The signature is what help() shows. It may have a `/`, or be `(*args)`. Its defaults are for show
+// and must be literals without a comma: an argument that was left out is null. Exceptions are
+// translated.
 
 #ifndef PYTHON_EXT_FUNCTION_H_
 #define PYTHON_EXT_FUNCTION_H_
@@ -15,6 +16,7 @@
 #include <functional>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "python/ext/object.h"
 
 namespace tracejit::python {
@@ -27,8 +29,8 @@ struct Arguments {
   bool Bool(size_t i, bool fallback) const { return Given(i) ? AsBool(named[i]) : fallback; }
   int64_t Int(size_t i, int64_t fallback) const { return Given(i) ? AsInt(named[i]) : fallback; }
 
-  PyObject* const* named;
-  absl::string_view call;  // For messages, as in "tracejit.clip()".
+  absl::Span<PyObject* const> named;  // Or all that `*args` took.
+  absl::string_view call;             // For messages, as in "tracejit.clip()".
 };
 
 using FastBody = std::function<Object(const Arguments&)>;

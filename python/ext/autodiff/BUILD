@@ -69,6 +69,7 @@ cc_library(
         "//ad/sweep:traversal",
         "//python/ext:casters",
         "//python/ext:frames",
+        "//python/ext:function",
         "@absl",
     ],
     deps = ["//python/ext:object"],

@@ -1,6 +1,5 @@
 #include "python/ext/autodiff/bind.h"
 
-#include <optional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +9,7 @@
 #include "python/ext/autodiff/transforms.h"
 #include "python/ext/casters.h"
 #include "python/ext/frames.h"
+#include "python/ext/function.h"
 
 namespace tracejit::python {
 namespace {
@@ -20,12 +20,14 @@ constexpr char kFlagsDoc[] = " `flags` combines members of ADFlag.";
 constexpr int kDefaultFlags = ad::kDefaultTraversal;
 
 void BindTracking(py::module_& module) {
-  module.def(
-      "enable_grad",
-      [](const py::args& trees) { SetGradEnabled("tracejit.enable_grad()", Rest(trees), true); },
-      "Starts to differentiate by the floating-point arrays of the `.ad` modules in the PyTrees "
-      "`args`. Everything else in them is ignored. It does nothing inside a suspend_grad() "
-      "without arguments.");
+  Define(module.ptr(), "enable_grad(*args)",
+         "Starts to differentiate by the floating-point arrays of the `.ad` modules in the PyTrees "
+         "`args`. Everything else in them is ignored. It does nothing inside a suspend_grad() "
+         "without arguments.",
+         [](const Arguments& args) {
+           SetGradEnabled(args.call, args.named, true);
+           return None();
+         });
   module.def(
       "disable_grad",
       [](const py::args& trees) { SetGradEnabled("tracejit.disable_grad()", Rest(trees), false); },
@@ -37,15 +39,13 @@ void BindTracking(py::module_& module) {
       },
       arg("arg"), arg("value"), py::pos_only(),
       "Calls enable_grad if `value` is true, and otherwise disable_grad.");
-  module.def(
-      "grad_enabled", [](const py::args& trees) { return GradEnabled(Rest(trees)); },
-      "Returns whether derivatives are tracked for any array in the PyTrees `args`.");
-  module.def(
-      "detach",
-      [](PyObject* tree, std::optional<bool> keep) { return Detach(tree, keep.value_or(true)); },
-      arg("arg"), arg("preserve_type") = true,
-      "Returns a copy of a PyTree without derivatives. Unless `preserve_type`, its arrays have "
-      "the types from outside the `.ad` modules.");
+  Define(module.ptr(), "grad_enabled(*args)",
+         "Returns whether derivatives are tracked for any array in the PyTrees `args`.",
+         [](const Arguments& args) { return NewBool(GradEnabled(args.named)); });
+  Define(module.ptr(), "detach(arg, preserve_type=True)",
+         "Returns a copy of a PyTree without derivatives. Unless `preserve_type`, its arrays have "
+         "the types from outside the `.ad` modules.",
+         [](const Arguments& args) { return Detach(args[0], args.Bool(1, true)); });
   module.def(
       "replace_grad", &ReplaceGrad, arg("primal"), arg("source"), py::pos_only(),
       "Returns the value of `primal` with the derivative of `source`. The two are promoted and "
@@ -53,12 +53,10 @@ void BindTracking(py::module_& module) {
 }
 
 void BindStorage(py::module_& module) {
-  module.def(
-      "grad",
-      [](PyObject* tree, std::optional<bool> keep) { return GradOf(tree, keep.value_or(true)); },
-      arg("arg"), arg("preserve_type") = true,
-      "Returns the gradients stored for a PyTree, and zeros where there are none. Unless "
-      "`preserve_type`, they have the types from outside the `.ad` modules.");
+  Define(module.ptr(), "grad(arg, preserve_type=True)",
+         "Returns the gradients stored for a PyTree, and zeros where there are none. Unless "
+         "`preserve_type`, they have the types from outside the `.ad` modules.",
+         [](const Arguments& args) { return GradOf(args[0], args.Bool(1, true)); });
   module.def(
       "set_grad", &SetGrad, arg("target"), arg("source"),
       "Stores `source` as the gradient of the PyTree `target`. It is converted and broadcast, "
@@ -79,12 +77,11 @@ void BindDirection(py::module_& module, ad::Mode mode, const std::string& name, 
     const char* start =
         keep_seeds ? "Propagates the gradient stored for `arg`, or ones if there is none, "
                    : "Sets the gradient of every element of `arg` to 1, and propagates it ";
-    module.def(
-        full_name.c_str(),
-        [=, call = array::CallText(full_name)](PyObject* tree, PyObject* flags) {
-          PropagateFrom(call, mode, tree, flags, keep_seeds);
-        },
-        arg("arg"), arg("flags") = kDefaultFlags, absl::StrCat(start, reach, kFlagsDoc).c_str());
+    Define(module.ptr(), absl::StrCat(full_name, "(arg, flags=", kDefaultFlags, ")"),
+           absl::StrCat(start, reach, kFlagsDoc), [=](const Arguments& args) {
+             PropagateFrom(args.call, mode, args[0], args[1], keep_seeds);
+             return None();
+           });
   }
   module.def(
       (name + "_to").c_str(),

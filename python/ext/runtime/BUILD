@@ -44,6 +44,7 @@ cc_library(
         "//ir/base:trace_state",
         "//ir/registry:graph",
         "//python/ext:casters",
+        "//python/ext:function",
         "//python/ext:hooks",
         "//python/ext:pytree",
         "@absl",

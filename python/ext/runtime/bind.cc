@@ -17,6 +17,7 @@
 #include "ir/base/trace_state.h"
 #include "ir/registry/scope.h"
 #include "python/ext/casters.h"
+#include "python/ext/function.h"
 #include "python/ext/hooks.h"
 #include "python/ext/pytree.h"
 #include "python/ext/runtime/statistics.h"
@@ -39,17 +40,16 @@ Vars VarsOf(absl::string_view call, absl::Span<PyObject* const> trees) {
   return vars;
 }
 
-bool Eval(const py::args& trees) {
-  const bool computed = runtime::Flush(VarsOf("tracejit.eval()", Rest(trees)));
+Object Eval(const Arguments& trees) {
+  const bool computed = runtime::Flush(VarsOf(trees.call, trees.named));
   WriteDelayedOutput();
-  return computed;
+  return NewBool(computed);
 }
 
-bool Schedule(const py::args& trees) {
+Object Schedule(const Arguments& trees) {
   bool pending = false;
-  for (const Var& var : VarsOf("tracejit.schedule()", Rest(trees)))
-    pending |= runtime::Schedule(var);
-  return pending;
+  for (const Var& var : VarsOf(trees.call, trees.named)) pending |= runtime::Schedule(var);
+  return NewBool(pending);
 }
 
 void MakeOpaque(const py::args& trees) {
@@ -108,15 +108,16 @@ void SetThreadCount(int64_t count) {
 }
 
 void BindEvaluation(py::module_& module) {
-  module.def(
-      "eval", &Eval,
+  Define(
+      module.ptr(), "eval(*args)",
       "Computes and stores the arrays in the PyTrees `args`, together with those that were "
       "scheduled and this thread's pending scatters. Constants stay as they are. Returns whether "
-      "there was anything to compute.");
-  module.def(
-      "schedule", &Schedule,
-      "Queues the arrays in the PyTrees `args` for this thread's next evaluation, so that they "
-      "share its kernels. Returns whether any of them has yet to be computed.");
+      "there was anything to compute.",
+      &Eval);
+  Define(module.ptr(), "schedule(*args)",
+         "Queues the arrays in the PyTrees `args` for this thread's next evaluation, so that they "
+         "share its kernels. Returns whether any of them has yet to be computed.",
+         &Schedule);
   module.def(
       "make_opaque", &MakeOpaque,
       "Evaluates the arrays in the PyTrees `args` in place, constants too, so that their values "

@@ -91,7 +91,7 @@ Object CallUnary(Op op, PyObject* operand) {
 }
 
 Object CallBinary(Op op, const Arguments& args) {
-  if (const PlainOperands<2> x(args.named, Info(op).types); x) {
+  if (const PlainOperands<2> x(args.named.data(), Info(op).types); x) {
     return WrapLeaf(x.type(), ad::Apply(op, x[0], x[1]));
   }
   if (op == Op::kAtan2 && IsNumber(args[0]) && IsNumber(args[1])) {
@@ -120,10 +120,10 @@ Object CallBinary(Op op, const Arguments& args) {
 }
 
 Object MultiplyAdd(const Arguments& args) {
-  if (const PlainOperands<3> x(args.named, kNumbers); x) {
+  if (const PlainOperands<3> x(args.named.data(), kNumbers); x) {
     return WrapLeaf(x.type(), ad::Apply(Op::kFma, x[0], x[1], x[2]));
   }
-  const absl::Span<PyObject* const> operands(args.named, 3);
+  const absl::Span<PyObject* const> operands = args.named;
   const auto is_matrix = [](PyObject* object) {
     return IsArray(object) && Unwrap(object).type().kind() == array::Kind::kMatrix;
   };
