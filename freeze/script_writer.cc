@@ -148,6 +148,7 @@ void ScriptWriter::AddWithoutRunning(absl::Span<const Var> vars) {
     Capture::Status status = Capture::Status::kBusy;
     while ((status = capture.Begin(static_cast<BackendId>(backend), vars)) ==
            Capture::Status::kBusy) {
+      runtime::WatchInterrupts();
       capture.WaitForOthers(runtime::InterruptFlag());
       if (runtime::InterruptFlag().exchange(0, std::memory_order_relaxed) != 0) {
         Fail(ErrorKind::kInterrupt, "tracejit: the wait for another thread was interrupted.");

@@ -33,7 +33,10 @@ cc_library(
     name = "background",
     srcs = ["background.cc"],
     hdrs = ["background.h"],
-    implementation_deps = ["//backends/llvm:fork_guard"],
+    implementation_deps = [
+        "//backends/cpu/threads:affinity",
+        "//backends/llvm:fork_guard",
+    ],
 )
 
 cc_library(

@@ -11,6 +11,7 @@
 #include <new>
 #include <utility>
 
+#include "backends/cpu/threads/affinity.h"
 #include "backends/llvm/fork_guard.h"
 
 namespace tracejit::cpu {
@@ -61,6 +62,8 @@ bool StartThread(Queue& queue) {
   const bool started = pthread_create(&thread, &attributes, Drain, &queue) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
+  // It cannot have ended: the caller holds the lock of the queue.
+  if (started) UndoOpenMpBinding(thread);
   return started;
 }
 

@@ -28,6 +28,7 @@ cc_library(
         "//:upper_layers",
         "//backends/cpu:__subpackages__",
         "//backends/cuda:__subpackages__",
+        "//backends/runtime:__pkg__",
     ],
 )
 

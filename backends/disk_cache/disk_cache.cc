@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "backends/disk_cache/entry.h"
 
 namespace tracejit {
@@ -24,6 +25,11 @@ namespace {
 constexpr size_t kBlockSize = 4096;
 
 size_t SizeOnDisk(size_t size) { return (size / kBlockSize + 1) * kBlockSize; }
+
+bool IsOwn(const struct stat& status) { return status.st_uid == geteuid(); }
+bool OthersCanWrite(const struct stat& status) {
+  return (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+}
 
 class File {
  public:
@@ -41,8 +47,7 @@ class File {
   // Its size, if it is open and only this user can write it.
   std::optional<size_t> TrustedSize() const {
     struct stat status = {};
-    if (fstat(descriptor_, &status) != 0 || status.st_uid != geteuid() ||
-        (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    if (fstat(descriptor_, &status) != 0 || !IsOwn(status) || OthersCanWrite(status)) {
       return std::nullopt;
     }
     return status.st_size;
@@ -110,6 +115,24 @@ DiskCache& DiskCache::Get() {
 
 DiskCache::DiskCache(std::string directory, size_t capacity)
     : directory_(std::move(directory)), capacity_(capacity) {}
+
+std::optional<std::string> DiskCache::Refusal() const {
+  struct stat status = {};
+  if (stat(directory_.c_str(), &status) != 0) return std::nullopt;
+  std::string cause;
+  if (!S_ISDIR(status.st_mode)) {
+    cause = "it is not a folder. Remove it";
+  } else if (!IsOwn(status)) {
+    cause = "it belongs to another user. Take it over with chown";
+  } else if (OthersCanWrite(status)) {
+    cause = absl::StrFormat("other users can write to it (mode %o). Run `chmod go-w` on it",
+                            status.st_mode & 07777);
+  } else {
+    return std::nullopt;
+  }
+  return absl::StrCat("tracejit: compiled kernels are not kept in the cache folder ", directory_,
+                      ", because ", cause, ", or set TRACEJIT_CACHE_DIR to another folder.");
+}
 
 std::optional<std::string> DiskCache::Read(std::string_view key) const {
   const File folder = OpenFolder(directory_);

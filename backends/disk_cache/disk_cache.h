@@ -30,6 +30,9 @@ class DiskCache {
 
   const std::string& directory() const { return directory_; }
 
+  // A message for the user, if the folder exists and will not be used.
+  std::optional<std::string> Refusal() const;
+
   // `key` must name everything that the contents depend on: the target, the version and the kernel.
   std::optional<std::string> Read(std::string_view key) const;
   // Past the capacity, this drops the entries that were used longest ago.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backends/disk_cache/entry.h"
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
 namespace tracejit {
@@ -46,6 +47,18 @@ TEST_F(DiskCacheTest, IsPrivateAndIgnoresWhatOthersCanWrite) {
     fs::permissions(path, fs::perms::others_write, fs::perm_options::remove);
     EXPECT_EQ(cache.Read("key"), "code");
   }
+}
+
+TEST_F(DiskCacheTest, SaysWhyItRefusesAFolder) {
+  DiskCache cache(folder_);
+  EXPECT_EQ(cache.Refusal(), std::nullopt);
+  cache.Write("key", "code");
+  EXPECT_EQ(cache.Refusal(), std::nullopt);
+  chmod(folder_.c_str(), 0775);
+  EXPECT_THAT(cache.Refusal(), testing::Optional(testing::HasSubstr("mode 775")));
+  EXPECT_THAT(DiskCache(PathOf("key")).Refusal(),
+              testing::Optional(testing::HasSubstr("not a folder")));
+  EXPECT_EQ(DiskCache("").Refusal(), std::nullopt);
 }
 
 TEST_F(DiskCacheTest, AnyTruncatedOrChangedEntryMisses) {

@@ -28,6 +28,7 @@ cc_library(
         ":host",
         ":observer",
         ":plan_cache",
+        "//backends/disk_cache",
         "//ir/base:error",
         "//ir/base:log",
         "//ir/registry:graph",

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/disk_cache/disk_cache.h"
 #include "backends/runtime/executor.h"
 #include "backends/runtime/faults.h"
 #include "backends/runtime/host.h"
@@ -56,6 +57,13 @@ void DropUnwanted(std::vector<Var>& queue) {
   std::erase_if(queue, [](const Var& var) { return var.node()->handles.load() == 1; });
 }
 
+// Once, and from here: the threads that use the cache hold locks, or are unknown to the host.
+void WarnOfRefusedCache() {
+  static constinit std::atomic<bool> is_checked = false;
+  if (is_checked.load(std::memory_order_relaxed) || is_checked.exchange(true)) return;
+  if (const auto refusal = DiskCache::Get().Refusal()) Log(LogLevel::kWarn, *refusal);
+}
+
 bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace) {
   Capture& capture = workspace.capture;
   Executor& executor = workspace.executor;
@@ -64,6 +72,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace)
     if (status == Capture::Status::kNothingToDo) return false;
     if (status == Capture::Status::kBegun) break;
     const BlockingSection blocking;
+    WatchInterrupts();
     capture.WaitForOthers(InterruptFlag());
     if (InterruptFlag().exchange(0, std::memory_order_relaxed) != 0) {
       Fail(ErrorKind::kInterrupt, "tracejit: the wait for another thread was interrupted.");
@@ -88,6 +97,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace)
   executor.outputs().clear();
   if (failure) std::rethrow_exception(failure);
   for (const auto& [level, message] : std::exchange(executor.messages(), {})) Log(level, message);
+  WarnOfRefusedCache();
   return true;
 }
 

@@ -58,6 +58,7 @@ void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Hist
   }
   sites_.assign(launch.sites.size(), kNoFault);
 
+  if (!is_async_ && kernel.has_loops) WatchInterrupts();
   std::atomic<uint8_t>& interrupt = InterruptFlag();
   const uint32_t width = bindings_->widths[launch.width_class];
   const Launch request = {

@@ -17,6 +17,10 @@ BlockingSection::~BlockingSection() noexcept(false) {
   if (hooks.leave != nullptr) hooks.leave(token_);
 }
 
+void WatchInterrupts() {
+  if (hooks.watch_interrupts != nullptr) hooks.watch_interrupts();
+}
+
 std::atomic<uint8_t>& InterruptFlag() {
   static thread_local constinit std::atomic<uint8_t> flag = 0;
   return flag;

@@ -13,6 +13,9 @@ namespace tracejit::runtime {
 struct BlockingHooks {
   void* (*enter)() = nullptr;
   void (*leave)(void* token) = nullptr;
+  // Called within such a stretch, before work that may never end, to see that InterruptFlag() will
+  // be set on request.
+  void (*watch_interrupts)() = nullptr;
 };
 void SetBlockingHooks(BlockingHooks hooks);
 
@@ -31,6 +34,7 @@ class BlockingSection {
 // While this is non-zero, the loops of this thread's launches end early, and the evaluation then
 // clears it and throws ErrorKind::kInterrupt. A signal handler may set it.
 std::atomic<uint8_t>& InterruptFlag();
+void WatchInterrupts();
 
 }  // namespace tracejit::runtime
 

@@ -60,7 +60,7 @@ Tensor Call::Borrow(Imported imported, bool watched) {
     Fail(ErrorKind::kType,
          "tracejit.wrap(): no tensor holds complex elements. Pass the real and imaginary parts.");
   }
-  if (imported.loan) loans_.push_back(std::move(imported.loan));
+  if (imported.loan) MakeTemporary(loans_.emplace_back(std::move(imported.loan)));
   Tensor& input = inputs_.emplace_back(std::move(imported.tensor));
   is_nested_ |= input.value.tape() != nullptr;
   if (watched && IsFloat(input.value.type())) {

@@ -60,12 +60,11 @@ cc_library(
     name = "loan",
     srcs = ["loan.cc"],
     hdrs = ["loan.h"],
-    implementation_deps = [
-        "//ad/tape",
-        "//backends/runtime:transfer",
-    ],
+    implementation_deps = ["//backends/runtime:transfer"],
     deps = [
         "//ad/tape",
+        "//ir/base:buffer",
+        "//ir/base:ref",
         "//ir/registry:graph",
         "@absl",
     ],
@@ -111,6 +110,7 @@ cc_library(
     srcs = ["export.cc"],
     hdrs = ["export.h"],
     implementation_deps = [
+        ":loan",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",
         "//ir/base:error",

@@ -6,6 +6,7 @@
 
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
+#include "interop/dlpack/loan.h"
 #include "ir/base/error.h"
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
@@ -85,7 +86,7 @@ Managed* Manage(Exported exported) {
 
 Exported ExportShared(Tensor tensor) {
   const Var& var = tensor.value.var();
-  return {runtime::BufferOf(var), var.backend(), {var.type()}, std::move(tensor.shape)};
+  return {LastingBufferOf(var), var.backend(), {var.type()}, std::move(tensor.shape)};
 }
 
 std::vector<Exported> ExportWritable(std::vector<Tensor> tensors) {

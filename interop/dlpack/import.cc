@@ -19,10 +19,10 @@
 namespace tracejit::interop {
 namespace {
 
-class BorrowedBuffer final : public Buffer {
+class ForeignBuffer final : public BorrowedBuffer {
  public:
-  BorrowedBuffer(void* data, size_t size, ForeignTensor owner, BackendId backend)
-      : Buffer(data, size, Origin::kBorrowed),
+  ForeignBuffer(void* data, size_t size, ForeignTensor owner, BackendId backend)
+      : BorrowedBuffer(data, size),
         owner_(std::move(owner)),
         device_(backend == BackendId::kCuda ? cuda::HoldDevice() : nullptr) {}
 
@@ -158,13 +158,15 @@ Imported Import(ForeignTensor foreign) {
   const StridedView layout = LayoutOf(view, result.is_complex);
   const auto span = static_cast<uint32_t>(layout.span);
   void* data = LowestAddress(view, layout, SizeOf(stored));
+  result.is_copy = format.encoding == Format::Encoding::kBfloat16;
   Var memory;
   if (reinterpret_cast<uintptr_t>(data) % SizeOf(stored) == 0) {
     memory = result.loan = trace::FromBuffer(
         backend, stored, span,
-        MakeRef<BorrowedBuffer>(data, span * SizeOf(stored), std::move(foreign), backend));
+        MakeRef<ForeignBuffer>(data, span * SizeOf(stored), std::move(foreign), backend));
   } else if (backend == BackendId::kCpu) {
     memory = runtime::Upload(backend, stored, span, data);
+    result.is_copy = true;
   } else {
     FailMalformed("its data is not aligned to its elements");
   }

@@ -15,6 +15,8 @@ struct Imported {
   Var loan;
   // If so, the tensor has an extra first axis for the real and imaginary parts.
   bool is_complex = false;
+  // Whether the elements are not the producer's own, because those are misaligned or widened.
+  bool is_copy = false;
 };
 
 // Any strides are allowed: they become index arithmetic in the kernels that use the value. bfloat16

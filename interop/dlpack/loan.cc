@@ -90,6 +90,21 @@ class Census {
 
 }  // namespace
 
+void MakeTemporary(const Var& loan) {
+  const Graph lock;
+  static_cast<BorrowedBuffer*>(loan.node()->buffer)->is_temporary = true;
+}
+
+Ref<Buffer> LastingBufferOf(const Var& var) {
+  Ref<Buffer> buffer = runtime::BufferOf(var);
+  const auto* borrowed = dynamic_cast<const BorrowedBuffer*>(buffer.get());
+  if (borrowed == nullptr || !borrowed->is_temporary) return buffer;
+  // The argument of a branch only stands for the loan.
+  if (var.scope() != nullptr) return runtime::CopyOf(var);
+  EndLoan(var);
+  return runtime::BufferOf(var);
+}
+
 void EndLoan(const Var& loan) {
   Ref<Buffer> buffer = runtime::CopyOf(loan);
   const Graph lock;  // Released first, and then the foreign buffer.

@@ -3,13 +3,30 @@
 #ifndef INTEROP_DLPACK_LOAN_H_
 #define INTEROP_DLPACK_LOAN_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "absl/types/span.h"
 #include "ad/tape/value.h"
+#include "ir/base/buffer.h"
+#include "ir/base/ref.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::interop {
+
+class BorrowedBuffer : public Buffer {
+ public:
+  BorrowedBuffer(void* data, size_t size) : Buffer(data, size, Origin::kBorrowed) {}
+
+  // Whether it is lent for one call, after which its owner is free to overwrite it.
+  bool is_temporary = false;
+};
+
+// Marks `loan`, which nothing else knows yet, as lent for one call.
+void MakeTemporary(const Var& loan);
+
+// The buffer of `var`, for a view that may outlive any call: a temporary loan is ended first.
+Ref<Buffer> LastingBufferOf(const Var& var);
 
 // Gives `loan` a copy of its contents, so that no value reads the foreign memory any more.
 void EndLoan(const Var& loan);

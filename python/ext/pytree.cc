@@ -53,6 +53,12 @@ TreeForm FormOf(PyTypeObject* type) {
   return StructDict(cls) != nullptr || IsDataclass(cls) ? TreeForm::kStruct : TreeForm::kLeaf;
 }
 
+bool HasPostInit(PyObject* object) {
+  static PyObject* const kName = PyUnicode_InternFromString("__post_init__");
+  return IsDataclass(ClassObject(object)) && _PyType_Lookup(Py_TYPE(object), kName) != nullptr &&
+         FormOf(Py_TYPE(object)) == TreeForm::kStruct;
+}
+
 // The dataclasses.Field objects of a dataclass, without its class variables; null for other
 // classes.
 Object DataclassFields(PyObject* cls) {
@@ -109,15 +115,38 @@ class Zipper {
     for (PyObject* tree : trees.subspan(1)) others.push_back(Match(trees[0], *first, tree));
 
     Objects results;
-    absl::InlinedVector<PyObject*, 4> children(trees.size());
+    const auto walk_remaining = [&](const Branch& branch) {
+      absl::InlinedVector<PyObject*, 4> children(trees.size());
+      for (size_t i = results.size(); i < branch.size(); ++i) {
+        children[0] = branch[i];
+        for (size_t k = 0; k < others.size(); ++k) children[k + 1] = others[k][i].get();
+        path_.emplace_back(&branch, i);
+        results.push_back(Walk(children, &level));
+        path_.pop_back();
+      }
+    };
+    walk_remaining(*first);
+    if (!rebuild_) return {};
+    if (!HasPostInit(trees[0])) return first->Rebuild(results);
+
+    const Object fields = Own(PyDict_New());
     for (size_t i = 0; i < first->size(); ++i) {
-      children[0] = (*first)[i];
-      for (size_t k = 0; k < others.size(); ++k) children[k + 1] = others[k][i].get();
-      path_.emplace_back(&*first, i);
-      results.push_back(Walk(children, &level));
-      path_.pop_back();
+      Check(PyDict_SetItem(fields.get(), first->key(i), results[i].get()));
     }
-    return rebuild_ ? first->Rebuild(results) : Object();
+    Object rebuilt = Call(Import("tracejit._arrays.structs", "rebuild_dataclass").get(),
+                          {trees[0], fields.get()});
+    if (rebuilt.get() != Py_None) return rebuilt;
+    // The derived arrays cannot be computed again, so they are walked like the fields.
+    const Branch whole = Branch::OpenWithDerived(trees[0]).value();
+    for (size_t k = 0; k < others.size(); ++k) {
+      PyObject* tree = trees[k + 1];
+      for (size_t i = first->size(); i < whole.size(); ++i) {
+        others[k].push_back(HasPostInit(tree) ? Own(PyObject_GetAttr(tree, whole.key(i)))
+                                              : Borrow(tree));
+      }
+    }
+    walk_remaining(whole);
+    return whole.CopyWith(results);
   }
 
  private:
@@ -231,12 +260,8 @@ std::optional<Branch> Branch::Open(PyObject* object) {
 }
 
 std::optional<Branch> Branch::OpenWithDerived(PyObject* object) {
-  static PyObject* const kPostInit = PyUnicode_InternFromString("__post_init__");
   std::optional<Branch> branch = Open(object);
-  if (!branch || branch->form_ != TreeForm::kStruct || !IsDataclass(ClassObject(object)) ||
-      _PyType_Lookup(Py_TYPE(object), kPostInit) == nullptr) {
-    return branch;
-  }
+  if (!HasPostInit(object)) return branch;
   const Object attributes = GetAttrOrNull(object, "__dict__");
   if (!attributes) return branch;
   const Object names = Own(PyMapping_Keys(attributes.get()));

@@ -9,6 +9,22 @@ cc_library(
 )
 
 cc_library(
+    name = "affinity",
+    srcs = ["affinity.cc"],
+    hdrs = ["affinity.h"],
+    linkopts = ["-ldl"],
+)
+
+cc_test(
+    name = "affinity_test",
+    srcs = ["affinity_test.cc"],
+    deps = [
+        ":affinity",
+        "@gtest",
+    ],
+)
+
+cc_library(
     name = "core_count",
     srcs = ["core_count.cc"],
     hdrs = ["core_count.h"],
@@ -30,6 +46,7 @@ cc_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     deps = [
+        ":affinity",
         ":core_count",
         ":float_environment",
         "@absl",

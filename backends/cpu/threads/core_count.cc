@@ -1,14 +1,10 @@
 #include "backends/cpu/threads/core_count.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -43,14 +39,6 @@ std::optional<int> QuotaOf(const std::string& folder, bool unified) {
 }
 
 }  // namespace
-
-int AffinityCores() {
-  std::array<cpu_set_t, 8> mask;
-  if (sched_getaffinity(0, sizeof(mask), mask.data()) == 0) {
-    return std::max(1, CPU_COUNT_S(sizeof(mask), mask.data()));
-  }
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
 
 std::optional<int> QuotaCores(const std::string& membership, const std::string& root) {
   std::optional<int> tightest;

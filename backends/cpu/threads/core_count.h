@@ -1,4 +1,4 @@
-// How many cores the process may keep busy.
+// How many cores the process's control groups let it keep busy.
 
 #ifndef BACKENDS_CPU_THREADS_CORE_COUNT_H_
 #define BACKENDS_CPU_THREADS_CORE_COUNT_H_
@@ -7,9 +7,6 @@
 #include <string>
 
 namespace tracejit::cpu {
-
-// The size of the calling thread's affinity mask; at least 1.
-int AffinityCores();
 
 // The tightest CPU quota, in cores rounded up, of the control groups that the file `membership`
 // names and of their ancestors. Both versions of the hierarchy under `root` are understood.

@@ -1,12 +1,9 @@
 #include "backends/cpu/threads/core_count.h"
 
-#include <sched.h>
-
 #include <filesystem>
 #include <fstream>
 #include <optional>
 #include <string>
-#include <thread>
 
 #include "gtest/gtest.h"
 
@@ -48,16 +45,6 @@ TEST_F(QuotaTest, IsAbsentWithoutALimit) {
   Write("cpu/cpu.cfs_quota_us", "-1\n");
   Write("cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(Cores(), std::nullopt);
-}
-
-TEST(AffinityTest, FollowsTheMask) {
-  std::thread([] {
-    cpu_set_t mask;
-    CPU_ZERO(&mask);
-    CPU_SET(sched_getcpu(), &mask);
-    ASSERT_EQ(sched_setaffinity(0, sizeof(mask), &mask), 0);
-    EXPECT_EQ(AffinityCores(), 1);
-  }).join();
 }
 
 }  // namespace

@@ -19,6 +19,7 @@
 #include <new>
 #include <utility>
 
+#include "backends/cpu/threads/affinity.h"
 #include "backends/cpu/threads/core_count.h"
 #include "backends/cpu/threads/float_environment.h"
 
@@ -125,6 +126,7 @@ class ThreadPool::WorkerSet {
     const bool started = pthread_create(&worker->thread, nullptr, &Start, worker) == 0;
     pthread_sigmask(SIG_SETMASK, &saved, nullptr);
     if (started) {
+      UndoOpenMpBinding(worker->thread);
       threads_[size_++] = worker;
     } else {
       delete worker;

@@ -131,7 +131,6 @@ cc_library(
         "//python/ext:coerce",
         "//python/ext:frames",
         "//python/ext:object",
-        "//python/ext/runtime:host",
         "@absl",
     ],
 )

@@ -15,7 +15,6 @@
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
 #include "python/ext/frames.h"
-#include "python/ext/runtime/host.h"
 
 namespace tracejit::python {
 namespace {
@@ -106,7 +105,6 @@ array::Arm Callback(PyObject* function, std::vector<Object>& like) {
 
 Object RunWhileLoop(PyObject* loop, PyObject* state, PyObject* names, Array& entry,
                     PyObject* captured, PyObject* mode, PyObject* compress) {
-  WatchInterrupts();
   const FrameBarrier barrier;
   const std::vector<Object> like = Items(state);
   std::optional<Arrays> last;

@@ -106,10 +106,15 @@ void ConnectExchange() {
   array_hooks.release_buffer = ReleaseBuffer;
 }
 
-array::ArrayRef ImportDlpack(PyObject* capsule, bool copy) {
-  interop::ForeignTensor foreign = Consume(capsule);
-  return ToArray(
-      copy ? interop::ImportCopy(std::move(foreign)) : interop::Import(std::move(foreign)), false);
+array::ArrayRef ImportDlpack(PyObject* capsule, PyObject* copy) {
+  if (AsBool(copy)) return ToArray(interop::ImportCopy(Consume(capsule)), false);
+  interop::Imported imported = interop::Import(Consume(capsule));
+  if (copy != Py_None && imported.is_copy) {
+    Raise(PyExc_BufferError,
+          "tracejit.from_dlpack(): bfloat16 elements, and any that are not aligned in memory, need "
+          "a copy. Pass copy=None.");
+  }
+  return ToArray(std::move(imported), false);
 }
 
 Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bool to_host,

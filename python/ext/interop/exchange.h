@@ -11,7 +11,7 @@ namespace tracejit::python {
 // Lets constructors take other libraries' tensors, and arrays offer their buffers.
 void ConnectExchange();
 
-array::ArrayRef ImportDlpack(PyObject* capsule, bool copy);
+array::ArrayRef ImportDlpack(PyObject* capsule, PyObject* copy);
 // `stream` is the consumer's, or None.
 Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bool to_host,
                     PyObject* stream);

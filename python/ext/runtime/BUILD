@@ -7,6 +7,7 @@ cc_library(
     implementation_deps = [
         "//backends/runtime:host",
         "//ir/base:log",
+        "//python/ext:gil",
     ],
     deps = ["//python/ext:object"],
 )

@@ -9,11 +9,6 @@ namespace tracejit::python {
 
 void ConnectHost();
 
-// Python looks at signals between bytecodes only, so Ctrl-C could not end a kernel that loops for
-// ever. This puts a handler before Python's default one, and leaves any other alone. Notebooks set
-// the default again for each cell, so it is also called whenever a loop is traced.
-void WatchInterrupts();
-
 }  // namespace tracejit::python
 
 #endif  // PYTHON_EXT_RUNTIME_HOST_H_

@@ -204,14 +204,6 @@ void AddMethods() {
   const char* numpy_doc = "Returns a NumPy array with a copy of the contents.";
   AddMethod("numpy", &ToNumpy, numpy_doc);
   AddMethod("to_numpy", &ToNumpy, numpy_doc);
-  AddMethod(
-      "__array__",
-      [](const Array& array, PyObject* dtype, PyObject* /*copy*/) {
-        Object result = ToNumpy(array);
-        if (dtype == Py_None) return result;
-        return Call(Import("numpy", "asarray").get(), {result.get(), dtype});
-      },
-      arg("dtype") = py::none(), arg("copy") = py::none(), numpy_doc);
   AddMethod("item", &OnlyElement, "Returns the only element as a Python number.");
   AddMethod(
       "_serialize", [](const Array& array) { return py::bytes(array::Serialize(array)); },

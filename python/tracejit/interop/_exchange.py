@@ -156,12 +156,29 @@ def _jax(self: ArrayBase) -> Any:
     return jax.dlpack.from_dlpack(_Writable(self))
 
 
+def _array(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+    """Returns a NumPy array with a copy of the contents, or if `copy` is False a read-only view."""
+    import numpy as np
+
+    if copy is None or copy:
+        return np.asarray(self.numpy(), dtype)
+    if _core.can_share(self) and not _core.is_on_cuda(self):
+        view = np.asarray(memoryview(self))
+        if dtype is None or view.dtype == dtype:
+            return view
+    raise ValueError(
+        "__array__(): only a flat array or a tensor on the CPU can be shared, with its own element "
+        "type. Pass copy=None."
+    )
+
+
 def _memview(self: Any) -> memoryview:
     """Returns a read-only view of the array's present contents, in host memory."""
     return memoryview(self)
 
 
 for _name, _method in {
+    "__array__": _array,
     "__dlpack__": _dlpack,
     "__dlpack_device__": _dlpack_device,
     "jax": _jax,
