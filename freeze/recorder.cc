@@ -1,6 +1,7 @@
 #include "freeze/recorder.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -214,7 +215,7 @@ class Recorder final : private ad::TraversalObserver {
     recording_->saved_items = std::move(residuals);
   }
 
-  // Sorts the new variables by the inputs and new leaves that they depend on.
+  // Sorts the new variables by the variables that they depend on with no other in between.
   void AddGroups() {
     const auto first_new = static_cast<uint32_t>(inputs_.variables.size());
     const ad::Slice slice(ad::NodesOf(absl::MakeConstSpan(variables_).subspan(first_new)), {},
@@ -224,26 +225,33 @@ class Recorder final : private ad::TraversalObserver {
         return writer_.Refuse(kHiddenVariable);
       }
     }
-    std::vector<ad::EntryId> entries;
-    entries.reserve(variables_.size());
-    for (const Value& variable : variables_) entries.push_back(slice.Find(variable.tape()));
-    std::vector<std::vector<uint32_t>> sources(variables_.size());
-    for (uint32_t source = 0; source < variables_.size(); ++source) {
-      if (entries[source] == ad::kNoEntry || slice[entries[source]].has_sources()) continue;
-      std::vector<bool> follows(slice.size());
-      follows[entries[source]] = true;
-      slice.SpreadForward(follows);
-      for (uint32_t i = first_new; i < variables_.size(); ++i) {
-        if (i != source && follows[entries[i]]) sources[i].push_back(source);
+    // For each entry, the variables at which the paths from it towards the inputs end.
+    std::vector<std::vector<uint32_t>> ends(slice.size());
+    std::map<std::vector<uint32_t>, size_t> group_numbers;
+    std::vector<Recording::Group>& groups = recording_->groups;
+    for (ad::EntryId id = 0; id < slice.size(); ++id) {
+      std::vector<uint32_t> sources;
+      for (const ad::EntryId source : slice[id].sources) {
+        if (source == ad::kNoEntry) continue;
+        std::vector<uint32_t> both;
+        std::ranges::set_union(sources, ends[source], std::back_inserter(both));
+        sources = std::move(both);
       }
-    }
-
-    std::map<std::vector<uint32_t>, std::vector<uint32_t>> groups;
-    for (uint32_t i = first_new; i < variables_.size(); ++i) {
-      (sources[i].empty() ? recording_->new_leaves : groups[sources[i]]).push_back(i);
-    }
-    for (auto& [inputs, outputs] : groups) {
-      recording_->groups.push_back({inputs, std::move(outputs), nullptr});
+      const auto found = variable_numbers_.find(&slice[id].node());
+      if (found == variable_numbers_.end()) {
+        ends[id] = std::move(sources);
+        continue;
+      }
+      const uint32_t variable = found->second;
+      ends[id] = {variable};
+      if (variable < first_new) continue;
+      if (sources.empty()) {
+        recording_->new_leaves.push_back(variable);
+        continue;
+      }
+      const auto [group, is_new] = group_numbers.try_emplace(sources, groups.size());
+      if (is_new) groups.push_back({std::move(sources), {}, nullptr});
+      groups[group->second].outputs.push_back(variable);
     }
   }
 

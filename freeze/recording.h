@@ -27,8 +27,8 @@ struct Recording {
     std::vector<uint32_t> entries;
     array::Shape shape;
   };
-  // New variables that depend on the same others. Keeping groups apart stops a traversal from
-  // reaching, and clearing, a part of the tape that its result does not depend on.
+  // New variables that depend directly on the same others, which may be outputs of earlier groups.
+  // So a traversal of a replay passes the variables that it would pass in a trace, and no more.
   struct Group {
     std::vector<uint32_t> inputs;
     std::vector<uint32_t> outputs;

@@ -53,6 +53,7 @@ cc_library(
     deps = [
         "//ad/sweep",
         "//ad/tape",
+        "//ad/tape:references",
         "//ad/tape:slice",
         "//ir/base:error",
         "//ir/base:ref",

@@ -82,6 +82,19 @@ std::vector<Value> BodyFlow::Captures() const {
   return captures;
 }
 
+void TapedBody::VisitReferences(ReferenceVisitor& visitor) const {
+  for (const Edge& parameter : parameters) visitor.VisitNode(parameter.node());
+  for (const Edge& result : results) visitor.VisitNode(result.node());
+}
+
+void BodyFlow::VisitReferences(ReferenceVisitor& visitor) const {
+  function_.VisitReferences(visitor);
+  for (EntryId id = 0; id < slice_.size(); ++id) {
+    visitor.VisitNode(slice_[id].self.node());
+    visitor.VisitOperation(slice_[id].operation);
+  }
+}
+
 Var BodyFlow::InputLike(size_t input) const {
   return input < function_.parameters.size() ? function_.parameters[input].var
                                              : slice_[inputs_[input]].node().Zeros();

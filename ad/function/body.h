@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ad/tape/references.h"
 #include "ad/tape/slice.h"
 #include "ad/tape/tape.h"
 #include "ad/tape/value.h"
@@ -26,6 +27,7 @@ struct TapedBody {
   // Without any part in the tape.
   TapedBody Detached() const;
   trace::Body Primal() const;
+  void VisitReferences(ReferenceVisitor& visitor) const;
 
   Ref<Scope> scope;
   Var mask;
@@ -48,6 +50,7 @@ class BodyFlow {
   size_t input_count() const { return inputs_.size(); }
   // With zeros for their contents.
   std::vector<Value> Captures() const;
+  void VisitReferences(ReferenceVisitor& visitor) const;
 
   // The results that depend on some of `inputs`, and the inputs that some of `results` depend on.
   std::vector<bool> ResultsOf(const std::vector<bool>& inputs) const;

@@ -68,7 +68,7 @@ Value LaneZeros(const Var& like) {
 }
 
 // Inputs: the initial state, the captures, the entry mask, and the number of iterations.
-class LoopRule : public ClosableRule {
+class LoopRule : public ClosableRule, public ReferenceHolder {
  public:
   LoopRule(TapedBody body, BodyFlow flow, LoopHint hint, uint32_t width)
       : body_(std::move(body)), flow_(std::move(flow)), hint_(hint), width_(width) {
@@ -77,6 +77,11 @@ class LoopRule : public ClosableRule {
   }
 
   std::string name() const override { return "while_loop"; }
+
+  void VisitReferences(ReferenceVisitor& visitor) const override {
+    body_.VisitReferences(visitor);
+    flow_.VisitReferences(visitor);
+  }
 
   std::optional<ClosedRule> Close() const override {
     const MakeBodyRule make = [](TapedBody body, BodyFlow flow, LoopHint hint) -> Ref<Rule> {

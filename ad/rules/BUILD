@@ -12,6 +12,7 @@ cc_library(
         "//ad/sweep:gradient_flags",
         "//ad/sweep:traversal",
         "//ad/tape",
+        "//ad/tape:references",
         "//ad/tape:rule",
         "//ir/base:error",
         "//ir/base:ref",

@@ -39,7 +39,7 @@ class GradientLoan {
 };
 
 // Inputs: the explicit ones, the implicit ones, and the mask of the lanes that ran it.
-class CustomRule : public Rule {
+class CustomRule : public Rule, public ReferenceHolder {
  public:
   CustomRule(Ref<CustomCallbacks> callbacks, size_t explicit_count, std::vector<Edge> nodes,
              absl::Span<const Var> outputs)
@@ -51,6 +51,11 @@ class CustomRule : public Rule {
   }
 
   std::string name() const override { return callbacks_->name(); }
+
+  void VisitReferences(ReferenceVisitor& visitor) const override {
+    for (const Edge& input : nodes_) visitor.VisitNode(input.node());
+    if (callbacks_->use_count() == 1) callbacks_->VisitReferences(visitor);
+  }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     std::vector<Value> seeds;

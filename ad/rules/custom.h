@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ad/tape/references.h"
 #include "ad/tape/value.h"
 #include "ir/base/ref.h"
 #include "ir/registry/var.h"
@@ -27,6 +28,8 @@ class CustomCallbacks : public RefCounted<CustomCallbacks> {
   virtual std::vector<Value> Forward(absl::Span<const Value> tangents) = 0;
   // From a cotangent for each output to one for each explicit input.
   virtual std::vector<Value> Backward(absl::Span<const Value> cotangents) = 0;
+  // Reports what they hold.
+  virtual void VisitReferences(ReferenceVisitor& /*visitor*/) const {}
 };
 
 // Puts `outputs` on the tape, if an input is recorded. None of the values may be empty.

@@ -50,6 +50,12 @@ cc_library(
 )
 
 cc_library(
+    name = "references",
+    hdrs = ["references.h"],
+    deps = [":tape"],
+)
+
+cc_library(
     name = "rule",
     srcs = ["rule.cc"],
     hdrs = ["rule.h"],

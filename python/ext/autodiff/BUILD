@@ -5,6 +5,7 @@ cc_library(
     srcs = ["custom.cc"],
     hdrs = ["custom.h"],
     implementation_deps = [
+        ":cycles",
         "//ad/rules:custom",
         "//array/core:array",
         "//array/core:gradient",
@@ -73,4 +74,19 @@ cc_library(
         "@absl",
     ],
     deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "cycles",
+    srcs = ["cycles.cc"],
+    hdrs = ["cycles.h"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:references",
+        "//array/core:array",
+        "//python/ext:array_object",
+        "//python/ext:gil",
+        "//python/ext:object",
+        "@absl",
+    ],
 )

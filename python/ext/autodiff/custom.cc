@@ -10,6 +10,7 @@
 #include "array/core/gradient.h"
 #include "ir/base/ref.h"
 #include "python/ext/array_object.h"
+#include "python/ext/autodiff/cycles.h"
 #include "python/ext/gil.h"
 #include "python/ext/pytree.h"
 
@@ -43,9 +44,6 @@ Object WrapValues(absl::Span<const ad::Value> values) {
 class PythonCallbacks : public ad::CustomCallbacks {
  public:
   explicit PythonCallbacks(PyObject* object) : object_(Borrow(object)) {}
-  PythonCallbacks(const PythonCallbacks&) = delete;
-  PythonCallbacks& operator=(const PythonCallbacks&) = delete;
-  ~PythonCallbacks() override { DropAnywhere(object_); }
 
   std::string name() const override {
     const HoldGil gil;
@@ -55,6 +53,9 @@ class PythonCallbacks : public ad::CustomCallbacks {
   Values Backward(absl::Span<const ad::Value> cotangents) override {
     return Run("backward", cotangents);
   }
+  void VisitReferences(ad::ReferenceVisitor& visitor) const override {
+    visitor.VisitHostObject(object_.get());
+  }
 
  private:
   Values Run(const char* method, absl::Span<const ad::Value> seeds) const {
@@ -62,7 +63,7 @@ class PythonCallbacks : public ad::CustomCallbacks {
     return ValuesOf(Call(GetAttr(object_.get(), method).get(), {WrapValues(seeds).get()}).get());
   }
 
-  Object object_;
+  RuleObject object_;
 };
 
 }  // namespace

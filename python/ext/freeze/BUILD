@@ -5,6 +5,7 @@ cc_library(
     srcs = ["frozen.cc"],
     hdrs = ["frozen.h"],
     deps = [
+        ":observe",
         ":walk",
         "//freeze:explain",
         "//freeze:inputs",
@@ -26,6 +27,16 @@ cc_library(
     deps = [
         "//ir/base:error",
         "//python/ext:array_object",
+        "//python/ext:object",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "observe",
+    srcs = ["observe.cc"],
+    hdrs = ["observe.h"],
+    deps = [
         "//python/ext:object",
         "@absl",
     ],

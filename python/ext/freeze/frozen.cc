@@ -15,6 +15,7 @@
 #include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
 #include "python/ext/casters.h"
+#include "python/ext/freeze/observe.h"
 #include "python/ext/freeze/walk.h"
 
 namespace tracejit::python {
@@ -110,6 +111,11 @@ void BindFreezing(PyObject* handle) {
   module.def(
       "walk_objects", &WalkObjects, py::arg("kinds"), py::arg("plain"), py::arg("roots"),
       "Returns the key, arrays, nodes, opened nodes and unique nodes of what `roots` lead to.");
+  module.def("observe_call", &ObserveCall,
+             "Runs a function, and returns the code that ran and the attributes that were looked "
+             "up in instances of the given classes.");
+  module.def("observation_number", &ObservationNumber,
+             "A number for each `observe_call` while this thread is inside it, or else zero.");
   module.def("can_freeze", &freeze::CanFreezeHere,
              "Whether this thread may record or replay a call here and now.");
   module.def(

@@ -51,8 +51,9 @@ class Walk {
     }
   }
 
-  void EnqueueMembers(PyObject* cls) {
-    Enqueue(Call(GetAttr(kinds_, "members").get(), {cls, Py_False}).get());
+  // Enqueues what a subclass adds to an array or a tuple.
+  void EnqueueAdditions(PyObject* node) {
+    Enqueue(Call(GetAttr(kinds_, "additions").get(), {node}).get());
   }
 
   // Returns false, and puts its number in the key, if `node` has been met before.
@@ -73,9 +74,8 @@ class Walk {
     if (IsArray(node)) {
       if (!IsNew(node)) return;
       arrays_.push_back(Borrow(node));
-      if (Py_TYPE(node)->tp_dictoffset == 0) return;
-      queue_.push_back(GetAttr(node, "__dict__"));
-      return EnqueueMembers(cls);
+      if (Unwrap(node).type().binding != cls) EnqueueAdditions(node);
+      return;
     }
     Object kind = Borrow(PyDict_GetItem(kinds_, cls));
     if (!kind) kind = Own(PyObject_GetItem(kinds_, cls));
@@ -90,7 +90,7 @@ class Walk {
       for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(node); ++i) {
         queue_.push_back(Borrow(PyTuple_GET_ITEM(node, i)));
       }
-      if (!PyTuple_CheckExact(node)) EnqueueMembers(cls);
+      if (!PyTuple_CheckExact(node)) EnqueueAdditions(node);
     } else if (IsNew(node)) {
       Open(node, kind);
     }
@@ -113,7 +113,7 @@ class Walk {
       key_.push_back(Own(PyLong_FromVoidPtr(node)));
       unique_.push_back(Borrow(node));
     }
-    if (AsBool(attribute(kNames.has_attributes).get())) queue_.push_back(GetAttr(node, "__dict__"));
+    if (AsBool(attribute(kNames.has_attributes).get())) EnqueueAdditions(node);
   }
 
   PyObject* kinds_;

@@ -55,11 +55,13 @@ cc_library(
     hdrs = ["rule.h"],
     implementation_deps = [
         "//ad/tape:ops",
+        "//ad/tape:references",
         "//ad/tape:rule",
         "//interop/dlpack:tensor",
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:gil",
+        "//python/ext/autodiff:cycles",
     ],
     deps = ["//python/ext:object"],
 )

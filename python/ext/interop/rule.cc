@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "ad/tape/ops.h"
+#include "ad/tape/references.h"
 #include "ad/tape/rule.h"
 #include "interop/dlpack/tensor.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
+#include "python/ext/autodiff/cycles.h"
 #include "python/ext/gil.h"
 
 namespace tracejit::python {
@@ -29,14 +31,16 @@ Object WrapValues(absl::Span<const ad::Value> values, const Shapes& shapes) {
   return NewList(objects);
 }
 
-class ForeignRule final : public ad::Rule {
+class ForeignRule final : public ad::Rule, public ad::ReferenceHolder {
  public:
   ForeignRule(Object derive, Shapes input_shapes, Shapes output_shapes)
       : derive_(std::move(derive)),
         input_shapes_(std::move(input_shapes)),
         output_shapes_(std::move(output_shapes)) {}
 
-  ~ForeignRule() override { DropAnywhere(derive_); }
+  void VisitReferences(ad::ReferenceVisitor& visitor) const override {
+    visitor.VisitHostObject(derive_.get());
+  }
 
   std::string name() const override { return "wrap"; }
 
@@ -68,7 +72,7 @@ class ForeignRule final : public ad::Rule {
     return values;
   }
 
-  Object derive_;
+  RuleObject derive_;
   Shapes input_shapes_;
   Shapes output_shapes_;
 };

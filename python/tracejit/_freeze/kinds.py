@@ -337,6 +337,10 @@ class Kinds(dict[type, Kind]):
             found.append(_Members(base, frozenset(extra) | _fields(cls)))
         return self._members.setdefault((cls, constructs), tuple(found))
 
+    def additions(self, node: Any) -> tuple[Any, ...]:
+        """Returns what a subclass adds to an array, a tuple or a collection."""
+        return getattr(node, "__dict__", None), *self.members(type(node), constructs=False)
+
     def __missing__(self, cls: type) -> Kind:
         kind = self._classify(cls)
         if kind not in (ATOM, FLOAT, ARRAY, TUPLE):
