@@ -62,3 +62,18 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "length",
+    srcs = ["length.cc"],
+    hdrs = ["length.h"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:magnitude",
+        "//ad/tape:ops",
+        "//ad/tape:rule",
+        "//ir/base:op",
+        "//ir/base:scalar",
+        "@absl",
+    ],
+)

@@ -88,6 +88,8 @@ Value SumLanes(const Value& term) {
 
 void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& tangents) {
   absl::flat_hash_map<EntryId, std::vector<Value>> hub_tangents;
+  // Between elementwise ops a Float16 tangent stays in Float32, as it often outgrows its value.
+  absl::flat_hash_map<EntryId, Value> unrounded;
   Shortcuts shortcuts(slice);
   std::vector<bool> is_seeded(slice.size());
   for (EntryId id = 0; id < slice.size(); ++id) {
@@ -117,9 +119,15 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
       if (operation.kind == Kind::kHub) hub_tangents[id] = std::move(outputs);
     } else if (any_seed) {
       const Primals primals = PrimalsOf(entry, options);
+      const bool is_half = entry.node().type() == Type::kFloat16 && entry.node().length() == 0;
       for (size_t i = 0; i < seeds.size(); ++i) {
-        if (seeds[i]) sum = AddTerms(sum, Chain(operation.op, i, primals, seeds[i]));
+        if (!seeds[i]) continue;
+        if (const auto wide = unrounded.find(entry.sources[i]); wide != unrounded.end())
+          seeds[i] = wide->second;
+        if (is_half) seeds[i] = Cast(seeds[i], Type::kFloat32);
+        sum = AddTerms(sum, ChainTangent(operation.op, i, primals, seeds[i]));
       }
+      if (is_half && !tangents[id]) unrounded[id] = sum;
     }
     if (sum) sum = Cast(sum, entry.node().type());
     sum = AddTerms(tangents[id], sum);

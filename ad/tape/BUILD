@@ -14,10 +14,12 @@ cc_library(
         "partials.h",
     ],
     deps = [
+        ":magnitude",
         ":record",
         ":tape",
         "//ir/base:error",
         "//ir/base:op",
+        "//ir/base:scalar",
         "//ir/base:type",
         "//ir/trace:builder",
         "//ir/trace:subgraph",
@@ -122,5 +124,19 @@ cc_test(
         "//ir/base:scalar",
         "//ir/trace:builder",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "magnitude",
+    srcs = ["magnitude.cc"],
+    hdrs = ["magnitude.h"],
+    deps = [
+        ":tape",
+        "//ir/base:op",
+        "//ir/base:type",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "@absl",
     ],
 )

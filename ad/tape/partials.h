@@ -17,8 +17,13 @@ struct Primals {
 };
 
 // `seed` times the partial derivative by operand number `i`. It is zero wherever `seed` is, even if
-// the partial is infinite or NaN, as on the side of a select that is not taken.
+// the partial is infinite or NaN, as on the side of a select that is not taken. The result has
+// the type of `seed`, which may be Float32 for primals in Float16.
 Value Chain(Op op, size_t i, const Primals& primals, const Value& seed);
+
+// Chain for forward mode. Where a function has flattened out, as 1 / x has at infinity, the result
+// is zero even if the tangent has overflowed. Reverse mode meets the zero first, and needs no help.
+Value ChainTangent(Op op, size_t i, const Primals& primals, const Value& tangent);
 
 // The primals that Chain reads: bit `k` for operand `k`, and kNeedsResult. The tape keeps no
 // others.

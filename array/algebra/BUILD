@@ -22,9 +22,12 @@ cc_library(
     srcs = ["hypercomplex.cc"],
     hdrs = ["hypercomplex.h"],
     implementation_deps = [
+        "//ad/rules:length",
+        "//ad/tape:magnitude",
         "//ad/tape:ops",
         "//array/core:convert",
         "//array/core:elementwise",
+        "@absl",
     ],
     deps = [
         "//array/core:array",
@@ -43,6 +46,7 @@ cc_library(
         "//array/core:convert",
         "//array/core:create",
         "//array/core:elementwise",
+        "//array/core:gradient",
         "//ir/base:error",
     ],
     deps = [
@@ -58,11 +62,12 @@ cc_library(
     hdrs = ["term.h"],
     implementation_deps = [
         ":arithmetic",
-        "//ad/sweep:gradient",
+        "//ad/tape:recording",
         "//array/core:convert",
         "//array/core:create",
         "//array/core:elementwise",
         "//array/core:gradient",
+        "//array/tensor:norm",
         "//array/tensor:reduce",
         "//ir/base:error",
         "//ir/base:scalar",
@@ -82,7 +87,6 @@ cc_library(
     srcs = ["geometry.cc"],
     hdrs = ["geometry.h"],
     implementation_deps = [
-        ":matrix",
         "//array/core:convert",
         "//ir/base:error",
     ],
@@ -102,6 +106,7 @@ cc_library(
         ":formulas",
         ":geometry",
         ":matrix",
+        ":polar",
         "//array/core:convert",
         "//ir/base:error",
     ],
@@ -136,5 +141,20 @@ cc_test(
         "//ir/base:error",
         "//ir/base:scalar",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "polar",
+    srcs = ["polar.cc"],
+    hdrs = ["polar.h"],
+    deps = [
+        ":formulas",
+        ":geometry",
+        ":matrix",
+        ":term",
+        "//array/core:array",
+        "//array/core:convert",
+        "@absl",
     ],
 )

@@ -8,6 +8,7 @@
 #include "array/core/convert.h"
 #include "array/core/create.h"
 #include "array/core/elementwise.h"
+#include "array/core/gradient.h"
 #include "ir/base/error.h"
 
 namespace tracejit::array {
@@ -48,6 +49,22 @@ ArrayRef IntegerDivision(Op op, const char* symbol, const Array& a, const Array&
                if (op == Op::kMod) return ad::Select(rounded_up, rest + x[1], rest);
                return x[0] / x[1] - ad::Cast(rounded_up, rest.type());
              });
+}
+
+// `count` is 1 or more.
+ArrayRef RepeatedProduct(const Array& base, uint64_t count) {
+  ArrayRef result;
+  for (ArrayRef factor = Coerce(base, base.type());; factor = Multiply(*factor, *factor)) {
+    if (count % 2 == 1) result = result ? Multiply(*result, *factor) : factor;
+    count /= 2;
+    if (count == 0) return result;
+  }
+}
+
+bool IsOnTape(const Array& array) {
+  bool found = false;
+  ForEachLeaf(array, [&](const Array& leaf) { found |= leaf.value.tape() != nullptr; });
+  return found;
 }
 
 }  // namespace
@@ -99,7 +116,11 @@ ArrayRef Divide(const Array& a, const Array& b) {
     Fail(ErrorKind::kType, "tracejit: `/` needs floats, not a ", a.type().name(), " and a ",
          b.type().name(), ". Use `//`, or cast one of them to a float type.");
   }
-  if (b.type().is_special()) return Multiply(a, *Unary(Op::kRcp, b));
+  if (b.type().is_special()) {
+    if (IsMatrix(a) || IsMatrix(b)) return Multiply(a, *Unary(Op::kRcp, b));
+    const ArrayType& type = Promote("div", a.type(), b.type());
+    return HypercomplexQuotient(*Coerce(a, type), *Coerce(b, type));
+  }
   if (!a.type().is_special()) return Apply(Op::kDiv, a, b);
   if (IsScale(b)) return Scale(Op::kDiv, a, b);
   if (!IsMatrix(a)) return Divide(a, *Coerce(b, Promote("div", a.type(), b.type())));
@@ -136,7 +157,7 @@ ArrayRef Power(const Array& base, const Array& exponent) {
     return Convert(*Apply(Op::kPow, *Coerce(base, plain), *Coerce(exponent, plain)), type);
   }
   if (!type.is_special()) return Apply(Op::kPow, base, exponent);
-  return Unary(Op::kExp, *Multiply(*Unary(Op::kLog, *Coerce(base, type)), exponent));
+  return HypercomplexPower(*Coerce(base, type), *Coerce(exponent, type));
 }
 
 ArrayRef IntegerPower(const Array& base, int64_t exponent) {
@@ -159,13 +180,13 @@ ArrayRef IntegerPower(const Array& base, int64_t exponent) {
     const ArrayRef result = Apply(Op::kPow, base, *even);
     return exponent % 2 == 0 ? result : Apply(exponent > 0 ? Op::kMul : Op::kDiv, *result, base);
   }
-  ArrayRef result;
-  for (ArrayRef factor = Coerce(base, type);; factor = Multiply(*factor, *factor)) {
-    if (count % 2 == 1) result = result ? Multiply(*result, *factor) : factor;
-    count /= 2;
-    if (count == 0) break;
-  }
-  return exponent < 0 ? Unary(Op::kRcp, *result) : result;
+  if (exponent > 0) return RepeatedProduct(base, count);
+  if (type.element() == Type::kFloat16)
+    return WithElement(*IntegerPower(*WithElement(base, Type::kFloat32), exponent), Type::kFloat16);
+  ArrayRef result = Unary(Op::kRcp, *RepeatedProduct(base, count));
+  if (count == 1 || IsMatrix(base) || !IsOnTape(*result)) return result;
+  // That is the more accurate value, but its derivative would square the result, and overflow.
+  return ReplaceGrad("power", *result, *RepeatedProduct(*Unary(Op::kRcp, base), count));
 }
 
 }  // namespace tracejit::array

@@ -10,7 +10,6 @@
 #define ARRAY_ALGEBRA_FORMULAS_H_
 
 #include <cmath>
-#include <limits>
 #include <type_traits>
 
 #include "array/algebra/term.h"
@@ -44,10 +43,13 @@ T Step(In<T> a, In<T> b) {
   return Select(a < b, 0, 1);
 }
 
-// A NaN stays one.
+// A NaN stays one. At either bound the derivative is that of `x`.
 template <typename T = Term>
 T Clip(In<T> x, In<T> low, In<T> high) {
-  return Apply(Op::kMin, Apply(Op::kMax, x, low), high);
+  // At a tie kMin follows its first operand, and kMax its second, which turns -0 into a bound of 0.
+  T raised = Apply(Op::kMax, x, low);
+  if (IsRecorded(raised)) raised = ReplaceGrad(raised, Apply(Op::kMax, low, x));
+  return Apply(Op::kMin, raised, high);
 }
 
 // Exactly `a` at 0, and exactly `b` at 1.
@@ -56,27 +58,11 @@ T Lerp(In<T> a, In<T> b, In<T> t) {
   return Fma(b, t, Fma(a, -t, a));
 }
 
-// sqrt(a * a + b * b), also where the squares would overflow or underflow.
-template <typename T = Term>
-T Hypot(In<T> a, In<T> b) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const T x = Apply(Op::kAbs, a);
-  const T y = Apply(Op::kAbs, b);
-  const T large = Apply(Op::kMax, x, y);
-  // The function is the same for any scale, so the scale needs no derivative.
-  const T scale = Detach(Select((large > 0) & (large < kInfinity), large, 1.0));
-  const T u = x / scale;
-  const T v = y / scale;
-  const T length = Apply(Op::kSqrt, Fma(u, u, v * v)) * scale;
-  return Select(Equal(x, kInfinity) | Equal(y, kInfinity), kInfinity,
-                Select(Equal(large, 0), 0.0, length));
-}
-
 // 0 for negative input, with the derivative 0 near and below zero.
 template <typename T = Term>
 T SafeSqrt(In<T> x) {
   T root = Apply(Op::kSqrt, Apply(Op::kMax, x, 0));
-  if (!GradEnabled(x)) return root;
+  if (!IsRecorded(x)) return root;
   return ReplaceGrad(root, Apply(Op::kSqrt, Apply(Op::kMax, x, Epsilon(x))));
 }
 
@@ -84,7 +70,7 @@ T SafeSqrt(In<T> x) {
 template <typename T = Term>
 T OnUnitInterval(Op op, In<T> x) {
   T angle = Apply(op, Clip<T>(x, -1, 1));
-  if (!GradEnabled(x)) return angle;
+  if (!IsRecorded(x)) return angle;
   const double limit = 1 - Epsilon(x);
   return ReplaceGrad(angle, Apply(op, Clip<T>(x, -limit, limit)));
 }
@@ -99,11 +85,6 @@ T SafeAcos(In<T> x) {
   return OnUnitInterval<T>(Op::kAcos, x);
 }
 
-template <typename T = Term>
-T Normalize(In<T> x) {
-  return x * Apply(Op::kRsqrt, SquaredNorm(x));
-}
-
 // The angle between two unit vectors, accurately also near 0 and pi.
 template <typename T = Term>
 T UnitAngle(In<T> a, In<T> b) {
@@ -116,14 +97,14 @@ template <typename T = Term>
 T Slerp(In<T> from, In<T> to, In<T> t) {
   const T product = Dot(from, to);
   const T nearer = MulSign<T>(to, product);
-  const T cosine = Apply(Op::kAbs, product);
+  const T cosine = MulSign<T>(product, product);
   // For tiny angles the weights are 0 / 0, and a straight line is as good.
   const T close = cosine > 1 - std::sqrt(Epsilon(from));
   const T angle = Apply(Op::kAcos, Select(close, 0.0, cosine));
   const T start = from * Apply(Op::kSin, (1 - t) * angle);
   const T sum = start + nearer * Apply(Op::kSin, t * angle);
   const T arc = sum / Apply(Op::kSin, angle);
-  return Select(close, Normalize<T>(Lerp<T>(from, nearer, t)), arc);
+  return Select(close, Normalize(Lerp<T>(from, nearer, t)), arc);
 }
 
 }  // namespace tracejit::array

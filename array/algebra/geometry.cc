@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstddef>
 #include <numbers>
+#include <utility>
 
-#include "array/algebra/matrix.h"
 #include "array/core/convert.h"
 #include "ir/base/error.h"
 
@@ -140,19 +140,6 @@ Term SquaredFrobeniusNorm(const ArrayRef& matrix) {
   Term sum = squares[0];
   for (size_t i = 1; i < squares.size(); ++i) sum = sum + squares[i];
   return sum;
-}
-
-std::pair<ArrayRef, ArrayRef> PolarDecomposition(const ArrayRef& matrix, int64_t steps) {
-  kMatrix.Check("polar_decomp", matrix->type());
-  ArrayRef q = Convert(*matrix, matrix->type());
-  for (int64_t step = 0; step < steps; ++step) {
-    const ArrayRef dual = Transposed(*Inverse(*q));
-    const Term dual_size = SquaredFrobeniusNorm(dual);
-    const Term balance = Apply(Op::kSqrt, Apply(Op::kSqrt, dual_size / SquaredFrobeniusNorm(q)));
-    const Term half = q * (0.5 * balance);
-    q = (half + dual * (0.5 * Apply(Op::kRcp, balance))).array();
-  }
-  return {q, MatrixProduct(*Transposed(*q), *matrix)};
 }
 
 }  // namespace tracejit::array

@@ -5,7 +5,6 @@
 #define ARRAY_ALGEBRA_GEOMETRY_H_
 
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -43,9 +42,6 @@ std::vector<Term> SphericalHarmonics(const ArrayRef& direction, int64_t order);
 ArrayRef Diagonal(const ArrayRef& array);
 Term Trace(const ArrayRef& matrix);
 Term SquaredFrobeniusNorm(const ArrayRef& matrix);
-
-// An orthogonal and a symmetric factor, from `steps` of Higham's scaled Newton iteration.
-std::pair<ArrayRef, ArrayRef> PolarDecomposition(const ArrayRef& matrix, int64_t steps);
 
 }  // namespace tracejit::array
 

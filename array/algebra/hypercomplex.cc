@@ -1,8 +1,14 @@
 #include "array/algebra/hypercomplex.h"
 
+#include <cstddef>
+#include <limits>
 #include <numbers>
 #include <optional>
+#include <utility>
 
+#include "absl/container/inlined_vector.h"
+#include "ad/rules/length.h"
+#include "ad/tape/magnitude.h"
 #include "ad/tape/ops.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
@@ -11,6 +17,7 @@ namespace tracejit::array {
 namespace {
 
 using ad::Value;
+using Parts = absl::InlinedVector<Value, 4>;
 
 Value Fma(const Value& a, const Value& b, const Value& c) { return ad::Apply(Op::kFma, a, b, c); }
 Value Of(Op op, const Value& a) { return ad::Apply(op, a); }
@@ -30,27 +37,42 @@ Complex operator*(const Complex& a, const Complex& b) {
 Complex TimesI(const Complex& z) { return {-z.im, z.re}; }
 Complex OverI(const Complex& z) { return {z.im, -z.re}; }
 
-// A divisor that keeps the squares of the components in range. Any constant would give the same
-// function, so it needs no derivative.
-Value Magnitude(const Complex& z) {
-  const Value largest = ad::Apply(Op::kMax, Of(Op::kAbs, z.re.var()), Of(Op::kAbs, z.im.var()));
-  const Value usable = (largest > 0) & (largest * 0.5 < largest);
-  return ad::Select(usable, largest, ad::Like(largest, 1));
-}
+Value Abs(const Complex& z) { return ad::Length({z.re, z.im}); }
 
-Value Abs(const Complex& z) {
-  const Value scale = Magnitude(z);
-  const Value x = z.re / scale;
-  const Value y = z.im / scale;
-  return Of(Op::kSqrt, Fma(x, x, y * y)) * scale;
-}
+// One over a number is `conjugate / squares * scale`, where no part overflows or underflows.
+struct Divisor {
+  Divisor(Parts parts, size_t real) : conjugate(std::move(parts)) {
+    scale = ad::MagnitudeOf(conjugate).inverse;
+    for (Value& part : conjugate) {
+      part = part * scale;
+      squares = squares ? Fma(part, part, squares) : part * part;
+    }
+    const Value is_infinite = ad::Equal(squares, std::numeric_limits<double>::infinity());
+    for (size_t i = 0; i < conjugate.size(); ++i) {
+      Value& part = conjugate[i];
+      part = ad::Select(is_infinite, ad::Like(part, 0), i == real ? part : -part);
+    }
+  }
+
+  Parts Inverse() const {
+    Parts parts;
+    for (const Value& part : conjugate) parts.push_back(part / squares * scale);
+    return parts;
+  }
+
+  Parts conjugate;
+  Value squares;
+  Value scale;
+};
 
 Complex Rcp(const Complex& z) {
-  const Value scale = Magnitude(z);
-  const Value x = z.re / scale;
-  const Value y = z.im / scale;
-  const Value divisor = Fma(x, x, y * y) * scale;
-  return {x / divisor, -y / divisor};
+  const Parts parts = Divisor({z.re, z.im}, 0).Inverse();
+  return {parts[0], parts[1]};
+}
+
+// Zero where `factor` is, even if `growth` has overflowed.
+Value Grown(const Value& factor, const Value& growth) {
+  return ad::Apply(Op::kScale, factor, growth);
 }
 
 Complex Sqrt(const Complex& z) {
@@ -64,17 +86,17 @@ Complex Sqrt(const Complex& z) {
 
 Complex Exp(const Complex& z) {
   const Value radius = Of(Op::kExp, z.re);
-  return {radius * Of(Op::kCos, z.im), radius * Of(Op::kSin, z.im)};
+  return {radius * Of(Op::kCos, z.im), Grown(Of(Op::kSin, z.im), radius)};
 }
 
 Complex Log(const Complex& z) { return {Of(Op::kLog, Abs(z)), ad::Apply(Op::kAtan2, z.im, z.re)}; }
 
 Complex Sinh(const Complex& z) {
-  return {Of(Op::kSinh, z.re) * Of(Op::kCos, z.im), Of(Op::kCosh, z.re) * Of(Op::kSin, z.im)};
+  return {Of(Op::kSinh, z.re) * Of(Op::kCos, z.im), Grown(Of(Op::kSin, z.im), Of(Op::kCosh, z.re))};
 }
 
 Complex Cosh(const Complex& z) {
-  return {Of(Op::kCosh, z.re) * Of(Op::kCos, z.im), Of(Op::kSinh, z.re) * Of(Op::kSin, z.im)};
+  return {Of(Op::kCosh, z.re) * Of(Op::kCos, z.im), Grown(Of(Op::kSin, z.im), Of(Op::kSinh, z.re))};
 }
 
 Complex Tanh(const Complex& z) {
@@ -104,11 +126,17 @@ Complex Acosh(const Complex& z) {
   return {Of(Op::kAsinh, a.re * b.re + a.im * b.im), 2 * ad::Apply(Op::kAtan2, a.im, b.re)};
 }
 
-Complex Atanh(const Complex& z) { return (Log(1 + z) - Log(1 - z)) * 0.5; }
+Complex Atanh(const Complex& z) {
+  // The real parts of the logarithms cancel except near 1 and -1, where the other formula does.
+  const Complex logs = (Log(1 + z) - Log(1 - z)) * 0.5;
+  const Value size = ad::Length({ad::Like(z.re, 1), z.re, z.im});
+  const Value ratio = z.re / size / size * 2;
+  const Value cancels = Of(Op::kAbs, ratio.var()) < 0.5;
+  return {ad::Select(cancels, 0.5 * Of(Op::kAtanh, ratio), logs.re), logs.im};
+}
 
 std::optional<Complex> Extension(Op op, const Complex& z) {
   switch (op) {
-    case Op::kRcp: return Rcp(z);
     case Op::kSqrt: return Sqrt(z);
     case Op::kRsqrt: return Rcp(Sqrt(z));
     case Op::kExp: return Exp(z);
@@ -136,47 +164,51 @@ ArrayRef FromComponents(const ArrayType& type, absl::Span<const Value> component
                   [&](size_t i) { return MakeLeaf(type.child(), components[i]); });
 }
 
+Parts PartsOf(const Array& a) {
+  Parts parts;
+  for (const ArrayRef& entry : a.entries) parts.push_back(entry->value);
+  return parts;
+}
+
+size_t RealPosition(const Array& a) { return a.type().kind() == Kind::kComplex ? 0 : 3; }
+
+// Float16 is computed in Float32.
+bool IsHalf(const Array& a) { return a.type().element() == Type::kFloat16; }
+ArrayRef Wide(const Array& a) { return WithElement(a, Type::kFloat32); }
+ArrayRef Narrow(const ArrayRef& a) { return WithElement(*a, Type::kFloat16); }
+
 // A quaternion lies in a complex plane: that of 1 and of its own imaginary direction.
 ArrayRef QuaternionFunction(Op op, const Array& q) {
-  if (q.type().element() == Type::kFloat16) {
-    return WithElement(*QuaternionFunction(op, *WithElement(q, Type::kFloat32)), Type::kFloat16);
-  }
   const Value x = q[0].value;
   const Value y = q[1].value;
   const Value z = q[2].value;
   const Value w = q[3].value;
-  const Value imaginary = Fma(x, x, Fma(y, y, z * z));
-  if (op == Op::kAbs) return MakeLeaf(q.type().child(), Of(Op::kSqrt, Fma(w, w, imaginary)));
-  if (op == Op::kRcp) {
-    const Value norm = Fma(w, w, imaginary);
-    return FromComponents(q.type(), {-x / norm, -y / norm, -z / norm, w / norm});
-  }
 
   // A real quaternion has no direction. A tiny length gives the limit, derivatives included.
-  const Value is_real = ad::Equal(imaginary, 0);
+  const Value is_real = ad::Equal(ad::Length({x.var(), y.var(), z.var()}), 0);
   Value tiny = ad::Like(w, w.type() == Type::kFloat64 ? 0x1p-80 : 0x1p-40);
   if (op == Op::kSqrt || op == Op::kRsqrt || op == Op::kLog || op == Op::kLog2) {
     // It must also be tiny beside the distance to the singularity at zero.
     const Value relative = tiny * Of(Op::kAbs, w.var());
     tiny = ad::Select((relative > 0) & (relative < tiny), relative, tiny);
   }
-  const Value root = Of(Op::kSqrt, ad::Select(is_real, 1 + imaginary / tiny / tiny, imaginary));
-  const Value length = ad::Select(is_real, root * tiny, root);
+  const Value length = ad::Length({x, y, z, ad::Select(is_real, tiny, ad::Like(w, 0))});
   const std::optional<Complex> near = Extension(op, {w, length});
   const std::optional<Complex> exact = Extension(op, {w, ad::Like(w, 0)});
   if (!near || !exact) return Apply(op, q);
 
   // The two differ on a singularity, and on a branch cut, where the result takes the direction of
   // i.
-  const Value scale = near->im / length;
-  const Value first = ad::Select(is_real & (Of(Op::kAbs, exact->im) > 0), exact->im, x * scale);
+  const auto along = [&](const Value& part) { return part / length * near->im; };
+  const Value first = ad::Select(is_real & (Of(Op::kAbs, exact->im) > 0), exact->im, along(x));
   const Value real = ad::Select(is_real & ~ad::Equal(near->re, exact->re), exact->re, near->re);
-  return FromComponents(q.type(), {first, y * scale, z * scale, real});
+  return FromComponents(q.type(), {first, along(y), along(z), real});
 }
 
 }  // namespace
 
 ArrayRef HypercomplexProduct(const Array& a, const Array& b) {
+  if (IsHalf(a)) return Narrow(HypercomplexProduct(*Wide(a), *Wide(b)));
   if (a.type().kind() == Kind::kComplex) {
     const Complex product = Complex{a[0].value, a[1].value} * Complex{b[0].value, b[1].value};
     return FromComponents(a.type(), {product.re, product.im});
@@ -191,11 +223,52 @@ ArrayRef HypercomplexProduct(const Array& a, const Array& b) {
   return FromComponents(a.type(), {imaginary(0), imaginary(1), imaginary(2), real});
 }
 
+ArrayRef HypercomplexQuotient(const Array& a, const Array& b) {
+  if (IsHalf(a)) return Narrow(HypercomplexQuotient(*Wide(a), *Wide(b)));
+  const ArrayType& type = a.type();
+  const Divisor divisor(PartsOf(b), RealPosition(b));
+  const ArrayRef scaled =
+      MapLeaves(a, type, [&](Array& part) { return part.value * divisor.scale; });
+  const ArrayRef product = HypercomplexProduct(*scaled, *FromComponents(type, divisor.conjugate));
+  return MapLeaves(*product, type, [&](Array& part) { return part.value / divisor.squares; });
+}
+
+ArrayRef HypercomplexPower(const Array& base, const Array& exponent) {
+  if (IsHalf(base)) return Narrow(HypercomplexPower(*Wide(base), *Wide(exponent)));
+  const ArrayRef logarithm = HypercomplexFunction(Op::kLog, base);
+  Parts power =
+      PartsOf(*HypercomplexFunction(Op::kExp, *HypercomplexProduct(*logarithm, exponent)));
+
+  const size_t real = RealPosition(base);
+  const Value& n = exponent[real].value;
+  Value is_zero = ad::Equal(base[real].value, 0);
+  Value is_real = ad::Equal(n, n);
+  for (size_t i = 0; i < power.size(); ++i) {
+    if (i == real) continue;
+    is_zero = is_zero & ad::Equal(base[i].value, 0);
+    is_real = is_real & ad::Equal(exponent[i].value, 0);
+  }
+  const auto exponent_is = [&](double whole) { return is_real & ad::Equal(n, whole); };
+  const Value has_limit = is_zero & ((n > 0) | exponent_is(0));
+  // At zero, the first and the second power have derivatives of those orders.
+  const ArrayRef square = HypercomplexProduct(base, base);
+  for (size_t i = 0; i < power.size(); ++i) {
+    Value limit = ad::Select(exponent_is(0), ad::Like(n, i == real ? 1 : 0), ad::Like(n, 0));
+    limit = ad::Select(exponent_is(1), base[i].value, limit);
+    limit = ad::Select(exponent_is(2), (*square)[i].value, limit);
+    power[i] = ad::Select(has_limit, limit, power[i]);
+  }
+  return FromComponents(base.type(), power);
+}
+
 ArrayRef HypercomplexFunction(Op op, const Array& a) {
   if (op == Op::kNeg) return Apply(op, a);
+  if (IsHalf(a)) return Narrow(HypercomplexFunction(op, *Wide(a)));
+  if (op == Op::kAbs) return MakeLeaf(a.type().child(), ad::Length(PartsOf(a)));
+  if (op == Op::kRcp)
+    return FromComponents(a.type(), Divisor(PartsOf(a), RealPosition(a)).Inverse());
   if (a.type().kind() == Kind::kQuaternion) return QuaternionFunction(op, a);
   const Complex z = {a[0].value, a[1].value};
-  if (op == Op::kAbs) return MakeLeaf(a.type().child(), Abs(z));
   const std::optional<Complex> result = Extension(op, z);
   return result ? FromComponents(a.type(), {result->re, result->im}) : Apply(op, a);
 }

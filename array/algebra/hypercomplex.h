@@ -10,6 +10,9 @@ namespace tracejit::array {
 
 // Both have the same type.
 ArrayRef HypercomplexProduct(const Array& a, const Array& b);
+ArrayRef HypercomplexQuotient(const Array& a, const Array& b);
+// Zero to the power 0 is 1, and to a power with a positive real part 0.
+ArrayRef HypercomplexPower(const Array& base, const Array& exponent);
 
 // The principal value of a unary op's extension from the real numbers; kAbs gives the magnitude.
 // Ops without such an extension, such as kFloor, apply to each component.

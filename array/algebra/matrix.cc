@@ -20,6 +20,11 @@ bool IsSquare(const ArrayType& type) {
   return dims.size() >= 2 && dims[0] == dims[1] && dims[0] > 0;
 }
 
+// Its minors would overflow where the determinant or the inverse fits.
+bool IsSquareOfHalves(const Array& matrix) {
+  return IsSquare(matrix.type()) && matrix.type().element() == Type::kFloat16;
+}
+
 void CheckSquare(const char* call, const Array& matrix) {
   if (!IsSquare(matrix.type())) {
     Fail(ErrorKind::kType, CallText(call), ": needs a square matrix, not a ", matrix.type().name(),
@@ -126,9 +131,15 @@ ArrayRef Transposed(const Array& matrix) {
   });
 }
 
-ArrayRef Determinant(const Array& matrix) { return Minors("det", matrix).Whole(); }
+ArrayRef Determinant(const Array& matrix) {
+  if (IsSquareOfHalves(matrix))
+    return WithElement(*Determinant(*WithElement(matrix, Type::kFloat32)), Type::kFloat16);
+  return Minors("det", matrix).Whole();
+}
 
 ArrayRef Inverse(const Array& matrix) {
+  if (IsSquareOfHalves(matrix))
+    return WithElement(*Inverse(*WithElement(matrix, Type::kFloat32)), Type::kFloat16);
   Minors minors("inverse", matrix);
   const ArrayRef scale = Apply(Op::kRcp, *minors.Whole());
   const ArrayRef negated = Apply(Op::kNeg, *scale);

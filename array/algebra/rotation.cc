@@ -7,6 +7,7 @@
 #include "array/algebra/formulas.h"
 #include "array/algebra/geometry.h"
 #include "array/algebra/matrix.h"
+#include "array/algebra/polar.h"
 #include "array/core/convert.h"
 #include "ir/base/error.h"
 

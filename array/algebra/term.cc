@@ -4,12 +4,13 @@
 #include <initializer_list>
 #include <utility>
 
-#include "ad/sweep/gradient.h"
+#include "ad/tape/recording.h"
 #include "array/algebra/arithmetic.h"
 #include "array/core/convert.h"
 #include "array/core/create.h"
 #include "array/core/elementwise.h"
 #include "array/core/gradient.h"
+#include "array/tensor/norm.h"
 #include "array/tensor/reduce.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
@@ -204,10 +205,25 @@ Term Norm(const Term& a) {
   return Norm(kCall, array, DefaultAxes(array));
 }
 
-Term SquaredNorm(const Term& a) {
-  constexpr absl::string_view kCall = "tracejit.squared_norm()";
+Term Normalize(const Term& a) {
+  constexpr absl::string_view kCall = "tracejit.normalize()";
   const Array& array = RequireArray(kCall, a);
-  return SquaredNorm(kCall, array, DefaultAxes(array));
+  return IsMatrix(a) ? a * Apply(Op::kRcp, Norm(a)) : Normalize(kCall, array);
+}
+
+Term Hypot(const Term& a, const Term& b) {
+  for (const Term* term : {&a, &b}) {
+    if (!term->array() || !term->array()->type().is_special()) continue;
+    if (IsMatrix(*term)) {
+      Fail(ErrorKind::kRuntime, "tracejit.hypot(): a ", term->array()->type().name(),
+           " has no magnitude. Pass its `array` instead.");
+    }
+    return Hypot(Apply(Op::kAbs, *term), term == &a ? b : a);
+  }
+  if (!a.array() && !b.array()) return std::hypot(a.number(), b.number());
+  const Term some_float = 1.0;
+  const ArrayType& type = CommonType("hypot", {&a, &b, &some_float});
+  return Hypot(*a.As(type), *b.As(type));
 }
 
 Term Like(const Term& like, const Term& value) {
@@ -230,10 +246,11 @@ double Epsilon(const Term& a) {
        a.array()->type().name(), ".");
 }
 
-bool GradEnabled(const Term& a) {
+bool IsRecorded(const Term& a) {
   bool enabled = false;
   if (a.array())
-    ForEachLeaf(*a.array(), [&](Array& leaf) { enabled |= ad::GradEnabled(leaf.value); });
+    ForEachLeaf(*a.array(),
+                [&](Array& leaf) { enabled |= ad::RecordingScope::Records(leaf.value.tape()); });
   return enabled;
 }
 

@@ -70,10 +70,14 @@ inline Term operator>(const Term& a, const Term& b) { return Apply(Op::kLt, b, a
 inline Term operator>=(const Term& a, const Term& b) { return Apply(Op::kLe, b, a); }
 inline Term Equal(const Term& a, const Term& b) { return Apply(Op::kEq, a, b); }
 
-// Of arrays: along the first axis, or for the norms of a tensor along all.
+// Of arrays: along the first axis, or for the norm of a tensor along all.
 Term Dot(const Term& a, const Term& b);
 Term Norm(const Term& a);
-Term SquaredNorm(const Term& a);
+Term Normalize(const Term& a);
+
+// sqrt(a * a + b * b), also where the squares would overflow or underflow. A complex number or a
+// quaternion counts with its magnitude.
+Term Hypot(const Term& a, const Term& b);
 
 // `value` in the type of `like`.
 Term Like(const Term& like, const Term& value);
@@ -82,7 +86,8 @@ Term Components(const Term& a);
 // The largest relative error of rounding to the floating-point type of `a`.
 double Epsilon(const Term& a);
 
-bool GradEnabled(const Term& a);
+// Whether `a` has a derivative, or is the state of a loop and may get one in a later iteration.
+bool IsRecorded(const Term& a);
 Term Detach(const Term& a);
 // The contents of the array `primal` with the derivative of `source`, which has the same type.
 Term ReplaceGrad(const Term& primal, const Term& source);

@@ -262,6 +262,7 @@ cc_test(
         ":filter",
         ":index",
         ":matmul",
+        ":norm",
         ":reduce",
         ":reshape",
         ":scan",
@@ -269,5 +270,20 @@ cc_test(
         ":view",
         "//array/core:testing",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "norm",
+    srcs = ["norm.cc"],
+    hdrs = ["norm.h"],
+    deps = [
+        ":reduce",
+        "//ad/rules:length",
+        "//ad/tape:ops",
+        "//array/core:array",
+        "//array/core:convert",
+        "//array/core:elementwise",
+        "@absl",
     ],
 )

@@ -239,14 +239,6 @@ ArrayRef Dot(absl::string_view call, const Array& a, const Array& b) {
   return sum;
 }
 
-ArrayRef Norm(absl::string_view call, const Array& array, AxisSet axes, bool keepdims) {
-  const ArrayType& type = array.type();
-  if (!type.is_jit() && !type.is_tensor() && IsInteger(type.element())) {
-    return Norm(call, *WithElement(array, Type::kFloat64), axes, keepdims);
-  }
-  return Apply(Op::kSqrt, *SquaredNorm(call, array, axes, keepdims));
-}
-
 ArrayRef NoneTrue(absl::string_view call, const Array& mask, AxisSet axes, bool keepdims) {
   return Apply(Op::kNot, *Reduce(call, ReduceOp::kOr, mask, axes, keepdims));
 }

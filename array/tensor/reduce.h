@@ -39,7 +39,6 @@ ArrayRef Reduce(absl::string_view call, ReduceOp op, const Array& array, AxisSet
 ArrayRef Mean(absl::string_view call, const Array& array, AxisSet axes, bool keepdims = false);
 ArrayRef SquaredNorm(absl::string_view call, const Array& array, AxisSet axes,
                      bool keepdims = false);
-ArrayRef Norm(absl::string_view call, const Array& array, AxisSet axes, bool keepdims = false);
 ArrayRef NoneTrue(absl::string_view call, const Array& mask, AxisSet axes, bool keepdims = false);
 // The number of true elements, as UInt32.
 ArrayRef Count(absl::string_view call, const Array& mask, AxisSet axes, bool keepdims = false);

@@ -11,6 +11,7 @@
 #include "array/tensor/filter.h"
 #include "array/tensor/index.h"
 #include "array/tensor/matmul.h"
+#include "array/tensor/norm.h"
 #include "array/tensor/reduce.h"
 #include "array/tensor/reshape.h"
 #include "array/tensor/scan.h"

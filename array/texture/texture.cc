@@ -34,6 +34,15 @@ Value Modulo(const Value& x, uint32_t period) {
   return ad::Select(remainder < 0, remainder + period, remainder);
 }
 
+// A position in [-2, 3] that looks up what `position` does. Nothing is rounded, so a far position
+// keeps all its digits, and its texel's index fits. A NaN stays one, and its index is that of 0.
+Value NearTexture(const Value& position, WrapMode mode) {
+  // The widest filter reaches two texels, which are at most two widths of the texture.
+  if (mode == WrapMode::kClamp) return Clamp(position, -2, 3);
+  const double period = mode == WrapMode::kRepeat ? 1 : 2;
+  return position - ad::Apply(Op::kTrunc, (Value(position.var()) / period).var()) * period;
+}
+
 Value Power(const Value& x, double exponent) {
   return ad::Apply(Op::kExp2, ad::Apply(Op::kLog2, x) * exponent);
 }
@@ -140,10 +149,11 @@ Texture::Footprint Texture::Gather(Position position, const Var& active, int tap
   for (int axis = 0; axis < axes(); stride *= sizes_[axis++]) {
     // An inactive lane may hold a NaN, which must reach neither the result nor a gradient.
     const Value given = ad::Cast(position[axis], type);
-    const Value x = ad::Apply(Op::kFma, ad::Select(active, given, ad::Like(given, 0)),
-                              ad::Like(given, sizes_[axis]), ad::Like(given, taps > 1 ? -0.5 : 0));
+    const Value near = NearTexture(ad::Select(active, given, ad::Like(given, 0)), wrap_mode_);
+    const Value x = ad::Apply(Op::kFma, near, ad::Like(given, sizes_[axis]),
+                              ad::Like(given, taps > 1 ? -0.5 : 0));
     const Value floor = ad::Apply(Op::kFloor, x.var());
-    const Value base = ad::Cast(Clamp(floor, -0x1p30, 0x1p30), Type::kInt32);
+    const Value base = ad::Cast(floor, Type::kInt32);
     footprint.fractions.push_back(x - floor);
 
     std::vector<Value> wider;

@@ -75,6 +75,7 @@ cc_library(
         ":arguments",
         "//array/core:convert",
         "//array/core:elementwise",
+        "//array/tensor:norm",
         "//array/tensor:reduce",
         "//ir/base:error",
         "//python/ext:array_object",

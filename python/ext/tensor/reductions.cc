@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
+#include "array/tensor/norm.h"
 #include "array/tensor/reduce.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"

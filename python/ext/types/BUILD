@@ -186,6 +186,7 @@ cc_library(
         ":python_term",
         "//array/algebra:formulas",
         "//array/algebra:geometry",
+        "//array/algebra:polar",
         "//array/algebra:rotation",
         "//array/algebra:term",
         "//array/core:convert",

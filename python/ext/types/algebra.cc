@@ -1,5 +1,6 @@
 #include "python/ext/types/algebra.h"
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -7,6 +8,7 @@
 
 #include "array/algebra/formulas.h"
 #include "array/algebra/geometry.h"
+#include "array/algebra/polar.h"
 #include "array/algebra/rotation.h"
 #include "array/algebra/term.h"
 #include "array/core/convert.h"
@@ -94,17 +96,29 @@ const ArrayType& Dtype(const Arguments& args, const Requirement& requirement) {
   return *type;
 }
 
-// The steps of a polar decomposition of the top left `size` rows and columns of `matrix`.
-int64_t PolarSteps(const Arguments& args, const ArrayRef& matrix, int size) {
-  const int64_t steps = args[1] != nullptr ? AsInt(args[1]) : kPolarSteps;
-  if (steps > 0 && matrix->type().child().child().is_number()) {
-    const ArrayRef part =
-        array::Coerce(*matrix, matrix->type().WithShape(array::Kind::kMatrix, {size, size}));
-    if (array::SquaredFrobeniusNorm(part).number() == 0) {
-      Raise(PyExc_ZeroDivisionError, args.call, ": the matrix is zero, and has no such factors.");
-    }
-  }
-  return steps;
+int64_t PolarSteps(const Arguments& args) {
+  return args[1] != nullptr ? AsInt(args[1]) : kPolarSteps;
+}
+
+Object Hypot(const Arguments& args) {
+  if (IsNumber(args[0]) && IsNumber(args[1]))
+    return NewFloat(std::hypot(AsDouble(args[0]), AsDouble(args[1])));
+  // abs() turns whatever else Python has into an array or a real number.
+  const auto operand = [](PyObject* object) {
+    PythonTerm term(Borrow(object));
+    return IsArray(object) || IsNumber(object) ? term : Apply(Op::kAbs, term);
+  };
+  const PythonTerm a = operand(args[0]);
+  const PythonTerm b = operand(args[1]);
+  const Term result = array::Hypot(ToTerm(args.call, a.get()), ToTerm(args.call, b.get()));
+  return result.array() ? WrapResult({args[0], args[1]}, result.array()) : WrapTerm(result);
+}
+
+Object Normalize(const Arguments& args) {
+  if (IsArray(args[0]))
+    return WrapResult({args[0]}, array::Normalize(ToTerm(args.call, args[0])).array());
+  const PythonTerm vector(Borrow(args[0]));
+  return Borrow((vector * Apply(Op::kRcp, Norm(vector))).get());
 }
 
 void BindFormulas(PyObject* module) {
@@ -116,14 +130,15 @@ void BindFormulas(PyObject* module) {
   Define(module, "step(arg0, arg1, /)",
          "Returns the integer 0 where `arg0 < arg1`, and 1 elsewhere.", TRACEJIT_FORMULA(Step, 2));
   Define(module, "clip(value, min, max)",
-         "Returns `value` limited to the interval from `min` to `max`. A NaN stays one.",
+         "Returns `value` limited to the interval from `min` to `max`. A NaN stays one.\n\n"
+         "At either bound, the derivative is that of `value`.",
          TRACEJIT_FORMULA(Clip, 3));
   Define(module, "lerp(a, b, t)",
          "Returns `(1 - t) * a + t * b`, which is exactly `a` at 0 and exactly `b` at 1.",
          TRACEJIT_FORMULA(Lerp, 3));
   Define(module, "hypot(a, b)",
          "Returns `sqrt(a * a + b * b)`, also where the squares would overflow or underflow.",
-         TRACEJIT_FORMULA(Hypot, 2));
+         &Hypot);
   Define(module, "safe_sqrt(arg, /)",
          "Like `sqrt`, but gives 0 for negative input, and the derivative 0 near and below zero.",
          TRACEJIT_FORMULA(SafeSqrt, 1));
@@ -136,8 +151,8 @@ void BindFormulas(PyObject* module) {
 }
 
 void BindVectors(PyObject* module) {
-  Define(module, "normalize(arg, /)", "Returns `arg` scaled to length 1.",
-         TRACEJIT_FORMULA(Normalize, 1));
+  Define(module, "normalize(arg, /)",
+         "Returns `arg` scaled to length 1. The zero vector gives NaN.", &Normalize);
   Define(module, "unit_angle(a, b)",
          "Returns the angle between two unit vectors, accurately also near 0 and pi.",
          TRACEJIT_FORMULA(UnitAngle, 2));
@@ -193,11 +208,11 @@ void BindMatrices(PyObject* module) {
   Define(module, "polar_decomp(arg, it=10)",
          R"(Returns an orthogonal matrix Q and a symmetric one P with `Q @ P == arg`.
 
-It takes `it` steps of Higham's scaled Newton iteration.)",
+P has no negative eigenvalue, so Q is a reflection if the determinant is negative, and otherwise a
+rotation. The matrix may be singular. `it` limits the number of iterations.)",
          [](const Arguments& args) {
            const ArrayRef matrix = Argument(args, 0, array::kMatrix);
-           const auto [q, p] = array::PolarDecomposition(
-               matrix, PolarSteps(args, matrix, matrix->type().dims()[0]));
+           const auto [q, p] = array::PolarDecomposition(matrix, PolarSteps(args));
            return NewTuple({WrapLike(args[0], q), WrapLike(args[0], p)});
          });
   Define(module, "transform_decompose(a, it=10)",
@@ -206,8 +221,7 @@ It takes `it` steps of Higham's scaled Newton iteration.)",
 The scale comes first, and takes over a reflection. `it` is as in `polar_decomp`.)",
          [](const Arguments& args) {
            const ArrayRef matrix = Argument(args, 0, array::kMatrix4);
-           const array::AffineParts parts =
-               array::DecomposeAffine(matrix, PolarSteps(args, matrix, 3));
+           const array::AffineParts parts = array::DecomposeAffine(matrix, PolarSteps(args));
            return NewTuple({Wrap(parts.scale), Wrap(parts.rotation), Wrap(parts.translation)});
          });
   Define(module, "transform_compose(s, q, t, /)",

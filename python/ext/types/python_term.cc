@@ -48,9 +48,9 @@ PythonTerm Norm(const PythonTerm& a) {
   return CallNamed(function, "norm", a);
 }
 
-PythonTerm SquaredNorm(const PythonTerm& a) {
+PythonTerm Normalize(const PythonTerm& a) {
   static constinit PyObject* function = nullptr;
-  return CallNamed(function, "squared_norm", a);
+  return CallNamed(function, "normalize", a);
 }
 
 PythonTerm Like(const PythonTerm& like, const PythonTerm& value) {
@@ -66,8 +66,8 @@ double Epsilon(const PythonTerm& a) {
   return AsDouble(Call(Import("tracejit", "epsilon").get(), {a.get()}).get());
 }
 
-bool GradEnabled(const PythonTerm& a) {
-  if (IsArray(a.get())) return array::GradEnabled(array::ArrayRef(&Unwrap(a.get())));
+bool IsRecorded(const PythonTerm& a) {
+  if (IsArray(a.get())) return array::IsRecorded(array::ArrayRef(&Unwrap(a.get())));
   static constinit PyObject* function = nullptr;
   return AsBool(CallNamed(function, "grad_enabled", a).get());
 }

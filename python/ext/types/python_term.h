@@ -35,11 +35,11 @@ PythonTerm Fma(const PythonTerm& a, const PythonTerm& b, const PythonTerm& c);
 PythonTerm Select(const PythonTerm& mask, const PythonTerm& a, const PythonTerm& b);
 PythonTerm Dot(const PythonTerm& a, const PythonTerm& b);
 PythonTerm Norm(const PythonTerm& a);
-PythonTerm SquaredNorm(const PythonTerm& a);
+PythonTerm Normalize(const PythonTerm& a);
 PythonTerm Like(const PythonTerm& like, const PythonTerm& value);
 PythonTerm Components(const PythonTerm& a);
 double Epsilon(const PythonTerm& a);
-bool GradEnabled(const PythonTerm& a);
+bool IsRecorded(const PythonTerm& a);
 PythonTerm Detach(const PythonTerm& a);
 PythonTerm ReplaceGrad(const PythonTerm& primal, const PythonTerm& source);
 
