@@ -96,6 +96,24 @@ ArrayRef FromLeaf(const Array& source, const ArrayType& type) {
   });
 }
 
+// A matrix from an array of fewer levels: a matrix with simpler entries, one entry for the whole
+// diagonal, or a vector of all entries in row-major order.
+ArrayRef MatrixFromShallower(const Array& source, const ArrayType& type) {
+  const ArrayType& from = source.type();
+  const ArrayType& entry = type.child().child();
+  const size_t size = type.dims()[0];
+  const bool is_matrix = from.dims() == type.dims().first(2);
+  if (from.dims() == entry.dims()) return Spread(source, type);
+  if (!is_matrix && (from.dims().size() != 1 || source.size() != size * size)) {
+    FailConversion(source, type, "give all rows, or use diag() for a diagonal matrix.");
+  }
+  return Generate(type, size, [&](size_t row) {
+    return Generate(type.child(), size, [&](size_t column) {
+      return Convert(is_matrix ? source[row][column] : source[(row * size) + column], entry);
+    });
+  });
+}
+
 ArrayRef FromNested(const Array& source, const ArrayType& type) {
   const ArrayType& from = source.type();
   if (type.is_flat() && from.depth() == 1) {
@@ -115,9 +133,7 @@ ArrayRef FromNested(const Array& source, const ArrayType& type) {
   const int size = type.dims()[0];
   const bool sizes_match = size == kDynamic || static_cast<size_t>(size) == source.size();
   if (from.dims().size() < type.dims().size()) {
-    if (type.kind() == Kind::kMatrix) {
-      FailConversion(source, type, "give all rows, or use diag() for a diagonal matrix.");
-    }
+    if (type.kind() == Kind::kMatrix) return MatrixFromShallower(source, type);
     const bool is_entry = from.dims() == type.dims().last(from.dims().size());
     if (is_entry && (from.is_jit() == type.is_jit() || !sizes_match)) return Spread(source, type);
   }
@@ -215,7 +231,9 @@ const ArrayType* TryPromote(const ArrayType& a, const ArrayType& b) {
   if (a.is_special() || b.is_special()) {
     const ArrayType& special = a.is_special() ? a : b;
     const ArrayType& other = a.is_special() ? b : a;
-    if (!Levels(other).empty() && Levels(other) != special.dims()) return nullptr;
+    const bool matrices =
+        a.kind() == Kind::kMatrix && b.kind() == Kind::kMatrix && a.dims()[0] == b.dims()[0];
+    if (!matrices && !Levels(other).empty() && Levels(other) != special.dims()) return nullptr;
     if (other.is_special() && other.kind() != special.kind()) return nullptr;
     kind = special.kind();
   }

@@ -45,17 +45,24 @@ bool Suits(const ArrayType& type, absl::Span<const int64_t> shape) {
                     [](int size, int64_t given) { return size == kDynamic || size == given; });
 }
 
+const char* CureForShape(const ArrayType& type, absl::Span<const int64_t> shape) {
+  Shape lanes_last(shape.begin(), shape.end());
+  if (!shape.empty()) std::ranges::rotate(lanes_last, lanes_last.begin() + 1);
+  if (!Suits(type, lanes_last)) return "Reshape it, or use a tensor type.";
+  // With more axes, reversing them all would also transpose each matrix.
+  return shape.size() == 2 ? "Transpose it, or pass flip_axes=True."
+                           : "Put its first axis last, with moveaxis(input, 0, -1).";
+}
+
 [[noreturn]] void FailShape(const ArrayType& type, absl::Span<const int64_t> shape) {
   std::string wanted;
   for (const int size : type.dims()) {
     absl::StrAppend(&wanted, size == kDynamic ? "M" : absl::StrCat(size), ", ");
   }
   wanted = type.leaf().is_flat() ? wanted + "N" : wanted.substr(0, wanted.size() - 2);
-  const Shape reversed(shape.rbegin(), shape.rend());
   Fail(ErrorKind::kType, type.FullName(), "(): the input has the shape ", ShapeText(shape),
        ", but this type needs (", wanted, type.depth() == 1 ? ",). " : "). ",
-       Suits(type, reversed) ? "Transpose it, or pass flip_axes=True."
-                             : "Reshape it, or use a tensor type.");
+       CureForShape(type, shape));
 }
 
 ArrayRef Split(const ArrayType& type, absl::Span<const int64_t> shape, uint32_t offset,

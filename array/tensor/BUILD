@@ -196,6 +196,7 @@ cc_library(
         "//ad/rules:memory",
         "//ad/rules:reduce",
         "//ad/tape:ops",
+        "//array/core:convert",
         "//backends/runtime:transfer",
         "//ir/base:error",
         "//ir/base:routine",

@@ -22,7 +22,7 @@ double Sinc(double x) {
   return std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
 }
 
-double Box(double /*x*/) { return 1; }
+double Box(double x) { return x > -0.5 && x <= 0.5 ? 1 : 0; }
 double Tent(double x) { return 1 - std::abs(x); }
 double Hamming(double x) { return Sinc(x) * (0.54 + (0.46 * std::cos(std::numbers::pi * x))); }
 double Lanczos(double x) { return Sinc(x) * Sinc(x / 3); }
@@ -101,7 +101,9 @@ TapTable Tabulate(absl::string_view call, const AxisSplit& input, int64_t size,
     size_t taps = 0;
     double total = 0;
     for (int64_t j = first; j < end; ++j) {
-      const double weight = filter.weight((static_cast<double>(j) + 0.5 - centre) / stretch);
+      // Rounded in this order, a sample on the edge of a box falls on the side that it does in
+      // Pillow.
+      const double weight = filter.weight((static_cast<double>(j) - centre + 0.5) * (1 / stretch));
       if (weight == 0) continue;
       if (taps == table.taps) {
         table.weights.resize(ElementCount({static_cast<int64_t>(++table.taps), size}));

@@ -75,6 +75,24 @@ const ArrayType& WithoutLevels(const Array& array, AxisSet axes) {
   return dims.empty() ? type.leaf() : type.WithShape(Kind::kVector, dims);
 }
 
+// Among the components of a vector, the extremes skip NaN: a ray-box test meets 0 * inf on the axes
+// along which the ray does not move.
+Op ComponentOp(ReduceOp op, Type type) {
+  if (IsFloat(type) && op == ReduceOp::kMin) return Op::kFMin;
+  if (IsFloat(type) && op == ReduceOp::kMax) return Op::kFMax;
+  return CombiningOp(op);
+}
+
+// The same for the scalar backend's dynamic vector, whose components are the lanes of `value`.
+ad::Value ReduceComponents(ReduceOp op, const ad::Value& value) {
+  if (ComponentOp(op, value.type()) == CombiningOp(op) || value.width() == 0)
+    return ad::Reduce(op, value);
+  const ad::Value is_number = ad::Equal(value, value);
+  const ad::Value skipped = ad::Select(ad::Reduce(ReduceOp::kOr, is_number),
+                                       IdentityOf(op, value.backend(), value.type(), 1), value);
+  return ad::Reduce(op, ad::Select(is_number, value, skipped));
+}
+
 ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
   const ArrayType& type = array.type();
   const Shape levels = LevelsOf(array);
@@ -94,7 +112,8 @@ ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
       stride *= levels[level];
     }
     ad::Value& total = totals[target];
-    total = total ? ad::Apply(CombiningOp(op), total, components[i]) : components[i];
+    total = total ? ad::Apply(ComponentOp(op, type.element()), total, components[i])
+                  : ConvertValue(components[i], type);
     if (components[i].free_width() != 1) width = components[i].free_width();
   }
   const ArrayType& result = WithoutLevels(array, axes);
@@ -105,7 +124,8 @@ ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
     if (!totals[i]) return IdentityOf(op, type.backend(), type.element(), 1);
     if (!lanes) return totals[i];
     const bool is_narrow = totals[i].free_width() == 1;
-    return ad::Reduce(op, is_narrow ? ad::Broadcast(totals[i], Extent::Free(width)) : totals[i]);
+    const ad::Value full = is_narrow ? ad::Broadcast(totals[i], Extent::Free(width)) : totals[i];
+    return type.is_jit() ? ad::Reduce(op, full) : ReduceComponents(op, full);
   });
 }
 

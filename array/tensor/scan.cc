@@ -7,6 +7,7 @@
 #include "ad/rules/memory.h"
 #include "ad/rules/reduce.h"
 #include "ad/tape/ops.h"
+#include "array/core/convert.h"
 #include "array/tensor/components.h"
 #include "array/tensor/reduce.h"
 #include "array/tensor/view.h"
@@ -104,7 +105,7 @@ ArrayRef Scan(absl::string_view call, const Array& array, int64_t axis,
   const Shape levels = LevelsOf(array);
   Components components = ComponentsOf(array);
   ScanLevel(components, AxisSplit(levels, level), options);
-  return FromComponents(type, levels, [&](size_t i) { return components[i]; });
+  return FromComponents(type, levels, [&](size_t i) { return ConvertValue(components[i], type); });
 }
 
 ArrayRef BlockScan(absl::string_view call, const Array& array, int64_t block_size,

@@ -18,6 +18,9 @@ namespace {
 
 std::atomic<LocationProvider> location_provider = nullptr;
 
+// Set in the location of a check that `array[index]` made.
+constexpr uint64_t kInSubscript = uint64_t{1} << 31;
+
 // Number 0 is no location. The table is as large as the user's source code, and never shrinks.
 struct Locations {
   std::vector<std::string> texts = {""};
@@ -52,6 +55,20 @@ bool IsAlwaysBelow(const Var& index, uint32_t size) {
          (index.free_width() < size && index.width() < PinWidth(size));
 }
 
+Var Check(Access access, const Var& index, Extent size, const Var& mask, uint64_t origin) {
+  if (mask.Is(0) || IsAlwaysBelow(index, size.count())) return mask;
+  const Var limit = WidthArgument(index.backend(), size);
+  if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
+
+  const uint64_t location = CurrentLocation() | origin;
+  if (index.is_literal() && mask.is_literal() && index.free_width() != 0 &&
+      mask.free_width() != 0) {
+    Fail(ErrorKind::kIndex,
+         DescribeFault(access, static_cast<uint32_t>(index.literal()), size.count(), location));
+  }
+  return RecordCheck(access, index, limit, mask, location);
+}
+
 }  // namespace
 
 Var ToIndex(const Var& index) {
@@ -65,17 +82,11 @@ Var ToIndex(const Var& index) {
 }
 
 Var CheckRange(Access access, const Var& index, Extent size, const Var& mask) {
-  if (mask.Is(0) || IsAlwaysBelow(index, size.count())) return mask;
-  const Var limit = WidthArgument(index.backend(), size);
-  if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
+  return Check(access, index, size, mask, 0);
+}
 
-  const uint64_t location = CurrentLocation();
-  if (index.is_literal() && mask.is_literal() && index.free_width() != 0 &&
-      mask.free_width() != 0) {
-    Fail(ErrorKind::kIndex,
-         DescribeFault(access, static_cast<uint32_t>(index.literal()), size.count(), location));
-  }
-  return RecordCheck(access, index, limit, mask, location);
+Var CheckSubscript(Access access, const Var& index, Extent size, const Var& mask) {
+  return Check(access, index, size, mask, kInSubscript);
 }
 
 Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,
@@ -91,6 +102,12 @@ Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mas
 std::string DescribeFault(Access access, uint32_t index, uint32_t size, uint64_t location) {
   constexpr const char* kCalls[] = {"gather", "scatter", "switch", "Local.read", "Local.write"};
   std::string message = absl::StrCat("tracejit.", kCalls[static_cast<int>(access)], "()");
+  const bool in_subscript = (location & kInSubscript) != 0;
+  location &= ~kInSubscript;
+  if (in_subscript) {
+    message =
+        access == Access::kScatter ? "tracejit: array[index] = value" : "tracejit: array[index]";
+  }
   if (location != 0) {
     const std::lock_guard lock(locations_lock);
     absl::StrAppend(&message, " at ", GetLocations().texts[location]);
@@ -98,6 +115,10 @@ std::string DescribeFault(Access access, uint32_t index, uint32_t size, uint64_t
   absl::StrAppend(&message, ": index ", index);
   if (const auto as_signed = static_cast<int32_t>(index); as_signed < 0) {
     absl::StrAppend(&message, " (", as_signed, " if signed)");
+  }
+  if (in_subscript) {
+    return absl::StrCat(message, " is out of range for an axis of size ", size,
+                        ". Clip the index.");
   }
   if (access == Access::kSwitch) {
     return absl::StrCat(message, " is out of range for ", size,

@@ -19,6 +19,9 @@ Var ToIndex(const Var& index);
 // is certain.
 Var CheckRange(Access access, const Var& index, Extent size, const Var& mask);
 
+// The same for the index of `array[index]`, which is how its message names it.
+Var CheckSubscript(Access access, const Var& index, Extent size, const Var& mask);
+
 // A kCheck node, with nothing folded.
 Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,
                 uint64_t location);

@@ -5,6 +5,7 @@ cc_library(
     srcs = ["object.cc"],
     hdrs = ["object.h"],
     implementation_deps = [
+        ":call_errors",
         "//ir/base:error",
         "@pybind11",
     ],
@@ -15,10 +16,24 @@ cc_library(
 )
 
 cc_library(
+    name = "call_errors",
+    srcs = ["call_errors.cc"],
+    hdrs = ["call_errors.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        "@absl",
+        "@python",
+    ],
+)
+
+cc_library(
     name = "function",
     srcs = ["function.cc"],
     hdrs = ["function.h"],
-    implementation_deps = ["//ir/base:error"],
+    implementation_deps = [
+        ":call_errors",
+        "//ir/base:error",
+    ],
     deps = [
         ":object",
         "@absl",
@@ -194,6 +209,7 @@ cc_library(
     srcs = ["publish.cc"],
     hdrs = ["publish.h"],
     implementation_deps = [
+        ":call_errors",
         ":casters",
         ":function",
         "//ir/base:error",

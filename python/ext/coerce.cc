@@ -190,6 +190,11 @@ ArrayRef FromNumber(const ArrayType& type, PyObject* number) {
   return array::Convert(*array::MakeLeaf(type.WithShape(Kind::kNumber), value), type);
 }
 
+// Whether a foreign array of real numbers gives the lanes of a complex `type`, and not its parts.
+bool GivesRealLanes(const ArrayType& type, const Shape& shape) {
+  return type.kind() == Kind::kComplex && type.is_jit() && shape.size() == 1;
+}
+
 ArrayRef ConstructAt(const ArrayType& type, PyObject* object, int depth) {
   if (IsArray(object)) return array::Convert(Unwrap(object), type);
   if (IsNumber(object)) return FromNumber(type, object);
@@ -207,9 +212,14 @@ ArrayRef ConstructAt(const ArrayType& type, PyObject* object, int depth) {
         type, {NewFloat(PyComplex_RealAsDouble(object)), NewFloat(PyComplex_ImagAsDouble(object))},
         0);
   }
-  if (const ArrayRef tensor = ImportTensor(object, type)) return array::Convert(*tensor, type);
+  if (const ArrayRef tensor = ImportTensor(object, type)) {
+    return array::Convert(GivesRealLanes(type, tensor->shape) ? tensor->storage() : *tensor, type);
+  }
   const Object source = WithBuffer(object);
-  if (HostArray host(source.get()); host) return host.ToArray(type);
+  if (HostArray host(source.get()); host) {
+    if (host.is_complex() || !GivesRealLanes(type, host.shape())) return host.ToArray(type);
+    return array::Convert(*host.ToArray(type.leaf()), type);
+  }
 
   const bool iterable =
       Py_TYPE(source.get())->tp_iter != nullptr || PySequence_Check(source.get()) != 0;
@@ -265,7 +275,11 @@ struct Demands {
     }
     const HostArray host(WithBuffer(object).get());
     if (!host) return false;
-    Include(ArrayType::Number(host.element()), call);
+    if (host.shape().empty() && IsFloat(host.element())) {
+      numbers = kFloats;
+    } else {
+      Include(ArrayType::Number(host.element()), call);
+    }
     complex |= host.is_complex();
     Reach(axis, host.shape());
     return true;

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "ir/base/error.h"
+#include "python/ext/call_errors.h"
 
 namespace tracejit::python {
 namespace {
@@ -24,7 +25,9 @@ std::string NameIn(absl::string_view signature) {
 class FastFunction {
  public:
   FastFunction(absl::string_view signature, FastBody body)
-      : call_(absl::StrCat("tracejit.", NameIn(signature), "()")), body_(std::move(body)) {
+      : call_(absl::StrCat("tracejit.", NameIn(signature), "()")),
+        signature_(signature),
+        body_(std::move(body)) {
     signature.remove_prefix(signature.find('(') + 1);
     signature.remove_suffix(1);
     is_variadic_ = signature == "*args";
@@ -45,7 +48,7 @@ class FastFunction {
   static PyObject* Enter(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
                          PyObject* keywords) {
     const auto& function = *static_cast<FastFunction*>(BuiltinState(self));
-    return Guard([&] { return function.Run(arguments, count, keywords); });
+    return Named(function.call_, Guard([&] { return function.Run(arguments, count, keywords); }));
   }
 
  private:
@@ -68,6 +71,7 @@ class FastFunction {
     }
     for (size_t i = count; i < required_; ++i) {
       if (named[i] == nullptr) {
+        CheckDtypeGiven(call_, signature_, named[0]);
         Fail(ErrorKind::kType, call_, " is missing the argument '", names_[i], "'.");
       }
     }
@@ -82,6 +86,7 @@ class FastFunction {
   }
 
   std::string call_;
+  std::string signature_;
   FastBody body_;
   std::vector<std::string> names_;
   size_t positional_only_ = 0;

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "ir/base/error.h"
+#include "python/ext/call_errors.h"
 
 namespace tracejit::python {
 namespace {
@@ -58,6 +59,7 @@ void TranslateException() {
   } catch (const std::exception& error) {
     SetError(PyExc_RuntimeError, error.what());
   }
+  NameCallInError();
 }
 
 Object NewString(absl::string_view text) {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ir/base/error.h"
+#include "python/ext/call_errors.h"
 #include "python/ext/casters.h"
 #include "python/ext/function.h"
 
@@ -64,13 +65,14 @@ class PublishedFunction {
                          PyObject* keywords) {
     const auto& published = *static_cast<PublishedFunction*>(BuiltinState(self));
     PyObject* result = PyObject_Vectorcall(published.function_.get(), arguments, count, keywords);
-    if (result != Py_NotImplemented) return result;
+    if (result != Py_NotImplemented) return Named(published.call_, result);
     Py_DECREF(result);
     return Guard([&] { return published.Refuse(arguments, count, keywords); });
   }
 
   // Throws, unless NotImplemented was an argument, and so may be the true result.
   Object Refuse(PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) const {
+    CheckDtypeGiven(call_, signature_, count != 0 ? arguments[0] : nullptr);
     const Object signature = Call(Import("inspect", "signature").get(), {builtin()});
     try {
       Own(PyObject_Vectorcall(GetAttr(signature.get(), "bind").get(), arguments, count, keywords));

@@ -19,6 +19,7 @@ from ._algebra.elementwise import *
 from ._algebra.geometry import *
 from ._algebra.math import *
 from ._arrays import pickling as _pickling  # noqa: F401
+from ._arrays import ufuncs as _ufuncs  # noqa: F401
 from ._arrays.creation import *
 from ._arrays.traits import *
 from ._autodiff.check_grads import *

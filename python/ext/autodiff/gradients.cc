@@ -89,6 +89,24 @@ ad::Mode ModeOf(absl::string_view call, PyObject* mode) {
        call, ": the mode is ", Repr(mode), ". Give ADMode.Forward or ADMode.Backward.");
 }
 
+// What to do about `trees`, which have no derivative.
+const char* CureForUntracked(absl::string_view call, Leaves trees) {
+  bool can_track = false;
+  bool suspended = ad::RecordingScope::AllSuspended();
+  for (PyObject* tree : trees) {
+    VisitSlots(call, tree, [&](Array& slot) {
+      can_track |= array::HasDerivative(slot.type());
+      suspended |= slot.value.tape() != nullptr;
+    });
+  }
+  if (!can_track)
+    return "Only the floating-point types of an `.ad` module have derivatives: use those";
+  if (suspended)
+    return "Derivatives are suspended here: leave suspend_grad(), or use resume_grad()";
+  return "Call enable_grad() on the inputs before computing it. If it comes from a gradient, add "
+         "ADFlag.CreateGraph to the flags of the pass that gave that gradient";
+}
+
 // The values that a traversal starts from or ends at.
 Values Endpoints(absl::string_view call, Leaves trees, uint32_t flags) {
   Values values = ValuesOf(call, trees);
@@ -98,8 +116,8 @@ Values Endpoints(absl::string_view call, Leaves trees, uint32_t flags) {
          TypeName(trees[0]), ".");
   }
   Fail(ErrorKind::kRuntime, call,
-       ": the argument does not depend on any variable that is being differentiated. Call "
-       "enable_grad() on the inputs before computing it, or add ADFlag.AllowNoGrad to `flags`.");
+       ": the argument does not depend on any variable that is being differentiated. ",
+       CureForUntracked(call, trees), ". ADFlag.AllowNoGrad in `flags` accepts such an argument.");
 }
 
 }  // namespace

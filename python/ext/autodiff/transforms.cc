@@ -17,6 +17,7 @@ namespace tracejit::python {
 namespace {
 
 using array::Array;
+using array::ArrayType;
 using Values = std::vector<ad::Value>;
 
 bool HasDerivative(const Array& array) { return array::HasDerivative(array.type()); }
@@ -71,17 +72,29 @@ Object Arrange(absl::string_view call, PyObject* like, const Values& derivatives
   });
 }
 
+// Refuses floats that can have no derivative, whichever library's they are. Foreign integers may
+// come along as data, but are taken for a mistake if there is nothing else to differentiate by.
+void CheckDifferentiable(absl::string_view call, PyObject* tree) {
+  const bool has_input = !ValuesOf(call, tree).empty();
+  VisitZipped(call, {tree}, [&](Leaves leaves) {
+    const ArrayType* type = TryCommonType(call, leaves);
+    if (type == nullptr || (IsArray(leaves[0]) && array::HasDerivative(*type))) return;
+    if (IsFloat(type->element()) || !(has_input || IsArray(leaves[0]) || IsNumber(leaves[0]))) {
+      Fail(
+          ErrorKind::kType, call, ": a ",
+          IsArray(leaves[0]) ? type->FullName() : TypeName(leaves[0]),
+          " cannot be differentiated by. Convert it to a type of an `.ad` module, such as Float or "
+          "TensorXf, or let the function capture it as a constant.");
+    }
+  });
+}
+
 }  // namespace
 
 Object Watch(absl::string_view call, PyObject* tree) {
+  CheckDifferentiable(call, tree);
   return MapZipped(call, {tree}, [&](Leaves leaves) {
     const Array* array = UnwrapOrNull(leaves[0]);
-    if (array == nullptr ? PyFloat_Check(leaves[0]) != 0
-                         : IsFloat(array->type().element()) && !HasDerivative(*array)) {
-      Fail(ErrorKind::kType, call, ": a ", TypeName(leaves[0]),
-           " cannot be differentiated by. Convert it to a type of an `.ad` module, or let the "
-           "function capture it as a constant.");
-    }
     if (array == nullptr) return Borrow(leaves[0]);
     return WrapLike(leaves[0], array::MapLeaves(*array, array->type(),
                                                 [](Array& leaf) { return ad::Watch(leaf.value); }));

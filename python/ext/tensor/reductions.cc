@@ -54,8 +54,12 @@ struct ReductionRow {
 constexpr ReductionRow kReductions[] = {
     {"sum", Combine<ReduceOp::kAdd>, false, "Adds up the elements of `value`."},
     {"prod", Combine<ReduceOp::kMul>, false, "Multiplies the elements of `value`."},
-    {"min", Combine<ReduceOp::kMin>, false, "The smallest element, or NaN if there is one."},
-    {"max", Combine<ReduceOp::kMax>, false, "The largest element, or NaN if there is one."},
+    {"min", Combine<ReduceOp::kMin>, false,
+     "The smallest element. A NaN is skipped among the components of a vector, and is the result "
+     "among lanes or in a tensor."},
+    {"max", Combine<ReduceOp::kMax>, false,
+     "The largest element. A NaN is skipped among the components of a vector, and is the result "
+     "among lanes or in a tensor."},
     {"all", Combine<ReduceOp::kAnd>, true, "Whether all elements of a mask are true."},
     {"any", Combine<ReduceOp::kOr>, true, "Whether any element of a mask is true."},
     {"none", array::NoneTrue, true, "Whether no element of a mask is true."},

@@ -87,8 +87,12 @@ PyObject* GetAttribute(PyObject* self, PyObject* name) {
   if (!letters) return PyObject_GenericGetAttr(self, name);
   return Guard([&] {
     const Array& array = Unwrap(self);
-    const ArrayType& type = SwizzleType(array.type(), letters->size());
-    const auto pick = [&](size_t i) { return array::Copy(array[kComponents.find((*letters)[i])]); };
+    // Four components of a quaternion make a quaternion.
+    const ArrayType& type =
+        letters->size() == array.size() ? array.type() : SwizzleType(array.type(), letters->size());
+    const auto pick = [&](size_t i) {
+      return array::Convert(array[kComponents.find((*letters)[i])], array.type().child());
+    };
     if (type.is_nested()) return WrapLike(self, array::Generate(type, letters->size(), pick));
     std::vector<ad::Value> numbers;
     numbers.reserve(letters->size());
@@ -223,7 +227,7 @@ Object Transposed(PyObject* self, bool batched) {
 Object GetPart(PyObject* self, size_t index) {
   const Array& array = RequireArray("ArrayBase.real()", self);
   if (array.type().kind() == Kind::kComplex) return Wrap(array.entries[index]);
-  return index == 0 ? Borrow(self) : Wrap(Construct(array.type(), NewInt(0).get()));
+  return index == 0 ? Borrow(self) : Wrap(array::Full(array.type(), 0, array::ShapeOf(array)));
 }
 
 void SetPart(Array& array, size_t index, PyObject* value) {

@@ -136,11 +136,12 @@ void BindCreation(py::module_& module) {
   module.def(
       "copy",
       [](PyObject* tree) {
-        return MapSlots("tracejit.copy()", tree, [](Array& leaf) { return leaf.value; });
+        return MapSlots("tracejit.copy()", tree,
+                        [](Array& leaf) { return array::ConvertValue(leaf.value, leaf.type()); });
       },
       arg("arg"), py::pos_only(),
       "Returns a copy of an array or a PyTree that can be changed on its own. Derivatives "
-      "flow through the copy.");
+      "flow through the copy, unless they are suspended.");
   module.def(
       "reinterpret_array",
       [](PyObject* dtype, PyObject* source) {
@@ -190,9 +191,6 @@ void AddProperties() {
               [](const Array& array) { return Own(PyLong_FromVoidPtr(array.value.tape())); });
   AddPart("real", 0, "The real part of a complex number; any other array itself.");
   AddPart("imag", 1, "The imaginary part of a complex number; zero for any other array.");
-  // Between NumPy's scalars and its arrays: `np.float32(2) * x` is traced as `2.0 * x` is, while an
-  // ndarray on the left gives an ndarray.
-  py::handle(reinterpret_cast<PyObject*>(ArrayBase())).attr("__array_priority__") = -1.0;
 }
 
 template <typename Body, typename... Extras>

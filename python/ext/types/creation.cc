@@ -14,6 +14,7 @@
 #include "ir/base/error.h"
 #include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
+#include "python/ext/call_errors.h"
 #include "python/ext/coerce.h"
 #include "python/ext/host_array.h"
 #include "python/ext/pytree.h"
@@ -101,7 +102,7 @@ ArrayRef PlainVector(const ArrayType& type, Objects arguments) {
 
 // Calls of the classes themselves. A user's subclass goes through __new__ and Initialize.
 PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyObject* names) {
-  return Guard([&] {
+  PyObject* result = Guard([&] {
     const ArrayType& type = RequireType("ArrayBase", cls);
     const size_t count = PyVectorcall_NARGS(flags);
     if (type.is_flat() && count == 1 && names == nullptr) {
@@ -119,6 +120,9 @@ PyObject* CallClass(PyObject* cls, PyObject* const* arguments, size_t flags, PyO
     }
     return Wrap(ConstructFromCall(type, {arguments, count}, keywords.get()));
   });
+  const ArrayType* failed = result == nullptr ? TypeOfClass(cls) : nullptr;
+  if (failed != nullptr) NameCallInError(failed->FullName() + "()");
+  return result;
 }
 
 int Initialize(PyObject* self, PyObject* arguments, PyObject* keywords) {
@@ -203,7 +207,7 @@ Object Opaque(PyObject* dtype, PyObject* value, PyObject* shape, PyObject* tree)
   }
   if (value != nullptr) return Filler(kCall, value, shape, true).Make(dtype);
   return MapArrays(kCall, dtype != nullptr ? dtype : tree, [](PyObject* object) {
-    ArrayRef copy = array::Copy(Unwrap(object));
+    ArrayRef copy = array::Convert(Unwrap(object), Unwrap(object).type());
     MakeOpaque(*copy);
     return WrapLike(object, std::move(copy));
   });

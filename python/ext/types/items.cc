@@ -10,6 +10,7 @@
 #include "array/core/layout.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
+#include "python/ext/call_errors.h"
 #include "python/ext/coerce.h"
 #include "python/ext/hooks.h"
 #include "python/ext/tensor/indexing.h"
@@ -258,10 +259,12 @@ void FillItemSlots(PyTypeObject& type) {
   type.tp_as_mapping->mp_length = &LengthSlot;
   type.tp_as_sequence->sq_length = &LengthSlot;
   type.tp_as_mapping->mp_subscript = [](PyObject* self, PyObject* key) {
-    return Guard([&] { return GetItem(self, key); });
+    return Named("tracejit: array[index]", Guard([&] { return GetItem(self, key); }));
   };
   type.tp_as_mapping->mp_ass_subscript = [](PyObject* self, PyObject* key, PyObject* value) {
-    return GuardStatus([&] { SetItem(self, key, value); });
+    const int status = GuardStatus([&] { SetItem(self, key, value); });
+    if (status < 0) NameCallInError("tracejit: array[index] = value");
+    return status;
   };
   type.tp_as_sequence->sq_item = [](PyObject* self, Py_ssize_t index) {
     return Guard([&] {

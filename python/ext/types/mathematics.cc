@@ -100,11 +100,12 @@ Object CallBinary(Op op, const Arguments& args) {
   const auto is_ordered = [](PyObject* x) {
     return PyFloat_CheckExact(x) && !std::isnan(PyFloat_AS_DOUBLE(x));
   };
-  if ((op == Op::kMin || op == Op::kMax) &&
+  const bool smaller = op == Op::kMin || op == Op::kFMin;
+  if ((smaller || op == Op::kMax || op == Op::kFMax) &&
       ((PyLong_CheckExact(args[0]) && PyLong_CheckExact(args[1])) ||
        (is_ordered(args[0]) && is_ordered(args[1])))) {
     const bool less = Check(PyObject_RichCompareBool(args[0], args[1], Py_LT)) != 0;
-    return Borrow(args[less == (op == Op::kMin) ? 0 : 1]);
+    return Borrow(args[less == smaller ? 0 : 1]);
   }
   const ArrayType* type = &CommonType(args.call, {args[0], args[1]});
   if (!IsArray(args[0]) && !IsArray(args[1]) && !IsFloat(type->element())) {

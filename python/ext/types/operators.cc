@@ -15,9 +15,11 @@
 #include "backends/runtime/budget.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
+#include "python/ext/call_errors.h"
 #include "python/ext/coerce.h"
 #include "python/ext/hooks.h"
 #include "python/ext/tensor/linear.h"
+#include "python/ext/types/attributes.h"
 #include "python/ext/types/operands.h"
 
 namespace tracejit::python {
@@ -88,7 +90,8 @@ ArrayRef ToFactor(const ArrayType& type, PyObject* object) {
   if (type == nullptr) return NotImplemented();
   if (op.op == Op::kMul)
     return WrapResult({a, b}, op.general(*ToFactor(*type, a), *ToFactor(*type, b)));
-  const ArrayType& second = op.op == Op::kAnd && PyBool_Check(b) ? type->mask() : *type;
+  const bool masks = op.op == Op::kAnd && CommonType(call, {b}).element() == Type::kBool;
+  const ArrayType& second = masks ? type->mask() : *type;
   return WrapResult({a, b}, op.general(*ToOperand(call, *type, a), *ToOperand(call, second, b)));
 }
 
@@ -156,10 +159,11 @@ PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
 }
 
 PyObject* PowerSlot(PyObject* base, PyObject* exponent) {
-  return Guard([&] {
+  PyObject* power = Guard([&] {
     return OperatorType("power", base, exponent) != nullptr ? Power(base, exponent)
                                                             : NotImplemented();
   });
+  return Named("tracejit: a ** b", power);
 }
 
 template <binaryfunc kSlot>
@@ -168,10 +172,11 @@ PyObject* WithoutModulus(PyObject* base, PyObject* exponent, PyObject* modulus) 
 }
 
 PyObject* MatmulSlot(PyObject* a, PyObject* b) {
-  return Guard([&] {
+  PyObject* product = Guard([&] {
     const bool known = IsArray(a) == IsArray(b) || OperatorType("matmul", a, b) != nullptr;
     return known ? Matmul(a, b) : NotImplemented();
   });
+  return Named("tracejit: a @ b", product);
 }
 
 PyObject* Positive(PyObject* self) {
@@ -215,6 +220,35 @@ std::optional<int64_t> WholeNumber(PyObject* object) {
 
 bool IsTensor(PyObject* object) { return IsArray(object) && Unwrap(object).type().is_tensor(); }
 
+// `a @ b` for a flat array or a vector, and nested lists or a foreign array that hold a matrix of
+// numbers. Null for any other operands.
+Object MatmulByTable(PyObject* a, PyObject* b) {
+  if (IsArray(a) == IsArray(b)) return {};
+  const bool table_first = IsArray(b);
+  PyObject* object = table_first ? a : b;
+  const Array& vector = Unwrap(table_first ? b : a);
+  if (vector.type().is_special() || vector.type().dims().size() > 1) return {};
+  const ArrayRef table = ToArray("matmul", object);
+  const array::Shape shape = array::ShapeOf(*table);
+  if (!table->type().is_tensor() || shape.size() < 2) return {};
+  if (vector.type().is_flat()) {
+    const Object product = TensorMatmul(a, b);
+    const Array& tensor = Unwrap(product.get());
+    return tensor.shape.size() == 1 ? Wrap(tensor.entries[0]) : product;
+  }
+  // On the right, a table that is not square is a vector with lanes.
+  if (shape.size() != 2 || (!table_first && shape[0] != shape[1])) return {};
+  const ArrayRef rows =
+      table_first ? ArrayRef(&Unwrap(Transposed(Wrap(table).get(), false).get())) : table;
+  const auto level = [](int64_t size) {
+    return size <= 4 ? static_cast<int>(size) : array::kDynamic;
+  };
+  const ArrayType& type =
+      CommonType("matmul", {a, b})
+          .WithShape(array::Kind::kVector, {level(rows->shape[0]), level(rows->shape[1])});
+  return Wrap(array::Dot("tracejit.matmul()", vector, *array::Convert(*rows, type)));
+}
+
 }  // namespace
 
 Object ApplyUnary(Op op, PyObject* operand) {
@@ -242,6 +276,7 @@ Object Power(PyObject* base, PyObject* exponent) {
 
 Object Matmul(PyObject* a, PyObject* b) {
   if (IsTensor(a) || IsTensor(b)) return TensorMatmul(a, b);
+  if (Object product = MatmulByTable(a, b)) return product;
   const auto factor = [&](PyObject* object) {
     return IsArray(object) ? ArrayRef(&Unwrap(object))
                            : ToFactor(CommonType("matmul", {a, b}), object);

@@ -1,6 +1,7 @@
 """Format strings whose fields may be arrays and PyTrees."""
 
 import builtins
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -74,14 +75,28 @@ class Message:
 def _field_text(value: Any, spec: str, limit: int) -> str:
     if not spec:
         return value if isinstance(value, str) else _tree_text(value, limit, 0)
-    if isinstance(value, ArrayBase):
-        raise RuntimeError(f"tracejit: the format ':{spec}' cannot be applied to an array.")
     try:
         return builtins.format(value, spec)
     except (TypeError, ValueError) as error:
+        if isinstance(value, ArrayBase):
+            raise RuntimeError(str(error)) from None
         raise RuntimeError(
             f"tracejit: the format ':{spec}' does not suit a {type(value).__name__}: {error}."
         ) from None
+
+
+def _format_array(self: Any, spec: str) -> str:
+    if not spec:
+        return str(self)
+    if math.prod(self.shape) != 1:
+        raise TypeError(
+            f"tracejit: the format ':{spec}' needs an array of one element, not of shape "
+            f"{self.shape}. Index or reduce it first."
+        )
+    return builtins.format(self.item(), spec)
+
+
+ArrayBase.__format__ = _format_array  # type: ignore[method-assign, assignment]
 
 
 def _tree_text(value: Any, limit: int, depth: int) -> str:

@@ -147,7 +147,9 @@ class Texture(Checkpointed):
     def tensor(self) -> Any:
         """Returns the texels as a tensor. Lookups see changes to it after `update_inplace`."""
         if self._tensor is None:
-            self._tensor = self._tensor_type(type(self._texels)(self._texels), self._shape)
+            # It outlives the scope in which it is first asked for.
+            with tj.resume_grad():
+                self._tensor = self._tensor_type(type(self._texels)(self._texels), self._shape)
         return self._tensor
 
     def value(self) -> Any:

@@ -44,6 +44,8 @@ def _fold(name: str, items: list[Any], everything: bool) -> Any:
     if everything:
         items = [getattr(tj, name)(x, axis=None) if tj.is_array_v(x) else x for x in items]
     combine, result = _FOLDS[name]
+    # The items count as the components of a vector, whose extremes skip NaN.
+    combine = {"min": tj.fmin, "max": tj.fmax}.get(name, combine)
     for position, item in enumerate(items):
         result = combine(result, item) if position else item
     return result

@@ -1,0 +1,82 @@
+"""Makes the extension's exceptions name the call that the user made.
+
+A message starts with the call in which it was raised, and that is often an inner one: `var` calls
+`sum`, which records a `reduce`. Passing names all the way down would cost every operation, so an
+exception is renamed instead as it leaves the extension (`python/ext/call_errors.h`). The name is
+that of the outermost public call between the user's code and the failure.
+"""
+
+import re
+import sys
+from types import FrameType, TracebackType
+
+_CALL = re.compile(r"tracejit(?:\.(?P<name>[\w.]+)\(\))?: (?:(?:array\[index\].*?|a \S+ b): )?")
+
+# The ops that the user writes as operators.
+_OPERATORS = {
+    "add": "a + b", "sub": "a - b", "mul": "a * b", "div": "a / b", "mod": "a % b", "neg": "-a",
+    "and": "a & b", "or": "a | b", "xor": "a ^ b", "not": "~a", "shl": "a << b", "shr": "a >> b",
+    "eq": "a == b", "ne": "a != b", "lt": "a < b or a > b", "le": "a <= b or a >= b",
+}  # fmt: skip
+
+# A message about one of these is about the user's statement, whichever call runs into it.
+_STATEMENTS = frozenset({"while_loop", "if_stmt", "switch", "func", "freeze", "custom"})
+
+# The parts of the package whose functions call the extension on their own behalf. The others run
+# the user's code, which may be a function of the extension.
+_LIBRARY = tuple(
+    f"tracejit.{part}"
+    for part in ("_algebra", "_arrays", "_debug", "_sampling", "_tensors", "detail", "random")
+)
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _public_name(frame: FrameType) -> str | None:
+    """Returns the name of the function or method that `frame` runs, if users call it."""
+    name = frame.f_code.co_qualname
+    if name in frame.f_globals.get("__all__", ()):
+        return f"tracejit.{'detail.' * (_module(frame) == 'tracejit.detail')}{name}()"
+    owner, _, method = name.partition(".")
+    if owner[0].isupper() and method.isidentifier() and "self" in frame.f_locals:
+        cls = type(frame.f_locals["self"]).__name__
+        if not method.startswith("_"):
+            return f"{cls}.{method}()"
+    return None
+
+
+def _outermost_call(call: str, frame: FrameType | None) -> str | None:
+    is_public = not call.startswith("tracejit.") or "." in call[9:]
+    found = call if call and (is_public or call[9:-2] in vars(sys.modules["tracejit"])) else None
+    while frame is not None and _module(frame).startswith(_LIBRARY):
+        found, frame = _public_name(frame) or found, frame.f_back
+    return found
+
+
+def name_call(error: BaseException, traceback: TracebackType | None, call: str) -> None:
+    """Rewords `error`, which is leaving the extension's function `call` after `traceback`."""
+    while traceback is not None:
+        if not _module(traceback.tb_frame).startswith(_LIBRARY):
+            return  # It comes from a callback.
+        traceback = traceback.tb_next
+    (message,) = error.args
+    start = _CALL.match(message)
+    inner = (start["name"] if start else None) or ""
+    # A bad index is found when a value is read, long after the call that it is about.
+    if inner in _STATEMENTS or (isinstance(error, IndexError) and _is_range_fault(message)):
+        return
+    outer = _outermost_call(call, sys._getframe().f_back)
+    if outer is None and inner in _OPERATORS:
+        outer = f"tracejit: {_OPERATORS[inner]}"
+    if outer is None or message.startswith(outer):
+        return
+    cause = message[start.end() :] if start else message
+    if "." in inner and inner.rpartition(".")[2][0].isupper():
+        cause = f"{inner.rpartition('.')[2]}(): {cause}"  # Which conversion it was.
+    error.args = (f"{outer}: {cause}",)
+
+
+def _is_range_fault(message: str) -> bool:
+    return "Clip the index" in message
