@@ -186,7 +186,8 @@ BodyFlow::Transposed BodyFlow::Transpose(const std::vector<bool>& results,
   sweep.Run();
 
   for (const EntryId id : inputs_) {
-    transposed.terms.emplace_back(id == kNoEntry ? Value() : sweep.adjoint(id).dense);
+    transposed.terms.emplace_back(
+        id == kNoEntry ? Value() : sweep.adjoint(id).dense.Take(slice_[id].node().type()));
     if (id == kNoEntry) continue;
     for (const Accumulator& accumulator : sweep.adjoint(id).accumulators) {
       transposed.arrays[accumulator.origin].sum = Edge(accumulator.sum);

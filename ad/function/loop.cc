@@ -67,6 +67,16 @@ Value LaneZeros(const Var& like) {
   return like.length() == 0 ? zero : LocalFill(zero, like.length());
 }
 
+// The start of a lane's sum over the iterations, which may be millions. It is a Float64, since a
+// blocked sum would take more operations in each of them.
+Value StartSum(const Var& like) {
+  return like.length() == 0 ? trace::Literal(like.backend(), Type::kFloat64, 0) : LaneZeros(like);
+}
+
+Value AddToSum(const Value& sum, const Value& term) {
+  return term ? AddTerms(sum, Cast(term, sum.type())) : sum;
+}
+
 // Inputs: the initial state, the captures, the entry mask, and the number of iterations.
 class LoopRule : public ClosableRule, public ReferenceHolder {
  public:
@@ -152,7 +162,7 @@ class LoopRule : public ClosableRule, public ReferenceHolder {
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (IsCarried(body_, i) || !transposed.terms[i].var) continue;
       reverse.inputs.push_back(i);
-      reverse.initial.push_back(LaneZeros(call.inputs[i].var()));
+      reverse.initial.push_back(StartSum(call.inputs[i].var()));
     }
 
     const std::vector<Value> results =
@@ -217,7 +227,7 @@ class LoopRule : public ClosableRule, public ReferenceHolder {
       for (size_t k = 0; k < reverse.inputs.size(); ++k) {
         Value next = reverse.output(k).value();
         if (k >= reverse.parameter_count()) {
-          next = AddTerms(replay.body.AddParameter(reverse.initial[k].var(), call.differentiable),
+          next = AddToSum(replay.body.AddParameter(reverse.initial[k].var(), call.differentiable),
                           next);
         }
         replay.body.results.emplace_back(next);
@@ -280,7 +290,7 @@ class LoopRule : public ClosableRule, public ReferenceHolder {
       body.results.emplace_back(remaining - 1);
       for (size_t k = 0; k < outputs.size(); ++k) {
         body.results.emplace_back(k >= reverse.parameter_count()
-                                      ? AddTerms(parameters[k], outputs[k])
+                                      ? AddToSum(parameters[k], outputs[k])
                                   : outputs[k] ? outputs[k]
                                                : LaneZeros(parameters[k].var()));
       }

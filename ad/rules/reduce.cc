@@ -30,14 +30,39 @@ struct Positions {
   Value lane, row, outer_index, index, inner_index;
 };
 
-// The transpose of a sum along the middle axis.
-Value Spread(const Routine& shape, const Value& x) {
-  const uint32_t width = shape.outer * shape.length * shape.inner;
-  if (x.free_width() == 1) return Broadcast(x, Extent::Free(width));
-  const Positions at(x.backend(), shape.outer, shape.length, shape.inner);
-  return Broadcast(GatherUnchecked(x, (at.outer_index * shape.inner + at.inner_index).var()),
-                   width);
+Var SpreadIndex(const Routine& shape, BackendId backend) {
+  const Positions at(backend, shape.outer, shape.length, shape.inner);
+  return trace::Broadcast((at.outer_index * shape.inner + at.inner_index).var(),
+                          shape.outer * shape.length * shape.inner);
 }
+
+class SpreadRule : public Rule {
+ public:
+  explicit SpreadRule(const Routine& sum) : sum_(sum) {}
+
+  std::string name() const override { return "broadcast"; }
+
+  std::vector<Value> Forward(const RuleCall& call) override {
+    return {Spread(sum_, call.seeds[0])};
+  }
+
+  void Backward(const RuleCall& call, Adjoints& adjoints) override {
+    const Value& seed = call.seeds[0];
+    if (Scope::BodyOf(seed.var().scope()) == nullptr) {
+      const uint32_t width = sum_.outer * sum_.length * sum_.inner;
+      return adjoints.Add(0, RunRoutine(sum_, {Broadcast(seed, width)}));
+    }
+    // A loop has no whole array to sum.
+    Accumulator accumulator = adjoints.Borrow(0);
+    accumulator.sum =
+        ScatterUnchecked(ReduceOp::kAdd, accumulator.sum, seed, SpreadIndex(sum_, seed.backend()),
+                         trace::True(seed.backend()));
+    adjoints.Return(0, std::move(accumulator));
+  }
+
+ private:
+  Routine sum_;
+};
 
 Routine WithOp(Routine routine, ReduceOp op, Type type) {
   routine.op = op;
@@ -164,6 +189,24 @@ Var RunPrimal(const Routine& routine, absl::Span<const Value> inputs) {
 }
 
 }  // namespace
+
+Value Spread(const Routine& shape, const Value& x) {
+  if (x.free_width() == 1)
+    return Broadcast(x, Extent::Free(shape.outer * shape.length * shape.inner));
+  const Var index = SpreadIndex(shape, x.backend());
+  // The derivative of a loop or a branch works lane by lane.
+  if (x.tape() == nullptr || trace_state.scope != nullptr || index.free_width() == 0) {
+    return GatherUnchecked(x, index);
+  }
+  const Routine sum = {.kind = Kind::kReduce,
+                       .type = x.type(),
+                       .op = ReduceOp::kAdd,
+                       .outer = shape.outer,
+                       .length = shape.length,
+                       .inner = shape.inner};
+  return AttachOne(MakeRef<SpreadRule>(sum), {x},
+                   trace::Gather(x.var(), index, trace::True(x.backend())), 0);
+}
 
 Value Reduce(ReduceOp op, const Value& x) {
   if (x.tape() == nullptr) return trace::Reduce(op, x.var());

@@ -16,6 +16,10 @@ namespace tracejit::ad {
 // equally.
 Value Reduce(ReduceOp op, const Value& x);
 
+// The transpose of a sum along the middle axis of `shape`: each element of `x`, of shape (outer,
+// inner), `length` times. Its own transpose is that sum.
+Value Spread(const Routine& shape, const Value& x);
+
 // Any routine. A reduction along an axis fuses with its producer where that is faster.
 Value RunRoutine(const Routine& routine, absl::Span<const Value> inputs);
 

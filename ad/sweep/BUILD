@@ -33,6 +33,7 @@ cc_library(
     srcs = ["sweep.cc"],
     hdrs = ["sweep.h"],
     deps = [
+        ":term_sum",
         "//ad/rules:memory",
         "//ad/rules:reduce",
         "//ad/tape",
@@ -114,5 +115,17 @@ cc_test(
         "//ir/trace:builder",
         "//ir/trace:memory",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "term_sum",
+    srcs = ["term_sum.cc"],
+    hdrs = ["term_sum.h"],
+    deps = [
+        "//ad/rules:memory",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ir/base:type",
     ],
 )

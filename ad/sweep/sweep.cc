@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "ad/rules/memory.h"
 #include "ad/rules/reduce.h"
 #include "ad/tape/ops.h"
@@ -152,31 +153,29 @@ Accumulator BackwardSweep::Zeros(const TapeNode& node) { return {node.Zeros()}; 
 void BackwardSweep::Seed(EntryId id, Value term) {
   const TapeNode& node = slice_[id].node();
   Adjoint& adjoint = adjoints_[id];
-  if (term.type() != node.type()) term = Cast(term, node.type());
+  if (term.type() != node.type()) term = Cast(term, SumType(node.type()));
   if (!options_.per_lane && term.free_width() != node.free_width()) {
     if (node.free_width() == 1) {
-      for (Value& other : adjoint.unreduced) {
-        if (other.free_width() != term.free_width()) continue;
-        other = AddTerms(other, term);
-        return;
+      for (TermSum& sum : adjoint.unreduced) {
+        if (sum.free_width() == term.free_width()) return sum.Add(std::move(term));
       }
-      adjoint.unreduced.push_back(std::move(term));
-      return;
+      return adjoint.unreduced.emplace_back().Add(std::move(term));
     }
     term = Broadcast(term, Extent::Free(node.free_width()));
   }
-  adjoint.dense = adjoint.dense ? AddTerms(adjoint.dense, term) : std::move(term);
+  adjoint.dense.Add(std::move(term));
 }
 
 Value BackwardSweep::Take(EntryId id) {
   Adjoint& adjoint = adjoints_[id];
-  Value total = std::move(adjoint.dense);
-  for (const Value& term : adjoint.unreduced) total = AddTerms(total, SumLanes(term));
-  for (const Accumulator& accumulator : adjoint.accumulators)
-    total = AddTerms(total, accumulator.sum);
+  const TapeNode& node = slice_[id].node();
+  const Type wide = node.length() == 0 ? SumType(node.type()) : node.type();
+  for (TermSum& sum : adjoint.unreduced) adjoint.dense.Add(SumLanes(sum.Take(wide)));
+  for (Accumulator& accumulator : adjoint.accumulators)
+    adjoint.dense.Add(std::move(accumulator.sum));
   adjoint.unreduced.clear();
   adjoint.accumulators.clear();
-  return total;
+  return adjoint.dense.Take(node.type());
 }
 
 bool BackwardSweep::Wants(size_t input) const {
@@ -204,7 +203,7 @@ Accumulator BackwardSweep::Borrow(size_t input) {
   if (node.length() != 0) {
     // A local array is a value of each lane, so its dense term can be written to directly.
     const bool is_reusable = adjoint.dense && (options_.per_lane || node.free_width() != 1);
-    return is_reusable ? Accumulator{std::move(adjoint.dense)} : Zeros(node);
+    return is_reusable ? Accumulator{adjoint.dense.Take()} : Zeros(node);
   }
   if (adjoint.accumulators.empty()) return new_accumulator_(id);
   Accumulator accumulator = std::move(adjoint.accumulators.back());

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "ad/sweep/term_sum.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/rule.h"
 #include "ad/tape/slice.h"
@@ -37,8 +37,8 @@ class BackwardSweep : private Adjoints {
   // An adjoint keeps these apart, and combines them once, when it is read. However often a scalar
   // was broadcast or an array gathered from, that takes one sum for each width, and one buffer.
   struct Adjoint {
-    Value dense;
-    absl::InlinedVector<Value, 1> unreduced;  // For an entry of width 1: a term for each width.
+    TermSum dense;
+    std::vector<TermSum> unreduced;  // For an entry of width 1: a sum for each width.
     std::vector<Accumulator> accumulators;
   };
 

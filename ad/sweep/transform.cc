@@ -142,9 +142,10 @@ std::vector<Value> Pullback(absl::Span<const Value> watched, absl::Span<const Va
     sweep.Run();
     for (const Value& value : watched) {
       const EntryId id = slice.Find(value.tape());
+      const Value adjoint = id == kNoEntry ? Value() : sweep.Take(id);
       // It stays in place for a variable that is listed twice.
-      if (id != kNoEntry) sweep.adjoint(id).dense = sweep.Take(id);
-      results.push_back(AsResult(id == kNoEntry ? Value() : sweep.adjoint(id).dense, value));
+      if (adjoint) sweep.adjoint(id).dense.Add(adjoint);
+      results.push_back(AsResult(adjoint, value));
     }
   }
   return Admitted(std::move(results));

@@ -176,10 +176,12 @@ class Traverser {
     for (TapeNode* node : consumed_) node->ExchangeGradient({});
     for (EntryId id = 0; id < slice_.size() && region_ != nullptr; ++id) {
       if (!IsOwed(slice_[id].node())) continue;
-      const BackwardSweep::Adjoint& adjoint = sweep.adjoint(id);
+      BackwardSweep::Adjoint& adjoint = sweep.adjoint(id);
       for (const Accumulator& array : adjoint.accumulators)
         Write(*deferred[array.origin], array.sum);
-      if (adjoint.dense) AddDeferred(*region_, slice_[id].node(), adjoint.dense, traversal_.flags);
+      TapeNode& node = slice_[id].node();
+      if (adjoint.dense)
+        AddDeferred(*region_, node, adjoint.dense.Take(node.type()), traversal_.flags);
     }
   }
 

@@ -237,7 +237,9 @@ cc_library(
     hdrs = ["view.h"],
     implementation_deps = [
         "//ad/rules:memory",
+        "//ad/rules:reduce",
         "//ad/tape:ops",
+        "//ad/tape:rule",
         "//array/core:layout",
         "//ir/base:error",
         "//ir/base:op",

@@ -95,6 +95,10 @@ ad::Value ReduceComponents(ReduceOp op, const ad::Value& value) {
 
 ArrayRef ReduceNested(ReduceOp op, const Array& array, AxisSet axes) {
   const ArrayType& type = array.type();
+  if (op == ReduceOp::kAdd && type.element() == Type::kFloat16) {
+    return WithElement(*ReduceNested(op, *WithElement(array, Type::kFloat32), axes),
+                       type.element());
+  }
   const Shape levels = LevelsOf(array);
   const Components components = ComponentsOf(array);
   Shape kept;
@@ -239,6 +243,10 @@ ArrayRef Count(absl::string_view call, const Array& mask, AxisSet axes, bool kee
 }
 
 ArrayRef Dot(absl::string_view call, const Array& a, const Array& b) {
+  if (a.type().element() == Type::kFloat16 && b.type().element() == Type::kFloat16) {
+    return WithElement(*Dot(call, *WithElement(a, Type::kFloat32), *WithElement(b, Type::kFloat32)),
+                       Type::kFloat16);
+  }
   if (a.type().is_flat() && b.type().is_flat()) {
     const ArrayType& type = Promote(call, a.type(), b.type()).flat();
     return SumOfProducts(call, *Coerce(a, type), *Coerce(b, type));

@@ -46,8 +46,10 @@ void ScanLevel(Components& components, const AxisSplit& split, const ScanOptions
       const size_t position = options.reverse ? split.length - 1 - step : step;
       ad::Value& entry = components[first + (position * split.inner)];
       const ad::Value before = total ? total : IdentityLike(options.op, entry, entry.width());
-      total = total ? ad::Apply(CombiningOp(options.op), total, entry) : entry;
-      entry = options.exclusive ? before : total;
+      const Type type = entry.type();
+      const ad::Value term = type == Type::kFloat16 ? ad::Cast(entry, Type::kFloat32) : entry;
+      total = total ? ad::Apply(CombiningOp(options.op), total, term) : term;
+      entry = ad::Cast(options.exclusive ? before : total, type);
     }
   }
 }

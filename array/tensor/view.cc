@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "ad/rules/memory.h"
+#include "ad/rules/reduce.h"
 #include "ad/tape/ops.h"
+#include "ad/tape/rule.h"
 #include "array/core/layout.h"
 #include "ir/base/error.h"
 #include "ir/base/op.h"
@@ -29,6 +31,25 @@ View Collapse(const View& view) {
     }
   }
   return result;
+}
+
+// The elements of a collapsed view, read once and then spread along each axis that repeats them.
+// The transpose of that is an axis sum for each, where a gather's would be a scatter-add.
+ad::Value ReadAndSpread(const ad::Value& storage, const View& view) {
+  View distinct = view;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] == 0) distinct.shape[axis] = 1;
+  }
+  ad::Value value = Read(storage, distinct);
+  const bool has_many_sums = std::ranges::count(view.strides, 0) > 1;
+  if (has_many_sums && value.type() == Type::kFloat16) value = ad::Cast(value, Type::kFloat32);
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] != 0) continue;
+    distinct.shape[axis] = view.shape[axis];
+    const AxisSplit split(distinct.shape, axis);
+    value = ad::Spread({.outer = split.outer, .length = split.length, .inner = split.inner}, value);
+  }
+  return ad::Cast(value, storage.type());
 }
 
 }  // namespace
@@ -100,7 +121,14 @@ Var Positions(BackendId backend, const View& view) {
 ad::Value Read(const ad::Value& storage, const View& view) {
   if (view.IsIdentity(storage.width())) return storage;
   if (storage.width() == 1) return ad::Broadcast(storage, ElementCount(view.shape));
-  return ad::GatherUnchecked(storage, Positions(storage.backend(), view));
+  const Var positions = Positions(storage.backend(), view);
+  if (ad::NeedsRecording({storage}) && trace_state.scope == nullptr && positions.width() != 0) {
+    if (const View simple = Collapse(view); std::ranges::count(simple.strides, 0) != 0) {
+      return ad::ReplaceGrad(ad::GatherUnchecked(storage.var(), positions),
+                             ReadAndSpread(storage, simple));
+    }
+  }
+  return ad::GatherUnchecked(storage, positions);
 }
 
 ad::Value Head(const ad::Value& value, int64_t count) {

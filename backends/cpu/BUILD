@@ -73,6 +73,7 @@ cc_library(
     srcs = ["launcher.cc"],
     hdrs = ["launcher.h"],
     implementation_deps = [
+        ":blocked_sum",
         ":elements",
         "//backends/cpu/memory:allocator",
         "//backends/cpu/threads:float_environment",
@@ -233,5 +234,16 @@ cc_test(
         "//backends/cpu/testing:sample_kernels",
         "//ir/base:scalar",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "blocked_sum",
+    srcs = ["blocked_sum.cc"],
+    hdrs = ["blocked_sum.h"],
+    deps = [
+        ":kernel_call",
+        "//ir/kernel",
+        "@absl",
     ],
 )

@@ -34,7 +34,28 @@ inline uint32_t ChunkLanes(const Kernel& kernel) {
   return Contains(kernel, Op::kRepeat) ? 64 : 1024;
 }
 
-// One thread's run over whole chunks of a launch. A call neither throws nor takes a lock.
+// Sees a sample of one thread's scatter-adds to one buffer, and may change the elements that they
+// wrote (backends/cpu/blocked_sum.h).
+//
+// After each vector of terms, code takes its Charge() from `countdown`, and calls `take` if that is
+// then negative. Terms that were first combined with each other count as a vector of one lane, and
+// such a vector counts only if it is active.
+struct TermSampler {
+  static constexpr uint32_t kLanes = kOrderedPacket;
+
+  static constexpr bool Watches(ReduceOp op, Type type) {
+    return op == ReduceOp::kAdd && (type == Type::kFloat32 || type == Type::kFloat64);
+  }
+  // For a vector of 1, kLanes / 2 or kLanes lanes.
+  static constexpr int32_t Charge(uint32_t lanes) { return lanes == 1 ? kLanes : lanes; }
+
+  int32_t countdown;
+  // `mask` has a bit for each active lane.
+  void (*take)(TermSampler* sampler, void* elements, const uint32_t* indices, const void* values,
+               uint32_t mask, uint32_t lanes) noexcept;
+};
+
+// One thread's run over whole chunks of a launch. A call never throws, nor waits for another.
 struct KernelCall {
   // Runs the lanes [begin, end), which are not empty, in rising order of packets. `begin` starts a
   // chunk, and `end` ends one or is the launch's width, so kValid is `lane < end`. Packets may
@@ -51,6 +72,9 @@ struct KernelCall {
   // For each buffer slot, non-zero if other threads write it at the same time: a combining
   // kScatter and a kAtomic must then be (relaxed) atomic operations.
   const uint8_t* shared = nullptr;
+  // For each buffer slot that has a kScatter which TermSampler::Watches(), this thread's sampler.
+  // The interpreter also runs without the table.
+  TermSampler* const* samplers = nullptr;
   const Bits* arguments = nullptr;
 
   // Receives the partial of the call's c-th chunk for the r-th of the kernel's R kReduce buffers,

@@ -91,6 +91,10 @@ KernelProfile::KernelProfile(const Kernel& kernel)
     const auto [type, access, op] = kernel.buffers[slot];
     if (access == Access::kReduce) reductions.push_back(slot);
     if (access == Access::kCombine || access == Access::kUpdate) targets.push_back(slot);
+    if (access == Access::kUpdate ? TermSampler::Watches(ReduceOp::kAdd, type)
+                                  : access == Access::kCombine && TermSampler::Watches(op, type)) {
+      sums.push_back(slot);
+    }
     if (access == Access::kStore) stored_bytes += SizeOf(type);
     order_matters |= access == Access::kUpdate || (access == Access::kCombine && IsFloat(type));
   }

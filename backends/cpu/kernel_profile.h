@@ -31,6 +31,7 @@ struct KernelProfile {
   // Buffer slots, in rising order.
   std::vector<uint32_t> reductions;
   std::vector<uint32_t> targets;  // kCombine and kUpdate.
+  std::vector<uint32_t> sums;     // The targets that need a TermSampler.
   uint32_t stored_bytes = 0;      // By a lane's kStores.
 
   KernelCost cost;

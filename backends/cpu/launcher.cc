@@ -5,8 +5,10 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 
 #include "absl/container/inlined_vector.h"
+#include "backends/cpu/blocked_sum.h"
 #include "backends/cpu/elements.h"
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/threads/float_environment.h"
@@ -67,11 +69,18 @@ class Launcher {
         chunk_shift_(std::countr_zero(profile.chunk_lanes)),
         chunks_(ChunksIn(launch.width)) {}
 
+  ~Launcher() {
+    for (int worker = 0; has_sums_ && worker < workers_; ++worker) {
+      std::destroy_n(SumsOf(worker), profile_.sums.size());
+    }
+  }
+
   int Run() {
     SplitWork();
     PlaceMemory();
     for (const BufferSetup& setup : launch_.setups) RunSetup(pool_, setup);
     FillTables();
+    if (!profile_.sums.empty()) StartSums();
     if (workers_ == 1) {
       for (size_t task = 0; task < tasks_; ++task) RunTask(task, 0);
     } else {
@@ -81,6 +90,7 @@ class Launcher {
     if (IsInterrupted()) Fail(ErrorKind::kInterrupt, "tracejit: a symbolic loop was interrupted.");
     if (gave_up_.load(std::memory_order_relaxed)) return 0;
     for (const uint32_t slot : private_slots_) MergeCopies(slot);
+    if (has_sums_) FinishSums();
     for (size_t r = 0; r < reductions_; ++r) {
       const uint32_t slot = profile_.reductions[r];
       const Bits total =
@@ -94,6 +104,8 @@ class Launcher {
   // Where a worker's things are within its part of the memory.
   struct WorkerLayout {
     size_t buffers = 0;  // Its first byte says whether the worker has started.
+    size_t samplers = 0;
+    size_t sums = 0;
     size_t partials = 0;
     size_t scratch = 0;
     size_t copies = 0;
@@ -172,6 +184,8 @@ class Launcher {
       return std::exchange(size, size + RoundUp(bytes, 64));
     };
     worker_.buffers = reserve((1 + slots_) * sizeof(void*));
+    worker_.samplers = reserve(profile_.sums.empty() ? 0 : slots_ * sizeof(void*));
+    worker_.sums = reserve(profile_.sums.size() * sizeof(BlockedSum));
     worker_.partials = reserve(task_chunks_ * reductions_ * sizeof(Bits));
     worker_.scratch = reserve(engine_.scratch_bytes);
     worker_.copies = size;
@@ -237,6 +251,31 @@ class Launcher {
     return reinterpret_cast<void**>(MemoryOf(worker) + worker_.buffers) + 1;
   }
 
+  TermSampler** SamplersOf(int worker) const {
+    return reinterpret_cast<TermSampler**>(MemoryOf(worker) + worker_.samplers);
+  }
+  BlockedSum* SumsOf(int worker) const {
+    return reinterpret_cast<BlockedSum*>(MemoryOf(worker) + worker_.sums);
+  }
+
+  void StartSums() {
+    for (int worker = 0; worker < workers_; ++worker) {
+      BlockedSum* sum = SumsOf(worker);
+      for (const uint32_t slot : profile_.sums) {
+        SamplersOf(worker)[slot] = std::construct_at(
+            sum++, kernel_.buffers[slot], shared_[slot] != 0, IsOrdered(profile_, launch_));
+      }
+    }
+    has_sums_ = true;
+  }
+
+  void FinishSums() {
+    for (int worker = 0; worker < workers_; ++worker) {
+      const BlockedSum* sum = SumsOf(worker);
+      for (const uint32_t slot : profile_.sums) (sum++)->AddTotalsTo(buffers_[slot]);
+    }
+  }
+
   // The worker does this itself, so that the copies start out in its cache.
   void MakeCopies(int worker) {
     std::copy_n(buffers_, slots_, BuffersOf(worker));
@@ -278,6 +317,7 @@ class Launcher {
                                         .buffers = uses_copies ? BuffersOf(worker) : buffers_,
                                         .lane_buffers = lane_buffers,
                                         .shared = shared_,
+                                        .samplers = SamplersOf(worker),
                                         .arguments = launch_.arguments.data(),
                                         .partials = partials + ChunksIn(from - begin) * reductions_,
                                         .faults = launch_.faults.data(),
@@ -311,6 +351,7 @@ class Launcher {
   size_t task_chunks_ = 1;
   size_t tasks_ = 0;
   absl::InlinedVector<uint32_t, 8> private_slots_;
+  bool has_sums_ = false;
   std::atomic<bool> gave_up_ = false;
 
   WorkerLayout worker_;

@@ -115,6 +115,7 @@ cc_library(
     srcs = ["plan_cache.cc"],
     hdrs = ["plan_cache.h"],
     deps = [
+        ":wide_sums",
         "//backends:backend",
         "//backends:registry",
         "//ir/base:short_lock",
@@ -175,5 +176,19 @@ cc_library(
     deps = [
         ":eval",
         ":transfer",
+    ],
+)
+
+cc_library(
+    name = "wide_sums",
+    srcs = ["wide_sums.cc"],
+    hdrs = ["wide_sums.h"],
+    deps = [
+        ":faults",
+        "//backends:async",
+        "//backends:backend",
+        "//ir/base:scalar",
+        "//ir/kernel",
+        "//ir/kernel:widen",
     ],
 )

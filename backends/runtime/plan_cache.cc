@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "backends/registry.h"
+#include "backends/runtime/wide_sums.h"
 #include "ir/base/short_lock.h"
 #include "ir/base/trace_state.h"
 #include "ir/function/function.h"
@@ -102,7 +103,7 @@ std::shared_ptr<LoadedKernel> Load(BackendId backend, std::shared_ptr<const Kern
   if (known != nullptr && *known->kernel == *kernel) return known;
 
   loaded->has_loops = Contains(*kernel, Op::kRepeat);
-  loaded->executable = GetBackend(backend).Load(kernel);
+  loaded->executable = LoadWithWideSums(GetBackend(backend), kernel);
   loaded->kernel = std::move(kernel);
   const std::lock_guard lock(cache_lock);
   cache.kernels[key] = loaded;

@@ -51,3 +51,13 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "widen",
+    srcs = ["widen.cc"],
+    hdrs = ["widen.h"],
+    deps = [
+        ":kernel",
+        "//ir/base:type",
+    ],
+)

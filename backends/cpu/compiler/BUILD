@@ -41,6 +41,7 @@ cc_library(
     visibility = ["//visibility:private"],
     deps = [
         ":layout",
+        "//backends/cpu:kernel_call",
         "//backends/llvm:arithmetic",
         "//backends/llvm:builder",
         "//ir/base:scalar",

@@ -120,6 +120,9 @@ IndexedAccess HostTarget::BufferAccess(const Instruction& in, Value* index, Valu
       layout_.options.ordered || kernel_.scalar
           ? b_.getFalse()
           : b_.CreateIsNotNull(TableEntry(offsetof(KernelCall, shared), in.imm, b_.getInt8Ty()));
+  if (in.op == Op::kScatter && TermSampler::Watches(ReduceOpOf(in), in.type)) {
+    access.sampler = TableEntry(offsetof(KernelCall, samplers), in.imm, b_.getPtrTy());
+  }
   return access;
 }
 

@@ -1,8 +1,10 @@
 #include "backends/cpu/compiler/lane_memory.h"
 
+#include <cstddef>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "backends/cpu/kernel_call.h"
 #include "backends/llvm/arithmetic.h"
 #include "ir/base/scalar.h"
 
@@ -61,11 +63,14 @@ Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const In
   llvm::SmallVector<Value*> arguments = {access.base, access.index, access.mask,
                                          access.shared != nullptr ? access.shared : b_.getFalse()};
   arguments.append(values.begin(), values.end());
+  if (access.sampler != nullptr) arguments.push_back(access.sampler);
   const std::string signature =
       absl::StrCat(name, ".", Name(access.type), ".", Builder::LanesOf(access.index), ".",
                    Builder::LanesOf(access.mask), access.structured ? ".structured" : "");
   return b_.CallHelper(signature, result, arguments, [&](Values p) {
-    return body({access.type, p[0], p[1], p[2], access.structured, p[3]}, p.drop_front(4));
+    return body({access.type, p[0], p[1], p[2], access.structured, p[3],
+                 access.sampler != nullptr ? p.back() : nullptr},
+                p.slice(4, values.size()));
   });
 }
 
@@ -209,6 +214,32 @@ void LaneMemory::Scatter(const IndexedAccess& access, ReduceOp op, Value* value)
           });
 }
 
+void LaneMemory::Sample(const IndexedAccess& access, Value* mask,
+                        llvm::function_ref<std::array<Value*, 2>()> spill) {
+  if (access.sampler == nullptr) return;
+  const auto field = [&](size_t offset) {
+    return b_.CreatePtrAdd(access.sampler, b_.getInt64(offset));
+  };
+  const uint32_t lanes = Builder::LanesOf(mask);
+  Value* countdown = field(offsetof(TermSampler, countdown));
+  Value* left =
+      b_.CreateSub(Load(Type::kInt32, 1, countdown), b_.getInt32(TermSampler::Charge(lanes)));
+  Store(left, countdown);
+  b_.If(b_.CreateIsNeg(left), Odds::kUnlikely, [&] {
+    const auto [indices, values] = spill();
+    llvm::Type* pointer = b_.getPtrTy();
+    llvm::Type* word = b_.getInt32Ty();
+    llvm::CallInst* call = b_.CreateCall(
+        llvm::FunctionType::get(b_.getVoidTy(), {pointer, pointer, pointer, pointer, word, word},
+                                /*isVarArg=*/false),
+        b_.CreateLoad(pointer, field(offsetof(TermSampler, take))),
+        {access.sampler, access.base, indices, values, b_.CreateZExt(b_.MaskBits(mask), word),
+         b_.getInt32(lanes)});
+    call->addFnAttr(llvm::Attribute::Cold);
+    call->setDoesNotThrow();
+  });
+}
+
 void LaneMemory::ScatterToOne(const IndexedAccess& access, ReduceOp op, Value* value) {
   b_.If(b_.Any(access.mask), Odds::kEven, [&] {
     if (const uint32_t lanes = Builder::LanesOf(value); lanes > 1) {
@@ -219,6 +250,8 @@ void LaneMemory::ScatterToOne(const IndexedAccess& access, ReduceOp op, Value* v
     }
     Value* address = b_.ElementAddress(access.type, access.base, access.index);
     IfShared(access, [&](bool atomic) { return Update(op, access.type, address, value, atomic); });
+    Sample(access, b_.getTrue(),
+           [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
   });
 }
 
@@ -226,6 +259,8 @@ void LaneMemory::ScatterStructured(const IndexedAccess& access, ReduceOp op, Val
   Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
   const auto to_consecutive = [&]() -> Value* {
     Update(op, access.type, b_.ElementAddress(access.type, access.base, first), value, false);
+    Sample(access, access.mask,
+           [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
     return nullptr;
   };
   const auto to_one = [&]() -> Value* {
@@ -272,6 +307,7 @@ void LaneMemory::ScatterAnywhere(const IndexedAccess& access, ReduceOp op, Value
     b_.IfElse(b_.CreateAnd(b_.All(access.mask), b_.CreateNot(access.shared)), Odds::kEven,
               every_lane, active_lanes);
   }
+  Sample(access, access.mask, [&] { return std::array{indices, values}; });
 }
 
 Value* LaneMemory::Atomic(const IndexedAccess& access, AtomicOp op, Value* value, Value* expected) {

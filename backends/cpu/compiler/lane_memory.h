@@ -19,8 +19,9 @@ struct IndexedAccess {
   llvm::Value* base = nullptr;
   llvm::Value* index = nullptr;  // Unsigned. That of a write may be a scalar when the mask is not.
   llvm::Value* mask = nullptr;
-  bool structured = false;        // Indices are often consecutive or equal.
-  llvm::Value* shared = nullptr;  // For writes, the i1 that says whether they must be atomic.
+  bool structured = false;         // Indices are often consecutive or equal.
+  llvm::Value* shared = nullptr;   // For writes, the i1 that says whether they must be atomic.
+  llvm::Value* sampler = nullptr;  // For the scatters that a TermSampler watches.
 };
 
 class LaneMemory {
@@ -60,6 +61,10 @@ class LaneMemory {
   void ScatterStructured(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   void ScatterAnywhere(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   void ScatterToOne(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  // Counts a vector of terms that has been added. `spill` gives the addresses of its indices and
+  // values, and runs only if they are sampled.
+  void Sample(const IndexedAccess& access, llvm::Value* mask,
+              llvm::function_ref<std::array<llvm::Value*, 2>()> spill);
   bool CanRegroup(ReduceOp op, Type type) const;
   llvm::Value* AtomicEachLane(const IndexedAccess& access, AtomicOp op, Values values);
   llvm::Value* AtomicAddToOne(const IndexedAccess& access, llvm::Value* value);

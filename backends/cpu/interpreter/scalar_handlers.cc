@@ -132,6 +132,23 @@ const Command* Gather(const Command* command, Frame& frame) {
   return Finish<T>(command, frame);
 }
 
+// The sampler of a scatter's terms, or null.
+template <ReduceOp op, typename T>
+[[gnu::always_inline]] inline TermSampler* SamplerOf(const Command* command, const Frame& frame) {
+  if (op != ReduceOp::kAdd || !std::is_floating_point_v<T> || frame.call.samplers == nullptr) {
+    return nullptr;
+  }
+  return frame.call.samplers[frame.row[command->imm]];
+}
+
+[[gnu::always_inline]] inline void Sample(TermSampler* sampler, void* elements,
+                                          const uint32_t* indices, const void* values,
+                                          uint32_t mask, uint32_t lanes) {
+  if (sampler == nullptr || (lanes == 1 && mask == 0)) return;
+  sampler->countdown -= TermSampler::Charge(lanes);
+  if (sampler->countdown < 0) sampler->take(sampler, elements, indices, values, mask, lanes);
+}
+
 template <ReduceOp op, bool kShared, typename T>
 void ScatterLanes(const Command* command, const Frame& frame) {
   T* target = frame.Elements<T>(command);
@@ -140,6 +157,7 @@ void ScatterLanes(const Command* command, const Frame& frame) {
   auto mask = frame.Open<uint8_t>(command->in[2]);
   const bool uniform = command->uniform;
   const bool structured = command->structured;
+  TermSampler* sampler = SamplerOf<op, T>(command, frame);
   const auto body = [&] {
     const uint32_t lanes = ActiveLanes(uniform, mask);
     const auto update = [&](size_t i) { Update<op, kShared>(target[index[i]], value[i]); };
@@ -151,6 +169,9 @@ void ScatterLanes(const Command* command, const Frame& frame) {
       CombineLanes<op, kTile>(target + index[0], value.tile);
     } else {
       ForEachLaneUnrolled(lanes, update);
+    }
+    if constexpr (op == ReduceOp::kAdd && std::is_floating_point_v<T>) {
+      Sample(sampler, target, index.tile, value.tile, lanes, uniform ? 1 : kTile);
     }
   };
   frame.ForEachTile(command, body, value, index, mask);
@@ -175,8 +196,10 @@ void ScatterToOne(const Command* command, const Frame& frame, bool shared) {
   frame.ForEachTile(command, body, value, mask);
   if (seen == 0) return;
   T* target = frame.Elements<T>(command);
-  Update<op>(target[frame.Open<uint32_t>(command->in[1])[0]], FoldLanes<op, kTile>(totals.data()),
-             shared);
+  const uint32_t* index = frame.Open<uint32_t>(command->in[1]).tile;
+  const T total = FoldLanes<op, kTile>(totals.data());
+  Update<op>(target[*index], total, shared);
+  Sample(SamplerOf<op, T>(command, frame), target, index, &total, 1, 1);
 }
 
 template <ReduceOp op, typename T>

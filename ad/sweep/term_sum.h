@@ -1,0 +1,38 @@
+// Sums any number of terms of an adjoint, with the error of a blocked sum.
+
+#ifndef AD_SWEEP_TERM_SUM_H_
+#define AD_SWEEP_TERM_SUM_H_
+
+#include <cstdint>
+
+#include "ad/tape/value.h"
+#include "ir/base/type.h"
+
+namespace tracejit::ad {
+
+// The type in which terms of `type` are summed.
+inline Type SumType(Type type) { return type == Type::kFloat16 ? Type::kFloat32 : type; }
+
+// The terms have one type, or Float16 and Float32. Local arrays are summed in their own type.
+class TermSum {
+ public:
+  explicit operator bool() const { return count_ != 0; }
+  // Of the newest term, or wider. There must be one.
+  uint32_t free_width() const { return block_.free_width(); }
+
+  // An empty term is zero.
+  void Add(Value term);
+  // Gives up the sum, which is empty if there are no terms. A single term is as it came.
+  Value Take();
+  // The same, as a `type`.
+  Value Take(Type type);
+
+ private:
+  Value block_;
+  Value earlier_blocks_;
+  uint32_t count_ = 0;
+};
+
+}  // namespace tracejit::ad
+
+#endif  // AD_SWEEP_TERM_SUM_H_
