@@ -3,7 +3,10 @@
 Expected values come from running the same code in plain Python, one lane at a time.
 """
 
+import collections
 import dataclasses
+import enum
+import functools
 import types
 
 import numpy as np
@@ -157,6 +160,16 @@ def over_an_attribute_of_a_base(value):
     return lambda: setattr(Ray, "depth", Ray.depth * 2 + 1), lambda: Ray.depth * 100 + Base.depth
 
 
+def over_the_default_of_a_dict(value):
+    totals = collections.defaultdict(lambda: value + 0)
+
+    def change():
+        totals["x"] *= 2
+        totals["x"] += 1
+
+    return change, lambda: totals["x"]
+
+
 SPELLINGS = [
     by_method,
     by_private_name,
@@ -171,6 +184,7 @@ SPELLINGS = [
     as_a_whole_tree,
     over_a_default_of_the_class,
     over_an_attribute_of_a_base,
+    over_the_default_of_a_dict,
 ]
 
 
@@ -501,6 +515,29 @@ def test_an_object_or_a_list_whose_arrays_would_be_lost_is_named(T, statement, m
     with pytest.raises(RuntimeError, match=r"box\.items"):
         statement(T.UInt32(COUNTS), lambda: box.items.insert(0, T.Float(2)), mode)
     assert box.current is first and len(box.items) == 1
+
+
+@pytest.mark.parametrize("bind", [lambda x: lambda: x, lambda x: functools.partial(abs, x)])
+@pytest.mark.parametrize("statement", STATEMENTS[:3])
+def test_a_function_whose_arrays_would_be_lost_is_named(T, statement, bind, mode):
+    box = types.SimpleNamespace(read=bind(T.Float(1)))
+    with pytest.raises(RuntimeError, match=r"box\.read"):
+        statement(T.UInt32(COUNTS), lambda: setattr(box, "read", bind(box.read() + 1)), mode)
+    close(box.read(), [1])
+
+
+def test_a_python_generator_or_an_enum_under_syntax_is_named(T, mode):
+    def doubles(x):
+        while True:
+            yield x
+            x = x * 2
+
+    Side = enum.Enum("Side", "INSIDE OUTSIDE")
+    box = types.SimpleNamespace(steps=doubles(T.Float(1)), side=Side.OUTSIDE)
+    with pytest.raises(RuntimeError, match=r"box\.steps"):
+        both_arms(T.UInt32(COUNTS), lambda: next(box.steps), mode)
+    with pytest.raises(RuntimeError, match=r"box\.side"):
+        nested(T.UInt32(COUNTS), lambda: setattr(box, "side", Side.INSIDE), mode)
 
 
 def test_an_evaluated_loop_whose_lanes_agree_may_change_anything(T):

@@ -40,6 +40,7 @@ class BranchPlaces:
         if not places.snapshot.differs():
             return
         places.check_sizes()
+        places.check_generators()
         for change in places.changes():
             after = tree_of(change.after)
             if has_arrays(after) or is_live(tree_of(change.before)) or places.is_refused(change):

@@ -92,6 +92,8 @@ class LoopPlaces:
         keeps = self._is_uniform and not places.refuses and not _core.in_symbolic_loop()
         if not keeps:
             places.check_sizes()
+        if _core.in_symbolic_loop():
+            places.check_generators()
         afters = {
             key: tree_of(change.get())
             for key, (change, _, stand_in) in self._carried.items()

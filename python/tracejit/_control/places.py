@@ -9,6 +9,10 @@ own in the place, and assigns to those, which turns the change into one of slots
 A place that held no array has nothing to go on with, so it is scratch space and keeps what it gets.
 """
 
+import enum
+import functools
+import gc
+import types
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -18,6 +22,7 @@ from .snapshot import MISSING, Change, Snapshot
 from .trees import Node, align, refill
 
 _NUMBERS = (bool, int, float, complex)
+_CONSTANTS = (*_NUMBERS, str, enum.Enum)
 
 
 def tree_of(value: object, name: str = "") -> Node:
@@ -47,6 +52,11 @@ def is_live(tree: Node) -> bool:
 
 def holds_lanes(value: object) -> bool:
     """Returns whether it is or leads to an array that a lane could go on with."""
+    if isinstance(value, types.FunctionType):  # Its globals lead to almost anything.
+        bound = [*gc.get_referents(*value.__closure__ or ()), *(value.__defaults__ or ())]
+        return any(is_live(tree_of(item)) for item in bound)
+    if isinstance(value, functools.partial):
+        return is_live(tree_of((value.args, value.keywords)))
     return not callable(value) and _are_live(Snapshot([value]).arrays())
 
 
@@ -88,7 +98,7 @@ class Places:
 
     def is_refused(self, change: Change) -> bool:
         """Returns whether it held a Python value that is the program's state, and no tally."""
-        if isinstance(change.before, (*_NUMBERS, str)):
+        if isinstance(change.before, _CONSTANTS):
             return self.refuses and (change.is_attribute or change.is_global)
         before = tree_of(change.before)
         is_object = before.children is None and not before.is_array
@@ -100,7 +110,7 @@ class Places:
         `once` is whether the code is traced once, and not run for each iteration.
         """
         before = change.before
-        if self.is_refused(change) and not isinstance(before, (*_NUMBERS, str)):
+        if self.is_refused(change) and not isinstance(before, _CONSTANTS):
             raise RuntimeError(
                 f"{self.call}: '{change.name}' is replaced, but a {type(before).__name__} is no "
                 "PyTree and cannot differ between lanes. Change its attributes instead, or make "
@@ -143,6 +153,16 @@ class Places:
                     "hint(exclude=...) if it is only a log."
                 )
 
+    def check_generators(self) -> None:
+        """Raises if code that is traced once has advanced a Python generator that has arrays."""
+        for generator in self.snapshot.advanced() if self.refuses else ():
+            if any(has_arrays(tree_of(v)) for v in generator.gi_frame.f_locals.values()):
+                raise RuntimeError(
+                    f"{self.call}: the Python generator '{self.snapshot.name_of(generator)}' is "
+                    "advanced, but cannot differ between lanes. Keep its arrays in an object "
+                    "instead, or pass strict=False if it may advance for all lanes."
+                )
+
     def check_same(self, before: Node, after: Node, where: str) -> None:
         """Raises unless the two trees can be merged, and gives `after` the order of `before`."""
         if after.value is MISSING:
@@ -167,4 +187,4 @@ class Places:
 def _describe(value: object) -> str:
     if value is MISSING:
         return "nothing"
-    return repr(value) if isinstance(value, (*_NUMBERS, str)) else f"a {type(value).__name__}"
+    return repr(value) if isinstance(value, _CONSTANTS) else f"a {type(value).__name__}"

@@ -5,6 +5,7 @@ compares. A change inside an array rebinds no Python place, and is not seen here
 """
 
 import collections
+import types
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -38,8 +39,8 @@ class Change:
             which is also an attribute of its module, it is the dict of globals.
         label: The attribute's or global's name, the key or the index. None for a cell.
         key: Identifies the place, also between snapshots, for as long as `owner` lives.
-        before: What it held, or `MISSING`. A new attribute held what it inherited, if that or its
-            new value has arrays.
+        before: What it held, or `MISSING`. A new attribute held what it inherited, and a new entry
+            of a `defaultdict` its default, if that or the new value has arrays.
         after: What it held when the change was found, or `MISSING`.
     """
 
@@ -52,6 +53,8 @@ class Change:
         self._inherited = MISSING
         if self.before is MISSING and self._part in (Part.ATTRIBUTES, Part.CLASS_ATTRIBUTES):
             self.before = self._inherited = self._find_inherited()
+        elif self.before is MISSING and isinstance(self.owner, collections.defaultdict):
+            self.before = self._inherited = self._find_default()
 
     def _find_inherited(self) -> Any:
         is_class = self._part == Part.CLASS_ATTRIBUTES
@@ -60,6 +63,12 @@ class Change:
         if value is MISSING or callable(value) or hasattr(type(value), "__get__"):
             return MISSING
         return value if Snapshot([value, self.after]).arrays() else MISSING
+
+    def _find_default(self) -> Any:
+        factory = self.owner.default_factory
+        if factory is None or not Snapshot([self.after]).arrays():
+            return MISSING
+        return factory()
 
     @property
     def is_attribute(self) -> bool:
@@ -199,6 +208,11 @@ class Snapshot:
             if not set.issuperset(owner, members):  # Otherwise only its order is new.
                 resized[id(owner)] = Resized(owner, self.name_of(owner), members)
         return list(resized.values())
+
+    def advanced(self) -> list[Any]:
+        """Returns the Python generators that have other variables now, and can go on."""
+        owners = {id(d[1]): d[1] for d in self._graph.differences(MISSING) if d[0] == Part.LISTED}
+        return [o for o in owners.values() if isinstance(o, types.GeneratorType) and o.gi_suspended]
 
     def reaches(self, obj: object) -> bool:
         """Returns whether the roots led to this very object, which is no number or string."""
