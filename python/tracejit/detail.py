@@ -9,7 +9,7 @@ import tracejit as tj
 
 from . import _core
 from ._core import any_symbolic
-from ._enums import JitBackend, ReduceOp, VarType
+from ._enums import JitBackend, ReduceOp
 
 __all__ = [
     "any_symbolic", "block_mkperm", "can_scatter_reduce", "llvm_version", "new_scope",
@@ -64,7 +64,7 @@ def block_mkperm(values: Any, block_size: int, bucket_count: int) -> Any:
     """
     call = "tracejit.detail.block_mkperm()"
     cls = type(values)
-    if not tj.is_jit_v(cls) or cls is not tj.leaf_t(cls) or tj.type_v(cls) != VarType.UInt32:
+    if not tj.is_jit_v(cls) or cls is not tj.leaf_t(cls) or tj.type_v(cls) != tj.VarType.UInt32:
         raise TypeError(f"{call}: `values` must be a flat UInt32 array, not a {cls.__name__}.")
     if min(operator.index(block_size), operator.index(bucket_count)) < 1:
         raise ValueError(

@@ -13,7 +13,7 @@ import tracejit as tj
 
 from .. import _core
 from .._core import ArrayBase
-from .._enums import JitFlag, VarState
+from .._enums import JitFlag
 
 # For each ufunc that is an operator, the method that applies it with the operands swapped.
 _DIFFERENTIABLE = {
@@ -38,9 +38,9 @@ _warned: weakref.WeakValueDictionary[tuple[int, str], Any] = weakref.WeakValueDi
 
 
 def _is_symbolic(array: Any) -> bool:
-    if array.state is VarState.Mixed:
+    if array.state is tj.VarState.Mixed:
         return any(map(_is_symbolic, array))
-    return array.state is VarState.Symbolic
+    return array.state is tj.VarState.Symbolic
 
 
 def _is_traced(name: str, left: Any, right: Any) -> bool:
