@@ -34,7 +34,8 @@ import tracejit as dr
 from tracejit.llvm.ad import Float
 
 assert dr.__file__.startswith(sys.prefix), dr.__file__
-assert importlib.metadata.requires("tracejit") == ["numpy"]
+(required,) = (each for each in importlib.metadata.requires("tracejit") if "extra" not in each)
+assert required.startswith("numpy"), required
 values = np.linspace(0, 1, 1 << 22, dtype=np.float32)
 x = Float(values)
 dr.enable_grad(x)

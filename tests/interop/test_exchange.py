@@ -14,6 +14,9 @@ from numpy.testing import assert_array_equal
 import tracejit as dr
 
 DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+needs_dlpack_1 = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="an older NumPy is given copies"
+)
 
 
 @pytest.fixture
@@ -47,6 +50,7 @@ def test_any_layout_is_imported(view, copy):
     assert_array_equal(dr.from_dlpack(source, copy=copy).numpy(), source, strict=True)
 
 
+@needs_dlpack_1
 def test_an_import_shares_memory_unless_told_to_copy_and_never_writes_it(T):
     source = np.zeros(4, np.float32)
     shared, copied = dr.from_dlpack(source), dr.from_dlpack(source, copy=True)
@@ -78,6 +82,7 @@ def test_a_capsule_is_used_once(T):
         dr.from_dlpack([1, 2])
 
 
+@needs_dlpack_1
 def test_export_follows_the_array_api(T):
     x = T.Float(1, 2, 3)
     assert x.__dlpack_device__() == (1, 0)
@@ -146,7 +151,8 @@ def test_a_constructor_copies_and_casts_a_pytorch_tensor(T, torch):
     assert list(T.Float(torch.tensor([1.5, -3]).bfloat16())) == [1.5, -3]
     with pytest.raises(TypeError, match="(?i)transpose"):
         T.Array2f64(source.T)
-    with pytest.raises(TypeError, match="float8"):
+    # An older PyTorch refuses to export them.
+    with pytest.raises(TypeError if torch.__version__ >= "2.9" else RuntimeError, match="float8"):
         T.Float(torch.ones(2).to(torch.float8_e5m2))
 
 

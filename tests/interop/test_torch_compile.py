@@ -284,3 +284,39 @@ def test_every_elementwise_formula_agrees_with_pytorch():
         fused = fuse(make_fx(lambda *args: function(*args))(*inputs))  # noqa: B023
         assert "fused" in fused.code, name
         assert_close(fused(*inputs), function(*inputs), equal_nan=True, msg=name)
+
+
+class Hit(typing.NamedTuple):
+    distance: object
+    inner: object
+
+    def twice(self):
+        return self.distance * 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Disk:
+    radius: object
+
+    def __post_init__(self):
+        object.__setattr__(self, "square", self.radius * self.radius)
+
+    @property
+    def diameter(self):
+        return self.radius * 2
+
+
+def test_results_of_several_classes_have_their_methods_in_one_graph():
+    hit = wrap(lambda x: Hit(x * x, [Pair(x + 1, "name")]))
+    grow = wrap(lambda disk: Disk(disk.square))
+
+    def model(x):
+        first = hit(x)
+        disk = grow(Disk(first.inner[0].first))
+        return first.twice() + disk.diameter + disk.square, first
+
+    x = sample(3)
+    for function in (model, torch.compile(model, backend="aot_eager", fullgraph=True)):
+        y, first = function(x)
+        assert_close(y, 2 * x**2 + 2 * (x + 1) ** 2 + (x + 1) ** 4)
+        assert (type(first), type(first.inner[0]), first.inner[0].second) == (Hit, Pair, "name")

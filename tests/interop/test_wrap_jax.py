@@ -135,3 +135,55 @@ def test_arrays_convert_both_ways(T):
     assert list(T.Float(jnp.array([1.5], jnp.bfloat16))) == [1.5]
     assert list(dr.from_dlpack(jnp.arange(3)).array) == [0, 1, 2]
     assert jnp.from_dlpack(T.Bool(True, False)).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("forward", [False, True])
+@pytest.mark.parametrize("outer", [lambda f: f, jax.jit], ids=["eager", "jit"])
+def test_a_function_in_jax_may_return_its_python_numbers(T, outer, forward):
+    @to_jax
+    @outer
+    def function(x, gain, count, flag, table):
+        return gain, {"y": x * gain, "count": count, "more": count + 1}, flag, table, x * x
+
+    x = T.Float(VALUES)
+    dr.enable_grad(x)
+    gain, middle, flag, table, square = function(x, 2.5, 3, True, np.ones(2, np.float32))
+    plain = gain, middle["count"], middle["more"], flag, table
+    assert [np.asarray(each).tolist() for each in plain] == [2.5, 3, 4, True, [1, 1]]
+    total = middle["y"] + square
+    if forward:
+        dr.forward(x)
+    else:
+        dr.backward(total)
+    assert_allclose((total if forward else x).grad.numpy(), 2.5 + 2 * VALUES)
+
+
+def test_python_numbers_in_results_leave_second_derivatives_right(T):
+    function = to_jax(jax.jit(lambda x, gain: (gain, x**3 * gain)))
+    product = dr.hvp(lambda x: dr.sum(function(x, 2.0)[1].array), T.Float(VALUES), T.Float(1, 1, 1))
+    assert_allclose(product.numpy(), 12 * VALUES)
+
+
+def test_a_function_that_changes_its_structure_for_forward_mode_is_refused(T):
+    calls = []
+    function = to_jax(lambda x: calls.append(x) or [x] * len(calls))
+    x = T.Float(VALUES)
+    dr.enable_grad(x)
+    (y,) = function(x)
+    with pytest.raises(RuntimeError, match="another structure"):
+        dr.forward(x)
+
+
+def test_a_view_kept_from_a_call_from_jax_keeps_its_contents():
+    kept = []
+
+    @dr.wrap("jax", dr, out_shapes=lambda x: x)
+    def keep(x):
+        kept.append(np.asarray(x))
+        return x
+
+    step = jax.jit(lambda x: keep(x + 1) * 0 + x + 1)
+    x = jnp.zeros(1000)
+    for _ in range(4):
+        x = step(x).block_until_ready()
+    assert [np.unique(view).tolist() for view in kept] == [[1], [2], [3], [4]]

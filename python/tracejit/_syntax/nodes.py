@@ -93,13 +93,15 @@ def walk_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield (node := stack.pop())
         if isinstance(node, ast.comprehension):
             stack += [node.iter, *node.ifs][::-1]
+        elif type(node).__name__ == "TypeAlias":  # The rest of it is a scope.
+            stack.append(vars(node)["name"])
         elif not isinstance(node, SCOPES):
             stack += children(node)[::-1]
 
 
 def stored_names(nodes: Iterable[ast.AST]) -> set[str]:
     """Returns the variables that the code binds or deletes."""
-    names: set[str | None] = set()
+    names: set[object] = set()
     for node in walk_scope(nodes):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
@@ -109,7 +111,7 @@ def stored_names(nodes: Iterable[ast.AST]) -> set[str]:
             names.add(node.rest)
         else:  # Definitions, exception handlers and captures in patterns.
             names.add(getattr(node, "name", None))
-    return {name for name in names if name is not None}
+    return {name for name in names if isinstance(name, str)}
 
 
 def mentioned_names(nodes: Iterable[ast.AST]) -> set[str]:

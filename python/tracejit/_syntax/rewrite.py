@@ -131,6 +131,9 @@ def _compile(
     free = ", ".join(code.co_freevars)
     function.body.append(parse(f"if False: [{free}]", function))
 
+    # Type parameters would add a scope. Those that the body uses are among the free variables.
+    vars(function)["type_params"] = []
+
     # The definition is compiled in surroundings like its own, and never run.
     definition: Any = function
     if owner:  # For private names.

@@ -2,6 +2,7 @@
 
 import atexit
 import sys
+from types import FrameType
 from typing import Any
 
 from .. import _core
@@ -11,34 +12,23 @@ _VERSION = (1, 3)
 _CPU = (1, 0)
 _CUDA = 2
 _CUDA_DEVICE_TYPES = (2, 13)
-_LEGACY_STREAM = 1
+LEGACY_STREAM = 1
+# These take DLPack 1.0, and write to a tensor that it marks read-only all the same.
+_WRITING_CONSUMERS = ("torch", "cupy")
 
 atexit.register(_core.stop_releasing_tensors)
 
 
-def lend_torch(tensor: Any) -> object:
-    """Returns a capsule that shows the elements of a PyTorch tensor, without their history."""
-    tensor = tensor.detach()
-    # These three have other values than their memory holds.
-    if tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor():
-        tensor = tensor.clone()
-    if tensor.is_cuda:
-        return tensor.__dlpack__(stream=_LEGACY_STREAM)
-    return sys.modules["torch"].to_dlpack(tensor)
+class _WritableAlias:
+    """The memory of a read-only array, which NumPy before 2.1 would refuse to export."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        interface = array.__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
 
 
-def adopt_in_torch(capsule: object) -> Any:
-    """Returns one of tracejit's capsules as a PyTorch tensor that the current stream may use."""
-    torch = sys.modules["torch"]
-    tensor = torch.from_dlpack(capsule)
-    if tensor.is_cuda:
-        current = torch.cuda.current_stream(tensor.device)
-        if current.cuda_stream != 0:
-            current.wait_stream(torch.cuda.default_stream(tensor.device))
-    return tensor
-
-
-def capsule_of(source: Any) -> object:
+def capsule_of(source: Any, may_copy: bool = True) -> object:
     """Returns a DLPack capsule for `source`, ready for use on the backend of its device."""
     if type(source).__name__ == "PyCapsule":
         return source
@@ -49,13 +39,26 @@ def capsule_of(source: Any) -> object:
         )
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(source, torch.Tensor) and source.layout == torch.strided:
+        from ._torch_exchange import is_lazy, lend_torch
+
+        if not may_copy and is_lazy(source):
+            raise BufferError(
+                "tracejit.from_dlpack(): the tensor is negated, conjugated or zero only by a flag, "
+                "so it needs a copy. Pass copy=None."
+            )
         return lend_torch(source)
     on_cuda = source.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
-    options = {"stream": _LEGACY_STREAM} if on_cuda else {}
+    options = {"stream": LEGACY_STREAM} if on_cuda else {}
     try:
-        return source.__dlpack__(max_version=_VERSION, **options)
+        return source.__dlpack__(
+            max_version=_VERSION, **options, **({} if may_copy else {"copy": False})
+        )
     except TypeError:
-        return source.__dlpack__(**options)  # A producer from before DLPack 1.0.
+        pass  # A producer from before DLPack 1.0.
+    numpy = sys.modules.get("numpy")
+    if numpy is not None and isinstance(source, numpy.ndarray) and not source.flags.writeable:
+        source = numpy.asarray(_WritableAlias(source))
+    return source.__dlpack__(**options)
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
@@ -68,14 +71,15 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
         device: "cpu" or "cuda", or None for the device of `x`.
         copy: Unless this is true, the result and whatever is computed from it read the memory of
             `x` when they are evaluated, so `x` must keep its contents until then. They never write
-            to it. False also refuses a move to another device.
+            to it. False raises BufferError where None would copy: for a move to another device,
+            bfloat16, misaligned elements, or a producer that cannot share its memory.
     """
     if device not in (None, "cpu", "cuda"):
         raise ValueError(f'tracejit.from_dlpack(): device is {device!r}. Pass "cpu" or "cuda".')
-    tensor = _core.import_dlpack(capsule_of(x), copy)
+    tensor = _core.import_dlpack(capsule_of(x, copy is None or bool(copy)), copy)
     if device is None or _core.is_on_cuda(tensor) == (device == "cuda"):
         return tensor
-    if copy is False:
+    if copy is not None and not copy:
         raise BufferError(f"tracejit.from_dlpack(): a move to {device} needs a copy. Allow one.")
     from ..cuda import ad as cuda
     from ..llvm import ad as llvm
@@ -86,6 +90,15 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
 def _dlpack_device(self: ArrayBase) -> tuple[int, int]:
     """Returns the DLPack type and number of the device that holds the array."""
     return (_CUDA, _core.current_device()) if _core.is_on_cuda(self) else _CPU
+
+
+def _may_be_written(array: ArrayBase, caller: FrameType | None) -> bool:
+    """Returns whether the consumer that is asking for `array` may ignore a read-only mark."""
+    module = "" if caller is None else str(caller.f_globals.get("__name__"))
+    package = module.partition(".")[0]
+    # CuPy asks from compiled code, which has no frame, so on its device anybody might be CuPy.
+    may_be_cupy = _core.is_on_cuda(array) and "cupy" in sys.modules and package != "tracejit"
+    return may_be_cupy or package in _WRITING_CONSUMERS
 
 
 def _dlpack(
@@ -101,7 +114,7 @@ def _dlpack(
 
     A flat array or a tensor is shared and marked read-only. A consumer gets a copy, which it may
     write, if it asks for one, or cannot be told not to write: that is so before DLPack 1.0, and
-    for PyTorch, which ignores the mark. Nested arrays are always copied.
+    for PyTorch and CuPy, which ignore the mark. Nested arrays are always copied.
 
     Args:
         stream: The CUDA stream that will use the data; None on the CPU.
@@ -117,7 +130,7 @@ def _dlpack(
     versioned = max_version is not None and max_version[0] >= _VERSION[0]
     shareable = versioned and not moved and _core.can_share(self)
     if copy is None:
-        copy = not shareable or sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack"
+        copy = not shareable or _may_be_written(self, sys._getframe().f_back)
     elif not copy and not shareable:
         raise BufferError(
             "__dlpack__(): only a flat array or a tensor can be shared, on its own device, with a "

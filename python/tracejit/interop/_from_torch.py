@@ -15,13 +15,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch._C import _functorch
-from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from .. import _core
-from ._exchange import adopt_in_torch, lend_torch
+from . import _torch_private as private
 from ._invocation import FlatFunction, Invocation, batch_positions, finish_batch, name_of
+from ._torch_exchange import adopt_in_torch, lend_torch
 from ._tree import flatten, spread, unflatten
 
 Tensors = Sequence[Tensor]
@@ -138,15 +137,15 @@ def _is_watched(tensor: Tensor) -> bool:
         return True
     if not tensor.is_floating_point():
         return False
-    if _functorch.is_batchedtensor(tensor):
-        return _is_watched(_functorch.get_unwrapped(tensor))
-    if _functorch.is_gradtrackingtensor(tensor):
+    if (batch := private.without_batching(tensor)) is not None:
+        return _is_watched(batch)
+    if private.is_tracked_by_transform(tensor):
         return True
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    return private.in_dual_level() and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _apply(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> Tensors:
-    transformed = torch._C._are_functorch_transforms_active()
+    transformed = private.in_transform()
     return (_Transformable if transformed else WrappedFunction).apply(
         program, rank, ticket, *inputs
     )
@@ -170,12 +169,10 @@ def _derive_legacy_batch(
     ctx: Any, forward: bool, seeds: Sequence[Any], ticket: Tensor, primals: Tensors
 ) -> Tensors:
     """For `is_grads_batched` and `vectorize`, whose batching knows nothing of `vmap` methods."""
-    level = torch._C._vmapmode_increment_nesting() - 1
-    torch._C._vmapmode_decrement_nesting()
     present = [seed for seed in seeds if seed is not None]
-    batched = [_functorch.is_legacy_batchedtensor(seed) for seed in present]
+    batched = [private.is_legacy_batch(seed) for seed in present]
     present = [
-        torch._remove_batch_dim(seed, level, 0, 0) if is_batched else seed
+        private.show_legacy_batch(seed) if is_batched else seed
         for seed, is_batched in zip(present, batched, strict=True)
     ]
     tensors = [ticket, *primals, *present]
@@ -185,23 +182,23 @@ def _derive_legacy_batch(
     )
     size = len(present[batched.index(True)])
     results = _apply_batched(program, ctx.rank, size, axes, tensors)
-    return [torch._add_batch_dim(result, 0, level) for result in results[:-1]]
+    return [private.hide_legacy_batch(result) for result in results[:-1]]
 
 
 def _derive(ctx: Any, forward: bool, seeds: Sequence[Any]) -> Tensors:
     """Returns the tangents of the floating-point outputs, or the cotangents of watched inputs."""
     ticket, *primals = ctx.saved_tensors
     present = [seed for seed in seeds if seed is not None]
-    if any(map(_functorch.is_legacy_batchedtensor, present)):
+    if any(map(private.is_legacy_batch, present)):
         return _derive_legacy_batch(ctx, forward, seeds, ticket, primals)
     inputs = primals + present
     differentiable = any(map(_is_watched, inputs))
     program = Derivative(ctx.program, forward, [seed is not None for seed in seeds], differentiable)
-    if forward or differentiable or ctx.rank or torch._C._are_functorch_transforms_active():
+    if forward or differentiable or ctx.rank or private.in_transform():
         return _apply(program, ctx.rank, ticket, inputs)[:-1]
 
     # On its last use the tape goes first, so that no value is stored for its sake.
-    retained = torch._C._autograd._get_current_graph_task_keep_graph()
+    retained = private.is_graph_retained()
     call = program.trace(inputs, (_tapes.get if retained else _tapes.pop)(ticket.item(), None))
     return [adopt_in_torch(capsule) for capsule in _core.finish_calls([call])]
 
@@ -228,6 +225,7 @@ class WrappedFunction(torch.autograd.Function):
         return outputs
 
     @staticmethod
+    @private.never_compile
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         watched = ctx.program.watched
         if all(cotangent is None for cotangent in cotangents):
@@ -235,6 +233,7 @@ class WrappedFunction(torch.autograd.Function):
         return None, None, None, *spread(_derive(ctx, False, cotangents[:-1]), watched)
 
     @staticmethod
+    @private.never_compile
     def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
         return tuple(spread(_derive(ctx, True, tangents[3:]), ctx.floating))
 
@@ -279,14 +278,7 @@ def admit(tensor: Tensor) -> Tensor:
     )
 
 
-def is_tracing() -> bool:
-    """Returns whether PyTorch is recording a graph of its own operations, or inferring shapes."""
-    keys = torch._C._TorchDispatchModeKey
-    return torch._C._len_torch_dispatch_stack() > 0 and any(
-        torch._C._get_dispatch_mode(key) is not None for key in (keys.PROXY, keys.FAKE)
-    )
-
-
+@private.never_compile
 def call_eagerly(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Calls `function`, which is written in tracejit, on PyTorch's tensors."""
     tensors: list[Tensor] = []
@@ -296,19 +288,12 @@ def call_eagerly(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     return unflatten(invocation.results, iter(outputs))
 
 
-# After a graph break, Dynamo would otherwise try to compile these and all that they call.
-# torch.compiler.disable does the same, but takes a second to import.
-_SKIP = eval_frame._FrameAction.SKIP
-for _entry in (call_eagerly, WrappedFunction.backward, WrappedFunction.jvp):
-    eval_frame.set_code_exec_strategy(_entry.__code__, eval_frame._FrameExecStrategy(_SKIP, _SKIP))
-
-
 def wrap(function: Callable[..., Any], out_shapes: Any) -> Callable[..., Any]:
     """Returns `function`, which is written in tracejit, as a function of PyTorch's tensors."""
     name = f"{name_of(function)}#{next(_serials)}"
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_dynamo_compiling() or is_tracing():
+        if torch.compiler.is_dynamo_compiling() or private.is_tracing():
             from . import _torch_op
 
             return _torch_op.trace(name, out_shapes, args, kwargs)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from ._tree import Structure, flatten, unflatten
+from ._tree import Structure, flatten, leaves_like, unflatten
 
 FlatFunction = Callable[[list[Any]], list[Any]]
 
@@ -53,6 +53,21 @@ class Invocation:
         arrays: list[Any] = []
         self.results = flatten(self.function(*args, **kwargs), self.is_result, arrays)
         return arrays
+
+    def repeat(self, tensors: list[Any]) -> list[Any]:
+        """Calls the function again, and returns what it gives in place of its earlier tensors.
+
+        Which results are tensors can depend on the transform that it runs under.
+        """
+        args, kwargs = unflatten(self.arguments, iter(tensors))
+        results = self.function(*args, **kwargs)
+        try:
+            return leaves_like(self.results, results)
+        except LookupError:
+            raise RuntimeError(
+                f"tracejit.wrap(): {name_of(self.function)} ran again for a derivative, and gave "
+                "results of another structure. Keep that independent of changing state."
+            ) from None
 
     def infer(self, inputs: Sequence[Spec]) -> list[Spec]:
         """Returns the results for such inputs, from a call on placeholders."""

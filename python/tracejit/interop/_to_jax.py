@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
@@ -16,7 +17,10 @@ from ._tree import spread
 
 def _precision(wide: bool) -> Any:
     """Keeps JAX from narrowing 64-bit elements if `wide`."""
-    return jax.enable_x64(True) if wide else contextlib.nullcontext()
+    if not wide:
+        return contextlib.nullcontext()
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # Before JAX 0.8.
+    return home.enable_x64(True)
 
 
 def _or_zero(seed: Any, of: Any) -> Any:
@@ -65,15 +69,21 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
         invocation, watched = call.invocation, call.watched
         wide = any(_core.describe_tensor(array)[0].endswith("64") for array in call.arrays)
 
+        has_run = False
+
         def invoke(*variables: Any) -> list[Any]:
             pairs = zip(arrays, spread(variables, watched), strict=True)
-            return invocation(
-                [array if variable is None else variable for array, variable in pairs]
-            )
+            tensors = [array if variable is None else variable for array, variable in pairs]
+            if has_run:
+                # A Python number that passes through `jit` is an array in some modes only.
+                return [jnp.asarray(result) for result in invocation.repeat(tensors)]
+            return invocation(tensors)
 
         with _precision(wide):
             arrays = [array.jax() for array in call.arrays]
             inputs = [x for x, is_watched in zip(arrays, watched, strict=True) if is_watched]
-            return call.results(_Application(invoke, inputs, bool(inputs), wide))
+            application = _Application(invoke, inputs, bool(inputs), wide)
+            has_run = True
+            return call.results(application)
 
     return wrapper

@@ -10,10 +10,15 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .. import _core
-from ._exchange import adopt_in_torch
+from . import _torch_private as private
 from ._from_torch import is_tensor
 from ._outward import Outcall
+from ._torch_exchange import adopt_in_torch
 from ._tree import spread
+from ._versions import release_of
+
+# Only a capsule of DLPack 1.0 can be read-only.
+_HAS_DLPACK_1 = release_of(torch.__version__) >= (2, 9)
 
 # Runs the user's function on dual numbers: from the tangents of its inputs to those of its outputs.
 _Pushforward = Callable[[Sequence[Tensor | None]], list[Tensor | None]]
@@ -27,8 +32,8 @@ def _recording() -> Iterator[None]:
 
 
 def _share(array: Any) -> Tensor:
-    """Returns the memory of `array` as a tensor, which must not be written."""
-    return adopt_in_torch(_core.export_dlpack(array, True, False))
+    """Returns the memory of `array` as a tensor, which must not be written, or else a copy."""
+    return adopt_in_torch(_core.export_dlpack(array, _HAS_DLPACK_1, not _HAS_DLPACK_1))
 
 
 def _seeded(outputs: Sequence[Any], seeds: Sequence[Any]) -> tuple[list[Tensor], list[Tensor]]:
@@ -114,9 +119,9 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
             return call.results(_Graph([], invoke([_share(x) for x in call.arrays]), None))
 
         def pushforward(tangents: Sequence[Any]) -> list[Tensor | None]:
-            nested = forward_ad._current_level >= 0
+            nested = private.in_dual_level()
             level = contextlib.nullcontext() if nested else forward_ad.dual_level()
-            with level, forward_ad._set_fwd_grad_enabled(True), torch.random.fork_rng([]):
+            with level, private.enable_tangents(), torch.random.fork_rng([]):
                 torch.set_rng_state(random_state)
                 pairs = zip(inputs, spread(tangents, watched), strict=True)
                 duals = [x if t is None else forward_ad.make_dual(x, t) for x, t in pairs]

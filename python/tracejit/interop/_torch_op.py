@@ -3,16 +3,16 @@
 import ctypes
 import dataclasses
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from ._from_torch import Derivative, Root, admit, call_eagerly, is_tensor, is_tracing, run, wrapped
+from ._from_torch import Derivative, Root, admit, call_eagerly, is_tensor, run, wrapped
 from ._invocation import Invocation, Spec, declared_results
+from ._torch_private import in_dual_level, in_transform, is_tracing
 from ._tree import Structure, flatten, layout_of, spread, unflatten
 
 # Dynamo cannot trace into the extension, and calls this instead.
@@ -55,13 +55,42 @@ def _thaw(structure: Structure) -> Structure:
     return (ctypes.cast(value, ctypes.py_object).value if is_address else value,)
 
 
+class _Classes:
+    """Has the classes of results as its attributes.
+
+    Dynamo can use a class only if it can guard it, which it cannot in a constant function's result.
+    """
+
+
+_classes = _Classes()
+
+
+def _map_classes(structure: Structure, function: Callable[[Any], Any]) -> Structure:
+    if structure is None or len(structure) == 1:
+        return structure
+    (kind, cls, keys, parameters), parts = structure
+    form = kind, None if cls is None else function(cls), keys, parameters
+    return form, tuple([_map_classes(part, function) for part in parts])
+
+
+def _name_class(cls: type) -> str:
+    name = f"class_{id(cls)}"
+    setattr(_classes, name, cls)
+    return name
+
+
+def _named_class(name: str) -> type:
+    return getattr(_classes, name)
+
+
 @torch.compiler.assume_constant_result
 def _register(
     name: str, arguments: Structure, watched: Any, device: torch.device, inputs: Any, declared: Any
 ) -> tuple[str, Structure, tuple[int, ...]]:
     """Makes a site, with the `declared` dtypes and ranks or else with the results for `inputs`.
 
-    Returns its key, and the structure and sizes of the results if they were inferred.
+    Returns its key, and the structure and sizes of the results if they were inferred. The
+    structure has names for its classes.
     """
     wrapper = wrapped[name]
     invocation = Invocation(wrapper.__wrapped__, _thaw(arguments))
@@ -81,11 +110,13 @@ def _register(
     # PyTorch caches compiled graphs on disk, so the key holds all that shapes them.
     key = f"{name}.{len(owned)} {list(watched)} {outputs}"
     _sites[key] = owned[-1]
-    return key, invocation.results, tuple(size for spec in specs for size in spec.shape)
+    results = _map_classes(invocation.results, _name_class)
+    return key, results, tuple(size for spec in specs for size in spec.shape)
 
 
-@torch.compiler.disable(reason="tracejit.wrap(): torch.func and forward mode need a graph break")
-def _call_outside_graph(name: str, args: Any, kwargs: Any) -> Any:
+@torch.compiler.disable
+def _wrapped_function_under_torch_func_or_forward_mode(name: str, args: Any, kwargs: Any) -> Any:
+    """Breaks the graph. Its name is the reason that PyTorch gives for that."""
     if is_tracing():
         raise RuntimeError(
             "tracejit.wrap(): a graph cannot hold a wrapped function under torch.func or forward "
@@ -97,8 +128,8 @@ def _call_outside_graph(name: str, args: Any, kwargs: Any) -> Any:
 def trace(name: str, out_shapes: Any, args: Any, kwargs: Any) -> Any:
     """Records a call of the wrapped function `name`. Dynamo traces this."""
     # A custom operator has no forward mode, and would silently drop the tangents.
-    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
-        return _call_outside_graph(name, args, kwargs)
+    if in_dual_level() or in_transform():
+        return _wrapped_function_under_torch_func_or_forward_mode(name, args, kwargs)
     tensors: list[Tensor] = []
     arguments = flatten((args, kwargs), is_tensor, tensors, _freeze)
     tensors = [admit(x) for x in tensors]
@@ -110,6 +141,7 @@ def trace(name: str, out_shapes: Any, args: Any, kwargs: Any) -> Any:
             [(x.dtype, tuple([guard_scalar(n) for n in x.shape]), x.is_cuda) for x in tensors]
         )
         key, results, sizes = _register(name, arguments, watched, device, inputs, None)
+        results = _map_classes(results, _named_class)
     else:
         floating = [x.dtype for x in tensors if x.is_floating_point()] + [torch.float32]
         results, outputs = declared_results(out_shapes, args, kwargs, floating[0])
@@ -123,7 +155,11 @@ def _root(site: _Site) -> Root:
     return Root(Invocation(site.invocation.function, site.invocation.arguments), site.watched)
 
 
-@torch.library.custom_op("tracejit::call", mutates_args=())
+@torch.library.custom_op(
+    "tracejit::call",
+    mutates_args=(),
+    schema="(str key, Tensor[] inputs, SymInt[] sizes) -> Tensor[]",
+)
 def _call(key: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
     site = _sites[key]
     if any(site.watched):
@@ -145,7 +181,11 @@ def _call_shapes(key: str, inputs: list[Tensor], sizes: list[int]) -> list[Tenso
     return [*outputs, torch.empty((), dtype=torch.int64, device="cpu")]
 
 
-@torch.library.custom_op("tracejit::pullback", mutates_args=())
+@torch.library.custom_op(
+    "tracejit::pullback",
+    mutates_args=(),
+    schema="(str key, Tensor ticket, Tensor[] inputs, Tensor[] seeds) -> Tensor[]",
+)
 def _pullback(key: str, ticket: Tensor, inputs: list[Tensor], seeds: list[Tensor]) -> list[Tensor]:
     site = _sites[key]
     seeded = [dtype.is_floating_point for dtype, _, _ in site.outputs]

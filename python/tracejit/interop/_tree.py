@@ -3,8 +3,10 @@
 The extension says what a PyTree is. The walk is in Python so that torch.compile can trace it.
 """
 
+import dataclasses
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
+from types import MemberDescriptorType
 from typing import Any
 
 from .._core import tree_layout
@@ -28,6 +30,16 @@ def layout_of(cls: type) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
         if constructor in (dict, OrderedDict, defaultdict) and cls is not OrderedDict:
             return "mapping", (), ()
         return "ordered" if issubclass(cls, OrderedDict) else "dict", (), ()
+    if form == "struct" and dataclasses.is_dataclass(cls) and hasattr(cls, "__post_init__"):
+        # That must not run again, so instances are made without the constructor. They keep what
+        # it derived, which may be in further slots.
+        slots = [
+            name
+            for base in cls.__mro__
+            for name, member in vars(base).items()
+            if isinstance(member, MemberDescriptorType) and name not in fields
+        ]
+        return "initialized", fields, tuple(slots)
     # Generators and optimizers can hold only tracejit's arrays, but for the fields they declare.
     return "struct" if form == "struct" or fields else "leaf", fields, parameters
 
@@ -42,6 +54,11 @@ def _open(tree: Any, is_compiling: bool) -> tuple[_Form, Any] | None:
         return None
     if kind == "struct":
         return (kind, cls, names, parameters), [getattr(tree, name) for name in names]
+    if kind == "initialized":
+        others = [name for name in parameters if hasattr(tree, name)]
+        others += [name for name in getattr(tree, "__dict__", ()) if name not in names]
+        names = (*names, *others)
+        return (kind, cls, names, ()), [getattr(tree, name) for name in names]
     if kind in ("sequence", "named"):
         return (kind, cls, (), ()), tree
     factory: tuple[Any, ...] = ()
@@ -55,6 +72,7 @@ def flatten(
     is_tensor: Callable[[Any], bool],
     tensors: list[Any],
     freeze: Callable[[Any], Any] | None = None,
+    outer: tuple[Any, ...] = (),
 ) -> Structure:
     """Appends the tensors in `tree` to `tensors`, and returns what `unflatten` needs.
 
@@ -65,10 +83,14 @@ def flatten(
         tensors.append(tree)
         return None
     branch = _open(tree, freeze is not None)
+    if branch is not None and branch[0][0] == "initialized":
+        # What such an object derives may lead back to it, as a child's link to its parent does.
+        branch = None if any([tree is each for each in outer]) else branch
+        outer = (*outer, tree)
     if branch is None:
         return (tree if freeze is None else freeze(tree),)
     count = len(tensors)
-    children = tuple([flatten(child, is_tensor, tensors, freeze) for child in branch[1]])
+    children = tuple([flatten(child, is_tensor, tensors, freeze, outer) for child in branch[1]])
     if freeze is None and len(tensors) == count:
         return (tree,)
     return branch[0], children
@@ -96,12 +118,31 @@ def unflatten(structure: Structure, tensors: Iterator[Any]) -> Any:
         return OrderedDict(fields)
     if kind == "mapping":
         return cls(*parameters, fields)
-    result = cls(**{name: fields[name] for name in parameters})
+    if kind == "initialized":
+        result = object.__new__(cls)
+    else:
+        result = cls(**{name: fields[name] for name in parameters})
     for name, child in fields.items():
-        # A __post_init__ may have changed what it was given.
+        # A constructor may have changed what it was given.
         if name not in parameters or getattr(result, name) is not child:
             object.__setattr__(result, name, child)
     return result
+
+
+def leaves_like(structure: Structure, tree: Any) -> list[Any]:
+    """Returns what `tree` has where `structure` has tensors. Raises LookupError if it differs."""
+    if structure is None:
+        return [tree]
+    if len(structure) == 1:
+        return []
+    (_, _, keys, _), parts = structure
+    branch = _open(tree, False)
+    if branch is None or len(branch[1]) != len(parts):
+        raise LookupError
+    children = list(branch[1])
+    if keys:
+        children = [*map(dict(zip(branch[0][2], children, strict=False)).__getitem__, keys)]
+    return [leaf for pair in zip(parts, children, strict=True) for leaf in leaves_like(*pair)]
 
 
 def spread(values: Any, present: Any) -> list[Any]:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
+from ._versions import require
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -61,6 +63,7 @@ def wrap(
             raise TypeError(f"tracejit.wrap(): {function!r} is not callable.")
         if source == target:
             return function
+        require("tracejit.wrap()", target if source == "tracejit" else source)
         if source == "tracejit":
             wrapper = importlib.import_module(f"._to_{target}", __package__).wrap(function)
         else:

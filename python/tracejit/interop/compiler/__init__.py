@@ -8,17 +8,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
-from torch._decomp import get_decompositions
-from torch._dynamo.backends.common import aot_autograd
 
+from .._torch_private import compile_both_passes
+from .._versions import require
 from ._partition import fuse
 
 __all__ = ["backend"]
 
 # Operations that PyTorch can express in those that are fused.
 _DECOMPOSED = """
-    _log_softmax _log_softmax_backward_data _softmax _softmax_backward_data addcdiv addcmul
+    _log_softmax _log_softmax_backward_data _softmax _softmax_backward_data
+    _unsafe_masked_index _unsafe_masked_index_put_accumulate addcdiv addcmul
     binary_cross_entropy_with_logits elu elu_backward embedding_dense_backward gelu gelu_backward
     hardsigmoid hardsigmoid_backward hardswish hardswish_backward hardtanh hardtanh_backward
     huber_loss huber_loss_backward leaky_relu leaky_relu_backward lerp linalg_vector_norm
@@ -29,14 +29,7 @@ _DECOMPOSED = """
 """.split()
 
 
-def _compile(module: torch.fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
-    return make_boxed_func(fuse(module).forward)
-
-
 def backend(module: torch.fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     """Compiles the forward and backward graphs of what TorchDynamo captured."""
-    return aot_autograd(
-        fw_compiler=_compile,
-        partition_fn=min_cut_rematerialization_partition,
-        decompositions=get_decompositions([getattr(torch.ops.aten, name) for name in _DECOMPOSED]),
-    )(module, example_inputs)
+    require('torch.compile(backend="tracejit")', "torch")
+    return compile_both_passes(module, example_inputs, lambda g: fuse(g).forward, _DECOMPOSED)

@@ -207,6 +207,8 @@ lowers("t", view=True)(lambda out, x: permute(x, range(len(x.shape))[::-1]))
 
 @lowers("transpose.int", view=True)
 def _transpose(out: Result, x: LazyTensor, first: int, second: int) -> LazyTensor:
+    if not x.shape:
+        return x
     axes = list(range(len(x.shape)))
     axes[_axis(x, first)], axes[second] = axes[second], axes[first]
     return permute(x, axes)

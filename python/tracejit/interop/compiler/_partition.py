@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 from torch.fx import Graph, GraphModule, Node, map_arg
 
 from ... import JitFlag, _core
-from .._exchange import lend_torch
+from .._torch_exchange import lend_torch
+from .._torch_private import in_dual_level, is_operator, size_hint
 from . import _elementwise as formulas
 from ._call_list import CallList
 from ._lazy_tensor import ARRAY_TYPES, UnsupportedError, from_memory, span_of
@@ -28,15 +28,14 @@ def _example(node: Node) -> Any:
 
 def _name(node: Node) -> str | None:
     """Returns the key of the node's lowering."""
-    if not isinstance(node.target, torch._ops.OpOverload):
+    if not is_operator(node.target):
         return None
     names = str(node.target), str(node.target.overloadpacket)
     return next((name for name in names if name in LOWERINGS), None)
 
 
 def _hints(sizes: Sequence[Any]) -> list[Any]:
-    """Returns typical values of symbolic sizes, without a guard; None where there is none."""
-    return [size if isinstance(size, int) else size.node.hint for size in sizes]
+    return [size_hint(size) for size in sizes]
 
 
 def _axis_order(example: torch.Tensor) -> list[int] | None:
@@ -118,7 +117,7 @@ class _Segment:
         function = self._plan(
             tuple((x.shape, x.stride()) if isinstance(x, torch.Tensor) else x for x in inputs)
         )
-        if function is None or forward_ad._current_level >= 0:
+        if function is None or in_dual_level():
             return self._eager.forward(*inputs)
         flags = _core.thread_flags() & ~JitFlag.FastMath.value | JitFlag.RangeChecks.value
         if torch.are_deterministic_algorithms_enabled():
