@@ -6,9 +6,9 @@
 #include "ad/sweep/transform.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/tape.h"
-#include "interop/dlpack/loan.h"
 #include "ir/base/error.h"
 #include "ir/base/flags.h"
+#include "ir/base/log.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit::interop {
@@ -60,7 +60,10 @@ Tensor Call::Borrow(Imported imported, bool watched) {
     Fail(ErrorKind::kType,
          "tracejit.wrap(): no tensor holds complex elements. Pass the real and imaginary parts.");
   }
-  if (imported.loan) MakeTemporary(loans_.emplace_back(std::move(imported.loan)));
+  if (imported.loan) {
+    lent_buffers_.push_back(MakeTemporary(imported.loan));
+    loans_.push_back(std::move(imported.loan));
+  }
   Tensor& input = inputs_.emplace_back(std::move(imported.tensor));
   is_nested_ |= input.value.tape() != nullptr;
   if (watched && IsFloat(input.value.type())) {
@@ -143,6 +146,16 @@ std::vector<Exported> Call::Finish(absl::Span<Call* const> calls) {
     throw;
   }
   for (Call* call : calls) call->SettleLoans();
+
+  bool is_shown = false;
+  for (Call* call : calls) {
+    for (const auto& buffer : std::exchange(call->lent_buffers_, {})) is_shown |= buffer->views > 0;
+  }
+  if (is_shown) {
+    Log(LogLevel::kWarn,
+        "tracejit.wrap(): the function kept a DLPack view of an argument. That is the caller's "
+        "memory, and changes with it. Keep np.asarray(x), or pass copy=True to from_dlpack().");
+  }
   return exports;
 }
 

@@ -12,7 +12,9 @@
 #include "ad/sweep/gradient.h"
 #include "interop/dlpack/export.h"
 #include "interop/dlpack/import.h"
+#include "interop/dlpack/loan.h"
 #include "interop/dlpack/tensor.h"
+#include "ir/base/ref.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::interop {
@@ -41,6 +43,7 @@ class Call {
   // Computes the outputs of all `calls` in shared launches, and returns them one call after
   // another. From then on, even if it throws, only the tapes of these calls and of their
   // derivatives read the inputs' foreign memory. A call without watched inputs keeps nothing.
+  // It warns if an export that shows that memory is still there.
   static std::vector<Exported> Finish(absl::Span<Call* const> calls);
 
   absl::Span<const Tensor> outputs() const { return outputs_; }
@@ -63,6 +66,7 @@ class Call {
   std::vector<size_t> watched_;  // Positions in `inputs_`.
   std::vector<Tensor> outputs_;
   std::vector<Var> loans_;
+  std::vector<Ref<BorrowedBuffer>> lent_buffers_;  // Until the call is finished.
 };
 
 }  // namespace tracejit::interop

@@ -84,9 +84,12 @@ Managed* Manage(Exported exported) {
 
 }  // namespace
 
-Exported ExportShared(Tensor tensor) {
+Exported ExportShared(Tensor tensor, bool may_show_loan) {
   const Var& var = tensor.value.var();
-  return {LastingBufferOf(var), var.backend(), {var.type()}, std::move(tensor.shape)};
+  return {may_show_loan ? ViewOf(var) : LastingBufferOf(var),
+          var.backend(),
+          {var.type()},
+          std::move(tensor.shape)};
 }
 
 std::vector<Exported> ExportWritable(std::vector<Tensor> tensors) {
@@ -109,7 +112,8 @@ std::vector<Exported> ExportWritable(std::vector<Tensor> tensors) {
   return exports;
 }
 
-Exported ExportArray(const array::Array& array, BackendId backend, bool writable) {
+Exported ExportArray(const array::Array& array, BackendId backend, bool writable,
+                     bool may_show_loan) {
   std::vector<Tensor> tensors = {ToTensor(array)};
   Tensor& tensor = tensors[0];
   const bool is_complex = array.type().kind() == array::Kind::kComplex;
@@ -117,8 +121,8 @@ Exported ExportArray(const array::Array& array, BackendId backend, bool writable
   if (backend != tensor.value.backend())
     tensor.value = runtime::Migrate(tensor.value.var(), backend);
 
-  Exported exported =
-      writable ? std::move(ExportWritable(std::move(tensors))[0]) : ExportShared(std::move(tensor));
+  Exported exported = writable ? std::move(ExportWritable(std::move(tensors))[0])
+                               : ExportShared(std::move(tensor), may_show_loan);
   if (is_complex) {
     exported.format.encoding = Format::Encoding::kComplex;
     exported.shape.erase(exported.shape.begin());

@@ -27,14 +27,16 @@ struct Exported {
 };
 
 // The tensor's own buffer, read-only. It keeps its contents whatever then happens to the array.
-Exported ExportShared(Tensor tensor);
+// Memory that is lent for one call is first replaced by a copy, unless `may_show_loan`.
+Exported ExportShared(Tensor tensor, bool may_show_loan = false);
 
 // Evaluates all of `tensors` together, and with them what a user's eval() would. A pending value is
 // computed straight into its export; only one that is stored and still in use is copied.
 std::vector<Exported> ExportWritable(std::vector<Tensor> tensors);
 
 // Any array, on `backend`. A complex one gets complex elements.
-Exported ExportArray(const array::Array& array, BackendId backend, bool writable);
+Exported ExportArray(const array::Array& array, BackendId backend, bool writable,
+                     bool may_show_loan = false);
 
 // Whether a read-only ExportArray on the array's own backend shows memory that the array holds.
 bool CanShare(const array::Array& array);

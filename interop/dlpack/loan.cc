@@ -88,17 +88,41 @@ class Census {
   std::vector<const Node*> unvisited_;
 };
 
+BorrowedBuffer* AsTemporary(Buffer& buffer) {
+  auto* borrowed = dynamic_cast<BorrowedBuffer*>(&buffer);
+  return borrowed != nullptr && borrowed->is_temporary ? borrowed : nullptr;
+}
+
+class CountedView final : public Buffer {
+ public:
+  explicit CountedView(BorrowedBuffer* shown)
+      : Buffer(shown->data(), shown->size(), Origin::kBorrowed), shown_(shown) {
+    ++shown_->views;
+  }
+  ~CountedView() override { --shown_->views; }
+
+ private:
+  Ref<BorrowedBuffer> shown_;
+};
+
 }  // namespace
 
-void MakeTemporary(const Var& loan) {
+Ref<BorrowedBuffer> MakeTemporary(const Var& loan) {
   const Graph lock;
-  static_cast<BorrowedBuffer*>(loan.node()->buffer)->is_temporary = true;
+  Ref<BorrowedBuffer> buffer(static_cast<BorrowedBuffer*>(loan.node()->buffer));
+  buffer->is_temporary = true;
+  return buffer;
+}
+
+Ref<Buffer> ViewOf(const Var& var) {
+  Ref<Buffer> buffer = runtime::BufferOf(var);
+  if (BorrowedBuffer* borrowed = AsTemporary(*buffer)) return MakeRef<CountedView>(borrowed);
+  return buffer;
 }
 
 Ref<Buffer> LastingBufferOf(const Var& var) {
   Ref<Buffer> buffer = runtime::BufferOf(var);
-  const auto* borrowed = dynamic_cast<const BorrowedBuffer*>(buffer.get());
-  if (borrowed == nullptr || !borrowed->is_temporary) return buffer;
+  if (AsTemporary(*buffer) == nullptr) return buffer;
   // The argument of a branch only stands for the loan.
   if (var.scope() != nullptr) return runtime::CopyOf(var);
   EndLoan(var);

@@ -3,6 +3,7 @@
 #ifndef INTEROP_DLPACK_LOAN_H_
 #define INTEROP_DLPACK_LOAN_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,13 +21,17 @@ class BorrowedBuffer : public Buffer {
 
   // Whether it is lent for one call, after which its owner is free to overwrite it.
   bool is_temporary = false;
+  // How many results of ViewOf show it.
+  std::atomic<int> views = 0;
 };
 
-// Marks `loan`, which nothing else knows yet, as lent for one call.
-void MakeTemporary(const Var& loan);
+// Marks `loan`, which nothing else knows yet, as lent for one call, and returns its buffer.
+Ref<BorrowedBuffer> MakeTemporary(const Var& loan);
 
 // The buffer of `var`, for a view that may outlive any call: a temporary loan is ended first.
 Ref<Buffer> LastingBufferOf(const Var& var);
+// The present memory of `var`, even if that is a temporary loan.
+Ref<Buffer> ViewOf(const Var& var);
 
 // Gives `loan` a copy of its contents, so that no value reads the foreign memory any more.
 void EndLoan(const Var& loan);

@@ -18,7 +18,6 @@ def torch():
 
 VIEWS = {
     "asarray": np.asarray,
-    "from_dlpack": np.from_dlpack,
     "memoryview": memoryview,
     "flat": lambda x: np.asarray(x.array),
     "reshaped": lambda x: np.asarray(dr.reshape(type(x), x, (2, 2))).ravel(),
@@ -44,6 +43,18 @@ def test_a_view_kept_from_a_wrapped_call_keeps_its_contents(torch, view, tracked
         assert weights.grad.tolist() == [0, 2, 4, 6]
     weights.detach().zero_()
     assert list(history[0]) == [0, 1, 2, 3]
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="it is given copies")
+@pytest.mark.filterwarnings("error")
+def test_keeping_the_callers_memory_through_dlpack_warns(torch):
+    wrap, kept, x = dr.wrap(source="torch", target="tracejit"), [], torch.ones(2)
+    assert wrap(lambda v: float(np.from_dlpack(v).sum()))(x) == 2
+    wrap(lambda v: kept.append(np.from_dlpack(v, copy=True)))(x)
+    with pytest.warns(RuntimeWarning, match="kept a DLPack view.*np.asarray"):
+        wrap(lambda v: kept.append(np.from_dlpack(v)))(x)
+    x.zero_()
+    assert kept[0].tolist() == [1, 1]
 
 
 def test_a_view_of_a_cotangent_keeps_its_contents(torch):

@@ -16,6 +16,7 @@ torch = pytest.importorskip("torch")
 F = torch.nn.functional
 assert_close = torch.testing.assert_close
 wrap = dr.wrap(source="torch", target="tracejit")
+in_one_graph = pytest.mark.skipif(torch.__version__ < "2.8", reason="the graph breaks before 2.8")
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +58,7 @@ def shade(surface, *, light, power, settings):
 @pytest.mark.parametrize(
     "backend", ["aot_eager", "tracejit", pytest.param("inductor", marks=pytest.mark.slow)]
 )
+@in_one_graph
 def test_a_wrapped_function_compiles_into_one_graph(backend):
     settings = Settings()
 
@@ -83,6 +85,7 @@ class Struct:
     DRJIT_STRUCT: typing.ClassVar = {"value": object}
 
 
+@in_one_graph
 def test_every_kind_of_tree_passes_through_one_graph():
     @wrap
     def f(doubled, struct, ordered, default):
@@ -102,6 +105,7 @@ def test_every_kind_of_tree_passes_through_one_graph():
     assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(x), 15 * x)
 
 
+@in_one_graph
 def test_wrapped_functions_and_methods_share_a_graph():
     pair = wrap(lambda x: Pair(dr.sum(x, axis=None), x * x))
 
@@ -121,6 +125,7 @@ def test_wrapped_functions_and_methods_share_a_graph():
     assert_close(outcome(compiled, x), outcome(lambda x: 81 * x[1:] ** 2 * x.sum(), x))
 
 
+@in_one_graph
 def test_many_wrapped_functions_compile_each_to_its_own_code():
     x = torch.ones(2)
     for k in range(10):
@@ -128,6 +133,7 @@ def test_many_wrapped_functions_compile_each_to_its_own_code():
         assert compiled(x).tolist() == [k, k]
 
 
+@in_one_graph
 def test_a_compiled_gradient_belongs_to_the_random_numbers_that_forward_drew(T):
     generator = T.PCG32(size=4)
     noisy = wrap(lambda x: x.array * generator.next_float32())
@@ -155,6 +161,7 @@ def test_transforms_and_forward_mode_break_the_graph_and_stay_right():
             assert forward_ad.unpack_dual(dual).tangent.tolist() == [2, 6]
 
 
+@in_one_graph
 def test_a_function_that_reads_values_needs_out_shapes():
     def flip(x):
         return x if x.array[0] > 0 else -x
@@ -306,6 +313,7 @@ class Disk:
         return self.radius * 2
 
 
+@in_one_graph
 def test_results_of_several_classes_have_their_methods_in_one_graph():
     hit = wrap(lambda x: Hit(x * x, [Pair(x + 1, "name")]))
     grow = wrap(lambda disk: Disk(disk.square))
@@ -320,3 +328,9 @@ def test_results_of_several_classes_have_their_methods_in_one_graph():
         y, first = function(x)
         assert_close(y, 2 * x**2 + 2 * (x + 1) ** 2 + (x + 1) ** 4)
         assert (type(first), type(first.inner[0]), first.inner[0].second) == (Hit, Pair, "name")
+
+
+def test_a_wrapped_function_works_under_compile_in_every_release():
+    square, x = wrap(lambda v: v * v), sample(3)
+    compiled = torch.compile(lambda v: square(v + 1).sin(), backend="tracejit")
+    assert_close(outcome(compiled, x), outcome(lambda v: ((v + 1) ** 2).sin(), x))

@@ -335,6 +335,7 @@ def test_the_function_may_differentiate_privately(T):
 
 
 @pytest.mark.parametrize("grad", [False, True])
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="it is given copies")
 def test_contiguous_tensors_cross_without_a_copy(grad):
     x = sample(100, grad=grad)
     assert wrap(address)(x) == x.data_ptr()

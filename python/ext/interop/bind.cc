@@ -33,7 +33,7 @@ void BindExchange(py::module_& module) {
   module.def("import_dlpack", &ImportDlpack, arg("capsule"), arg("copy"),
              "Returns the tensor in a DLPack capsule.");
   module.def("export_dlpack", &ExportDlpack, arg("array"), arg("versioned"), arg("writable"),
-             arg("to_host") = false, arg("stream") = py::none(),
+             arg("to_host") = false, arg("stream") = py::none(), arg("may_show_loan") = false,
              "Returns a DLPack capsule with the contents of an array.");
   module.def(
       "can_share", [](const Array& array) { return interop::CanShare(array); },

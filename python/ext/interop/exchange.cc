@@ -118,11 +118,11 @@ array::ArrayRef ImportDlpack(PyObject* capsule, PyObject* copy) {
 }
 
 Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bool to_host,
-                    PyObject* stream) {
+                    PyObject* stream, bool may_show_loan) {
   const BackendId backend = to_host ? HostBackend(array) : array.type().backend();
   const interop::Stream consumer =
       stream != Py_None ? interop::Stream(AsInt(stream)) : std::nullopt;
-  interop::Exported exported = interop::ExportArray(array, backend, writable);
+  interop::Exported exported = interop::ExportArray(array, backend, writable, may_show_loan);
   interop::HandOver(backend, consumer);
   return ToCapsule(std::move(exported), versioned);
 }

@@ -14,7 +14,7 @@ void ConnectExchange();
 array::ArrayRef ImportDlpack(PyObject* capsule, PyObject* copy);
 // `stream` is the consumer's, or None.
 Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bool to_host,
-                    PyObject* stream);
+                    PyObject* stream, bool may_show_loan);
 
 }  // namespace tracejit::python
 

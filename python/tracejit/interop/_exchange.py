@@ -2,7 +2,6 @@
 
 import atexit
 import sys
-from types import FrameType
 from typing import Any
 
 from .. import _core
@@ -15,6 +14,8 @@ _CUDA_DEVICE_TYPES = (2, 13)
 LEGACY_STREAM = 1
 # These take DLPack 1.0, and write to a tensor that it marks read-only all the same.
 _WRITING_CONSUMERS = ("torch", "cupy")
+# These may read a tensor later, when a wrapped call has given its memory back.
+_LAZY_CONSUMERS = ("jax", "tracejit")
 
 atexit.register(_core.stop_releasing_tensors)
 
@@ -92,13 +93,11 @@ def _dlpack_device(self: ArrayBase) -> tuple[int, int]:
     return (_CUDA, _core.current_device()) if _core.is_on_cuda(self) else _CPU
 
 
-def _may_be_written(array: ArrayBase, caller: FrameType | None) -> bool:
-    """Returns whether the consumer that is asking for `array` may ignore a read-only mark."""
-    module = "" if caller is None else str(caller.f_globals.get("__name__"))
-    package = module.partition(".")[0]
+def _may_be_written(array: ArrayBase, consumer: str) -> bool:
+    """Returns whether the package that is asking for `array` may ignore a read-only mark."""
     # CuPy asks from compiled code, which has no frame, so on its device anybody might be CuPy.
-    may_be_cupy = _core.is_on_cuda(array) and "cupy" in sys.modules and package != "tracejit"
-    return may_be_cupy or package in _WRITING_CONSUMERS
+    may_be_cupy = _core.is_on_cuda(array) and "cupy" in sys.modules and consumer != "tracejit"
+    return may_be_cupy or consumer in _WRITING_CONSUMERS
 
 
 def _dlpack(
@@ -129,14 +128,17 @@ def _dlpack(
         )
     versioned = max_version is not None and max_version[0] >= _VERSION[0]
     shareable = versioned and not moved and _core.can_share(self)
+    caller = sys._getframe().f_back
+    consumer = "" if caller is None else str(caller.f_globals.get("__name__")).partition(".")[0]
     if copy is None:
-        copy = not shareable or _may_be_written(self, sys._getframe().f_back)
+        copy = not shareable or _may_be_written(self, consumer)
     elif not copy and not shareable:
         raise BufferError(
             "__dlpack__(): only a flat array or a tensor can be shared, on its own device, with a "
             "consumer of DLPack 1.0 or later. Pass copy=None."
         )
-    return _core.export_dlpack(self, versioned, copy, moved, stream)
+    may_show_loan = consumer not in _LAZY_CONSUMERS
+    return _core.export_dlpack(self, versioned, copy, moved, stream, may_show_loan)
 
 
 class _Writable:

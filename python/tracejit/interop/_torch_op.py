@@ -14,6 +14,9 @@ from ._from_torch import Derivative, Root, admit, call_eagerly, is_tensor, run, 
 from ._invocation import Invocation, Spec, declared_results
 from ._torch_private import in_dual_level, in_transform, is_tracing
 from ._tree import Structure, flatten, layout_of, spread, unflatten
+from ._versions import release_of
+
+_CAN_COMPILE = release_of(torch.__version__) >= (2, 8)
 
 # Dynamo cannot trace into the extension, and calls this instead.
 torch.compiler.assume_constant_result(layout_of)
@@ -125,8 +128,16 @@ def _wrapped_function_under_torch_func_or_forward_mode(name: str, args: Any, kwa
     return call_eagerly(wrapped[name].__wrapped__, args, kwargs)
 
 
+@torch.compiler.disable
+def _wrapped_function_before_pytorch_2_8(name: str, args: Any, kwargs: Any) -> Any:
+    """Breaks the graph, since an older Dynamo cannot follow `trace`."""
+    return call_eagerly(wrapped[name].__wrapped__, args, kwargs)
+
+
 def trace(name: str, out_shapes: Any, args: Any, kwargs: Any) -> Any:
     """Records a call of the wrapped function `name`. Dynamo traces this."""
+    if not _CAN_COMPILE and torch.compiler.is_dynamo_compiling():
+        return _wrapped_function_before_pytorch_2_8(name, args, kwargs)
     # A custom operator has no forward mode, and would silently drop the tangents.
     if in_dual_level() or in_transform():
         return _wrapped_function_under_torch_func_or_forward_mode(name, args, kwargs)
