@@ -45,6 +45,12 @@ FAMILIES = {
     "scalar_tensor": ("scalar", "TensorXf", (4, 3)),
     "number": ("scalar", "Float", ()),
 }
+# These take part only in test_awkward_operands.py.
+MORE_FAMILIES = {
+    "nested_matrix": ("llvm.ad", "Matrix43f", (4, 4, 3, 2)),
+    "scalar_complex": ("scalar", "Complex2f", (2,)),
+    "scalar_quaternion": ("scalar", "Quaternion4f", (4,)),
+}
 
 # The arguments, and the functions that take them.
 CALLS = {
@@ -250,13 +256,13 @@ def numbers(dr, value):
     return np.array([np.array(row) for row in value] if by_rows else value)
 
 
-def observe(dr, expression, family):
+def observe(dr, expression, family, names):
     """Returns a description and the numbers of each result, and then the inputs' gradients."""
-    module, name, shape = FAMILIES[family]
+    module, name, shape = (FAMILIES | MORE_FAMILIES)[family]
     m = importlib.import_module(f"{dr.__name__}.{module}")
     cls, x, y = operands(dr, m, name, shape)
     dr.enable_grad(x, y)
-    scope = {"dr": dr, "m": m, "X": cls, "x": x, "y": y}
+    scope = {"dr": dr, "m": m, "X": cls, "x": x, "y": y, "shape": shape, **names}
     lanes = m.UInt32 if module != "scalar" else lambda values: values[0]
     scope |= {"i": lanes([2, 0]), "turns": lanes([k % 2 for k in range(dr.width(x))])}
     with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -274,13 +280,13 @@ def observe(dr, expression, family):
     return seen, [numbers(dr, dr.grad(v)) for v in (x, y) if outputs]
 
 
-def compare(expression, family):
+def compare(expression, family, **names):
     """Returns whether Dr.Jit accepts the family, after checking that tracejit then agrees."""
     try:
-        expected, expected_gradients = observe(drjit, expression, family)
+        expected, expected_gradients = observe(drjit, expression, family, names)
     except Exception:
         return False
-    actual, gradients = observe(tracejit, expression, family)
+    actual, gradients = observe(tracejit, expression, family, names)
     assert [text for text, _ in actual] == [text for text, _ in expected], family
     pairs = [(a, b) for (_, a), (_, b) in zip(actual, expected, strict=True) if b is not None]
     if expected_gradients:  # Where Dr.Jit has no derivative, tracejit may have one.

@@ -49,7 +49,7 @@ Array& Component(PyObject* self, void* closure) {
 
 void AssignObject(Array& target, PyObject* value) {
   if (value == nullptr) Fail(ErrorKind::kType, "tracejit: components cannot be deleted.");
-  array::Assign(target, *Coerce(target.type(), value));
+  array::Assign(target, *Construct(target.type(), value));
 }
 
 PyGetSetDef ComponentProperty(const char* name, uintptr_t index) {

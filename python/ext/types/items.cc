@@ -172,7 +172,7 @@ size_t PickedRank(const Array& array, Keys keys) {
 }
 
 void Put(Array& array, Keys keys, PyObject* value) {
-  if (keys.empty()) return array::Assign(array, *Coerce(array.type(), value));
+  if (keys.empty()) return array::Assign(array, *Construct(array.type(), value));
   PyObject* key = keys[0].get();
   if (array.type().is_flat()) {
     if (IsPosition(key)) return SetLane(array, key, value);

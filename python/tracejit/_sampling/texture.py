@@ -159,7 +159,8 @@ class Texture(Checkpointed):
     def update_inplace(self, migrate: bool = False) -> None:
         """Applies the changes that were made to `tensor()` or `value()`."""
         tensor = self.tensor()
-        self.set_tensor(tensor)
+        with tj.resume_grad():  # Lookups are differentiable exactly if the tensor is.
+            self.set_tensor(tensor)
         self._tensor = tensor
 
     def write(self, pos: Any, value: Sequence[Any], active: Any = True) -> None:
