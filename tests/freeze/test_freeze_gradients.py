@@ -1,5 +1,7 @@
 """Derivatives inside frozen functions, and through them."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -233,3 +235,41 @@ def test_an_optimizers_own_step_can_be_frozen(T):
         step()
     assert_array_equal(opt["x"], [1, 2])
     assert step.n_recordings == 1
+
+
+def chain(x, state):
+    """Returns results that depend on one another, and on arrays that it changes."""
+    hidden = dr.sin(x) * state["w"]
+    state["w"] = hidden * hidden + x
+    x *= hidden
+    return hidden, dr.sum(state["w"] * x) + hidden * 3
+
+
+@pytest.mark.parametrize("mode", ["backward", "forward"])
+@pytest.mark.parametrize(("first", "last"), list(itertools.combinations(range(5), 2)))
+def test_a_replay_keeps_the_derivatives_among_its_results(T, mode, first, last):
+    def derivative(f, data):
+        start = variable(T, data)
+        x, state = T.Float(start), {"w": variable(T, data + 1)}
+        hidden, out = f(x, state)
+        arrays = [start, hidden, state["w"], x, out]
+        seeded, read = (last, first) if mode == "backward" else (first, last)
+        dr.set_grad(arrays[seeded], T.Float(data))
+        return getattr(dr, f"{mode}_to")(arrays[read]).numpy()
+
+    frozen = dr.freeze(chain)
+    for data in SAMPLES:
+        assert_allclose(derivative(frozen, data), derivative(chain, data), rtol=1e-5)
+    assert frozen.n_recordings == 1
+
+
+def test_the_derivative_of_one_result_by_another(T):
+    @dr.freeze
+    def f(x):
+        hidden = x * 2
+        return hidden, hidden * 3
+
+    for _ in range(2):
+        hidden, out = f(variable(T, [1, 2]))
+        dr.set_grad(out, 1)
+        assert_array_equal(dr.backward_to(hidden), [3, 3])

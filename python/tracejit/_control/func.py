@@ -56,7 +56,8 @@ def func(f: Any = None, *, backend: JitBackend | None = None) -> Any:
         arrays, others = _split(args, kwargs)
         if not any(map(_core.is_traced, arrays)):
             return f(*args, **kwargs)
-        key = _core.func_signature(arrays), key_of(others)
+        # A frozen function has to see the code run once for each of its recordings.
+        key = _core.func_signature(arrays), key_of(others), _core.observation_number()
         trace = traces.get(key)
         if isinstance(trace, _Trace) and trace.guard.holds():
             if (results := trace.traced.call(arrays, trace.like)) is not None:

@@ -11,7 +11,7 @@ import re
 import sys
 import types
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
 from typing import Any
 
 from .._core import ArrayBase, Attributes, ObjectGraph, Part
@@ -72,6 +72,8 @@ _IMPURE_ATTRIBUTES = _words(
 # Their objects are constants even where the walk does not enter them.
 _PACKAGES_OF_CONSTANTS = _words("dataclasses enum fractions typing")
 _GETTERS = (operator.attrgetter, operator.methodcaller)
+# A format string can name any attribute.
+_FORMATTERS = _words("format format_map get_field vformat")
 _REFLECTORS = frozenset(map(id, (getattr, setattr, hasattr, delattr, vars, *_GETTERS)))
 
 # Extension classes whose instances never change, or change only in what the walk lists.
@@ -147,6 +149,12 @@ def _is_pure(obj: Any) -> bool:
     if issubclass(cls, type):
         return is_users_class(obj) or _is_pure_name(obj.__module__, obj.__name__)
     return obj is None or cls is bool or _is_watched_instance(obj)
+
+
+def _has_state(value: Any) -> bool:
+    """Judges an attribute of a library's module, which the walk does not enter."""
+    is_container = isinstance(value, MutableMapping | MutableSequence | MutableSet)
+    return is_container or is_users_class(type(value))
 
 
 def _describe(obj: Any) -> str:
@@ -236,14 +244,14 @@ class Review:
                 return
             value = self.module_attributes[module, name] = getattr(module, name)
             if not isinstance(value, types.ModuleType):
-                if isinstance(value, list | dict | set) or value is globals or not _is_pure(value):
+                if _has_state(value) or value is globals or not _is_pure(value):
                     yield f"{module_name}.{name}"
                 self.reflects |= id(value) in _REFLECTORS
                 return
         passed_on.append(value)
 
     def _doubts_of_any_use(self, module: types.ModuleType, passed_on: list[Any]) -> Iterator[str]:
-        if self.reflects:
+        if self.reflects or not self.names.isdisjoint(_FORMATTERS):
             yield f"any attribute of {module.__name__}"
         elif not is_users_scope(vars(module)):
             if not is_pure_module(module.__name__):

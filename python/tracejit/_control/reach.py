@@ -97,7 +97,7 @@ def _bound_object(method: Any) -> Iterable[Any]:
     return (method.__self__,) if method.__module__ is None else ()
 
 
-def _cached_results(function: Any) -> Iterable[Any]:
+def cached_results(function: Any) -> Iterable[Any]:
     """Lists the cache's values and not its dict, so that a new entry is no change of a place."""
     for referent in gc.get_referents(function):
         if type(referent) is not dict:
@@ -123,7 +123,7 @@ _LISTERS: dict[type, Lister] = {
     threading.local: lambda local: (threading.local.__getattribute__(local, "__dict__"),),
     types.BuiltinFunctionType: _bound_object,
     weakref.ReferenceType: lambda reference: (weakref.ReferenceType.__call__(reference),),
-    CACHED_FUNCTION: _cached_results,
+    CACHED_FUNCTION: cached_results,
     **dict.fromkeys(
         (
             *(types.MappingProxyType, types.MethodWrapperType),

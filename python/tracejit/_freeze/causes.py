@@ -1,15 +1,18 @@
 """Finds out how a call differs from an earlier one, in words."""
 
+import enum
 import reprlib
 from typing import Any
 
 from .. import _core
 from .._arrays.traits import is_tensor_v
 from .._enums import JitFlag
+from .containers import ARRAY, ATOM, FLOAT
 from .inventory import Inventory
-from .kinds import ARRAY, ATOM, FLOAT, Kinds
+from .kinds import Kinds
 
 _MOST_DIFFERENCES = 3
+_SIZED = (tuple, list, dict)
 _REPORTING = (JitFlag.Default, JitFlag.KernelHistory, JitFlag.LaunchBlocking, JitFlag.PrintIR)
 
 # For each path, something to compare and something to show.
@@ -26,10 +29,10 @@ class Summary:
         self._flags = {flag.name for flag in JitFlag if flag not in _REPORTING and _core.flag(flag)}
         for path, label, node in inventory.places(kinds, roots):
             kind, name = kinds[type(node)], type(node).__name__
-            if kind in (ATOM, FLOAT):
+            if kind in (ATOM, FLOAT) or issubclass(type(node), enum.Enum):
                 fact: tuple[Any, str] = ((name, repr(node)), reprlib.repr(node))
             else:
-                size = f" of length {len(node)}" if isinstance(node, tuple | list | dict) else ""
+                size = f" of length {len(node)}" if issubclass(type(node), _SIZED) else ""
                 fact = ((name, hash(label)), f"a {name}{size}")
             # A cell, say, has the path of its contents, which come later.
             while path in self._objects:

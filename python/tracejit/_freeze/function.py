@@ -12,15 +12,19 @@ from .. import _core
 from .._control.code import package_of
 from .._enums import JitBackend
 from .causes import Summary
+from .containers import Unrepeatable
 from .inventory import Inventory
-from .kinds import PARTS, Kinds, Unrepeatable
+from .kinds import PARTS, Kinds
 from .recipe import Recipe, RecipeWriter
-from .store import Entry, Family, Store
+from .store import NO_LIMIT, Entry, Family, Store
+from .witness import Witness
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # The thread that records may be waiting for this one, which then goes on without a recording.
 _PATIENCE_SECONDS = 2.0
+# After so many futile calls in a row, ever fewer calls look for a recording.
+_MOST_FUTILE_CALLS = 64
 _MISS: Any = object()
 
 _functions: "weakref.WeakSet[FrozenFunction]" = weakref.WeakSet()
@@ -97,6 +101,9 @@ class FrozenFunction:
         self._summary: Summary | None = None
         self._cause = ""
         self._warnings: set[str] = set()
+        self._futile_calls = 0
+        self._calls_to_skip = 0
+        self._key_length = 0
         with _functions_lock:
             _functions.add(self)
 
@@ -118,6 +125,7 @@ class FrozenFunction:
     def _forget(self) -> None:
         self._store.clear()
         self._summary = None
+        self._futile_calls = self._calls_to_skip = 0
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else FrozenMethod(self, instance)
@@ -128,6 +136,9 @@ class FrozenFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Returns what `f` would, and has the same effects on all that the call can reach."""
         if not (self.enabled and _core.can_freeze()):
+            return self.f(*args, **kwargs)
+        if self._calls_to_skip > 0 and notes.lines is None:
+            self._calls_to_skip -= 1
             return self.f(*args, **kwargs)
         state = None if self._state_fn is None else self._state_fn(*args, **kwargs)
         call = _Call(args, kwargs, state)
@@ -157,6 +168,7 @@ class FrozenFunction:
             arrays = entry.recording.replay(call.inputs, entry.recipe.classes)
             if arrays is not None:
                 entry.touch()
+                self._futile_calls = 0
                 return entry.recipe.run(inventory.nodes, arrays)
         return _MISS
 
@@ -185,7 +197,8 @@ class FrozenFunction:
 
     def _record(self, call: _Call, family: Family) -> Any:
         self._note_cause(call, call.key in family.entries)
-        result, recipe = None, Recipe()
+        result, recipe, copied = None, Recipe(), list[str]()
+        recording: Any = None
 
         def trace() -> list[Any]:
             nonlocal result, recipe
@@ -196,14 +209,30 @@ class FrozenFunction:
                 _core.refuse_freezing(str(refusal))
                 return []
             recipe = writer.recipe
+            copied.extend(writer.copied)
             return writer.arrays
 
-        recording = call.inputs.record(trace)
-        if isinstance(recording, str):
-            self._store.add(call.inventory, family, call.key, Entry(None, Recipe(), recording))
-            self._note_refusal(recording)
+        def record() -> list[str]:
+            nonlocal recording
+            recording = call.inputs.record(trace)
+            return copied
+
+        witness = Witness(self._kinds, call.inventory)
+        witness.watch(record)
+        self._kinds.bound(len(call.inventory.opened))
+        if not witness.is_complete:
+            self._note_unguarded_read()
             return result
-        self._store.add(call.inventory, family, call.key, Entry(recording, recipe))
+        widths = tuple(item[1] for item in call.inputs.describe())
+        if refusal := recording if isinstance(recording, str) else witness.refusal:
+            self._store.add(family, call.key, widths, Entry(None, Recipe(), refusal))
+            self._note_refusal(refusal)
+            return result
+        self._store.add(family, call.key, widths, Entry(recording, recipe))
+        # Inputs that keep growing or counting never come again.
+        length, self._key_length = self._key_length, len(call.inventory.key)
+        if self._key_length > length or recipe.changes_key:
+            self._note_futile_call()
         self.n_recordings += 1
         if self.n_recordings == max(self._warn_after, 1) + 1:
             _warn(
@@ -214,13 +243,29 @@ class FrozenFunction:
 
     def _note_cause(self, call: _Call, has_same_key: bool) -> None:
         roots = {"args": call.args, "kwargs": call.kwargs, "state_fn()": call.state}
-        summary = Summary(self._kinds, call.inventory, roots | {self._name: self.f})
+        roots |= {self._name: self.f, "indirect inputs": self._kinds.usage.roots}
+        summary = Summary(self._kinds, call.inventory, roots)
         earlier, self._summary = self._summary, summary
         self._cause = summary.cause(earlier, has_same_key) if earlier else "it had no recording"
         if notes.lines is not None:
             notes.lines.append(f"{self._name}() traced because {self._cause}.")
 
+    def _note_futile_call(self) -> None:
+        self._futile_calls += 1
+        # The pauses grow with the count, so looking costs a bounded share of all calls.
+        self._calls_to_skip = max(self._futile_calls - _MOST_FUTILE_CALLS, 0) // 4
+        self._futile_calls += self._calls_to_skip
+
+    def _note_unguarded_read(self) -> None:
+        if self._futile_calls >= _MOST_FUTILE_CALLS:
+            self._note_refusal("reads other state each time")
+            return
+        self._note_futile_call()
+        if notes.lines is not None:
+            notes.lines.append(f"{self._name}() found further inputs, and will trace once more.")
+
     def _note_refusal(self, reason: str) -> None:
+        self._note_futile_call()
         text = f"{self._name}() is traced on every such call, because it {reason}."
         if notes.lines is not None:
             notes.lines.append(text)
@@ -301,26 +346,28 @@ def freeze(
 ) -> Any:
     """Decorates a function or method so that later calls repeat its launches without tracing.
 
-    A call is replayed if its arguments, closure cells, named globals and `state_fn` differ from
-    those of a recording only in the contents of arrays, and in widths that the trace never used as
-    numbers. The replay returns evaluated results, makes the same changes to these inputs, and has
-    first derivatives. A function that reads values, or prints them, is traced on every call, with
-    a warning. The result has the attributes `f`, `enabled`, `n_recordings`, `n_cached_recordings`
-    and `clear()`.
+    A call is replayed if all that it reads of its arguments, closure, globals and `state_fn`
+    differs from a recording only in the contents of arrays, and in widths that the trace never used
+    as numbers. The replay returns evaluated results, makes the same changes to these inputs, and
+    has first derivatives. A function that reads values, or prints them, is traced on every call,
+    with a warning. The result has the attributes `f`, `enabled`, `n_recordings`,
+    `n_cached_recordings` and `clear()`.
 
     Args:
         f: The function.
         state_fn: Is given the arguments of each call, and returns further inputs.
         limit: How many recordings to keep. The one that was used longest ago goes first.
+            With -1 all stay, and with None all but the oldest of over 256 that were never replayed.
         warn_after: One more recording than this causes a warning that says what changed.
         backend: Changes nothing, since a recording follows its arrays to any backend.
         auto_opaque: Whether an array that is a constant is built into kernels until its value
             changes. If false, it never is.
         enabled: If false, calls go straight to `f`.
     """
-    if limit is not None and (not isinstance(limit, int) or limit < 1):
+    if limit is not None and (not isinstance(limit, int) or (limit < 1 and limit != NO_LIMIT)):
         raise ValueError(
-            f"tracejit.freeze(): `limit` is {limit!r}, but must be None, or 1 or more."
+            f"tracejit.freeze(): `limit` is {limit!r}, but must be 1 or more, None, or -1 for no "
+            "limit."
         )
     if backend is not None and not isinstance(backend, JitBackend):
         raise TypeError(f"tracejit.freeze(): `backend` is {backend!r}, not a JitBackend.")

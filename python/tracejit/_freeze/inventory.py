@@ -1,10 +1,11 @@
 """The state of all the Python objects that a call can reach."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from .. import _core
-from .kinds import ATOM, FLOAT, TUPLE, Kinds
+from .containers import ATOM, FLOAT, TUPLE
+from .kinds import Kinds
 
 _PLAIN = (ATOM, FLOAT, TUPLE)
 
@@ -18,16 +19,18 @@ class Inventory:
         nodes: These and all other objects that have an identity, in an order that the key fixes.
         opened: For each node that is no array: itself, its kind, its label and its children.
         unique: The objects whose ids are in the key.
+        version: That of the usage by which it was taken.
     """
 
-    __slots__ = ("arrays", "key", "nodes", "opened", "unique")
+    __slots__ = ("arrays", "key", "nodes", "opened", "unique", "version")
 
-    def __init__(self, kinds: Kinds, roots: Sequence[Any]) -> None:
-        named = None
+    def __init__(self, kinds: Kinds, roots: tuple[Any, ...]) -> None:
+        usage, version = kinds.usage, -1
         # Code that is reached for the first time may name attributes that were passed over.
-        while named is not kinds.named:
-            named = kinds.named
-            walked = _core.walk_objects(kinds, _PLAIN, roots)
+        while version != usage.version:
+            version = usage.version
+            walked = _core.walk_objects(kinds, _PLAIN, roots + usage.roots)
+        self.version = version
         self.key, self.arrays, self.nodes, self.opened, self.unique = walked
 
     def places(self, kinds: Kinds, roots: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:

@@ -1,11 +1,14 @@
 """Repeats what a call did to Python objects: its result, and its changes to those it reached."""
 
+import enum
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .containers import ARRAY, ATOM, FLOAT, PLAIN_TYPES, TUPLE, Kind, Scalar, Unrepeatable
 from .inventory import Inventory
-from .kinds import ARRAY, ATOM, FLOAT, TUPLE, Kind, Kinds, Unrepeatable
+from .kinds import Kinds
+from .namespaces import Instance
 
 
 class Recipe:
@@ -13,6 +16,7 @@ class Recipe:
 
     Attributes:
         classes: Those of the new arrays that `run` needs.
+        changes_key: Whether it leaves the inputs unlike it found them, as a counter does.
     """
 
     def __init__(self) -> None:
@@ -23,6 +27,7 @@ class Recipe:
         self.tuples: list[tuple[int, type, list[int]]] = []
         self.stores: list[tuple[int, Callable[[Any, list[Any]], None], list[int]]] = []
         self.result = 0
+        self.changes_key = False
 
     def run(self, nodes: list[Any], arrays: list[Any]) -> Any:
         """Changes the `nodes` of an inventory with the same key, and returns the result."""
@@ -45,19 +50,26 @@ class RecipeWriter:
     Attributes:
         recipe: What leads from one to the other, and gives `result`.
         arrays: The new arrays.
+        copied: The attributes of new objects, which may be copies of the inputs.
     """
 
     def __init__(self, kinds: Kinds, before: Inventory, result: Any) -> None:
         self.recipe = Recipe()
         self.arrays: list[Any] = []
+        self.copied: list[str] = []
         self._kinds = kinds
         self._first = len(before.nodes)
         self._places = {id(node): i for i, node in enumerate(before.nodes)}
         self._alive: list[Any] = []  # So that no id is used twice.
+        self._classes = set(map(type, before.nodes))
         for node, kind, old_label, old_children in before.opened:
             label, children = kind.open(node)
             if label != old_label or not all(map(self._is_same, children, old_children)):
                 self._store(node, kind, old_label, label, children)
+                self.recipe.changes_key |= label != old_label or any(
+                    type(new) in PLAIN_TYPES and not self._is_same(new, old)
+                    for new, old in zip(children, old_children, strict=True)
+                )
         self.recipe.result = self._place(result)
 
     def _is_same(self, a: Any, b: Any) -> bool:
@@ -65,7 +77,9 @@ class RecipeWriter:
             return a is b
         if type(a) is tuple:
             return len(a) == len(b) and all(map(self._is_same, a, b))
-        return type(a) is str and a == b
+        if type(a) is types.MethodType:
+            return a.__func__ is b.__func__ and a.__self__ is b.__self__
+        return type(a) in PLAIN_TYPES and repr(a) == repr(b)
 
     def _store(self, node: Any, kind: Kind, old: Any, label: Any, children: Sequence[Any]) -> None:
         store = kind.storer(node, old, label)
@@ -81,7 +95,8 @@ class RecipeWriter:
         if id(node) in self._places:
             return self._places[id(node)]
         kind = self._kinds[type(node)]
-        if kind in (ATOM, FLOAT) or _is_constant(node):
+        is_bare_scalar = isinstance(kind, Scalar) and not getattr(node, "__dict__", None)
+        if kind in (ATOM, FLOAT) or is_bare_scalar or self._is_constant(node):
             return self._reserve(node, node)
         if kind is TUPLE:
             parts = list(map(self._place, node))
@@ -94,7 +109,10 @@ class RecipeWriter:
         place = self._reserve(node)
         if kind is not ARRAY:
             self.recipe.makers.append((place, kind.maker(node)))
-            self._store(node, kind, None, *kind.open_all(node))
+            label, children = kind.open_all(node)
+            self._store(node, kind, None, label, children)
+            if isinstance(kind, Instance) and type(node) in self._classes:
+                self.copied += label
         elif getattr(node, "__dict__", None):
             raise Unrepeatable(f"hands out a new {type(node).__name__} with attributes of its own")
         else:
@@ -103,14 +121,15 @@ class RecipeWriter:
             self.recipe.array_places.append(place)
         return place
 
+    def _is_constant(self, node: Any) -> bool:
+        if isinstance(node, types.FunctionType):
+            return not (node.__closure__ or node.__defaults__ or node.__kwdefaults__)
+        if isinstance(node, types.BuiltinFunctionType):
+            return isinstance(node.__self__, types.ModuleType)
+        if type(node) is frozenset:
+            return all(self._kinds[type(item)] in (ATOM, FLOAT) for item in node)
+        return isinstance(node, type | types.ModuleType | enum.Enum)
+
 
 def _is_plain_tuple(node: Any) -> bool:
     return type(node) is tuple or hasattr(node, "_fields")
-
-
-def _is_constant(node: Any) -> bool:
-    if isinstance(node, types.FunctionType):
-        return not (node.__closure__ or node.__defaults__ or node.__kwdefaults__)
-    if isinstance(node, types.BuiltinFunctionType):
-        return isinstance(node.__self__, types.ModuleType)
-    return isinstance(node, type | types.ModuleType)
