@@ -19,6 +19,8 @@ namespace {
 using ad::Value;
 using Parts = absl::InlinedVector<Value, 4>;
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 Value Fma(const Value& a, const Value& b, const Value& c) { return ad::Apply(Op::kFma, a, b, c); }
 Value Of(Op op, const Value& a) { return ad::Apply(op, a); }
 
@@ -47,11 +49,13 @@ struct Divisor {
       part = part * scale;
       squares = squares ? Fma(part, part, squares) : part * part;
     }
-    const Value is_infinite = ad::Equal(squares, std::numeric_limits<double>::infinity());
+    const Value is_infinite = ad::Equal(squares, kInfinity);
     for (size_t i = 0; i < conjugate.size(); ++i) {
       Value& part = conjugate[i];
       part = ad::Select(is_infinite, ad::Like(part, 0), i == real ? part : -part);
     }
+    // Dividing by zero then does to each part what it does to a real number.
+    conjugate[real] = ad::Select(ad::Equal(squares, 0), ad::Like(squares, 1), conjugate[real]);
   }
 
   Parts Inverse() const {
@@ -75,10 +79,19 @@ Value Grown(const Value& factor, const Value& growth) {
   return ad::Apply(Op::kScale, factor, growth);
 }
 
+// A quarter where the magnitude of `z` may overflow, and otherwise 1.
+Value Headroom(const Complex& z) {
+  const Value bound = Of(Op::kAbs, z.re.var()) + Of(Op::kAbs, z.im.var());
+  return ad::Select(bound < kInfinity, ad::Like(bound, 1), ad::Like(bound, 0.25));
+}
+
 Complex Sqrt(const Complex& z) {
   // The larger component comes from a sum without cancellation, and the smaller from it.
   const Value right = z.re >= 0;
-  const Value large = Of(Op::kSqrt, 0.5 * Abs(z) + 0.5 * ad::Select(right, z.re, -z.re));
+  const Value scale = Headroom(z);
+  const Value x = z.re * scale;
+  const Value mean = 0.5 * Abs({x, z.im * scale}) + 0.5 * ad::Select(right, x, -x);
+  const Value large = Of(Op::kSqrt, mean) * ad::Select(scale < 1, ad::Like(x, 2), scale);
   const Value small = 0.5 * z.im / ad::Select(ad::Equal(large, 0), ad::Like(large, 1), large);
   const Value sign = ad::Apply(Op::kCopySign, ad::Like(large, 1), z.im.var());
   return {ad::Select(right, large, small * sign), ad::Select(right, small, large * sign)};
@@ -89,7 +102,12 @@ Complex Exp(const Complex& z) {
   return {radius * Of(Op::kCos, z.im), Grown(Of(Op::kSin, z.im), radius)};
 }
 
-Complex Log(const Complex& z) { return {Of(Op::kLog, Abs(z)), ad::Apply(Op::kAtan2, z.im, z.re)}; }
+Complex Log(const Complex& z) {
+  const Value scale = Headroom(z);
+  const Value real = Of(Op::kLog, Abs({z.re * scale, z.im * scale}));
+  return {ad::Select(scale < 1, real + 2 * std::numbers::ln2, real),
+          ad::Apply(Op::kAtan2, z.im, z.re)};
+}
 
 Complex Sinh(const Complex& z) {
   return {Of(Op::kSinh, z.re) * Of(Op::kCos, z.im), Grown(Of(Op::kSin, z.im), Of(Op::kCosh, z.re))};
@@ -127,12 +145,16 @@ Complex Acosh(const Complex& z) {
 }
 
 Complex Atanh(const Complex& z) {
-  // The real parts of the logarithms cancel except near 1 and -1, where the other formula does.
+  // The logarithms cancel near zero and far from it. They serve near 1 and -1, and at infinity.
   const Complex logs = (Log(1 + z) - Log(1 - z)) * 0.5;
   const Value size = ad::Length({ad::Like(z.re, 1), z.re, z.im});
   const Value ratio = z.re / size / size * 2;
   const Value cancels = Of(Op::kAbs, ratio.var()) < 0.5;
-  return {ad::Select(cancels, 0.5 * Of(Op::kAtanh, ratio), logs.re), logs.im};
+  const Value y = z.im / size;
+  const Value angle =
+      ad::Apply(Op::kAtan2, y / size * 2, (1 - z.re) / size * ((1 + z.re) / size) - y * y);
+  return {ad::Select(cancels, 0.5 * Of(Op::kAtanh, ratio), logs.re),
+          ad::Select(size < kInfinity, 0.5 * angle, logs.im)};
 }
 
 std::optional<Complex> Extension(Op op, const Complex& z) {

@@ -1,6 +1,7 @@
 """Arrays and tensors of random numbers, in the manner of `numpy.random.Generator`."""
 
 import math
+import numbers
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -32,8 +33,8 @@ class Generator:
     def uniform(
         self, dtype: Any, shape: Shape, low: ArrayOrFloat = 0.0, high: ArrayOrFloat = 1.0
     ) -> Any:
-        """Draws floats that are uniform between `low` and `high`, and differentiable by both."""
-        return _rescale(self.random(dtype, shape), low, high - low)
+        """Draws floats that are uniform in [low, high), and differentiable by both."""
+        return _entry_by_entry(_between, self.random(dtype, shape), low, high)
 
     def normal(
         self, dtype: Any, shape: Shape, loc: ArrayOrFloat = 0.0, scale: ArrayOrFloat = 1.0
@@ -72,8 +73,12 @@ class Generator:
     def _order(self, dtype: Any, n: int) -> Any:
         if n < 0:
             raise RuntimeError(f"Generator.permutation(): `n` must be 0 or more, not {n}.")
-        keys = tj.array_t(type_module(dtype).TensorXf)
-        return tj.argsort(self.random(keys, n)) if n else tj.uint32_array_t(keys)()
+        types = type_module(dtype)
+        return tj.argsort(self._sort_keys(types, n)) if n else types.UInt32()
+
+    def _sort_keys(self, types: Any, n: int) -> Any:
+        """Draws `n` keys with so many bits that ties, which would stay in order, do not matter."""
+        return self.random(types.Float64, n)
 
     def _shuffle(self, x: Any, axis: int = 0) -> Any:
         rank = x.ndim if tj.is_tensor_v(x) else 1
@@ -135,7 +140,21 @@ class Philox4x32Generator(Generator, TreeNode):
         self, dtype: Any, shape: Shape, loc: ArrayOrFloat = 0.0, scale: ArrayOrFloat = 1.0
     ) -> Any:
         """Draws normal floats with mean `loc` and deviation `scale`, differentiable by both."""
-        return _rescale(self._floats(dtype, shape, normal=True), loc, scale)
+        return _entry_by_entry(
+            lambda x, loc, scale: x * scale + loc,
+            self._floats(dtype, shape, normal=True),
+            loc,
+            scale,
+        )
+
+    def _sort_keys(self, types: Any, n: int) -> Any:
+        # The upper word is that of a Float32 from `random`, and the lower one breaks its ties.
+        self._types_for(types.UInt32)
+        self._fit(n)
+        philox = types.Philox4x32(self._seed, self._counter, tj.arange(types.UInt32, n))
+        words = philox.next_uint32x4()
+        self._move_to(self._counter + 1)
+        return types.UInt64(words[3]) << 32 | types.UInt64(words[2])
 
     def _floats(self, dtype: Any, shape: Shape, normal: bool) -> Any:
         if not tj.is_float_v(dtype):
@@ -314,9 +333,23 @@ def _bound_leaves(types: Any, dtype: Any, shape: tuple[int, ...], bound: Any) ->
     ]
 
 
-def _rescale(x: Any, offset: Any, factor: Any) -> Any:
-    """Returns `x * factor + offset` entry by entry, even for matrices and complex numbers."""
+def _between(x: Any, low: Any, high: Any) -> Any:
+    """Maps [0, 1) to [low, high)."""
+    # Half of the distance between two floats always fits.
+    span, part = high - low, 1.0
+    if tj.is_array_v(span) and tj.is_float_v(span):
+        part = tj.select(tj.isinf(span), type(span)(0.5), 1)
+    elif isinstance(span, numbers.Real) and abs(span) > tj.largest(x):
+        part = 0.5
+    value = (x * (high * part - low * part) + low * part) / part
+    # Half a step's worth of draws rounds up to `high`, and as much is missing at `low`.
+    reached = tj.select(low < high, value >= high, value <= high)
+    return tj.select(reached, low, value)
+
+
+def _entry_by_entry(function: Callable[..., Any], x: Any, *parameters: Any) -> Any:
+    """Calls `function` with plain arrays in place of matrices, complex numbers and quaternions."""
     if not tj.is_special_v(x):
-        return x * factor + offset
+        return function(x, *parameters)
     plain: Callable[[Any], Any] = tj.array_t(x)
-    return type(x)(plain(x) * plain(factor) + plain(offset))
+    return type(x)(function(plain(x), *map(plain, parameters)))

@@ -126,6 +126,47 @@ def test_scaler_skips_an_overflow_backs_off_and_grows_again(T):
     assert log == [(-1, 4), (-1, 2), (-2, 2), (-3, 4), (-4, 8)]
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [
+        (SGD, {"momentum": 0.9}),
+        (RMSProp, {}),
+        (Adam, {"amsgrad": True, "mask_updates": True}),
+        (Adam, {"uniform": True}),
+        (AdamW, {}),
+        (Muon, {"weight_decay": 0.1}),
+    ],
+)
+def test_a_skipped_step_is_as_if_it_had_not_been_tried(T, rule, options, frozen):
+    def step(opt, scaler, slope):
+        tj.backward(scaler.scale(tj.sum(opt["x"] ** 2) * slope))
+        scaler.step(opt)
+
+    step = tj.freeze(step) if frozen else step
+    ours, plain = (rule(0.1, {"x": T.TensorXf(START)}, **options) for _ in range(2))
+    scaler = GradScaler(1024)
+    for slope in [np.inf, np.nan, 2, np.inf, -1, 3]:
+        step(ours, scaler, T.TensorXf(tj.opaque(T.Float, slope), ()))
+        if np.isfinite(slope):
+            descend(plain, tj.detach(plain["x"]) * (2 * slope))
+        assert_allclose(ours["x"].numpy(), plain["x"].numpy(), rtol=1e-5)
+
+
+def test_a_step_that_python_skips_does_not_count(T):
+    opt = Adam(0.1, {"x": T.Float(1)})
+    assert descend(opt, 5, active=False) == 1
+    assert_allclose(descend(opt, 2, active=True), 0.9, rtol=1e-6)
+
+
+def test_scaler_survives_any_number_of_overflows(T):
+    opt, scaler = SGD(1.0, {"x": T.Float(0)}), GradScaler(backoff_factor=2**-40)
+    for grad in [np.inf] * 5 + [2]:
+        tj.backward(scaler.scale(opt["x"] * grad))
+        scaler.step(opt)
+    assert opt["x"][0] == -2
+
+
 def test_bad_input_is_refused_and_loses_nothing(T):
     opt = SGD(T.Float(1, 2, 3), {"x": T.Float(5)})
     with pytest.raises(TypeError, match="'x'"):

@@ -189,3 +189,38 @@ def test_further_draws_and_other_seeds_need_no_new_kernels(T):
         return {launch["hash"] for launch in tj.kernel_history([tj.KernelType.JIT])}
 
     assert kernels(2, 60) <= kernels(1, 12)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [
+        ("Float16", 1, 2),
+        ("Float16", -60000, 60000),
+        ("TensorXf16", 1000, 1001),
+        ("Float", 2**23, 2**23 + 4),
+        ("Float", -3e38, 3e38),
+        ("Float64", 2**52, 2**52 + 2),
+        ("Float64", -1e308, 1e308),
+    ],
+)
+def test_uniform_draws_stay_below_high_and_fill_both_halves(T, name, low, high):
+    dtype = getattr(T, name)
+    for bounds in [(low, high), (dtype(float(low)), dtype(float(high)))]:
+        x = tj.rng(1).uniform(dtype, 20_000, *bounds)
+        assert type(x) is dtype
+        assert low <= x.numpy().min() <= x.numpy().max() < high
+        assert np.mean(x.numpy() < low / 2 + high / 2) == pytest.approx(0.5, abs=0.02)
+
+
+def test_uniform_draws_take_equal_and_reversed_bounds(T):
+    assert set(tj.rng().uniform(T.Float, 100, 3, 3)) == {3}
+    assert set(tj.rng().uniform(T.Float16, 100, 1001, 1000)) == {1001, 1000.5}
+
+
+def test_a_permutation_breaks_ties_of_single_precision_keys_at_random(T):
+    order = tj.rng(3).permutation(T.UInt32, 1 << 16).numpy().astype(int)
+    steps = np.diff(tj.rng(3).random(T.Float, 1 << 16).numpy()[order])
+    rises = np.diff(order)[steps == 0] > 0
+    assert steps.min() == 0
+    assert rises.size > 200
+    assert rises.mean() == pytest.approx(0.5, abs=0.1)

@@ -74,12 +74,17 @@ def _convert(
     return stack(channels, axis=-1) if is_tensor else type(value)(channels)
 
 
+def _root(x: Any) -> Any:
+    """The cube root. At 0 it has the slope that it has at 2**-12, so that black can be trained."""
+    return select(x == 0, x * (256 / 3), cbrt(x))
+
+
 def linear_srgb_to_oklab(value: Any) -> Any:
     """Converts linear sRGB to Oklab. A fourth channel is kept as it is.
 
     The channels are the entries of a vector, or the last axis of a tensor.
     """
-    return _convert("linear_srgb_to_oklab", value, _RGB_TO_LMS, cbrt, _ROOTS_TO_LAB)
+    return _convert("linear_srgb_to_oklab", value, _RGB_TO_LMS, _root, _ROOTS_TO_LAB)
 
 
 def oklab_to_linear_srgb(value: Any) -> Any:

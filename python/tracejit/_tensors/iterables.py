@@ -55,6 +55,19 @@ def _as_count(item: Any) -> Any:
     return tj.uint32_array_t(type(item))(item) if tj.is_array_v(item) else item * 1
 
 
+def _norm(items: list[Any], everything: bool) -> Any:
+    """As for an array, no square overflows, and the derivative at zero is zero."""
+    if all(isinstance(item, numbers.Real) for item in items):
+        return math.hypot(*items)
+    if not all(tj.is_float_v(item) and not tj.is_special_v(item) for item in items):
+        return tj.sqrt(reduce("squared_norm", items, None if everything else 0, keepdims=False))
+    largest = _fold("max", [abs(tj.detach(item)) for item in items], everything)
+    # Tangents are divided by the scale too.
+    scale = tj.select(largest < math.inf, tj.maximum(largest, 4 * tj.smallest(largest)), 1.0)
+    total = _fold("sum", [tj.square(item / scale) for item in items], everything)
+    return tj.select(total == 0, 0.0, tj.sqrt(total)) * scale
+
+
 def reduce(name: str, value: Any, axis: Any, keepdims: bool) -> Any:
     """Does the reduction `name` over the items of `value`; with `axis=None`, over all in them."""
     if _is_number(value):
@@ -74,9 +87,10 @@ def reduce(name: str, value: Any, axis: Any, keepdims: bool) -> Any:
     if name == "mean":
         sizes = (math.prod(getattr(item, "shape", ())) if everything else 1 for item in items)
         return _fold("sum", items, everything) / sum(sizes)
-    if name in ("norm", "squared_norm"):
-        total = _fold("sum", [item * item for item in items], everything)
-        return tj.sqrt(total) if name == "norm" else total
+    if name == "squared_norm":
+        return _fold("sum", [item * item for item in items], everything)
+    if name == "norm":
+        return _norm(items, everything)
     return _fold(name, items, everything)
 
 

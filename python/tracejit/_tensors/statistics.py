@@ -1,6 +1,7 @@
 """Reductions that are made of others: spreads, ranks and positions of extremes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import tracejit as tj
@@ -82,6 +83,11 @@ def _deviations(value: Any, axis: Any) -> tuple[Any, int]:
     return plain(_deviations(tj.tensor_t(plain)(value), axis)[0]), samples
 
 
+def _in_single_precision(function: Callable[..., Any], half: Any, *args: Any) -> Any:
+    wide = function(tj.float32_array_t(type(half))(half), *args)
+    return tj.float16_array_t(type(wide))(wide) if tj.is_array_v(wide) else wide
+
+
 def var(
     value: Any, axis: Any = ..., mode: str | None = None, keepdims: bool = False, ddof: int = 0
 ) -> Any:
@@ -90,8 +96,7 @@ def var(
     See `sum` for `axis`, `mode` and `keepdims`.
     """
     if tj.is_array_v(value) and tj.is_half_v(value):
-        wide = var(tj.float32_array_t(type(value))(value), axis, mode, keepdims, ddof)
-        return tj.float16_array_t(type(wide))(wide) if tj.is_array_v(wide) else wide
+        return _in_single_precision(var, value, axis, mode, keepdims, ddof)
     deviations, samples = _deviations(value, axis)
     total = squared_norm(deviations, axis, mode, keepdims)
     return total / (samples - ddof) if samples > ddof else total * math.inf
@@ -100,8 +105,15 @@ def var(
 def std(
     value: Any, axis: Any = ..., mode: str | None = None, keepdims: bool = False, ddof: int = 0
 ) -> Any:
-    """Returns the standard deviation, which is the square root of `var`."""
-    return tj.sqrt(var(value, axis, mode, keepdims, ddof))
+    """Returns the standard deviation, which is the square root of `var`.
+
+    It is right also where the variance overflows, and where it is zero so is its derivative.
+    """
+    if tj.is_array_v(value) and tj.is_half_v(value):
+        return _in_single_precision(std, value, axis, mode, keepdims, ddof)
+    deviations, samples = _deviations(value, axis)
+    length = norm(deviations, axis, mode, keepdims)
+    return length / math.sqrt(samples - ddof) if samples > ddof else length * math.inf
 
 
 def _position_of_extreme(name: str, value: Any, axis: int | None, keepdims: bool) -> Any:

@@ -164,7 +164,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
         Args:
             eval: Whether to compute the new state now, or to leave it for later kernels.
             grad_scale: A factor for all gradients.
-            active: A Bool of width 1. Where it is false, the step is skipped.
+            active: A Bool of width 1. Where it is false, the step is skipped and changes no state.
         """
         scalars = Scalars()
         state = {}
@@ -182,6 +182,8 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
             if mask is not None:
                 new_value = tj.select(mask, new_value, value)
                 new_extra = self._select(mask, extra, new_extra)
+            if active is not None:
+                new_extra = self._uncount(active, extra, new_extra)
             state[key] = (_like(key, parameter, new_value), promoted, own_lr, new_extra)
         # A frozen function evaluates the state at its end, in the kernels of its other results.
         if tj.flag(tj.JitFlag.FreezingScope) and eval:
@@ -208,6 +210,10 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
         if isinstance(new_extra, tuple):
             return tuple(self._select(mask, *pair) for pair in zip(extra, new_extra, strict=True))
         return tj.select(mask, new_extra, extra) if tj.is_array_v(new_extra) else new_extra
+
+    def _uncount(self, active: Any, extra: Any, new_extra: Any, /) -> Any:
+        """Returns `new_extra`, with the number of steps of `extra` if the step was skipped."""
+        return new_extra
 
     def _filter(self, params: Mapping[str, Any], /) -> Mapping[str, Any]:
         """Returns those of `params` that `update` should take."""

@@ -9,7 +9,8 @@ import tracejit as tj
 from ._optimizer import LearningRate, Optimizer, Scalars, require, zeros_for
 
 # The number of steps, the two moments, and the largest second moment so far or None. The number is
-# an int until a frozen function takes a step, whose replays need it as a UInt32.
+# an int until a kernel has to count, in a frozen function or for a step that may be skipped. From
+# then on it is a UInt32.
 AdamState = tuple[Any, Any, Any, Any]
 
 
@@ -134,7 +135,7 @@ class Adam(Optimizer[AdamState]):
     ) -> tuple[Any, AdamState]:
         count, mean, squares, peak = extra
         if isinstance(count, int) and tj.flag(tj.JitFlag.FreezingScope):
-            count = tj.opaque(tj.uint32_array_t(tj.detached_t(tj.leaf_t(value))), count)
+            count = _as_argument(count, value)
         count = count + 1
         mean = _average(mean, grad, self.beta_1)
         spread = squares = _average(squares, grad * grad, self.beta_2)
@@ -158,9 +159,18 @@ class Adam(Optimizer[AdamState]):
         return leaf(correction * float(lr))
 
     def _select(self, mask: Any, extra: Any, new_extra: Any, /) -> Any:
-        # A masked step counts like any other.
+        # One count serves all entries, so a step that masks some of them counts like any other.
         moments = zip(extra[1:], new_extra[1:], strict=True)
         return new_extra[0], *(Optimizer._select(self, mask, *pair) for pair in moments)
+
+    def _uncount(self, active: Any, extra: Any, new_extra: Any, /) -> Any:
+        count = extra[0]
+        if not tj.is_jit_v(active):
+            return new_extra if tj.any(active, axis=None) else (count, *new_extra[1:])
+        if isinstance(count, int):
+            count = _as_argument(count, extra[1])
+        taken = active if active.shape == (1,) else tj.any(active, axis=None)
+        return count + type(count)(taken), *new_extra[1:]
 
 
 class AdamW(Adam):
@@ -205,6 +215,11 @@ class AdamW(Adam):
     ) -> tuple[Any, AdamState]:
         decayed = value - scalars.product(value, lr, self.weight_decay) * value
         return super()._step(scalars, decayed, grad, lr, extra)
+
+
+def _as_argument(count: int, like: Any) -> Any:
+    """Returns `count` as a UInt32 that kernels take as an argument, on the backend of `like`."""
+    return tj.opaque(tj.uint32_array_t(tj.detached_t(tj.leaf_t(like))), count)
 
 
 def _average(old: Any, new: Any, decay: float) -> Any:

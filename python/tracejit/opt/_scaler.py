@@ -71,7 +71,9 @@ class GradScaler(TreeNode):
         streak = tj.select(finite, types.UInt32(self.it) + 1, 0)
         grown = factor * self.growth_factor
         grown = tj.select((streak > self.growth_interval) & tj.isfinite(grown), grown, factor)
-        next_factor = tj.select(finite, grown, factor * self.backoff_factor)
+        # After a long run of bad gradients, the factor must still have a finite inverse.
+        shrunk = tj.maximum(factor * self.backoff_factor, tj.smallest(factor))
+        next_factor = tj.select(finite, grown, shrunk)
 
         evaluate = kwargs.pop("eval", True)
         active, grad_scale = kwargs.pop("active", None), kwargs.pop("grad_scale", None)
