@@ -73,12 +73,12 @@ class Generator:
     def _order(self, dtype: Any, n: int) -> Any:
         if n < 0:
             raise RuntimeError(f"Generator.permutation(): `n` must be 0 or more, not {n}.")
-        types = type_module(dtype)
-        return tj.argsort(self._sort_keys(types, n)) if n else types.UInt32()
+        keys = tj.array_t(type_module(dtype).TensorXf64)
+        return tj.argsort(self._sort_keys(keys, n)) if n else tj.uint32_array_t(keys)()
 
-    def _sort_keys(self, types: Any, n: int) -> Any:
-        """Draws `n` keys with so many bits that ties, which would stay in order, do not matter."""
-        return self.random(types.Float64, n)
+    def _sort_keys(self, keys: Any, n: int) -> Any:
+        """Draws `n` doubles. Single precision would give ties, which a sort leaves in order."""
+        return self.random(keys, n)
 
     def _shuffle(self, x: Any, axis: int = 0) -> Any:
         rank = x.ndim if tj.is_tensor_v(x) else 1
@@ -147,14 +147,11 @@ class Philox4x32Generator(Generator, TreeNode):
             scale,
         )
 
-    def _sort_keys(self, types: Any, n: int) -> Any:
-        # The upper word is that of a Float32 from `random`, and the lower one breaks its ties.
-        self._types_for(types.UInt32)
-        self._fit(n)
-        philox = types.Philox4x32(self._seed, self._counter, tj.arange(types.UInt32, n))
-        words = philox.next_uint32x4()
-        self._move_to(self._counter + 1)
-        return types.UInt64(words[3]) << 32 | types.UInt64(words[2])
+    def _sort_keys(self, keys: Any, n: int) -> Any:
+        # The order is that of single-precision draws, and another stream breaks their ties.
+        other = self.clone()
+        other._seed = ~other._seed
+        return keys(self.random(tj.float32_array_t(keys), n)) + other.random(keys, n) * 2.0**-23
 
     def _floats(self, dtype: Any, shape: Shape, normal: bool) -> Any:
         if not tj.is_float_v(dtype):

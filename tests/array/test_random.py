@@ -224,3 +224,9 @@ def test_a_permutation_breaks_ties_of_single_precision_keys_at_random(T):
     assert steps.min() == 0
     assert rises.size > 200
     assert rises.mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_scalar_arrays_and_tensors_are_shuffled_too():
+    for cls in (tj.scalar.ArrayXf, tj.scalar.TensorXf):
+        shuffled = tj.rng().permutation(cls(np.arange(20.0))).numpy()
+        assert list(shuffled) != sorted(shuffled) == list(range(20))
