@@ -303,6 +303,12 @@ def function_in_a_librarys_registry():
 
 
 @way
+def object_in_a_librarys_module():
+    string.shared_gain = Box()
+    return lambda: string.shared_gain.value, setter(string.shared_gain)
+
+
+@way
 def func_inside():
     read, change = computed_name(Plain, READERS["getattr"])
     scale = dr.func(lambda x: x * read())
@@ -413,6 +419,15 @@ def test_a_step_replays_beside_state_that_it_does_not_read(T):
         Trainer.epoch += 1
     assert trainer.step.n_recordings == 1
     assert "(replayed)" in dr.explain(trainer.step, T.Float(1, 2))
+
+
+def test_a_new_closure_in_a_librarys_registry_is_guarded_too(T):
+    f = dr.freeze(lambda x: x * string.registry["read"]())
+    for gain in (2, 4):
+        box = Box(gain)
+        string.registry["read"] = lambda box=box: box.value
+        for box.value in (gain, gain, gain, 7):
+            assert_array_equal(f(T.Float(1, 2)), [box.value, 2 * box.value])
 
 
 def test_stores_under_computed_names_are_repeated(T):

@@ -10,9 +10,9 @@ from .._control.reach import cached_results
 Opened = tuple[Any, Sequence[Any]]
 Storer = Callable[[Any, list[Any]], None]
 
-# Equal values of one of these types cannot be told apart.
-_EXACT_TYPES = frozenset({str, int, bool, bytes, type(None)})
-PLAIN_TYPES = _EXACT_TYPES | {float, complex}
+# Equal values of these types cannot be told apart.
+_EXACT_TYPES = frozenset({str, int, type(None)})
+PLAIN_TYPES = _EXACT_TYPES | {bool, bytes, float, complex}
 
 
 class Unrepeatable(Exception):
@@ -146,29 +146,27 @@ class Deque(Collection):
 
 
 class Dict(Collection):
-    """Its label has the keys and their types. Keys that may have state follow the values."""
+    """Its label has the keys, or their number if they may have state and follow the values."""
 
     def open(self, node: Any) -> Opened:
-        classes = tuple(map(type, node))
-        if _EXACT_TYPES.issuperset(classes):
-            return (tuple(node), classes), list(node.values())
-        return (None, classes), [*node.values(), *node]
+        if _EXACT_TYPES.issuperset(map(type, node)):
+            return tuple(node), [*node.values()]
+        return len(node), [*node.values(), *node]
 
     def step(self, label: Any, position: int) -> str:
-        keys, count = label[0], len(label[1])
-        if keys is not None:
-            return f"[{keys[position]!r}]"
-        return f".{'values' if position < count else 'keys'}()[{position % count}]"
+        if isinstance(label, tuple):
+            return f"[{label[position]!r}]"
+        return f".{'values' if position < label else 'keys'}()[{position % label}]"
 
     def storer(self, node: Any, old: Any, new: Any) -> Storer:
         def store(target: Any, children: list[Any]) -> None:
             if keys_change:
                 target.clear()
-            for key, child in zip(keys or children[count:], children, strict=False):
+            for key, child in zip(new if has_keys else children[new:], children, strict=False):
                 target[key] = child
 
-        keys, count = new[0], len(new[1])
-        keys_change = old != new or keys is None
+        has_keys = isinstance(new, tuple)
+        keys_change = old != new or not has_keys
         return store
 
 

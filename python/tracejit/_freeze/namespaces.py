@@ -12,13 +12,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._control.code import imported_modules, names_in, package_of
+from .._control.reach import is_users_class, is_users_scope
 from .containers import PLAIN_TYPES, Kind, Opened, Storer, Unrepeatable
 from .usage import Usage, globals_used_by
 
 _HEAP_TYPE = 1 << 9
 # That of super() would lead to the constructors, and singledispatch() has its registry besides.
 _IDLE_CELLS = ("__class__", "dispatch_cache")
-_DATA_TYPES = PLAIN_TYPES | {list, dict}
+_DATA_TYPES = PLAIN_TYPES | {list, dict, types.SimpleNamespace}
 
 
 def is_special(name: object) -> bool:
@@ -79,6 +80,7 @@ class Instance(Namespace):
         super().__init__(usage)
         self.fields = fields
         self._slots = slots_of(cls)
+        self._is_indirect = bool(self._slots)  # Whether `attributes` is more than the dict.
         self._class_id = id(cls)
 
     def attributes(self, node: Any) -> dict[str, Any]:
@@ -89,12 +91,13 @@ class Instance(Namespace):
         return attributes | {n: getattr(node, n) for n in self._slots if hasattr(node, n)}
 
     def open(self, node: Any) -> Opened:
-        fields, usage, attributes = self.fields, self._usage, self.attributes(node)
+        fields, usage = self.fields, self._usage
+        attributes = self.attributes(node) if self._is_indirect else getattr(node, "__dict__", {})
         if fields is None or usage.is_unlimited or self._class_id in usage.whole:
             return tuple(attributes), list(attributes.values())
         named = usage.named
         names = tuple([name for name in attributes if name in named or name in fields])
-        return names, [attributes[name] for name in names]
+        return names, [*map(attributes.get, names)]
 
     def open_all(self, node: Any) -> Opened:
         attributes = self.attributes(node)
@@ -118,6 +121,7 @@ class Extension(Instance):
     ) -> None:
         super().__init__(usage, cls, fields)
         self._getters = getters
+        self._is_indirect = True
 
     def attributes(self, node: Any) -> dict[str, Any]:
         attributes = dict(super().attributes(node))
@@ -152,7 +156,7 @@ class SlotsKind(Namespace):
 
 
 class Module(Namespace):
-    """Of a library's module, only the plain data counts."""
+    """Of a library's module, only plain data and the user's objects count."""
 
     by_identity = True
 
@@ -170,7 +174,7 @@ class Module(Namespace):
         if names is None:
             named, is_whole = usage.named, usage.is_unlimited or id(node) in usage.whole
             names = tuple([n for n in attributes if n in named or (is_whole and not is_special(n))])
-        return names, names and list(map(attributes.get, names))
+        return names, names and [*map(attributes.get, names)]
 
     def _data(self, attributes: dict[str, Any]) -> tuple[str, ...] | None:
         if self._usage.is_own(attributes.get("__name__")):
@@ -178,10 +182,14 @@ class Module(Namespace):
         return tuple(
             name
             for name in sorted(self._usage.named.intersection(attributes))
-            if type(attributes[name]) in _DATA_TYPES
-            and attributes[name] is not sys.modules
-            and not is_special(name)
+            if not is_special(name) and self._is_data(attributes[name])
         )
+
+    def _is_data(self, value: Any) -> bool:
+        if type(value) is types.FunctionType:
+            return is_users_scope(value.__globals__)
+        is_plain = type(value) in _DATA_TYPES and value is not sys.modules
+        return is_plain or is_users_class(type(value))
 
 
 class Import:
@@ -219,7 +227,7 @@ class MembersKind(Namespace):
         if usage.is_unlimited or id(node.cls) in usage.whole:
             extra = extra.union(n for n, v in attributes.items() if _is_class_data(n, v))
         names = tuple([name for name in attributes if name in named or name in extra])
-        return names, [attributes[name] for name in names]
+        return names, names and [*map(attributes.get, names)]
 
     def assign(self, node: Any, name: str, value: Any) -> None:
         if vars(node.cls).get(name, node) is not value:
@@ -271,17 +279,21 @@ class Function(Kind):
         plan, scope = self.plans.get(id(node.__code__)), node.__globals__
         if plan is None:
             plan = self.plans.setdefault(id(node.__code__), _Plan(self._usage, node))
-        names = tuple([name for name in plan.globals if name in scope])
-        children = [scope[name] for name in names]
-        counted = self._counted(node.__dict__) if node.__dict__ else ()
-        for name in counted:
-            children.append(node.__dict__[name])
+        names, children = [], []
+        for name in plan.globals:
+            if name in scope:
+                names.append(name)
+                children.append(scope[name])
+        counted: tuple[str, ...] = ()
+        if attributes := node.__dict__:
+            counted = self._counted(attributes)
+            children += map(attributes.get, counted)
         for i in plan.cells:
             children.append(node.__closure__[i])
         for table, name in plan.lookups:
             children.append(table.get(name))
         children += node.__defaults__, node.__kwdefaults__
-        return (plan, names, counted), children
+        return (plan, tuple(names), counted), children
 
     def _counted(self, attributes: dict[str, Any]) -> tuple[str, ...]:
         usage = self._usage

@@ -1,5 +1,6 @@
 """What one frozen function is known to use of the objects that it can reach."""
 
+import itertools
 import sys
 import weakref
 from collections.abc import Iterable
@@ -31,7 +32,7 @@ class Scope:
 
 
 class Usage:
-    """It starts from the names in the code, and a `Witness` adds to it. It never shrinks.
+    """It starts from the names in the code, and a `Witness` adds to it.
 
     Attributes:
         named: The attributes that count, in any object.
@@ -39,6 +40,7 @@ class Usage:
         whole: By their ids, the classes and modules of which all attributes count, those of the
             instances included.
         roots: Further inputs, to which only a library leads.
+        origins: The same, by what they stand for.
         version: Grows with each addition.
     """
 
@@ -47,12 +49,12 @@ class Usage:
         self.is_unlimited = False
         self.whole: dict[int, weakref.ref[Any]] = {}
         self.roots: tuple[Any, ...] = ()
+        self.origins: dict[object, tuple[Any, ...]] = {}
         self.version = 0
         # The function's own package counts even if it is installed.
         self._package = None if package in ("tracejit", *sys.stdlib_module_names) else package
         self._owners: dict[object, bool] = {}
         self._scopes: dict[int, Scope] = {}
-        self._origins: set[object] = set()
 
     def is_own(self, module_name: object) -> bool:
         """Returns whether a module is part of the user's program, and not of a library."""
@@ -90,21 +92,21 @@ class Usage:
             whole[number] = weakref.ref(owner, lambda _: whole.pop(number, None))
             self.version += 1
 
-    def add_roots(self, origin: object, roots: Iterable[Any]) -> None:
-        """Adds inputs, unless some have come from the same `origin`."""
-        if origin not in self._origins:
-            self._origins.add(origin)
-            self.roots += tuple(roots)
-            self.version += 1
+    def set_roots(self, origin: object, roots: Iterable[Any]) -> None:
+        """Adds inputs, in place of those that came from the same `origin`."""
+        self.origins[origin] = tuple(roots)
+        self.roots = tuple(itertools.chain.from_iterable(self.origins.values()))
+        self.version += 1
 
-    def has_roots_from(self, origin: object) -> bool:
-        """Returns whether `add_roots` has been given this origin."""
-        return origin in self._origins
+    def add_root(self, origin: object, root: Any) -> None:
+        """Adds an input, unless one has come from the same `origin`."""
+        if origin not in self.origins:
+            self.set_roots(origin, [root])
 
     def add_globals(self, variables: dict[str, Any], names: Iterable[str] | None) -> None:
         """Makes some globals of a module inputs, or all for None."""
         scope = self._scopes.setdefault(id(variables), Scope(variables))
-        self.add_roots(scope, [scope])
+        self.add_root(scope, scope)
         if scope.names is not None and (names is None or not scope.names.issuperset(names)):
             scope.names = None if names is None else scope.names.union(names)
             self.version += 1

@@ -191,10 +191,10 @@ class Witness:
                 names = globals_used_by(code)
                 if names is None or not scope.keys().isdisjoint(names):
                     usage.add_globals(scope, names)
-            # Code from a string may be new each time.
+            # Code from a string, and a function that did not outlive a call, are made by the call.
             origin = code.co_filename, code.co_firstlineno, code.co_qualname
-            if code.co_filename != "<string>" and not usage.has_roots_from(origin):
-                usage.add_roots(origin, map(weakref.ref, _functions_with(code)))
+            if code.co_filename != "<string>" and usage.origins.get(origin) != ():
+                usage.set_roots(origin, map(weakref.ref, _functions_with(code)))
 
         for owner, name, scope in reads:
             if scope and usage.is_own(scope.get("__name__")):
@@ -209,11 +209,11 @@ class Witness:
         if _is_module(owner):
             if owner not in self._modules and self._is_watched(owner):
                 if name in _ALL_ATTRIBUTES or not is_special(name):
-                    self._usage.add_roots(owner.__name__, [Import(owner.__name__)])
+                    self._usage.add_root(owner.__name__, Import(owner.__name__))
         elif isinstance(owner, type) and id(owner) not in self._classes and not is_special(name):
             values = [vars(base)[name] for base in owner.__mro__ if name in vars(base)]
             if values and not is_code(values[0]) and self._usage.owns_class(owner):
-                self._usage.add_roots((owner.__module__, owner.__qualname__), [weakref.ref(owner)])
+                self._usage.add_root((owner.__module__, owner.__qualname__), weakref.ref(owner))
 
     def _outlives_the_call(self, scope: dict[str, Any]) -> bool:
         module = sys.modules.get(str(scope.get("__name__")))
