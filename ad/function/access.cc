@@ -35,9 +35,20 @@ Var ActiveLanes(const Var& index, const Var& mask, uint32_t lanes) {
   return trace::RunningLanes(mask);
 }
 
-Address Resolve(Access access, const Var& index, Extent size, const Var& mask, uint32_t lanes = 1) {
+trace::Caller CallerOf(ReduceOp op) {
+  if (op == ReduceOp::kNone) return trace::Caller::kPlain;
+  return op == ReduceOp::kAdd ? trace::Caller::kScatterAdd : trace::Caller::kScatterReduce;
+}
+
+trace::Caller CallerOf(AtomicOp op) {
+  if (op == AtomicOp::kAdd) return trace::Caller::kScatterInc;
+  return op == AtomicOp::kExchange ? trace::Caller::kScatterExch : trace::Caller::kScatterCas;
+}
+
+Address Resolve(Access access, const Var& index, Extent size, const Var& mask, uint32_t lanes = 1,
+                trace::Caller caller = trace::Caller::kPlain) {
   Var position = trace::ToIndex(index);
-  Var active = trace::CheckRange(access, position, size, ActiveLanes(index, mask, lanes));
+  Var active = trace::CheckRange(access, position, size, ActiveLanes(index, mask, lanes), caller);
   return {std::move(position), std::move(active)};
 }
 
@@ -85,16 +96,16 @@ Value Gather(Slot& source, const Var& index, const Var& mask) {
 void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, const Var& mask,
              bool disjoint) {
   const Value array = Target(target);
-  const Address at =
-      Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
+  const Address at = Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask,
+                             value.free_width(), CallerOf(op));
   Write(target, ScatterUnchecked(op, array, value, at.index, at.mask, disjoint));
 }
 
 AtomicOutcome Atomic(AtomicOp op, Slot& target, const Value& value, const Var& index,
                      const Var& mask, const Var& expected) {
   const Value array = Target(target);
-  const Address at =
-      Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask, value.free_width());
+  const Address at = Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask,
+                             value.free_width(), CallerOf(op));
   AtomicValues result = AtomicUnchecked(op, array, value, at.index, at.mask, expected);
   Write(target, std::move(result.array));
 

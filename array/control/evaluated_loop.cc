@@ -266,7 +266,7 @@ void EvaluatedLoop::Advance(const MaskedRegion& iteration, const Variable& varia
   if (ad::IdOf(next) == ad::IdOf(leaf.given)) return;
   if (iteration.Leads(leaf.given, next)) {
     if (leaf.whole && next.var() != leaf.given.var()) {
-      Fail(ErrorKind::kRuntime, kWhileLoop, ": the body scatters to '", variable.name,
+      Fail(ErrorKind::kRuntime, kWhileLoop, ": the body writes to elements of '", variable.name,
            "', whose lanes were compressed. Pass compress=False.");
     }
     leaf.value = next;

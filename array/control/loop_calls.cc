@@ -91,7 +91,7 @@ Arrays LoopCalls::Settle(const Arrays& initial, const Arrays& finals) const {
       Assign(original, *finals[i]);
     } else if (variables_[i].is_kept && WasScatteredTo(*finals[i])) {
       Fail(
-          ErrorKind::kRuntime, kWhileLoop, ": the body scatters to '", name(i),
+          ErrorKind::kRuntime, kWhileLoop, ": the body writes to elements of '", name(i),
           "', and changes the same array under another name too. Use one name for it in the loop.");
     } else {
       results[variables_[i].position] = finals[i];

@@ -56,7 +56,8 @@ class Selection {
       padded.insert(padded.end(), axes_after_arrays_, 1);
       const ad::Value spread = Read(array.positions.value, BroadcastView(padded, view_.shape));
       const Var index = trace::ToIndex(CountFromFront(spread, array.size).var());
-      mask = trace::CheckSubscript(access, index, static_cast<uint32_t>(array.size), mask);
+      mask = trace::CheckRange(access, index, static_cast<uint32_t>(array.size), mask,
+                               trace::Caller::kSubscript);
       positions = trace::Apply(Op::kAdd, positions,
                                trace::Apply(Op::kMul, index, IndexLiteral(backend, array.stride)));
     }

@@ -247,3 +247,15 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "blocked_sum_test",
+    srcs = ["blocked_sum_test.cc"],
+    deps = [
+        ":cpu_executable",
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//ir/base:scalar",
+        "@gtest",
+    ],
+)

@@ -22,7 +22,7 @@ using Message = std::shared_ptr<const std::string>;
 
 // Made in advance, since it is needed when memory has run out.
 const Message* const kLost = new Message(std::make_shared<const std::string>(
-    "tracejit: this array depends on a scatter that was under way when an evaluation failed or was "
+    "tracejit: this array depends on a write that was under way when an evaluation failed or was "
     "interrupted, or when another thread forked, so its contents are lost. Compute it again."));
 
 std::string Describe(const Program& program, absl::Span<const Bits> constants, const Fault& fault) {

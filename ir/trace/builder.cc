@@ -20,8 +20,9 @@ const char* CallName(Op op) { return op == Op::kMerge ? "if_stmt" : Name(op); }
   Scope* scope = UsableScope(operand.scope());
   if (operand.node()->is_version && operand.length() == 0 && Scope::BodyOf(scope) != nullptr) {
     Fail(ErrorKind::kRuntime, "tracejit.", call,
-         "(): a symbolic loop scatters to this array, so inside the loop it can be read only by "
-         "gather().");
+         "(): a symbolic loop writes to elements of this array, so inside the loop it can be read "
+         "only by "
+         "gather() or an index.");
   }
   return scope;
 }

@@ -73,7 +73,7 @@ class Checker {
   void CheckArrayState(size_t i) const {
     if (IsArrayState(body_, i) && StateOf(body_.results[i]) != i) {
       Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body replaces ", Describe(i),
-           " by another array that it scatters to. Scatter to the state itself, or use "
+           " by another array whose elements it writes. Write to the state itself, or use "
            "mode=\"evaluated\".");
     }
   }
@@ -102,15 +102,16 @@ class Checker {
   void CheckLaneUse(const Var& var) const {
     const size_t state = StateOf(var);
     if (state != kNoState && IsArrayState(body_, state)) {
-      Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body scatters to ", Describe(state),
-           ", so it can read it only by gather(). Otherwise use mode=\"evaluated\".");
+      Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body writes to elements of ",
+           Describe(state),
+           ", so it can read it only by gather() or an index. Otherwise use mode=\"evaluated\".");
     }
   }
 
   void CheckArrayUse(size_t state, bool writes) const {
     const bool is_constant = body_.results[state] == body_.parameters[state];
     if (IsArrayState(body_, state) || (is_constant && (!writes || is_replay_))) return;
-    Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body gathers from or scatters to ",
+    Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body reads or writes single elements of ",
          Describe(state), " and also assigns to it, which needs all lanes in step. Use ",
          "mode=\"evaluated\".");
   }

@@ -18,8 +18,8 @@ namespace {
 
 std::atomic<LocationProvider> location_provider = nullptr;
 
-// Set in the location of a check that `array[index]` made.
-constexpr uint64_t kInSubscript = uint64_t{1} << 31;
+// A location holds the Caller, above the number of the place in the source.
+constexpr int kCallerShift = 28;
 
 // Number 0 is no location. The table is as large as the user's source code, and never shrinks.
 struct Locations {
@@ -55,18 +55,20 @@ bool IsAlwaysBelow(const Var& index, uint32_t size) {
          (index.free_width() < size && index.width() < PinWidth(size));
 }
 
-Var Check(Access access, const Var& index, Extent size, const Var& mask, uint64_t origin) {
-  if (mask.Is(0) || IsAlwaysBelow(index, size.count())) return mask;
-  const Var limit = WidthArgument(index.backend(), size);
-  if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
-
-  const uint64_t location = CurrentLocation() | origin;
-  if (index.is_literal() && mask.is_literal() && index.free_width() != 0 &&
-      mask.free_width() != 0) {
-    Fail(ErrorKind::kIndex,
-         DescribeFault(access, static_cast<uint32_t>(index.literal()), size.count(), location));
+std::string NameOf(Access access, Caller caller) {
+  switch (caller) {
+    case Caller::kSubscript:
+      return access == Access::kScatter ? "tracejit: array[index] = value"
+                                        : "tracejit: array[index]";
+    case Caller::kScatterAdd: return "tracejit.scatter_add()";
+    case Caller::kScatterReduce: return "tracejit.scatter_reduce()";
+    case Caller::kScatterInc: return "tracejit.scatter_inc()";
+    case Caller::kScatterExch: return "tracejit.scatter_exch()";
+    case Caller::kScatterCas: return "tracejit.scatter_cas()";
+    case Caller::kPlain: break;
   }
-  return RecordCheck(access, index, limit, mask, location);
+  constexpr const char* kCalls[] = {"gather", "scatter", "switch", "Local.read", "Local.write"};
+  return absl::StrCat("tracejit.", kCalls[static_cast<int>(access)], "()");
 }
 
 }  // namespace
@@ -81,12 +83,18 @@ Var ToIndex(const Var& index) {
   return Cast(Apply(Op::kMin, Cast(index, Type::kUInt64), largest), Type::kUInt32);
 }
 
-Var CheckRange(Access access, const Var& index, Extent size, const Var& mask) {
-  return Check(access, index, size, mask, 0);
-}
+Var CheckRange(Access access, const Var& index, Extent size, const Var& mask, Caller caller) {
+  if (mask.Is(0) || IsAlwaysBelow(index, size.count())) return mask;
+  const Var limit = WidthArgument(index.backend(), size);
+  if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
 
-Var CheckSubscript(Access access, const Var& index, Extent size, const Var& mask) {
-  return Check(access, index, size, mask, kInSubscript);
+  const uint64_t location = CurrentLocation() | (static_cast<uint64_t>(caller) << kCallerShift);
+  if (index.is_literal() && mask.is_literal() && index.free_width() != 0 &&
+      mask.free_width() != 0) {
+    Fail(ErrorKind::kIndex,
+         DescribeFault(access, static_cast<uint32_t>(index.literal()), size.count(), location));
+  }
+  return RecordCheck(access, index, limit, mask, location);
 }
 
 Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,
@@ -100,14 +108,9 @@ Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mas
 }
 
 std::string DescribeFault(Access access, uint32_t index, uint32_t size, uint64_t location) {
-  constexpr const char* kCalls[] = {"gather", "scatter", "switch", "Local.read", "Local.write"};
-  std::string message = absl::StrCat("tracejit.", kCalls[static_cast<int>(access)], "()");
-  const bool in_subscript = (location & kInSubscript) != 0;
-  location &= ~kInSubscript;
-  if (in_subscript) {
-    message =
-        access == Access::kScatter ? "tracejit: array[index] = value" : "tracejit: array[index]";
-  }
+  const auto caller = static_cast<Caller>(location >> kCallerShift);
+  location &= (uint64_t{1} << kCallerShift) - 1;
+  std::string message = NameOf(access, caller);
   if (location != 0) {
     const std::lock_guard lock(locations_lock);
     absl::StrAppend(&message, " at ", GetLocations().texts[location]);
@@ -116,7 +119,7 @@ std::string DescribeFault(Access access, uint32_t index, uint32_t size, uint64_t
   if (const auto as_signed = static_cast<int32_t>(index); as_signed < 0) {
     absl::StrAppend(&message, " (", as_signed, " if signed)");
   }
-  if (in_subscript) {
+  if (caller == Caller::kSubscript) {
     return absl::StrCat(message, " is out of range for an axis of size ", size,
                         ". Clip the index.");
   }

@@ -14,13 +14,22 @@ namespace tracejit::trace {
 // An index of any integer type as a UInt32. One that does not fit stays out of every range.
 Var ToIndex(const Var& index);
 
+// The call that a check's message names, where its Access does not tell.
+enum class Caller : uint8_t {
+  kPlain,
+  kSubscript,
+  kScatterAdd,
+  kScatterReduce,
+  kScatterInc,
+  kScatterExch,
+  kScatterCas
+};
+
 // `mask`, without the lanes whose index is `size` or more. With Flag::kRangeChecks such a lane also
 // makes whatever depends on the result raise an IndexError when it is read, or raises at once if it
 // is certain.
-Var CheckRange(Access access, const Var& index, Extent size, const Var& mask);
-
-// The same for the index of `array[index]`, which is how its message names it.
-Var CheckSubscript(Access access, const Var& index, Extent size, const Var& mask);
+Var CheckRange(Access access, const Var& index, Extent size, const Var& mask,
+               Caller caller = Caller::kPlain);
 
 // A kCheck node, with nothing folded.
 Var RecordCheck(Access access, const Var& index, const Var& size, const Var& mask,

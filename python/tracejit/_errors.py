@@ -6,9 +6,15 @@ exception is renamed instead as it leaves the extension (`python/ext/call_errors
 that of the outermost public call between the user's code and the failure.
 """
 
+import functools
 import re
 import sys
+from collections.abc import Callable
 from types import FrameType, TracebackType
+from typing import ParamSpec, TypeVar
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 _CALL = re.compile(r"tracejit(?:\.(?P<name>[\w.]+)\(\))?: (?:(?:array\[index\].*?|a \S+ b): )?")
 
@@ -39,20 +45,26 @@ def _public_name(frame: FrameType) -> str | None:
     name = frame.f_code.co_qualname
     if name in frame.f_globals.get("__all__", ()):
         return f"tracejit.{'detail.' * (_module(frame) == 'tracejit.detail')}{name}()"
-    owner, _, method = name.partition(".")
-    if owner[0].isupper() and method.isidentifier() and "self" in frame.f_locals:
-        cls = type(frame.f_locals["self"]).__name__
-        if not method.startswith("_"):
-            return f"{cls}.{method}()"
-    return None
+    if "self" not in frame.f_locals or frame.f_code.co_name.startswith("_"):
+        return None
+    cls = type(frame.f_locals["self"]).__name__
+    # A method that a helper has made does not know its own name.
+    return cls if "<locals>" in name else f"{cls}.{frame.f_code.co_name}()"
 
 
 def _outermost_call(call: str, frame: FrameType | None) -> str | None:
-    is_public = not call.startswith("tracejit.") or "." in call[9:]
-    found = call if call and (is_public or call[9:-2] in vars(sys.modules["tracejit"])) else None
+    """Returns the public call that led to `call`, which `frame` made."""
+    function = re.fullmatch(r"tracejit\.(\w+)\(\)", call)
+    is_private = function is not None and function[1] not in vars(sys.modules["tracejit"])
+    found = None if is_private or not call else call
     while frame is not None and _module(frame).startswith(_LIBRARY):
         found, frame = _public_name(frame) or found, frame.f_back
     return found
+
+
+def current_call(name: str) -> str:
+    """Returns how a message of the package's function `name` starts: with the user's call."""
+    return _outermost_call("", sys._getframe(1)) or f"tracejit.{name}()"
 
 
 def name_call(error: BaseException, traceback: TracebackType | None, call: str) -> None:
@@ -61,11 +73,12 @@ def name_call(error: BaseException, traceback: TracebackType | None, call: str) 
         if not _module(traceback.tb_frame).startswith(_LIBRARY):
             return  # It comes from a callback.
         traceback = traceback.tb_next
-    (message,) = error.args
+    if len(error.args) != 1 or not isinstance(message := error.args[0], str):
+        return
     start = _CALL.match(message)
     inner = (start["name"] if start else None) or ""
     # A bad index is found when a value is read, long after the call that it is about.
-    if inner in _STATEMENTS or (isinstance(error, IndexError) and _is_range_fault(message)):
+    if inner in _STATEMENTS or (isinstance(error, IndexError) and "Clip the index" in message):
         return
     outer = _outermost_call(call, sys._getframe().f_back)
     if outer is None and inner in _OPERATORS:
@@ -78,5 +91,18 @@ def name_call(error: BaseException, traceback: TracebackType | None, call: str) 
     error.args = (f"{outer}: {cause}",)
 
 
-def _is_range_fault(message: str) -> bool:
-    return "Clip the index" in message
+def takes_dtype_first(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Makes a call without the type say so, where Python would miss the argument after it."""
+    position = function.__code__.co_varnames.index("dtype")
+
+    @functools.wraps(function)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        first = args[position] if len(args) > position else kwargs.get("dtype")
+        if first is None or isinstance(first, int | float | tuple | list):
+            raise TypeError(
+                f"{function.__qualname__}(): the array type is missing. Give one such as Float "
+                "first."
+            )
+        return function(*args, **kwargs)
+
+    return checked

@@ -11,6 +11,7 @@ import tracejit as tj
 from . import _core
 from ._arrays.stateful import TreeNode, type_module
 from ._core import ArrayBase
+from ._errors import takes_dtype_first
 
 __all__ = ["ArrayOrFloat", "ArrayOrInt", "Generator", "Philox4x32Generator", "Shape", "rng"]
 
@@ -30,6 +31,7 @@ class Generator:
         """Draws floats that are uniform in [0, 1)."""
         raise self._abstract("random")
 
+    @takes_dtype_first
     def uniform(
         self, dtype: Any, shape: Shape, low: ArrayOrFloat = 0.0, high: ArrayOrFloat = 1.0
     ) -> Any:
@@ -132,10 +134,12 @@ class Philox4x32Generator(Generator, TreeNode):
         """Returns an independent generator that will draw what this one will."""
         return self._tree_rebuild([type(x)(x) for x in self._tree_children()])
 
+    @takes_dtype_first
     def random(self, dtype: Any, shape: Shape) -> Any:
         """Draws floats that are uniform in [0, 1)."""
         return self._floats(dtype, shape, normal=False)
 
+    @takes_dtype_first
     def normal(
         self, dtype: Any, shape: Shape, loc: ArrayOrFloat = 0.0, scale: ArrayOrFloat = 1.0
     ) -> Any:
@@ -187,6 +191,7 @@ class Philox4x32Generator(Generator, TreeNode):
         self._move_to(self._counter + blocks)
         return result
 
+    @takes_dtype_first
     def integers(
         self,
         dtype: Any,

@@ -31,8 +31,8 @@ def line(values):
     return lambda info: [[x] for x in values(info)]
 
 
-def rays(*directions, first=0):
-    return lambda info: [np.multiply(d, size) for d in directions for size in sizes(info)[first:]]
+def rays(*directions, which=range(7)):
+    return lambda info: [np.multiply(d, sizes(info)[k]) for d in directions for k in which]
 
 
 def tails(info):
@@ -48,8 +48,9 @@ UNIT = line(lambda info: [0, *signed([*sizes(info)[:4], 0.99, 1 - float(info.eps
 FRACTIONS = line(lambda info: [float(info.tiny), 0.002, 0.03, 0.5, 0.99])
 PLANE = rays((0.6, 0.8), (-1, 0.01), (1, 0), (0, -1))
 OFF_AXES = rays((0.6, 0.8), (-1, 0.25), (0.25, -1))
-# The derivative of a quaternion's direction must fit too.
-OFF_AXES_WITH_DIRECTION = rays((0.6, 0.8), (-1, 0.25), (0.25, -1), first=2)
+# Without the sizes where the derivative of a quaternion's direction, which the test does not see,
+# overflows or dwarfs the others.
+OFF_AXES_WITH_DIRECTION = rays((0.6, 0.8), (-1, 0.25), (0.25, -1), which=[2, 3, 4, 6])
 SPACE = rays((1, -0.5, 0.25), (0, 0, 1), (1, 1, 0))
 
 

@@ -71,8 +71,9 @@ def test_swizzles(expression):
     assert accepted(expression, VECTORS)
 
 
-# These differ, but for the extremes of components, which have a test of their own.
-DIFFER_ON_NAN = r"dr\.(arg|argmin|atan2?|erf|m(in|ax)(_nested)?)\(|!=|ReduceOp.Max|grad|ward"
+# These differ, but for the extremes of components, which have a test of their own. What `eval`
+# returns depends on how an operand was made.
+DIFFER_ON_NAN = r"dr\.(arg|argmin|atan2?|erf|eval|m(in|ax)(_nested)?)\(|!=|ReduceOp.Max|grad|ward"
 
 
 @pytest.mark.parametrize("expression", cases_without(DIFFER_ON_NAN))

@@ -66,4 +66,5 @@ def smallest(arg: object, /) -> float:
 
 def largest(arg: object, /) -> float:
     """Returns the largest finite value of a float type."""
-    return math.ldexp(one_minus_epsilon(arg), _format("largest", arg)[1])
+    exponent = _format("largest", arg)[1]
+    return math.ldexp(one_minus_epsilon(arg), exponent)

@@ -211,6 +211,7 @@ def hessian(f: Callable[..., Any], *args: Any) -> Any:
     """
     if not args:
         return functools.partial(hessian, f)
+    _core.watch("tracejit.hessian()", args)  # Refuses what cannot be differentiated by.
 
     def squeezed(*args: Any) -> Any:
         y = f(*args)

@@ -4,6 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from .. import _core
 from .._core import ArrayBase
+from .._errors import takes_dtype_first
 from .trees import Node
 
 __all__ = ["Local", "alloc_local"]
@@ -71,6 +72,7 @@ def _pairs(storage: Node, value: Any) -> list[tuple[Any, Any]]:
     ]
 
 
+@takes_dtype_first
 def alloc_local(dtype: type[T], size: int, value: T | None = None) -> Local[T]:
     """Returns a `Local` of `size` elements for each lane, which all start as `value` or zero.
 

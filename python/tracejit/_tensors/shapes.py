@@ -9,6 +9,7 @@ import tracejit as tj
 
 from .. import _core
 from .._core import ravel, unravel
+from .._errors import current_call
 
 __all__ = [
     "array_split",
@@ -40,7 +41,7 @@ def normalize_axes(name: str, axes: Axes, rank: int) -> list[int]:
     for axis in numbers:
         if not -rank <= axis < rank:
             raise RuntimeError(
-                f"tracejit.{name}(): there is no axis {axis} among {rank}. "
+                f"{current_call(name)}: there is no axis {axis} among {rank}. "
                 "Axes count from 0, or back from -1."
             )
     return [axis % rank for axis in numbers]
@@ -49,12 +50,12 @@ def normalize_axes(name: str, axes: Axes, rank: int) -> list[int]:
 def _distinct_axes(name: str, axes: Axes, rank: int) -> list[int]:
     result = normalize_axes(name, axes, rank)
     if len(set(result)) != len(result):
-        raise RuntimeError(f"tracejit.{name}(): {axes} names an axis twice.")
+        raise RuntimeError(f"{current_call(name)}: {axes} names an axis twice.")
     return result
 
 
 def _wrong_type(name: str, wanted: str, value: object) -> TypeError:
-    return TypeError(f"tracejit.{name}(): expected {wanted}, but got {type(value).__name__}.")
+    return TypeError(f"{current_call(name)}: expected {wanted}, but got {type(value).__name__}.")
 
 
 def require_tensor(name: str, value: Any) -> Any:
@@ -94,6 +95,9 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
 
 def _reshape(dtype: Any, value: Any, shape: Axes, order: str = "A", shrink: bool = False) -> Any:
     return _core._reshape(dtype, value, shape, order, shrink)
+
+
+_reshape.__qualname__ = "tracejit.reshape"  # For Python's message about a missing argument.
 
 
 def reshape(*args: Any, **kwargs: Any) -> Any:
@@ -178,7 +182,7 @@ def _parts(name: str, arrays: Any) -> list[Any]:
     if not isinstance(arrays, Sequence):
         raise _wrong_type(name, "a list or a tuple of arrays", arrays)
     if not arrays:
-        raise RuntimeError(f"tracejit.{name}(): give at least one array.")
+        raise RuntimeError(f"{current_call(name)}: give at least one array.")
     return list(arrays)
 
 
@@ -246,10 +250,10 @@ def _split(name: str, value: Any, cuts: Axes, axis: int) -> list[Any]:
     else:
         count = operator.index(cuts)
         if count < 1:
-            raise ValueError(f"tracejit.{name}(): there must be at least one part, not {count}.")
+            raise ValueError(f"{current_call(name)}: there must be at least one part, not {count}.")
         if count > max(length, 1 << 16):
             raise ValueError(
-                f"tracejit.{name}(): {count} parts are too many for {length} elements."
+                f"{current_call(name)}: {count} parts are too many for {length} elements."
             )
         size, longer = divmod(length, count)
         if longer and name == "split":
