@@ -32,6 +32,9 @@ enum class Tier : uint8_t { kAuto, kInterpreter, kCompiled };
 // A site's entry in Launch::faults before the launch, and after it if nothing was reported.
 inline constexpr uint64_t kNoFault = ~uint64_t{0};
 
+// Receives what a kernel's kMark instructions measure.
+class Probe;
+
 struct Launch {
   uint32_t width = 0;  // If zero, the setups still run and reductions give their identity.
   absl::Span<Buffer* const> buffers;
@@ -42,6 +45,7 @@ struct Launch {
   bool deterministic = false;  // Scatters and atomics give the same bits on every run.
   // Loops end early once this is non-zero. Never null.
   const std::atomic<uint8_t>* interrupt = nullptr;
+  Probe* probe = nullptr;  // For a kernel that has a kMark.
 };
 
 struct LaunchReport {

@@ -116,6 +116,7 @@ Value Term(Op op, size_t i, const Value& a, const Value& b, const Value& r, cons
     case Op::kMul:
     case Op::kFma:    return Scale(seed, i == 0 ? b : a);
     // Where the old seed suppressed the partial, it must suppress the partial's derivative too.
+    case Op::kScaleAdd:
     case Op::kScale:  return i == 0 ? Scale(seed, b) : Scale2(seed, a);
     case Op::kScale2: return Scale2(seed, i == 0 ? b : a);
     case Op::kDiv:    return i == 0 ? Over(seed, b) : -Scale2(Over(seed, b), r);
@@ -177,7 +178,7 @@ Value Chain(Op op, size_t i, const Primals& primals, const Value& seed) {
   const auto only_where = [&](const Value& mask, bool holds) {
     return holds ? Select(mask, seed, Like(seed, 0)) : Select(mask, Like(seed, 0), seed);
   };
-  if (op == Op::kFma && i == 2) return seed;
+  if ((op == Op::kFma || op == Op::kScaleAdd) && i == 2) return seed;
   switch (op) {
       // clang-format off
     case Op::kCopy:

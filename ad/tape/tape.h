@@ -128,6 +128,8 @@ class TapeNode {
     return lost_edges_.load(std::memory_order_relaxed) && lost_edges_.exchange(false);
   }
 
+  uint32_t origin = 0;  // Of the primal operation: see Node::origin.
+
   // Set on a loop's parameter when a traversal from inside the body passes through it.
   std::atomic<bool> was_traversed = false;
 

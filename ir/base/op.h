@@ -56,69 +56,70 @@ enum Effect : uint8_t {
 };
 
 // X(op, name, kind, operand count, accepted types)
-#define TRACEJIT_ELEMENTWISE_OPS(X)                                     \
-  X(kNeg, "neg", kPrimitive, 1, kNumbers)                               \
-  X(kNot, "not", kPrimitive, 1, kIntsAndBools)                          \
-  X(kAbs, "abs", kPrimitive, 1, kNumbers)                               \
-  X(kSqrt, "sqrt", kPrimitive, 1, kFloats)                              \
-  X(kFloor, "floor", kPrimitive, 1, kFloats)                            \
-  X(kCeil, "ceil", kPrimitive, 1, kFloats)                              \
-  X(kRound, "round", kPrimitive, 1, kFloats) /* Ties go to even. */     \
-  X(kTrunc, "trunc", kPrimitive, 1, kFloats)                            \
-  X(kPopcnt, "popcnt", kPrimitive, 1, kInts)                            \
-  X(kLzcnt, "lzcnt", kPrimitive, 1, kInts)                              \
-  X(kTzcnt, "tzcnt", kPrimitive, 1, kInts)                              \
-  X(kBrev, "brev", kPrimitive, 1, kInts)                                \
-  X(kCast, "cast", kPrimitive, 1, kAllTypes)                            \
-  X(kBitcast, "bitcast", kPrimitive, 1, kNumbers)                       \
-  X(kAdd, "add", kPrimitive, 2, kNumbers)                               \
-  X(kSub, "sub", kPrimitive, 2, kNumbers)                               \
-  X(kMul, "mul", kPrimitive, 2, kNumbers)                               \
-  X(kDiv, "div", kPrimitive, 2, kNumbers)                               \
-  X(kMod, "mod", kPrimitive, 2, kInts)                                  \
-  X(kMulHi, "mul_hi", kPrimitive, 2, kInts)                             \
-  X(kMin, "minimum", kPrimitive, 2, kNumbers)                           \
-  X(kMax, "maximum", kPrimitive, 2, kNumbers)                           \
-  X(kAnd, "and", kPrimitive, 2, kIntsAndBools)                          \
-  X(kOr, "or", kPrimitive, 2, kIntsAndBools)                            \
-  X(kXor, "xor", kPrimitive, 2, kIntsAndBools)                          \
-  X(kShl, "lshift", kPrimitive, 2, kInts)                               \
-  X(kShr, "rshift", kPrimitive, 2, kInts)                               \
-  X(kEq, "eq", kPrimitive, 2, kAllTypes)                                \
-  X(kNe, "ne", kPrimitive, 2, kAllTypes)                                \
-  X(kLt, "lt", kPrimitive, 2, kNumbers)                                 \
-  X(kLe, "le", kPrimitive, 2, kNumbers)                                 \
-  X(kFma, "fma", kPrimitive, 3, kFloats)                                \
-  X(kSelect, "select", kPrimitive, 3, kAllTypes) /* mask ? a : b */     \
-  X(kRcp, "rcp", kComposite, 1, kFloats)                                \
-  X(kRsqrt, "rsqrt", kComposite, 1, kFloats)                            \
-  X(kCbrt, "cbrt", kComposite, 1, kFloats)                              \
-  X(kExp, "exp", kComposite, 1, kFloats)                                \
-  X(kExp2, "exp2", kComposite, 1, kFloats)                              \
-  X(kLog, "log", kComposite, 1, kFloats)                                \
-  X(kLog2, "log2", kComposite, 1, kFloats)                              \
-  X(kSin, "sin", kComposite, 1, kFloats)                                \
-  X(kCos, "cos", kComposite, 1, kFloats)                                \
-  X(kTan, "tan", kComposite, 1, kFloats)                                \
-  X(kAsin, "asin", kComposite, 1, kFloats)                              \
-  X(kAcos, "acos", kComposite, 1, kFloats)                              \
-  X(kAtan, "atan", kComposite, 1, kFloats)                              \
-  X(kSinh, "sinh", kComposite, 1, kFloats)                              \
-  X(kCosh, "cosh", kComposite, 1, kFloats)                              \
-  X(kTanh, "tanh", kComposite, 1, kFloats)                              \
-  X(kAsinh, "asinh", kComposite, 1, kFloats)                            \
-  X(kAcosh, "acosh", kComposite, 1, kFloats)                            \
-  X(kAtanh, "atanh", kComposite, 1, kFloats)                            \
-  X(kErf, "erf", kComposite, 1, kFloats)                                \
-  X(kErfinv, "erfinv", kComposite, 1, kFloats)                          \
-  X(kLgamma, "lgamma", kComposite, 1, kFloats)                          \
-  X(kAtan2, "atan2", kComposite, 2, kFloats) /* (y, x) */               \
-  X(kPow, "power", kComposite, 2, kFloats)   /* As C's pow. */          \
-  X(kCopySign, "copysign", kComposite, 2, kFloats)                      \
-  X(kFMin, "fmin", kComposite, 2, kFloats)                              \
-  X(kFMax, "fmax", kComposite, 2, kFloats)                              \
-  X(kScale, "scale", kComposite, 2, kFloats)   /* a == 0 ? 0 : a * b */ \
-  X(kScale2, "scale2", kComposite, 2, kFloats) /* The same for b too. */
+#define TRACEJIT_ELEMENTWISE_OPS(X)                                                 \
+  X(kNeg, "neg", kPrimitive, 1, kNumbers)                                           \
+  X(kNot, "not", kPrimitive, 1, kIntsAndBools)                                      \
+  X(kAbs, "abs", kPrimitive, 1, kNumbers)                                           \
+  X(kSqrt, "sqrt", kPrimitive, 1, kFloats)                                          \
+  X(kFloor, "floor", kPrimitive, 1, kFloats)                                        \
+  X(kCeil, "ceil", kPrimitive, 1, kFloats)                                          \
+  X(kRound, "round", kPrimitive, 1, kFloats) /* Ties go to even. */                 \
+  X(kTrunc, "trunc", kPrimitive, 1, kFloats)                                        \
+  X(kPopcnt, "popcnt", kPrimitive, 1, kInts)                                        \
+  X(kLzcnt, "lzcnt", kPrimitive, 1, kInts)                                          \
+  X(kTzcnt, "tzcnt", kPrimitive, 1, kInts)                                          \
+  X(kBrev, "brev", kPrimitive, 1, kInts)                                            \
+  X(kCast, "cast", kPrimitive, 1, kAllTypes)                                        \
+  X(kBitcast, "bitcast", kPrimitive, 1, kNumbers)                                   \
+  X(kAdd, "add", kPrimitive, 2, kNumbers)                                           \
+  X(kSub, "sub", kPrimitive, 2, kNumbers)                                           \
+  X(kMul, "mul", kPrimitive, 2, kNumbers)                                           \
+  X(kDiv, "div", kPrimitive, 2, kNumbers)                                           \
+  X(kMod, "mod", kPrimitive, 2, kInts)                                              \
+  X(kMulHi, "mul_hi", kPrimitive, 2, kInts)                                         \
+  X(kMin, "minimum", kPrimitive, 2, kNumbers)                                       \
+  X(kMax, "maximum", kPrimitive, 2, kNumbers)                                       \
+  X(kAnd, "and", kPrimitive, 2, kIntsAndBools)                                      \
+  X(kOr, "or", kPrimitive, 2, kIntsAndBools)                                        \
+  X(kXor, "xor", kPrimitive, 2, kIntsAndBools)                                      \
+  X(kShl, "lshift", kPrimitive, 2, kInts)                                           \
+  X(kShr, "rshift", kPrimitive, 2, kInts)                                           \
+  X(kEq, "eq", kPrimitive, 2, kAllTypes)                                            \
+  X(kNe, "ne", kPrimitive, 2, kAllTypes)                                            \
+  X(kLt, "lt", kPrimitive, 2, kNumbers)                                             \
+  X(kLe, "le", kPrimitive, 2, kNumbers)                                             \
+  X(kFma, "fma", kPrimitive, 3, kFloats)                                            \
+  X(kSelect, "select", kPrimitive, 3, kAllTypes) /* mask ? a : b */                 \
+  X(kRcp, "rcp", kComposite, 1, kFloats)                                            \
+  X(kRsqrt, "rsqrt", kComposite, 1, kFloats)                                        \
+  X(kCbrt, "cbrt", kComposite, 1, kFloats)                                          \
+  X(kExp, "exp", kComposite, 1, kFloats)                                            \
+  X(kExp2, "exp2", kComposite, 1, kFloats)                                          \
+  X(kLog, "log", kComposite, 1, kFloats)                                            \
+  X(kLog2, "log2", kComposite, 1, kFloats)                                          \
+  X(kSin, "sin", kComposite, 1, kFloats)                                            \
+  X(kCos, "cos", kComposite, 1, kFloats)                                            \
+  X(kTan, "tan", kComposite, 1, kFloats)                                            \
+  X(kAsin, "asin", kComposite, 1, kFloats)                                          \
+  X(kAcos, "acos", kComposite, 1, kFloats)                                          \
+  X(kAtan, "atan", kComposite, 1, kFloats)                                          \
+  X(kSinh, "sinh", kComposite, 1, kFloats)                                          \
+  X(kCosh, "cosh", kComposite, 1, kFloats)                                          \
+  X(kTanh, "tanh", kComposite, 1, kFloats)                                          \
+  X(kAsinh, "asinh", kComposite, 1, kFloats)                                        \
+  X(kAcosh, "acosh", kComposite, 1, kFloats)                                        \
+  X(kAtanh, "atanh", kComposite, 1, kFloats)                                        \
+  X(kErf, "erf", kComposite, 1, kFloats)                                            \
+  X(kErfinv, "erfinv", kComposite, 1, kFloats)                                      \
+  X(kLgamma, "lgamma", kComposite, 1, kFloats)                                      \
+  X(kAtan2, "atan2", kComposite, 2, kFloats) /* (y, x) */                           \
+  X(kPow, "power", kComposite, 2, kFloats)   /* As C's pow. */                      \
+  X(kCopySign, "copysign", kComposite, 2, kFloats)                                  \
+  X(kFMin, "fmin", kComposite, 2, kFloats)                                          \
+  X(kFMax, "fmax", kComposite, 2, kFloats)                                          \
+  X(kScaleAdd, "scale_add", kComposite, 3, kFloats) /* a == 0 ? c : fma(a, b, c) */ \
+  X(kScale, "scale", kComposite, 2, kFloats)        /* a == 0 ? 0 : a * b */        \
+  X(kScale2, "scale2", kComposite, 2, kFloats)      /* The same for b too. */
 
 // X(op, name, stages, results, effects)
 #define TRACEJIT_OTHER_OPS(X)                                                        \
@@ -150,6 +151,7 @@ enum Effect : uint8_t {
   X(kLoad, "load", kInKernel, kOne, kPure)                                           \
   X(kStore, "store", kInKernel, kNone, kWritesMemory)                                \
   X(kReport, "report", kInKernel, kNone, kWritesMemory)                              \
+  X(kMark, "mark", kInKernel, kNone, kWritesMemory)                                  \
   X(kPass, "pass", kInKernel, kNone, kWritesMemory)                                  \
   X(kVariable, "variable", kInKernel, kNone, kPure)                                  \
   X(kGet, "get", kInKernel, kOne, kPure)                                             \

@@ -23,6 +23,7 @@ class TraversalObserver;
 
 namespace runtime {
 class Observer;
+class Profile;
 }  // namespace runtime
 
 namespace freeze {
@@ -54,6 +55,9 @@ struct TraceState {
   runtime::Observer* run_observer = nullptr;
   freeze::ScriptWriter* script_writer = nullptr;
   RecordingMode recording_mode = RecordingMode::kInactive;
+
+  runtime::Profile* profile = nullptr;  // While there is one, nodes note their origins.
+  uint32_t origin = 0;  // Of new nodes that stand for earlier ones. With 0 the host is asked.
 
   bool plans_are_incidental = false;  // See backends/runtime/plan_cache.h.
 };

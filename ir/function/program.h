@@ -66,6 +66,7 @@ struct Program {
   bool operator==(const Program& other) const {
     return backend == other.backend && size() == other.size() &&
            operand_lists == other.operand_lists && functions == other.functions &&
+           origins == other.origins &&
            std::memcmp(steps.data(), other.steps.data(), size() * sizeof(Step)) == 0;
   }
 
@@ -73,6 +74,7 @@ struct Program {
   std::vector<Step> steps;
   std::vector<StepId> operand_lists;
   std::vector<std::shared_ptr<const Function>> functions;
+  std::vector<uint32_t> origins;  // Empty, or under a profile the Node::origin of each step.
 };
 
 // The operands of a kLoop step, by role.

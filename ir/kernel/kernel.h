@@ -1,7 +1,8 @@
 // A kernel: the straight, structured code that a backend runs once for each packet of lanes.
 //
 // A packet is any run of consecutive lanes that the backend likes: a SIMD vector, an interpreter's
-// block, or one GPU thread. Results never depend on its size, races between lanes aside.
+// block, or one GPU thread. Races between lanes aside, a lane's results never depend on which other
+// lanes are in its packet.
 //
 // Instruction i defines value i. A value is uniform (one for the packet) or varying (one for each
 // lane). The operands of a primitive op are all as uniform as its result, except that kSelect may
@@ -38,6 +39,9 @@
 //   kReport[site](index, mask[, size])
 //       Records the index of a lane whose mask is true, which is rare. In a function it has a
 //       uniform size, and records `size << 32 | index`.
+//   kMark[section]([mask])
+//       For a profile: the instructions from here on belong to that section. With a mask, it also
+//       counts the packet's lanes, and those of them that are true. It changes no result.
 //   kVariable                   A mutable cell, uniform or varying, that is set before it is read.
 //   kGet(variable), kSet(variable, value)
 //   kScratchLoad[array](index, mask), kScratchStore[array](value, index, mask)

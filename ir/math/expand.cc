@@ -58,6 +58,10 @@ Expression ExpandComposite(Op op, Expression a, Expression b) {
   }
 }
 
+Expression ScaleAdd(Expression a, Expression b, Expression c) {
+  return Select(a == 0, c, Fma(a, b, c));
+}
+
 // Drops the bits that Float32 lacks, and sets the last one kept if any was set. Rounding the result
 // to Float16 gives what rounding `x` would.
 Expression RoundToOddSingle(Expression x) {
@@ -108,6 +112,9 @@ Term Expand(Emitter& emitter, Op op, Type type, absl::Span<const Term> operands)
     return Cast(type, {emitter, result}).term();
   }
   if (Info(op).kind == OpKind::kPrimitive) return emitter.Primitive(op, type, operands);
+  if (op == Op::kScaleAdd) {
+    return ScaleAdd({emitter, operands[0]}, {emitter, operands[1]}, {emitter, operands[2]}).term();
+  }
   return ExpandComposite(op, {emitter, operands.front()}, {emitter, operands.back()}).term();
 }
 

@@ -111,6 +111,7 @@ struct Node {
   Scope* scope = nullptr;  // Owned. The innermost region that the value depends on.
   uint32_t width = 0;
   uint32_t length = 0;  // Zero except in local arrays.
+  uint32_t origin = 0;  // Under a profile, the number of the place in the user's program.
   Type type = Type::kBool;
   BackendId backend = BackendId::kCpu;
   bool is_literal = false;

@@ -92,9 +92,11 @@ template <size_t kCount>
   return Graph().FindOrAdd(spec, nodes);
 }
 
-// Whether a product with `factor` is zero wherever the other factor is, with no need for kScale.
-bool IsFiniteLiteral(const Var& factor) {
-  return factor.is_literal() && std::isfinite(ToDouble(factor.type(), factor.literal()));
+// Whether a plain product might differ from zero where `seed` is zero.
+bool NeedsScale(const Var& seed, const Var& factor) {
+  if (seed.Is(0)) return true;
+  if (seed.is_literal() && ToDouble(seed.type(), seed.literal()) != 0) return false;
+  return !factor.is_literal() || !std::isfinite(ToDouble(factor.type(), factor.literal()));
 }
 
 // The reciprocal of `divisor` if it is a literal power of two with an exact one, and otherwise 0.
@@ -197,9 +199,8 @@ Var Apply(Op op, const Var& a) {
 Var Apply(Op op, const Var& a, const Var& b) {
   CheckSameType(op, a, b);
   CheckType(op, a);
-  if (op == Op::kScale && !a.Is(0)) {
-    const bool nonzero = a.is_literal() && ToDouble(a.type(), a.literal()) != 0;
-    if (nonzero || IsFiniteLiteral(b)) op = Op::kMul;
+  if (op == Op::kScale) {
+    if (!NeedsScale(a, b)) op = Op::kMul;
   } else if (op == Op::kDiv && b.is_literal() && b.free_width() == 1) {
     if (const double factor = ExactReciprocal(b); factor != 0) {
       return Apply(Op::kMul, a, LiteralLike(b, factor));
@@ -209,7 +210,8 @@ Var Apply(Op op, const Var& a, const Var& b) {
 }
 
 Var Apply(Op op, const Var& a, const Var& b, const Var& c) {
-  if (op == Op::kFma) {
+  if (op == Op::kScaleAdd && !NeedsScale(a, b)) op = Op::kFma;
+  if (op == Op::kFma || op == Op::kScaleAdd) {
     CheckSameType(op, a, b);
     if (IsInteger(a.type())) return Apply(Op::kAdd, Apply(Op::kMul, a, b), c);
   } else if (a.type() != Type::kBool) [[unlikely]] {

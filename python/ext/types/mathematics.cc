@@ -28,10 +28,10 @@ using array::ArrayType;
 
 // The ops that Python knows as operators or conversions, that only derivatives use, or that
 // BindMathematics defines by hand. Every other elementwise op is a function of the same name.
-constexpr Op kUnlisted[] = {Op::kNeg,   Op::kNot,    Op::kCast, Op::kBitcast, Op::kAdd,   Op::kSub,
-                            Op::kMul,   Op::kDiv,    Op::kMod,  Op::kAnd,     Op::kOr,    Op::kXor,
-                            Op::kShl,   Op::kShr,    Op::kEq,   Op::kNe,      Op::kLt,    Op::kLe,
-                            Op::kScale, Op::kScale2, Op::kPow,  Op::kFma,     Op::kSelect};
+constexpr Op kUnlisted[] = {
+    Op::kNeg, Op::kNot, Op::kCast,  Op::kBitcast, Op::kAdd,      Op::kSub, Op::kMul, Op::kDiv,
+    Op::kMod, Op::kAnd, Op::kOr,    Op::kXor,     Op::kShl,      Op::kShr, Op::kEq,  Op::kNe,
+    Op::kLt,  Op::kLe,  Op::kScale, Op::kScale2,  Op::kScaleAdd, Op::kPow, Op::kFma, Op::kSelect};
 
 // What a function returns, where there is more to say than its name.
 constexpr std::pair<Op, const char*> kResults[] = {
