@@ -69,13 +69,52 @@ cc_library(
 )
 
 cc_library(
+    name = "work_split",
+    srcs = ["work_split.cc"],
+    hdrs = ["work_split.h"],
+    deps = [
+        "//ir/kernel",
+        "@absl",
+    ],
+)
+
+cc_test(
+    name = "work_split_test",
+    srcs = ["work_split_test.cc"],
+    deps = [
+        ":work_split",
+        "@gtest",
+    ],
+)
+
+cc_test(
+    name = "launcher_test",
+    srcs = ["launcher_test.cc"],
+    deps = [
+        ":cpu_executable",
+        ":launcher",
+        ":work_split",
+        "//backends/cpu/memory:allocator",
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "//ir/base:error",
+        "//ir/base:scalar",
+        "@gtest",
+    ],
+)
+
+cc_library(
     name = "launcher",
     srcs = ["launcher.cc"],
     hdrs = ["launcher.h"],
     implementation_deps = [
         ":blocked_sum",
         ":elements",
+        ":work_split",
         "//backends/cpu/memory:allocator",
+        "//backends/cpu/scatter:atomic_target",
+        "//backends/cpu/scatter:binned_target",
+        "//backends/cpu/scatter:ordered_target",
         "//backends/cpu/threads:float_environment",
         "//ir/base:error",
         "//ir/base:scalar",

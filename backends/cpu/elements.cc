@@ -1,6 +1,7 @@
 #include "backends/cpu/elements.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "ir/base/primitives.h"
@@ -9,6 +10,7 @@ namespace tracejit::cpu {
 namespace {
 
 constexpr size_t kRangeBytes = size_t{256} << 10;
+constexpr size_t kShortestRangeBytes = size_t{2} << 10;
 
 template <Op op, typename T>
 void Combine(T* __restrict target, const T* __restrict source, size_t count) {
@@ -44,11 +46,13 @@ void CombineElements(ReduceOp op, Type type, void* target, const void* source, s
   });
 }
 
-void ForEachRange(ThreadPool& pool, size_t size, absl::FunctionRef<void(size_t, size_t)> body) {
+void ForEachRange(ThreadPool& pool, size_t size, absl::FunctionRef<void(size_t, size_t)> body,
+                  size_t arrays) {
   if (size == 0) return;
-  if (size < 4 * kRangeBytes || pool.thread_count() == 1) return body(0, size);
-  pool.ParallelFor((size - 1) / kRangeBytes + 1, pool.thread_count(), [&](size_t range, int) {
-    body(range * kRangeBytes, std::min(kRangeBytes, size - range * kRangeBytes));
+  const size_t step = std::max(kRangeBytes / std::bit_ceil(arrays), kShortestRangeBytes);
+  if (size < 4 * step || pool.thread_count() == 1) return body(0, size);
+  pool.ParallelFor((size - 1) / step + 1, pool.thread_count(), [&](size_t range, int) {
+    body(range * step, std::min(step, size - range * step));
   });
 }
 

@@ -18,8 +18,9 @@ void FillElements(Type type, void* target, size_t count, Bits value);
 void CombineElements(ReduceOp op, Type type, void* target, const void* source, size_t count);
 
 // Calls `body` for ranges of bytes that together cover `size`, on several threads if that is large.
-// Each starts at a multiple of 64.
-void ForEachRange(ThreadPool& pool, size_t size, absl::FunctionRef<void(size_t, size_t)> body);
+// Each starts at a multiple of 64. `body` works through that range of so many `arrays`.
+void ForEachRange(ThreadPool& pool, size_t size, absl::FunctionRef<void(size_t, size_t)> body,
+                  size_t arrays = 1);
 
 void CopyBytes(ThreadPool& pool, void* target, const void* source, size_t size);
 

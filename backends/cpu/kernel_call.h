@@ -16,6 +16,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "ir/base/op.h"
 #include "ir/base/type.h"
@@ -28,10 +29,32 @@ inline constexpr uint32_t kAccumulators = 16;
 // The size of a packet when KernelCall::ordered is set.
 inline constexpr uint32_t kOrderedPacket = 16;
 
-// A power of two, and a multiple of Buffer::kPadding. It reads the whole kernel, so keep the
-// result.
+// A power of two, and a multiple of Buffer::kPadding. Threads share out whole chunks, so those of a
+// heavy kernel are short. It reads the whole kernel, so keep the result.
 inline uint32_t ChunkLanes(const Kernel& kernel) {
-  return Contains(kernel, Op::kRepeat) ? 64 : 1024;
+  // In arithmetic instructions of one lane. They affect the bits of reductions, so unlike the
+  // estimates of kernel_profile.h they are the same on every host.
+  constexpr double kHeavyKernel = 1000;
+  constexpr double kIndexedAccess = 40;
+  // Ending a chunk's reduction takes about a twentieth of the time of this many, for 64 lanes.
+  constexpr double kHidesReduction = 500;
+
+  if (Contains(kernel, Op::kRepeat)) return 64;
+  std::vector<double> functions;
+  const auto work_of = [&functions](const Kernel& body) {
+    double work = 0;
+    for (const Instruction& in : body.code) {
+      if (in.op == Op::kCall) work += functions[body.calls[in.imm].function];
+      if (in.op == Op::kReduce) work -= kHidesReduction;
+      if (in.uniform || in.op == Op::kSplat || in.op == Op::kMark) continue;
+      const bool indexed = in.op == Op::kGather || in.op == Op::kScatter || in.op == Op::kAtomic;
+      work += indexed ? kIndexedAccess : 1;
+    }
+    return work;
+  };
+  functions.reserve(kernel.functions.size());
+  for (const Kernel& function : kernel.functions) functions.push_back(work_of(function));
+  return work_of(kernel) >= kHeavyKernel ? 64 : 1024;
 }
 
 // Sees a sample of one thread's scatter-adds to one buffer, and may change the elements that they
@@ -55,7 +78,18 @@ struct TermSampler {
                uint32_t mask, uint32_t lanes) noexcept;
 };
 
-// One thread's run over whole chunks of a launch. A call never throws, nor waits for another.
+// Takes one thread's combining scatters to a buffer that other threads write too, and sees to their
+// accuracy (backends/cpu/scatter/shared_target.h). Code passes it each vector of terms in place of
+// updating the elements and counting them for the TermSampler. In an ordered call that includes the
+// vectors without an active lane, and the halves of a packet follow one another.
+struct ScatterSink {
+  // `op` is a ReduceOp. `mask` has a bit for each active lane of the vector's 1, 8 or 16.
+  void (*take)(ScatterSink* sink, uint32_t op, const uint32_t* indices, const void* values,
+               uint32_t mask, uint32_t lanes) noexcept;
+};
+
+// One thread's run over whole chunks of a launch. A call never throws. Only in a ScatterSink may it
+// wait for another, which is then running.
 struct KernelCall {
   // Runs the lanes [begin, end), which are not empty, in rising order of packets. `begin` starts a
   // chunk, and `end` ends one or is the launch's width, so kValid is `lane < end`. Packets may
@@ -70,8 +104,10 @@ struct KernelCall {
   // of a borrowed buffer, and is then good only for the lanes of this call.
   void* const* lane_buffers = nullptr;
   // For each buffer slot, non-zero if other threads write it at the same time: a combining
-  // kScatter and a kAtomic must then be (relaxed) atomic operations.
+  // kScatter must then go to the sink, and a kAtomic be a (relaxed) atomic operation.
   const uint8_t* shared = nullptr;
+  // For each buffer slot, this thread's sink if the buffer is shared, and otherwise anything.
+  ScatterSink* const* sinks = nullptr;
   // For each buffer slot that has a kScatter which TermSampler::Watches(), this thread's sampler.
   // The interpreter also runs without the table.
   TermSampler* const* samplers = nullptr;

@@ -16,7 +16,7 @@ struct KernelCost {
   double compiled_lane_ns = 0;
   double interpreted_lane_ns = 0;
   double interpreted_call_ns = 0;  // Whatever the number of lanes.
-  // For each buffer slot, how many of a lane's writes must be atomic if threads share it.
+  // For each buffer slot, a lane's combining scatters and atomics.
   std::vector<double> updates;
 };
 

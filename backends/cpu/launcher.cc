@@ -6,12 +6,19 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <utility>
+#include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "backends/cpu/blocked_sum.h"
 #include "backends/cpu/elements.h"
 #include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/scatter/atomic_target.h"
+#include "backends/cpu/scatter/binned_target.h"
+#include "backends/cpu/scatter/ordered_target.h"
 #include "backends/cpu/threads/float_environment.h"
+#include "backends/cpu/work_split.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
 
@@ -19,21 +26,6 @@ namespace tracejit::cpu {
 namespace {
 
 using Access = BufferUse::Access;
-
-// Less work than this does not repay a thread.
-constexpr double kWorkerNs = 8000;
-// Enough that a thread which is held up, or has the slow lanes, delays nobody for long.
-constexpr size_t kTasksForEachWorker = 32;
-constexpr double kShortestTaskNs = 3000;
-// This bounds the partials that a call writes.
-constexpr size_t kMostTaskChunks = 64;
-
-constexpr double kAtomicNs = 6;
-// To fill a byte of a private copy and to combine it, in the cache and beyond.
-constexpr double kCachedByteNs = 0.06;
-constexpr double kUncachedByteNs = 0.25;
-constexpr size_t kCacheBytes = size_t{8} << 20;
-constexpr size_t kMostPrivateBytes = size_t{256} << 20;
 
 constexpr size_t kStackBytes = size_t{24} << 10;
 
@@ -76,13 +68,15 @@ class Launcher {
   }
 
   int Run() {
-    SplitWork();
+    Split();
     PlaceMemory();
     for (const BufferSetup& setup : launch_.setups) RunSetup(pool_, setup);
     FillTables();
     if (!profile_.sums.empty()) StartSums();
     if (workers_ == 1) {
       for (size_t task = 0; task < tasks_; ++task) RunTask(task, 0);
+    } else if (has_logs_) {
+      pool_.ParallelFor(tasks_, workers_, [this](size_t, int worker) { RunNextTask(worker); });
     } else {
       pool_.ParallelFor(tasks_, workers_,
                         [this](size_t task, int worker) { RunTask(task, worker); });
@@ -90,6 +84,7 @@ class Launcher {
     if (IsInterrupted()) Fail(ErrorKind::kInterrupt, "tracejit: a symbolic loop was interrupted.");
     if (gave_up_.load(std::memory_order_relaxed)) return 0;
     for (const uint32_t slot : private_slots_) MergeCopies(slot);
+    for (const auto& [slot, target] : shared_targets_) target->Finish(pool_);
     if (has_sums_) FinishSums();
     for (size_t r = 0; r < reductions_; ++r) {
       const uint32_t slot = profile_.reductions[r];
@@ -104,6 +99,7 @@ class Launcher {
   // Where a worker's things are within its part of the memory.
   struct WorkerLayout {
     size_t buffers = 0;  // Its first byte says whether the worker has started.
+    size_t sinks = 0;
     size_t samplers = 0;
     size_t sums = 0;
     size_t partials = 0;
@@ -118,48 +114,44 @@ class Launcher {
     return profile_.has_loops && launch_.interrupt->load(std::memory_order_relaxed) != 0;
   }
 
-  void SplitWork() {
-    const double total_ns = engine_.lane_ns * engine_.loop_factor * launch_.width;
-    if (total_ns >= 2 * kWorkerNs && chunks_ > 1 && !IsOrdered(profile_, launch_)) {
-      workers_ =
-          static_cast<int>(std::min<double>({static_cast<double>(pool_.thread_count()),
-                                             static_cast<double>(chunks_), total_ns / kWorkerNs}));
+  void Split() {
+    absl::InlinedVector<TargetLoad, 16> targets;
+    for (const uint32_t slot : profile_.targets) {
+      targets.push_back({kernel_.buffers[slot], launch_.buffers[slot]->size(),
+                         profile_.cost.updates[slot] * engine_.loop_factor});
     }
-    if (workers_ > 1 && total_ns / workers_ + PlanTargets() >= total_ns) {
-      workers_ = 1;
-      private_slots_.clear();
-    }
-    size_t chunks = std::bit_ceil(chunks_);
-    if (workers_ > 1) {
-      const auto shortest =
-          static_cast<size_t>(kShortestTaskNs * static_cast<double>(chunks_) / total_ns);
-      chunks = std::bit_floor(
-          std::max({chunks_ / (workers_ * kTasksForEachWorker), shortest, size_t{1}}));
-    }
-    task_chunks_ = std::min(chunks, kMostTaskChunks);
+    const WorkSplit split = SplitWork({.width = launch_.width,
+                                       .chunk_lanes = profile_.chunk_lanes,
+                                       .group_lanes = engine_.group_lanes,
+                                       .lane_ns = engine_.lane_ns * engine_.loop_factor,
+                                       .has_loops = profile_.has_loops,
+                                       .ordered = IsOrdered(profile_, launch_),
+                                       .targets = targets},
+                                      pool_.thread_count());
+    workers_ = split.workers;
+    task_chunks_ = split.task_chunks;
     tasks_ = (chunks_ + task_chunks_ - 1) >> std::countr_zero(task_chunks_);
+    has_logs_ = split.logs != 0;
+    for (size_t i = 0; i < split.sharing.size(); ++i) {
+      Share(profile_.targets[i], split.sharing[i], split);
+    }
   }
 
-  // Chooses between private copies and atomics for each target, and gives the time that they add.
-  double PlanTargets() {
-    double added_ns = 0;
-    size_t private_bytes = 0;
-    for (const uint32_t slot : profile_.targets) {
-      const size_t bytes = launch_.buffers[slot]->size() * (workers_ - 1);
-      const double copies_ns =
-          (bytes <= kCacheBytes ? kCachedByteNs : kUncachedByteNs) * static_cast<double>(bytes);
-      const double atomics_ns =
-          kAtomicNs * profile_.cost.updates[slot] * engine_.loop_factor * launch_.width / workers_;
-      if (kernel_.buffers[slot].access == Access::kCombine && copies_ns <= atomics_ns &&
-          private_bytes + bytes <= kMostPrivateBytes) {
-        private_slots_.push_back(slot);
-        private_bytes += bytes;
-        added_ns += copies_ns / workers_;
-      } else {
-        added_ns += atomics_ns;
-      }
+  void Share(uint32_t slot, Sharing sharing, const WorkSplit& split) {
+    const BufferUse& use = kernel_.buffers[slot];
+    void* elements = launch_.buffers[slot]->data();
+    std::unique_ptr<SharedTarget> target;
+    switch (sharing) {
+      case Sharing::kCopies: return private_slots_.push_back(slot);
+      case Sharing::kAtomics: target = MakeAtomicTarget(use, elements, workers_); break;
+      case Sharing::kBins:
+        target = MakeBinnedTarget(use, elements, workers_, split.bins, split.worker_bin_bytes);
+        break;
+      case Sharing::kLogs:
+        target = MakeOrderedTarget(use, elements, workers_, split.logs, split.log_bytes);
+        break;
     }
-    return added_ns;
+    shared_targets_.emplace_back(slot, std::move(target));
   }
 
   // Whether the last packet would read past the end of the buffer.
@@ -184,6 +176,7 @@ class Launcher {
       return std::exchange(size, size + RoundUp(bytes, 64));
     };
     worker_.buffers = reserve((1 + slots_) * sizeof(void*));
+    worker_.sinks = reserve(profile_.targets.empty() ? 0 : slots_ * sizeof(void*));
     worker_.samplers = reserve(profile_.sums.empty() ? 0 : slots_ * sizeof(void*));
     worker_.sums = reserve(profile_.sums.size() * sizeof(BlockedSum));
     worker_.partials = reserve(task_chunks_ * reductions_ * sizeof(Bits));
@@ -219,11 +212,13 @@ class Launcher {
       last_chunk_buffers_[slot] = buffers_[slot];
       shared_[slot] = 0;
     }
-    if (workers_ > 1) {
-      for (const uint32_t slot : profile_.targets) shared_[slot] = 1;
-      for (const uint32_t slot : private_slots_) shared_[slot] = 0;
-      for (int worker = 1; worker < workers_; ++worker) HasCopies(worker) = false;
+    for (const auto& [slot, target] : shared_targets_) {
+      shared_[slot] = 1;
+      for (int worker = 0; worker < workers_; ++worker) {
+        SinksOf(worker)[slot] = target->SinkOf(worker);
+      }
     }
+    for (int worker = 1; worker < workers_; ++worker) HasCopies(worker) = false;
     if (padded_bytes_ != 0) PadLastChunk();
   }
 
@@ -251,6 +246,9 @@ class Launcher {
     return reinterpret_cast<void**>(MemoryOf(worker) + worker_.buffers) + 1;
   }
 
+  ScatterSink** SinksOf(int worker) const {
+    return reinterpret_cast<ScatterSink**>(MemoryOf(worker) + worker_.sinks);
+  }
   TermSampler** SamplersOf(int worker) const {
     return reinterpret_cast<TermSampler**>(MemoryOf(worker) + worker_.samplers);
   }
@@ -262,8 +260,8 @@ class Launcher {
     for (int worker = 0; worker < workers_; ++worker) {
       BlockedSum* sum = SumsOf(worker);
       for (const uint32_t slot : profile_.sums) {
-        SamplersOf(worker)[slot] = std::construct_at(
-            sum++, kernel_.buffers[slot], shared_[slot] != 0, IsOrdered(profile_, launch_));
+        SamplersOf(worker)[slot] = std::construct_at(sum++, kernel_.buffers[slot], /*shared=*/false,
+                                                     IsOrdered(profile_, launch_));
       }
     }
     has_sums_ = true;
@@ -294,14 +292,26 @@ class Launcher {
 
   void MergeCopies(uint32_t slot) {
     const BufferUse& use = kernel_.buffers[slot];
-    ForEachRange(pool_, launch_.buffers[slot]->size(), [&](size_t offset, size_t bytes) {
+    const auto merge = [&](size_t offset, size_t bytes) {
       for (int worker = 1; worker < workers_; ++worker) {
         if (!HasCopies(worker)) continue;
         CombineElements(use.op, use.type, static_cast<std::byte*>(buffers_[slot]) + offset,
                         static_cast<std::byte*>(BuffersOf(worker)[slot]) + offset,
                         bytes / SizeOf(use.type));
       }
-    });
+    };
+    ForEachRange(pool_, launch_.buffers[slot]->size(), merge, /*arrays=*/workers_ - 1);
+  }
+
+  // Logs need the tasks to start in order, and each to end even if the engine throws.
+  void RunNextTask(int worker) {
+    const size_t task = next_task_.fetch_add(1, std::memory_order_relaxed);
+    for (const auto& [slot, target] : shared_targets_) target->BeginTask(task, worker);
+    const absl::Cleanup end = [&] {
+      for (const auto& [slot, target] : shared_targets_) target->EndTask(worker);
+      for (const auto& [slot, target] : shared_targets_) target->CatchUp();
+    };
+    RunTask(task, worker);
   }
 
   void RunTask(size_t task, int worker) {
@@ -317,6 +327,7 @@ class Launcher {
                                         .buffers = uses_copies ? BuffersOf(worker) : buffers_,
                                         .lane_buffers = lane_buffers,
                                         .shared = shared_,
+                                        .sinks = SinksOf(worker),
                                         .samplers = SamplersOf(worker),
                                         .arguments = launch_.arguments.data(),
                                         .partials = partials + ChunksIn(from - begin) * reductions_,
@@ -351,6 +362,8 @@ class Launcher {
   size_t task_chunks_ = 1;
   size_t tasks_ = 0;
   absl::InlinedVector<uint32_t, 8> private_slots_;
+  std::vector<std::pair<uint32_t, std::unique_ptr<SharedTarget>>> shared_targets_;  // With slots.
+  bool has_logs_ = false;
   bool has_sums_ = false;
   std::atomic<bool> gave_up_ = false;
 
@@ -363,6 +376,7 @@ class Launcher {
   Bits* task_partials_ = nullptr;
   std::byte* padded_ = nullptr;
   Ref<Buffer> heap_;
+  alignas(64) std::atomic<size_t> next_task_ = 0;
   alignas(64) std::byte stack_[kStackBytes];
 };
 

@@ -4,6 +4,7 @@
 #define BACKENDS_CPU_LAUNCHER_H_
 
 #include <cstddef>
+#include <cstdint>
 
 #include "absl/functional/function_ref.h"
 #include "backends/backend.h"
@@ -22,16 +23,21 @@ struct Engine {
   double loop_factor = 1;
   // Called on several threads at once. It gives false to end the launch unfinished.
   absl::FunctionRef<bool(const KernelCall&)> run;
+  // Calls are faster the closer they come to this many lanes: 0, or a power of two. Tasks are that
+  // wide as long as every worker still gets several.
+  uint32_t group_lanes = 0;
 };
 
-// Whether the launch's calls are KernelCall::ordered. They then run on one thread.
+// Whether the launch's calls are KernelCall::ordered. They then run on one thread if the kernel has
+// a kUpdate buffer.
 inline bool IsOrdered(const KernelProfile& profile, const Launch& launch) {
   return launch.deterministic && profile.order_matters;
 }
 
 // Returns the number of threads that shared the work, or 0 if the engine gave up. A cheap launch
 // stays on this thread, and allocates nothing if its scratch memory is small. Throws
-// ErrorKind::kMemory before it writes anything, and ErrorKind::kInterrupt if loops were cut short.
+// ErrorKind::kMemory or std::bad_alloc before it writes anything, and ErrorKind::kInterrupt if
+// loops were cut short.
 int RunLaunch(const Kernel& kernel, const KernelProfile& profile, const Launch& launch,
               const Engine& engine, ThreadPool& pool);
 

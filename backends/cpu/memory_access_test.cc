@@ -122,7 +122,10 @@ TEST(ThreadsTest, DeterministicFloatScattersAgreeOnEveryTierAndHost) {
   }
   const auto kernel = k.Finish();
   const uint32_t width = 100000;
-  const LaunchData data = {width, {UnitFloats(width), std::vector<Bits>(5)}};
+  LaunchData data = {width, {UnitFloats(width), std::vector<Bits>(5)}};
+  // Terms that cancel keep the order of the lanes. blocked_sum_test.cc has those that do not.
+  for (Bits& term : data.buffers[0])
+    term = FromDouble(kFloat32, ToDouble(kFloat32, term) / 3 - 1.0 / 6);
   LaunchData expected = data;
   for (uint32_t packet = 0; packet < width; packet += 16) {
     for (const uint32_t count : {3, 5}) {

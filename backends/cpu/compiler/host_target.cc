@@ -117,9 +117,12 @@ IndexedAccess HostTarget::BufferAccess(const Instruction& in, Value* index, Valu
                           .structured = (in.mode & kStructured) != 0};
   if (in.op == Op::kGather) return access;
   access.shared =
-      layout_.options.ordered || kernel_.scalar
+      kernel_.scalar
           ? b_.getFalse()
           : b_.CreateIsNotNull(TableEntry(offsetof(KernelCall, shared), in.imm, b_.getInt8Ty()));
+  if (in.op == Op::kScatter && ReduceOpOf(in) != ReduceOp::kNone) {
+    access.sink = TableEntry(offsetof(KernelCall, sinks), in.imm, b_.getPtrTy());
+  }
   if (in.op == Op::kScatter && TermSampler::Watches(ReduceOpOf(in), in.type)) {
     access.sampler = TableEntry(offsetof(KernelCall, samplers), in.imm, b_.getPtrTy());
   }

@@ -63,13 +63,15 @@ Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const In
   llvm::SmallVector<Value*> arguments = {access.base, access.index, access.mask,
                                          access.shared != nullptr ? access.shared : b_.getFalse()};
   arguments.append(values.begin(), values.end());
+  if (access.sink != nullptr) arguments.push_back(access.sink);
   if (access.sampler != nullptr) arguments.push_back(access.sampler);
   const std::string signature =
       absl::StrCat(name, ".", Name(access.type), ".", Builder::LanesOf(access.index), ".",
                    Builder::LanesOf(access.mask), access.structured ? ".structured" : "");
   return b_.CallHelper(signature, result, arguments, [&](Values p) {
     return body({access.type, p[0], p[1], p[2], access.structured, p[3],
-                 access.sampler != nullptr ? p.back() : nullptr},
+                 access.sampler != nullptr ? p.back() : nullptr,
+                 access.sink != nullptr ? p[4 + values.size()] : nullptr},
                 p.slice(4, values.size()));
   });
 }
@@ -214,6 +216,22 @@ void LaneMemory::Scatter(const IndexedAccess& access, ReduceOp op, Value* value)
           });
 }
 
+void LaneMemory::Send(const IndexedAccess& access, ReduceOp op, Value* indices, Value* values,
+                      Value* mask) {
+  static_assert(offsetof(ScatterSink, take) == 0);
+  llvm::Type* pointer = b_.getPtrTy();
+  llvm::Type* word = b_.getInt32Ty();
+  llvm::CallInst* call = b_.CreateCall(
+      llvm::FunctionType::get(b_.getVoidTy(), {pointer, word, pointer, pointer, word, word},
+                              /*isVarArg=*/false),
+      b_.CreateLoad(pointer, access.sink),
+      {access.sink, b_.getInt32(static_cast<uint32_t>(op)), indices, values,
+       b_.CreateZExt(b_.MaskBits(mask), word), b_.getInt32(Builder::LanesOf(mask))});
+  // Registers are then saved around the call, and not on the path that has none.
+  call->addFnAttr(llvm::Attribute::Cold);
+  call->setDoesNotThrow();
+}
+
 void LaneMemory::Sample(const IndexedAccess& access, Value* mask,
                         llvm::function_ref<std::array<Value*, 2>()> spill) {
   if (access.sampler == nullptr) return;
@@ -248,10 +266,17 @@ void LaneMemory::ScatterToOne(const IndexedAccess& access, ReduceOp op, Value* v
       value = codegen::EmitHorizontal(b_, op, access.type,
                                       b_.CreateSelect(access.mask, value, neutral));
     }
-    Value* address = b_.ElementAddress(access.type, access.base, access.index);
-    IfShared(access, [&](bool atomic) { return Update(op, access.type, address, value, atomic); });
-    Sample(access, b_.getTrue(),
-           [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
+    IfShared(access, [&](bool shared) -> Value* {
+      if (shared) {
+        Send(access, op, Spill(0, access.index), Spill(1, value), b_.getTrue());
+        return nullptr;
+      }
+      Update(op, access.type, b_.ElementAddress(access.type, access.base, access.index), value,
+             false);
+      Sample(access, b_.getTrue(),
+             [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
+      return nullptr;
+    });
   });
 }
 
@@ -285,29 +310,32 @@ void LaneMemory::ScatterStructured(const IndexedAccess& access, ReduceOp op, Val
 void LaneMemory::ScatterAnywhere(const IndexedAccess& access, ReduceOp op, Value* value) {
   Value* indices = Spill(0, access.index);
   Value* values = Spill(1, value);
-  Value* bits = b_.MaskBits(access.mask);
-  const auto update = [&](Value* lane, bool atomic) {
+  const auto update = [&](Value* lane) {
     Value* index = Element(Type::kUInt32, indices, lane);
     Update(op, access.type, b_.ElementAddress(access.type, access.base, index),
-           Element(access.type, values, lane), atomic);
+           Element(access.type, values, lane), false);
   };
   const auto every_lane = [&]() -> Value* {
-    for (uint32_t lane = 0; lane < layout_.lanes; ++lane) update(b_.getInt32(lane), false);
+    for (uint32_t lane = 0; lane < layout_.lanes; ++lane) update(b_.getInt32(lane));
     return nullptr;
   };
-  const auto active_lanes = [&] {
-    return IfShared(access, [&](bool atomic) -> Value* {
-      b_.ForEachBit(bits, [&](Value* lane) { update(lane, atomic); });
-      return nullptr;
-    });
+  const auto active_lanes = [&]() -> Value* {
+    b_.ForEachBit(b_.MaskBits(access.mask), update);
+    return nullptr;
   };
-  if (access.structured || access.type == Type::kFloat16) {
-    active_lanes();
-  } else {
-    b_.IfElse(b_.CreateAnd(b_.All(access.mask), b_.CreateNot(access.shared)), Odds::kEven,
-              every_lane, active_lanes);
-  }
-  Sample(access, access.mask, [&] { return std::array{indices, values}; });
+  IfShared(access, [&](bool shared) -> Value* {
+    if (shared) {
+      Send(access, op, indices, values, access.mask);
+      return nullptr;
+    }
+    if (access.structured || access.type == Type::kFloat16) {
+      active_lanes();
+    } else {
+      b_.IfElse(b_.All(access.mask), Odds::kEven, every_lane, active_lanes);
+    }
+    Sample(access, access.mask, [&] { return std::array{indices, values}; });
+    return nullptr;
+  });
 }
 
 Value* LaneMemory::Atomic(const IndexedAccess& access, AtomicOp op, Value* value, Value* expected) {

@@ -20,8 +20,9 @@ struct IndexedAccess {
   llvm::Value* index = nullptr;  // Unsigned. That of a write may be a scalar when the mask is not.
   llvm::Value* mask = nullptr;
   bool structured = false;         // Indices are often consecutive or equal.
-  llvm::Value* shared = nullptr;   // For writes, the i1 that says whether they must be atomic.
+  llvm::Value* shared = nullptr;   // For writes, the i1 that is KernelCall::shared.
   llvm::Value* sampler = nullptr;  // For the scatters that a TermSampler watches.
+  llvm::Value* sink = nullptr;     // For combining scatters: the ScatterSink, if `shared`.
 };
 
 class LaneMemory {
@@ -61,6 +62,9 @@ class LaneMemory {
   void ScatterStructured(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   void ScatterAnywhere(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   void ScatterToOne(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  // Hands a vector of terms to the sink. `indices` and `values` are addresses.
+  void Send(const IndexedAccess& access, ReduceOp op, llvm::Value* indices, llvm::Value* values,
+            llvm::Value* mask);
   // Counts a vector of terms that has been added. `spill` gives the addresses of its indices and
   // values, and runs only if they are sampled.
   void Sample(const IndexedAccess& access, llvm::Value* mask,

@@ -141,6 +141,7 @@ struct Frame {
     return static_cast<T*>(call.buffers[row[command->imm]]);
   }
   bool IsShared(const Command* command) const { return call.shared[row[command->imm]] != 0; }
+  ScatterSink* SinkOf(const Command* command) const { return call.sinks[row[command->imm]]; }
 
   void Run(const Command* command) {
     while (command != nullptr) command = command->handler(command, *this);

@@ -13,6 +13,7 @@
 
 #include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/kernel_call.h"
+#include "backends/cpu/scatter/combine_atomically.h"
 #include "backends/cpu/simd/combine.h"
 #include "ir/base/half.h"
 #include "ir/base/op.h"
@@ -75,20 +76,12 @@ void Write(T& element, T value) {
 // Combines `value` into `element`, and returns what that held before.
 template <ReduceOp op, bool kShared, typename T>
 [[gnu::always_inline]] inline T Update(T& element, T value) {
-  if constexpr (!kShared) {
+  if constexpr (kShared) {
+    return CombineAtomically<op>(element, value);
+  } else {
     const T old = element;
     element = Combine<op>(old, value);
     return old;
-  } else if constexpr (op == ReduceOp::kAdd && std::is_integral_v<T>) {
-    return std::atomic_ref<T>(element).fetch_add(value, kRelaxed);
-  } else {
-    const std::atomic_ref<T> shared(element);
-    T old = shared.load(kRelaxed);
-    while (true) {
-      const T updated = Combine<op>(old, value);
-      if (primitives::ToBits(updated) == primitives::ToBits(old)) return old;
-      if (shared.compare_exchange_weak(old, updated, kRelaxed)) return old;
-    }
   }
 }
 
@@ -161,9 +154,10 @@ void ScatterLanes(const Command* command, const Frame& frame) {
   const auto body = [&] {
     const uint32_t lanes = ActiveLanes(uniform, mask);
     const auto update = [&](size_t i) { Update<op, kShared>(target[index[i]], value[i]); };
-    if constexpr (kShared && op == ReduceOp::kNone) {
+    if constexpr (kShared) {
+      static_assert(op == ReduceOp::kNone);
       ForEachLaneUnrolled(lanes, [&](size_t i) { Write(target[index[i]], value[i]); });
-    } else if constexpr (kShared || (op != ReduceOp::kNone && op != ReduceOp::kAdd)) {
+    } else if constexpr (op != ReduceOp::kNone && op != ReduceOp::kAdd) {
       ForEachLane(lanes, update);
     } else if (structured && lanes == kAllLanes && IsProgression(index.tile, 1)) {
       CombineLanes<op, kTile>(target + index[0], value.tile);
@@ -173,6 +167,23 @@ void ScatterLanes(const Command* command, const Frame& frame) {
     if constexpr (op == ReduceOp::kAdd && std::is_floating_point_v<T>) {
       Sample(sampler, target, index.tile, value.tile, lanes, uniform ? 1 : kTile);
     }
+  };
+  frame.ForEachTile(command, body, value, index, mask);
+}
+
+void Send(ScatterSink* sink, ReduceOp op, const uint32_t* indices, const void* values,
+          uint32_t mask, uint32_t lanes) {
+  sink->take(sink, static_cast<uint32_t>(op), indices, values, mask, lanes);
+}
+
+void ScatterToSink(const Command* command, const Frame& frame, ReduceOp op) {
+  ScatterSink* sink = frame.SinkOf(command);
+  auto value = frame.Open<std::byte>(command->in[0]);
+  auto index = frame.Open<uint32_t>(command->in[1]);
+  auto mask = frame.Open<uint8_t>(command->in[2]);
+  const bool uniform = command->uniform;
+  const auto body = [&] {
+    Send(sink, op, index.tile, value.tile, ActiveLanes(uniform, mask), uniform ? 1 : kTile);
   };
   frame.ForEachTile(command, body, value, index, mask);
 }
@@ -198,7 +209,8 @@ void ScatterToOne(const Command* command, const Frame& frame, bool shared) {
   T* target = frame.Elements<T>(command);
   const uint32_t* index = frame.Open<uint32_t>(command->in[1]).tile;
   const T total = FoldLanes<op, kTile>(totals.data());
-  Update<op>(target[*index], total, shared);
+  if (shared) return Send(frame.SinkOf(command), op, index, &total, 1, 1);
+  Update<op, false>(target[*index], total);
   Sample(SamplerOf<op, T>(command, frame), target, index, &total, 1, 1);
 }
 
@@ -211,7 +223,13 @@ const Command* Scatter(const Command* command, Frame& frame) {
       return command + 1;
     }
   }
-  (shared ? ScatterLanes<op, true, T> : ScatterLanes<op, false, T>)(command, frame);
+  if (!shared) {
+    ScatterLanes<op, false, T>(command, frame);
+  } else if constexpr (op == ReduceOp::kNone) {
+    ScatterLanes<op, true, T>(command, frame);
+  } else {
+    ScatterToSink(command, frame, op);
+  }
   return command + 1;
 }
 

@@ -21,6 +21,7 @@ cc_library(
         ":kernel_builder",
         "//backends/cpu/interpreter",
         "//backends/cpu/memory:allocator",
+        "//backends/cpu/scatter:atomic_target",
         "//ir/base:primitives",
         "//ir/base:scalar",
     ],

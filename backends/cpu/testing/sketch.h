@@ -14,6 +14,7 @@
 #include "backends/cpu/interpreter/interpreter.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/scatter/atomic_target.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/testing/kernel_builder.h"
 #include "ir/base/buffer.h"
@@ -98,6 +99,14 @@ class Sketch : private KernelBuilder {
     faults.assign(kernel.site_count, ~uint64_t{0});
     call.buffers = call.lane_buffers = addresses.data();
     call.shared = shared.data();
+    sinks_.assign(shared.size(), nullptr);
+    for (size_t slot = 0; slot < shared.size(); ++slot) {
+      if (shared[slot] == 0) continue;
+      // That of a kUpdate buffer has no state, so any number of threads may use it.
+      const BufferUse use = {kernel.buffers[slot].type, Access::kUpdate};
+      sinks_[slot] = targets_.emplace_back(MakeAtomicTarget(use, addresses[slot], 1))->SinkOf(0);
+    }
+    call.sinks = sinks_.data();
     call.arguments = arguments.data();
     call.partials = partials.data();
     call.faults = faults.data();
@@ -120,6 +129,8 @@ class Sketch : private KernelBuilder {
  private:
   std::vector<Ref<Buffer>> buffers_;
   Ref<Buffer> scratch_;
+  std::vector<std::unique_ptr<SharedTarget>> targets_;
+  std::vector<ScatterSink*> sinks_;
 };
 
 }  // namespace tracejit::cpu

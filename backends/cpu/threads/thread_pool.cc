@@ -1,4 +1,8 @@
-// The pool holds no lock that a fork could leave taken: a child abandons its parent's workers.
+// Each running ParallelFor is a Loop with a number of seats, which are its `worker`s. The caller
+// has seat 0. An idle thread takes a seat in the loop that has the fewest helpers, and between two
+// blocks it moves on if another loop has at least two fewer than its own.
+//
+// A fork can leave no lock taken that matters: a child abandons its parent's workers.
 
 #include "backends/cpu/threads/thread_pool.h"
 
@@ -11,11 +15,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <memory>
+#include <mutex>
 #include <new>
 #include <utility>
 
@@ -67,11 +74,117 @@ class Waiter {
   std::atomic<uint32_t> asleep_ = 0;
 };
 
-// Who may join the current loop. It is one word, so that a worker checks it and enters in one step.
-struct alignas(8) LoopState {
-  uint32_t loop = 0;     // Counts the loops.
-  uint16_t workers = 0;  // Workers below this may enter; none once the blocks have run out.
-  uint16_t inside = 0;   // The workers that have entered and not left, the caller aside.
+// Who may join a loop. It is one word, so that a thread checks it and enters in one step.
+struct alignas(4) LoopState {
+  bool has_room() const { return helpers + 1 < seats; }
+
+  uint16_t seats = 0;    // None once the blocks have run out.
+  uint16_t helpers = 0;  // The threads that have entered and not left, the caller aside.
+};
+
+// It outlives its ParallelFor and serves later ones, so a thread may look at it at any time.
+class alignas(64) Loop {
+ public:
+  LoopState state() const { return state_.load(); }
+
+  // For the caller. Gives false if there is no memory for the seats.
+  bool Open(size_t blocks, int seats, const ThreadPool::Body& body) {
+    if (seats > capacity_) {
+      seats_.reset(new (std::nothrow) Seat[seats]);
+      capacity_ = seats_ != nullptr ? seats : 0;
+      if (seats_ == nullptr) return false;
+    }
+    body_ = &body;
+    seat_count_ = seats;
+    failed_.store(false, std::memory_order_relaxed);
+    size_t begin = 0;
+    for (int i = 0; i < seats; ++i) {
+      seats_[i].next.store(begin, std::memory_order_relaxed);
+      begin += (blocks - begin) / (seats - i);
+      seats_[i].end = begin;
+    }
+    state_.store({.seats = static_cast<uint16_t>(seats)});
+    return true;
+  }
+
+  // For the caller: works until all blocks have run, and gives what they threw. A thread that has
+  // not woken by then is not waited for.
+  std::exception_ptr Complete() {
+    Work(0, [] { return false; });
+    caller_.WaitUntil([&] { return state().helpers == 0; });
+    return std::exchange(error_, nullptr);
+  }
+
+  bool TryEnter() {
+    LoopState before = state();
+    while (before.has_room()) {
+      LoopState after = before;
+      ++after.helpers;
+      if (state_.compare_exchange_weak(before, after)) return true;
+    }
+    return false;
+  }
+
+  // After TryEnter(): works, and leaves. A thread prefers the seat with its own number, whose share
+  // of the data may still be in its cache.
+  template <typename Condition>
+  void Help(int thread, Condition should_leave) {
+    int seat = (thread - 1) % (seat_count_ - 1) + 1;
+    while (seats_[seat].is_taken.exchange(true, std::memory_order_acquire)) {
+      seat = seat % (seat_count_ - 1) + 1;
+    }
+    Work(seat, should_leave);
+    seats_[seat].is_taken.store(false, std::memory_order_release);
+    if (UpdateState([](LoopState& left) { --left.helpers; }).helpers == 0) caller_.Wake();
+  }
+
+ private:
+  struct alignas(64) Seat {
+    // What is left of its share of the blocks.
+    std::atomic<size_t> next = 0;
+    size_t end = 0;
+    std::atomic<bool> is_taken = false;
+  };
+
+  template <typename Change>
+  LoopState UpdateState(Change change) {
+    LoopState before = state_.load();
+    while (true) {
+      LoopState after = before;
+      change(after);
+      if (state_.compare_exchange_weak(before, after)) return after;
+    }
+  }
+
+  template <typename Condition>
+  void Work(int seat, Condition should_leave) noexcept {
+    try {
+      for (int i = 0; i < seat_count_; ++i) {
+        if (i > 0 && state().seats == 0) return;
+        Seat& owner = seats_[(seat + i) % seat_count_];
+        while (owner.next.load(std::memory_order_relaxed) < owner.end &&
+               !failed_.load(std::memory_order_relaxed)) {
+          const size_t block = owner.next.fetch_add(1, std::memory_order_relaxed);
+          if (block < owner.end) (*body_)(block, seat);
+          if (should_leave()) return;
+        }
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+    UpdateState([](LoopState& closed) { closed.seats = 0; });
+  }
+
+  std::atomic<LoopState> state_;
+  Waiter caller_;
+
+  // The caller owns these, and helpers read them while they are inside.
+  alignas(64) const ThreadPool::Body* body_ = nullptr;
+  std::unique_ptr<Seat[]> seats_;
+  int seat_count_ = 0;
+  int capacity_ = 0;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr error_;
 };
 
 }  // namespace
@@ -80,27 +193,33 @@ class ThreadPool::WorkerSet {
  public:
   ~WorkerSet() {
     stopping_.store(true);
-    for (int i = 1; i < size_; ++i) {
-      threads_[i]->waiter.Wake();
-      pthread_join(threads_[i]->thread, nullptr);
-      delete threads_[i];
-    }
+    for (int i = 1; i < size_; ++i) threads_[i]->waiter.Wake();
+    for (int i = 1; i < size_; ++i) pthread_join(threads_[i]->thread, nullptr);
+    for (int i = 1; i < size_; ++i) delete threads_[i];
   }
 
   bool is_inherited() const { return fork_count_ != fork_count.load(std::memory_order_relaxed); }
 
-  // Returns false, having done nothing, if there is nobody to help.
-  bool TryRun(size_t blocks, int workers, Body body) {
-    if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    while (size_ < workers && StartWorker()) {
+  // Returns false, having done nothing, if there is no room for another loop.
+  bool TryRun(size_t blocks, int workers, int thread_count, Body body) {
+    uint64_t used = used_loops_.load();
+    do {
+      if (used == ~uint64_t{0}) return false;
+    } while (!used_loops_.compare_exchange_weak(used, used | (used + 1)));
+    const int number = std::countr_one(used);
+
+    thread_count_.store(thread_count, std::memory_order_relaxed);
+    StartWorkers(std::min(helper_seats_ += workers - 1, thread_count - 1));
+    std::exception_ptr error;
+    const bool opened = loops_[number].Open(blocks, workers, body);
+    if (opened) {
+      WakeChildren(0);
+      error = loops_[number].Complete();
     }
-    workers_ = std::min(workers, size_);
-    const bool helped = workers_ > 1;
-    if (helped) Run(blocks, body);
-    const std::exception_ptr error = std::exchange(error_, nullptr);
-    busy_.store(false, std::memory_order_release);
+    helper_seats_ -= workers - 1;
+    used_loops_ &= ~(uint64_t{1} << number);
     if (error) std::rethrow_exception(error);
-    return helped;
+    return opened;
   }
 
  private:
@@ -109,10 +228,15 @@ class ThreadPool::WorkerSet {
     int index = 0;
     pthread_t thread = {};
     Waiter waiter;
-    // What is left of its share of the blocks.
-    alignas(64) std::atomic<size_t> next = 0;
-    size_t end = 0;
+    std::atomic<bool> is_helping = false;
   };
+
+  void StartWorkers(int count) {
+    if (size_ > count) return;
+    const std::lock_guard lock(start_mutex_);
+    while (size_ <= count && StartWorker()) {
+    }
+  }
 
   bool StartWorker() {
     auto* worker = new (std::nothrow) Worker{.set = this, .index = size_};
@@ -127,7 +251,8 @@ class ThreadPool::WorkerSet {
     pthread_sigmask(SIG_SETMASK, &saved, nullptr);
     if (started) {
       UndoOpenMpBinding(worker->thread);
-      threads_[size_++] = worker;
+      threads_[size_] = worker;
+      ++size_;
     } else {
       delete worker;
     }
@@ -142,83 +267,66 @@ class ThreadPool::WorkerSet {
     return nullptr;
   }
 
+  // Only as many threads work as there are seats, so that the others can sleep.
+  bool IsNeeded(int index) const {
+    return index <= helper_seats_ && index < thread_count_.load(std::memory_order_relaxed);
+  }
+
+  // The loop with a free seat that has the fewest helpers, if those are fewer than `limit`.
+  Loop* NeediestLoop(int limit) {
+    Loop* neediest = nullptr;
+    for (uint64_t used = used_loops_; used != 0; used &= used - 1) {
+      Loop& loop = loops_[std::countr_zero(used)];
+      const LoopState state = loop.state();
+      if (!state.has_room() || state.helpers >= limit) continue;
+      neediest = &loop;
+      limit = state.helpers;
+    }
+    return neediest;
+  }
+
   void Serve(Worker& worker) {
-    uint32_t served = 0;
-    LoopState state;
-    const auto is_called = [&] {
-      state = state_.load();
-      return (state.loop != served && worker.index < state.workers) || stopping_.load();
-    };
     while (true) {
-      worker.waiter.WaitUntil(is_called);
+      Loop* loop = nullptr;
+      worker.waiter.WaitUntil([&] {
+        loop = IsNeeded(worker.index) ? NeediestLoop(kMaxThreads) : nullptr;
+        return loop != nullptr || stopping_.load();
+      });
       if (stopping_.load()) return;
-      LoopState entered = state;
-      ++entered.inside;
-      if (!state_.compare_exchange_weak(state, entered)) continue;
-      served = state.loop;
-      Work(worker.index);
-      if (UpdateState([](LoopState& left) { --left.inside; }).inside == 0) caller_.waiter.Wake();
+      if (!loop->TryEnter()) continue;
+      worker.is_helping.store(true);
+      WakeChildren(worker.index);
+      loop->Help(worker.index, [&] {
+        return !std::has_single_bit(used_loops_.load(std::memory_order_relaxed)) &&
+               NeediestLoop(loop->state().helpers - 1) != nullptr;
+      });
+      worker.is_helping.store(false);
     }
   }
 
-  template <typename Change>
-  LoopState UpdateState(Change change) {
-    LoopState before = state_.load();
-    while (true) {
-      LoopState after = before;
-      change(after);
-      if (state_.compare_exchange_weak(before, after)) return after;
-    }
-  }
-
-  void Run(size_t blocks, Body body) {
-    body_ = &body;
-    failed_.store(false, std::memory_order_relaxed);
-    size_t begin = 0;
-    for (int i = 0; i < workers_; ++i) {
-      threads_[i]->next.store(begin, std::memory_order_relaxed);
-      begin += (blocks - begin) / (workers_ - i);
-      threads_[i]->end = begin;
-    }
-    state_.store({.loop = state_.load().loop + 1, .workers = static_cast<uint16_t>(workers_)});
-    Work(0);
-    // A worker that has not woken by now is not waited for.
-    UpdateState([](LoopState& state) { state.workers = 0; });
-    caller_.waiter.WaitUntil([&] { return state_.load().inside == 0; });
-  }
-
-  void Work(int index) noexcept {
-    // Waking is a system call, so it spreads along a tree.
-    for (int child = 2 * index + 1; child <= 2 * index + 2 && child < workers_; ++child) {
-      threads_[child]->waiter.Wake();
-    }
-    try {
-      for (int i = 0; i < workers_; ++i) {
-        Worker& owner = *threads_[(index + i) % workers_];
-        while (owner.next.load(std::memory_order_relaxed) < owner.end) {
-          if (failed_.load(std::memory_order_relaxed)) return;
-          const size_t block = owner.next.fetch_add(1, std::memory_order_relaxed);
-          if (block < owner.end) (*body_)(block, index);
-        }
+  // Waking is a system call, so it spreads along a tree. A thread that is at work would pass it on
+  // too late. NOLINTNEXTLINE(misc-no-recursion): the tree has ten levels at most.
+  void WakeChildren(int index) {
+    for (int child = 2 * index + 1; child <= 2 * index + 2; ++child) {
+      if (child >= size_ || !IsNeeded(child)) return;
+      if (threads_[child]->is_helping.load()) {
+        WakeChildren(child);
+      } else {
+        threads_[child]->waiter.Wake();
       }
-    } catch (...) {
-      if (!failed_.exchange(true)) error_ = std::current_exception();
     }
   }
 
-  Worker caller_;
-  alignas(64) std::atomic<LoopState> state_;
+  std::atomic<uint64_t> used_loops_ = 0;  // A bit for each of `loops_`.
+  std::atomic<int> helper_seats_ = 0;     // Of all those together.
+  std::atomic<int> thread_count_ = 0;     // The pool's, when the last loop began.
   std::atomic<bool> stopping_ = false;
-  const uint32_t fork_count_ = fork_count.load(std::memory_order_relaxed);
+  std::array<Loop, 64> loops_;
 
-  // The thread that sets `busy_` owns the rest, and workers read it while they are inside.
-  alignas(64) std::atomic<bool> busy_ = false;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr error_;
-  const Body* body_ = nullptr;
-  int workers_ = 0;
-  int size_ = 1;
-  std::array<Worker*, kMaxThreads> threads_ = {&caller_};
+  const uint32_t fork_count_ = fork_count.load(std::memory_order_relaxed);
+  std::mutex start_mutex_;
+  std::atomic<int> size_ = 1;
+  std::array<Worker*, kMaxThreads> threads_ = {};  // From 1 on: callers have no entry.
 };
 
 int ThreadPool::DefaultThreadCount() {
@@ -251,10 +359,11 @@ ThreadPool::WorkerSet* ThreadPool::GetWorkers() {
 
 void ThreadPool::ParallelFor(size_t blocks, int max_workers, Body body) {
   const DefaultFloatEnvironment environment;
-  const size_t workers = std::min<size_t>(blocks, std::clamp(max_workers, 1, thread_count()));
+  const int threads = thread_count();
+  const size_t workers = std::min<size_t>(blocks, std::clamp(max_workers, 1, threads));
   if (workers > 1) {
     WorkerSet* set = GetWorkers();
-    if (set != nullptr && set->TryRun(blocks, static_cast<int>(workers), body)) return;
+    if (set != nullptr && set->TryRun(blocks, static_cast<int>(workers), threads, body)) return;
   }
   for (size_t block = 0; block < blocks; ++block) body(block, 0);
 }

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdlib>
+#include <functional>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -87,6 +88,73 @@ TEST(ThreadPoolTest, ServesConcurrentAndNestedCallersWhileResized) {
       }
     });
   }
+}
+
+// Each block of a loop waits until `count` of them run at once, or until the loop has seen that.
+class Meeting {
+ public:
+  explicit Meeting(int count) : count_(count) {}
+
+  bool has_met() const { return has_met_; }
+
+  void Attend() {
+    if (++present_ >= count_) has_met_ = true;
+    while (!has_met_) std::this_thread::yield();
+    --present_;
+  }
+
+ private:
+  const int count_;
+  std::atomic<int> present_ = 0;
+  std::atomic<bool> has_met_ = false;
+};
+
+TEST(ThreadPoolTest, ASecondLoopGetsTheThreadsThatTheFirstDoesNotUse) {
+  ThreadPool pool(16);
+  Meeting first(8);
+  Meeting second(9);
+  const std::jthread other([&] {
+    pool.ParallelFor(8, 8, [&](size_t, int) {
+      first.Attend();
+      while (!second.has_met()) std::this_thread::yield();
+    });
+  });
+  while (!first.has_met()) std::this_thread::yield();
+  pool.ParallelFor(9, 9, [&](size_t, int) { second.Attend(); });
+  EXPECT_TRUE(second.has_met());
+}
+
+TEST(ThreadPoolTest, ASecondLoopTakesHalfOfTheThreadsFromTheFirst) {
+  for (const int threads : {3, 16, 64}) {
+    ThreadPool pool(threads);
+    Meeting first(threads);
+    Meeting second(1 + (threads - 1) / 2);
+    const auto attend_and_stop = [&](size_t, int) {
+      first.Attend();
+      if (second.has_met()) throw std::domain_error("enough");
+      std::this_thread::yield();
+    };
+    const std::jthread other([&] {
+      EXPECT_THROW(pool.ParallelFor(size_t{1} << 60, threads, attend_and_stop), std::domain_error);
+    });
+    while (!first.has_met()) std::this_thread::yield();
+    pool.ParallelFor(threads, threads, [&](size_t, int) { second.Attend(); });
+    EXPECT_TRUE(second.has_met());
+  }
+}
+
+TEST(ThreadPoolTest, ServesMoreLoopsAtOnceThanItHasRoomFor) {
+  ThreadPool pool(4);
+  const std::function<void(int)> nest = [&](int depth) {
+    if (depth == 0) {
+      EXPECT_TRUE(CoversOnce(pool, 100, 4));
+      return;
+    }
+    pool.ParallelFor(2, 2, [&](size_t block, int) {
+      if (block == 0) nest(depth - 1);
+    });
+  };
+  nest(100);
 }
 
 TEST(ThreadPoolTest, KeepsDenormalsWhenTheCallerFlushesThem) {

@@ -1,0 +1,185 @@
+// Each cost here is elapsed time, so work that the workers share is divided by their number. The
+// figures for one core were measured. How far memory keeps up with many cores is an assumption.
+
+#include "backends/cpu/work_split.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace tracejit::cpu {
+namespace {
+
+using Access = BufferUse::Access;
+
+// Less work than this does not repay a thread.
+constexpr double kWorkerNs = 8000;
+// Half of the workers are enough if they take at most this much longer.
+constexpr double kTolerableSlowdown = 1.05;
+
+// Enough that a thread which is held up, or has the slow lanes, delays nobody for long.
+constexpr size_t kTasksForEachWorker = 32;
+// Tasks widen to a group only while each worker keeps this many.
+constexpr size_t kFewestTasksForEachWorker = 4;
+// The group of a kernel without loops: the interpreter's widest block.
+constexpr size_t kStraightGroupLanes = 1024;
+constexpr double kShortestTaskNs = 3000;
+// This bounds the partials that a call writes.
+constexpr size_t kMostTaskChunks = 64;
+
+// To fill a byte of a private copy and to combine it, in the cache and beyond.
+constexpr double kCachedByteNs = 0.06;
+constexpr double kUncachedByteNs = 0.25;
+constexpr size_t kSharedCacheBytes = size_t{8} << 20;
+constexpr size_t kCoreCacheBytes = size_t{1} << 20;
+// This many cores use up the bandwidth of memory.
+constexpr int kMostStreamingWorkers = 16;
+constexpr size_t kMostPrivateBytes = size_t{256} << 20;
+
+// What these add to an update.
+constexpr double kAtomicNs = 6;
+constexpr double kBinnedNs = 3;
+constexpr double kLoggedNs = 1;
+
+// To set bins up and to empty them at the end, and the same for each of a worker's bins.
+constexpr double kBinsNs = 5000;
+constexpr double kBinNs = 50;
+// So that a worker seldom finds a bin locked.
+constexpr size_t kBinsForEachWorker = 4;
+// A worker writes to two cache lines for each.
+constexpr size_t kMostBins = 256;
+// For all targets together, so that they stay in the core's cache.
+constexpr size_t kWorkerBinBytes = size_t{512} << 10;
+
+// To replay a term of a log, which only one thread at a time can do for a target.
+constexpr double kCachedReplayNs = 0.7;
+constexpr double kUncachedReplayNs = 2;
+constexpr size_t kLogsForEachWorker = 2;
+// Fewer would not repay the handover between threads, and more would leave the cache.
+constexpr double kTaskTerms = 32 << 10;
+// A term of 8 bytes with its index, with room for an estimate that is a third of the truth.
+constexpr double kLogTermBytes = 40;
+// For all targets together. A task that outgrows its logs has to wait for all earlier ones.
+constexpr size_t kWorkerLogBytes = size_t{8} << 20;
+
+struct Choice {
+  Sharing sharing;
+  double added_ns;
+  double serial_ns = 0;  // The launch takes at least this long.
+};
+
+size_t BinsFor(int workers) {
+  return std::min(std::bit_ceil(kBinsForEachWorker * workers), kMostBins);
+}
+
+double CopiesNs(size_t bytes, int workers) {
+  const size_t all_bytes = bytes * (workers - 1);
+  return bytes <= kCoreCacheBytes || all_bytes <= kSharedCacheBytes
+             ? kCachedByteNs * static_cast<double>(all_bytes) / workers
+             : kUncachedByteNs * static_cast<double>(all_bytes) /
+                   std::min(workers, kMostStreamingWorkers);
+}
+
+// `free_bytes` are left for private copies.
+Choice ChooseSharing(const LaunchLoad& load, const TargetLoad& target, int workers,
+                     size_t free_bytes) {
+  const double updates = target.lane_updates * load.width;
+  Choice best = {Sharing::kAtomics, kAtomicNs * updates / workers};
+  if (target.use.access != Access::kCombine) return best;
+  if (load.ordered && IsFloat(target.use.type)) {
+    const double replay_ns = target.bytes <= kCoreCacheBytes ? kCachedReplayNs : kUncachedReplayNs;
+    return {Sharing::kLogs, kLoggedNs * updates / workers, replay_ns * updates};
+  }
+  const auto consider = [&best](Sharing sharing, double added_ns) {
+    if (added_ns <= best.added_ns) best = {sharing, added_ns};
+  };
+  consider(Sharing::kBins, kBinsNs + kBinNs * static_cast<double>(BinsFor(workers)) +
+                               kBinnedNs * updates / workers);
+  if (target.bytes * (workers - 1) <= free_bytes) {
+    consider(Sharing::kCopies, CopiesNs(target.bytes, workers));
+  }
+  return best;
+}
+
+// Fills in `split.sharing`, and gives the time of the whole launch.
+double ShareTargets(const LaunchLoad& load, WorkSplit& split) {
+  double shared_ns = load.lane_ns * load.width / split.workers;
+  double serial_ns = 0;
+  size_t free_bytes = kMostPrivateBytes;
+  for (size_t i = 0; split.workers > 1 && i < load.targets.size(); ++i) {
+    const Choice choice = ChooseSharing(load, load.targets[i], split.workers, free_bytes);
+    if (choice.sharing == Sharing::kCopies) {
+      free_bytes -= load.targets[i].bytes * (split.workers - 1);
+    }
+    split.sharing.push_back(choice.sharing);
+    shared_ns += choice.added_ns;
+    serial_ns = std::max(serial_ns, choice.serial_ns);
+  }
+  return std::max(shared_ns, serial_ns);
+}
+
+WorkSplit ChooseWorkers(const LaunchLoad& load, size_t chunks, int threads) {
+  const auto is_read_back = [](const TargetLoad& t) { return t.use.access == Access::kUpdate; };
+  if (load.ordered && std::ranges::any_of(load.targets, is_read_back)) return {};
+  const auto most =
+      static_cast<int>(std::min({static_cast<double>(threads), static_cast<double>(chunks),
+                                 load.lane_ns * load.width / kWorkerNs}));
+  if (most <= 1) return {};
+  WorkSplit best = {.workers = most};
+  double least_ns = ShareTargets(load, best);
+  for (int workers = most / 2; workers >= 1; workers /= 2) {
+    WorkSplit fewer = {.workers = workers};
+    const double ns = ShareTargets(load, fewer);
+    if (ns <= least_ns * kTolerableSlowdown) best = std::move(fewer);
+    least_ns = std::min(least_ns, ns);
+  }
+  return best;
+}
+
+size_t ChooseTaskChunks(const LaunchLoad& load, size_t chunks, int workers) {
+  if (workers == 1) return std::bit_ceil(chunks);
+  const size_t group_lanes =
+      std::max<size_t>(load.group_lanes, load.has_loops ? 0 : kStraightGroupLanes);
+  const size_t group =
+      std::min(group_lanes / load.chunk_lanes, chunks / (workers * kFewestTasksForEachWorker));
+  const auto shortest = static_cast<size_t>(kShortestTaskNs / (load.lane_ns * load.chunk_lanes));
+  return std::bit_floor(
+      std::max({chunks / (workers * kTasksForEachWorker), group, shortest, size_t{1}}));
+}
+
+// It may shorten the tasks.
+void SizeLogs(const LaunchLoad& load, WorkSplit& split) {
+  size_t targets = 0;
+  double chunk_terms = 1;  // Of the busiest target.
+  for (size_t i = 0; i < split.sharing.size(); ++i) {
+    if (split.sharing[i] != Sharing::kLogs) continue;
+    ++targets;
+    chunk_terms = std::max(chunk_terms, load.targets[i].lane_updates * load.chunk_lanes);
+  }
+  if (targets == 0) return;
+  const auto fitting = static_cast<size_t>(std::max(kTaskTerms / chunk_terms, 1.0));
+  split.task_chunks = std::min(split.task_chunks, std::bit_floor(fitting));
+  split.logs = kLogsForEachWorker * split.workers;
+  split.log_bytes = kWorkerLogBytes / (kLogsForEachWorker * targets);
+  const double expected = kLogTermBytes * chunk_terms * static_cast<double>(split.task_chunks);
+  if (!load.has_loops && expected < static_cast<double>(split.log_bytes)) {
+    split.log_bytes = static_cast<size_t>(expected);
+  }
+}
+
+}  // namespace
+
+WorkSplit SplitWork(const LaunchLoad& load, int threads) {
+  const size_t chunks =
+      (size_t{load.width} + load.chunk_lanes - 1) >> std::countr_zero(load.chunk_lanes);
+  WorkSplit split = ChooseWorkers(load, chunks, threads);
+  split.task_chunks = std::min(ChooseTaskChunks(load, chunks, split.workers), kMostTaskChunks);
+  if (const auto binned = std::ranges::count(split.sharing, Sharing::kBins); binned != 0) {
+    split.bins = BinsFor(split.workers);
+    split.worker_bin_bytes = kWorkerBinBytes / binned;
+  }
+  SizeLogs(load, split);
+  return split;
+}
+
+}  // namespace tracejit::cpu
