@@ -54,7 +54,7 @@ ArrayRef OperandOf(const ArrayType& type, const Term& term) {
 }
 
 const Array& RequireArray(absl::string_view call, const Term& term) {
-  if (!term.array()) Fail(ErrorKind::kType, call, ": needs an array, not a number.");
+  if (!term.array()) Fail(ErrorKind::kType, CallText(call), ": needs an array, not a number.");
   return *term.array();
 }
 

@@ -32,7 +32,8 @@ constexpr absl::string_view kAfterBody = "after the loop's body";
 // Whether the library raised it. It may have passed through callbacks in another language since.
 bool IsOurs(const std::exception& error) {
   const absl::string_view text = error.what();
-  return absl::StrContains(text.substr(0, text.find('\n')), "tracejit.");
+  const absl::string_view line = text.substr(0, text.find('\n'));
+  return absl::StrContains(line, "tracejit.") || absl::StrContains(line, "tracejit: ");
 }
 
 class EvaluatedLoop {

@@ -52,7 +52,7 @@ ArrayRef ZipTensors(absl::string_view call, const ArrayType& result, Operands op
   Shape shape = operands[0]->shape;
   for (const Array* operand : operands) {
     if (!operand->shape.empty() && operand->shape != shape) {
-      shape = BroadcastShapes(call, shape, operand->shape);
+      shape = BroadcastShapes(CallText(call), shape, operand->shape);
     }
   }
   const uint32_t count = ElementCount(shape);

@@ -3,7 +3,8 @@
 A message starts with the call in which it was raised, and that is often an inner one: `var` calls
 `sum`, which records a `reduce`. Passing names all the way down would cost every operation, so an
 exception is renamed instead as it leaves the extension (`python/ext/call_errors.h`). The name is
-that of the outermost public call between the user's code and the failure.
+that of the outermost public call between the user's code and the failure. A renamed message still
+starts with "tracejit", by which an evaluated loop tells it from one of the user's.
 """
 
 import functools
@@ -49,7 +50,8 @@ def _public_name(frame: FrameType) -> str | None:
         return None
     cls = type(frame.f_locals["self"]).__name__
     # A method that a helper has made does not know its own name.
-    return cls if "<locals>" in name else f"{cls}.{frame.f_code.co_name}()"
+    method = "" if "<locals>" in name else f".{frame.f_code.co_name}()"
+    return f"tracejit: {cls}{method}"
 
 
 def _outermost_call(call: str, frame: FrameType | None) -> str | None:
@@ -83,7 +85,7 @@ def name_call(error: BaseException, traceback: TracebackType | None, call: str) 
     outer = _outermost_call(call, sys._getframe().f_back)
     if outer is None and inner in _OPERATORS:
         outer = f"tracejit: {_OPERATORS[inner]}"
-    if outer is None or message.startswith(outer):
+    if outer is None or message.startswith((outer, outer.removeprefix("tracejit: "))):
         return
     cause = message[start.end() :] if start else message
     if "." in inner and inner.rpartition(".")[2][0].isupper():

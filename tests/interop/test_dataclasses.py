@@ -51,3 +51,24 @@ def test_a_derived_tensor_has_its_gradient_and_a_link_to_the_parent_is_no_cycle(
     radius = torch.tensor([3.0], requires_grad=True)
     dr.wrap("torch", dr)(lambda disk: disk.square + disk.radius)(Disk(radius)).backward()
     assert radius.grad.tolist() == [7]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_derived_attributes_cross_under_torch_compile(frozen):
+    torch = pytest.importorskip("torch")
+
+    @dataclasses.dataclass(frozen=frozen)
+    class Disk:
+        radius: object
+        count = 1
+
+        def __post_init__(self):
+            object.__setattr__(self, "count", 3)
+            self.derive()
+
+        def derive(self):
+            object.__setattr__(self, "square", self.radius * self.radius)
+
+    area = dr.wrap("torch", dr)(lambda disk: disk.square * disk.count)
+    disk = Disk(torch.tensor([2.0]))
+    assert torch.compile(lambda disk: area(disk) + 1, backend="eager")(disk).tolist() == [13]

@@ -75,7 +75,8 @@ class Invocation:
             placeholders = [_core.placeholder(*spec) for spec in inputs]
             call = _core.record_foreign_call(self, placeholders, (), _core.thread_flags())
         except IndexError as error:
-            if _core.PLACEHOLDER_READ not in str(error):
+            # The message starts with the call that read the value.
+            if not str(error).endswith(_core.PLACEHOLDER_READ.removeprefix("tracejit: ")):
                 raise
             raise RuntimeError(
                 f"tracejit.wrap(): {name_of(self.function)} reads the values of its arguments, so "

@@ -4,11 +4,14 @@ The extension says what a PyTree is. The walk is in Python so that torch.compile
 """
 
 import dataclasses
+import inspect
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
-from types import MemberDescriptorType
+from types import FunctionType, MemberDescriptorType
 from typing import Any
 
+from .._control.code import names_in
+from .._control.trees import own_attributes
 from .._core import tree_layout
 
 # None for a tensor, `(value,)` for anything without one, and `(form, children)` for a branch.
@@ -32,16 +35,27 @@ def layout_of(cls: type) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
         return "ordered" if issubclass(cls, OrderedDict) else "dict", (), ()
     if form == "struct" and dataclasses.is_dataclass(cls) and hasattr(cls, "__post_init__"):
         # That must not run again, so instances are made without the constructor. They keep what
-        # it derived, which may be in further slots.
-        slots = [
-            name
-            for base in cls.__mro__
-            for name, member in vars(base).items()
-            if isinstance(member, MemberDescriptorType) and name not in fields
-        ]
-        return "initialized", fields, tuple(slots)
+        # it derived.
+        return "initialized", fields, tuple(sorted(_likely_attributes(cls).difference(fields)))
     # Generators and optimizers can hold only tracejit's arrays, but for the fields they declare.
     return "struct" if form == "struct" or fields else "leaf", fields, parameters
+
+
+def _likely_attributes(cls: type) -> set[str]:
+    """Returns the slots of a class, and the other names that its methods may give an instance."""
+    members = {name: member for base in cls.__mro__[::-1] for name, member in vars(base).items()}
+    names = {name for name, member in members.items() if isinstance(member, MemberDescriptorType)}
+    for base in cls.__mro__:
+        for member in vars(base).values():
+            if isinstance(member, FunctionType) and isinstance(f := inspect.unwrap(member), FunctionType):
+                used = names_in(f.__code__)
+                names |= used.attributes | used.strings
+    return {
+        name
+        for name in names
+        if isinstance(member := members.get(name), MemberDescriptorType)
+        or not (name.startswith("__") or hasattr(member, "__get__"))
+    }
 
 
 def _open(tree: Any, is_compiling: bool) -> tuple[_Form, Any] | None:
@@ -55,8 +69,10 @@ def _open(tree: Any, is_compiling: bool) -> tuple[_Form, Any] | None:
     if kind == "struct":
         return (kind, cls, names, parameters), [getattr(tree, name) for name in names]
     if kind == "initialized":
-        others = [name for name in parameters if hasattr(tree, name)]
-        others += [name for name in getattr(tree, "__dict__", ()) if name not in names]
+        if is_compiling:  # Dynamo cannot list an object's attributes in PyTorch 2.10.
+            others = [name for name in parameters if hasattr(tree, name)]
+        else:
+            others = [name for name in own_attributes(tree) if name not in names]
         names = (*names, *others)
         return (kind, cls, names, ()), [getattr(tree, name) for name in names]
     if kind in ("sequence", "named"):
