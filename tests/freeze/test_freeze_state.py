@@ -80,6 +80,10 @@ OWNERS = {
     "module": lambda: module_from(""),
     "function": lambda: lambda: None,
     "slots": Slotted,
+    "partial": lambda: functools.partial(len),
+    "cached_function": lambda: functools.cache(lambda: None),
+    "frozen_function": lambda: dr.freeze(lambda: None),
+    "ordered_dict": collections.OrderedDict,
 }
 READERS = {
     "getattr": lambda owner: getattr(owner, NAME),
@@ -234,6 +238,27 @@ def positional_pattern():
                 return found
 
     return computed_name(Point, read)
+
+
+@way
+def order_of_a_positional_pattern():
+    class Point:
+        __match_args__ = ("a",)
+        a, b = 2, 3
+
+    def read():
+        match point:
+            case Point(found):
+                return found
+
+    point = Point()
+    return read, lambda: setattr(Point, "__match_args__", ("b",))
+
+
+@way
+def special_method_that_appears():
+    owner = type("C", (), {})()
+    return lambda: 2 if owner else 3, lambda: setattr(type(owner), "__len__", lambda _: 0)
 
 
 @way
@@ -453,6 +478,17 @@ def test_a_store_to_an_attribute_of_a_function_is_repeated(T):
         f(T.Float(k, 1))
         assert_array_equal(keep.last, [2 * k, 2])
     assert f.n_recordings == 2
+
+
+def test_a_frozen_function_reads_and_writes_its_own_attributes(T):
+    @dr.freeze
+    def f(x):
+        f.last = x * f.gain
+
+    for f.calls, f.gain in enumerate([2, 2, 2, 2, 3, 3]):  # noqa: B020
+        f(T.Float(f.calls, 1))
+        assert_array_equal(f.last, [f.calls * f.gain, f.gain])
+    assert f.n_recordings == 3
 
 
 def test_a_returned_copy_has_the_attributes_of_today(T):

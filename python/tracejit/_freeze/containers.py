@@ -28,6 +28,8 @@ class Kind:
     context: tuple[Any, ...] = ()
     # Whether what `Kinds.additions` gives counts besides the children.
     has_attributes = False
+    # Whether that is only the attributes in use, since the class is a library's.
+    is_sparing = False
 
     def open(self, node: Any) -> Opened:
         """Returns a hashable label, and the children."""

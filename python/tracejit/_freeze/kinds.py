@@ -20,6 +20,16 @@ from .usage import Scope, Usage
 
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 _SCALARS = (int, float, complex, str, bytes)
+_HOLDERS = (containers.Cache, containers.Collection, containers.Memory, containers.Parts)
+# The special methods that change what an operator or a statement does by appearing in a class.
+_HOOKS = frozenset(
+    {
+        *(n for cls in (int, set, dict) for n in dir(cls) if is_special(n) and n not in dir(object)),
+        *(f"__{name}__" for name in "eq ne lt le gt ge call next missing copy deepcopy".split()),
+        *(f"__i{name}__" for name in "add mul truediv floordiv mod pow matmul".split()),
+        *("__matmul__", "__rmatmul__", "__ilshift__", "__irshift__"),
+    }
+)
 # A program may make classes and functions without end.
 _MOST_DESCRIPTIONS = 1024
 
@@ -36,6 +46,7 @@ class Kinds(dict[type, Kind]):
             types.FunctionType: self._functions,
             Members: namespaces.MembersKind(self.usage),
             Scope: namespaces.ScopeKind(self.usage),
+            namespaces.Attached: namespaces.AttachedKind(self.usage),
             namespaces.Slots: namespaces.SlotsKind(self.usage),
         }
 
@@ -67,12 +78,14 @@ class Kinds(dict[type, Kind]):
             extra -= {"__repr__", "__str__", *(_CONSTRUCTORS if is_enum or not constructs else ())}
             if is_enum and constructs:
                 extra.add("_member_map_")
-            found.append(Members(base, frozenset(extra) | _fields(cls)))
+            found.append(Members(base, _HOOKS.union(extra, _fields(cls))))
         return self._members.setdefault((cls, constructs), tuple(found))
 
     def additions(self, node: Any) -> tuple[Any, ...]:
         """Returns what a subclass adds to an array, a tuple, a collection or a number."""
         cls = type(node)
+        if self[cls].is_sparing:
+            return (namespaces.Attached(node),)
         slots = self._slots.get(cls)
         if slots is None:
             has_factory = issubclass(cls, collections.defaultdict)
@@ -84,6 +97,8 @@ class Kinds(dict[type, Kind]):
         is_own = self.usage.owns_class(cls)
         kind = self._fixed.get(cls) or self._of_builtin(cls, is_own)
         kind = kind or self._of_holder(cls, is_own) or self._of_instance(cls, is_own)
+        if isinstance(kind, _HOLDERS) and cls.__dictoffset__ and not kind.has_attributes:
+            kind.has_attributes = kind.is_sparing = True
         if kind not in (ATOM, FLOAT, ARRAY, TUPLE):
             kind.context = self.members(cls, constructs=False)
         return self.setdefault(cls, kind)

@@ -137,6 +137,37 @@ class Extension(Instance):
         return Kind.storer(self, node, old, new)
 
 
+class Attached:
+    """What the user has attached to a library's function wrapper or collection."""
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+
+
+class AttachedKind(Instance):
+    """That of `Attached`."""
+
+    def __init__(self, usage: Usage) -> None:
+        super().__init__(usage, Attached, frozenset())
+        self._is_indirect = True
+
+    def attributes(self, node: Any) -> dict[str, Any]:
+        # What wraps a user's function in tracejit keeps its caches under private names.
+        hidden = "_" if package_of(type(node.owner).__module__) == "tracejit" else "__"
+        return {
+            name: value
+            for name, value in vars(node.owner).items()
+            if not name.startswith(hidden) and name != "n_recordings"
+        }
+
+    def open(self, node: Any) -> Opened:
+        is_whole = id(type(node.owner)) in self._usage.whole
+        return self.open_all(node) if is_whole else super().open(node)
+
+    def assign(self, node: Any, name: str, value: Any) -> None:
+        super().assign(node.owner, name, value)
+
+
 class Slots:
     """Some slots of an array or a collection, whose own kind does not show them."""
 

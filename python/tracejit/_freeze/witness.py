@@ -24,7 +24,7 @@ from .._control.code import nested_code, package_of
 from .containers import Cache
 from .inventory import Inventory
 from .kinds import Kinds
-from .namespaces import Function, Import, Instance, Members, Namespace, is_code, is_special
+from .namespaces import Attached, Function, Import, Instance, Members, Namespace, is_code, is_special
 from .usage import globals_used_by
 
 Ran = list[tuple[types.CodeType, dict[str, Any]]]
@@ -66,7 +66,8 @@ class Witness:
         ]
         self._members = [node for node, _ in self._namespaces if type(node) is Members]
         self._modules = [node for node, _ in self._namespaces if _is_module(node)]
-        self._classes = {id(type(node)): type(node) for node, *_ in self._instances}
+        owners = [node.owner if type(node) is Attached else node for node, *_ in self._instances]
+        self._classes = {id(type(owner)): type(owner) for owner in owners}
         self._classes |= {id(members.cls): members.cls for members in self._members}
 
     def watch(self, record: Callable[[], list[str]]) -> None:
@@ -130,7 +131,7 @@ class Witness:
             is_users = usage.is_own(reader)
             if not (is_users or self._is_watched(owner)):
                 continue
-            if not is_special(name):
+            if not is_special(name) or name == "__match_args__":
                 if name[:1] != "_" or name[-1:] != "_" or package_of(reader) != "enum":
                     names.add(name)
             elif type(owner) is types.FunctionType:
