@@ -141,6 +141,26 @@ def test_the_transforms_refuse_what_is_numpys(x):
             getattr(tj, name)(lambda x: x, *args)
 
 
+@pytest.mark.parametrize("f", [lambda x: x[0] * x[1], np.array, lambda x: {"y": np.dot(x, x)}])
+@pytest.mark.parametrize("name", ["jvp", "vjp", "hvp", "jacobian", "hessian"])
+def test_the_transforms_warn_of_a_result_that_was_read_out(T, name, f):
+    x = T.Float(X)
+    args = {"jvp": ((x,), (x,)), "hvp": (x, x)}.get(name, (x,))
+    with pytest.warns(RuntimeWarning, match=rf"tracejit.{name}\(\).*no derivative") as seen:
+        result = getattr(tj, name)(f, *args)
+    assert [w.filename for w in seen] == [__file__]
+    if name in ("jacobian", "hessian"):
+        assert result in (None, {"y": None})
+
+
+def test_a_jacobian_holds_no_value_in_place_of_a_derivative(T):
+    blocks, *others = tj.jacobian(
+        lambda x, n, i: (x[i] * n, 2.5, A), T.Float(X), 3, np.array([2, 0])
+    )
+    assert_close(blocks[0], [[0, 0, 3], [3, 0, 0]])
+    assert [*blocks[1:], *others] == [None] * 4
+
+
 def test_numpy_gives_directions_and_indices(T):
     assert_close(tj.jvp(lambda x: x * x, (T.Float(X),), (A,))[1], 2 * X * A)
     _, pullback = tj.vjp(lambda x, i: x[i], T.Float(X), np.array([2, 2, 0]))

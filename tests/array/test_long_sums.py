@@ -260,3 +260,15 @@ def test_half_precision_components_are_summed_in_single_precision(T):
     assert_array_equal(tj.sum(v), [2052])
     assert_array_equal(tj.dot(v, T.Array4f16(1)), [2052])
     assert_array_equal(tj.cumsum(v).w, [2052])
+
+
+def test_a_list_of_halves_is_summed_in_single_precision(T):
+    items = [T.Float16(2048, 60000), T.Float16(1, 60000), 1, T.Float16(2, -60000)]
+    for total in (tj.sum(items), tj.cumsum(items)[-1], tj.dot(items, [1] * 4), tj.mean(items) * 4):
+        assert type(total) is T.Float16
+        assert_array_equal(total, [2052, 60000])
+    assert_array_equal(tj.norm([T.Float16(1)] * 4096), [64])
+
+
+def test_a_long_list_is_summed_in_blocks(T):
+    assert_allclose(wide(tj.sum([T.Float(TERM)] * 70_000)), TERM * 70_000, rtol=BLOCKED)

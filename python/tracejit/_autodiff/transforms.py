@@ -2,14 +2,16 @@
 
 import functools
 import math
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import tracejit as tj
 
 from .. import _core
-from .._control.trees import Node
+from .._control.trees import Node, rebuild
 from .._enums import JitFlag
 from .._execution.runtime import scoped_set_flag
 from .gradients import resume_grad
@@ -44,7 +46,7 @@ class _Trace:
         self.inputs = _core.watch(call, tuple(primals))
         with resume_grad(self.inputs):
             # Copies, because the function and the caller may change theirs in place.
-            self.outputs = _copy(_call_nested(f, _copy(self.inputs)))
+            self.outputs = _copy(_checked(call, _call_nested(f, _copy(self.inputs))))
             self._is_nested = _core.has_outer_derivative(self.inputs, self.outputs)
 
     def value(self) -> Any:
@@ -61,6 +63,27 @@ class _Trace:
 def _copy(tree: Any) -> Any:
     node = Node(tree, "value")
     return node.rebuild(map(_core.copy_array, node.arrays()))
+
+
+def _checked(call: str, result: Any) -> Any:
+    """Returns `result`, with a warning if it consists of values that were read out of arrays."""
+    node = Node(result, "value")
+    if node.arrays():
+        return result
+    for leaf in node.others():
+        if isinstance(leaf.value, float | complex) or hasattr(leaf.value, "dtype"):
+            level, frame = 1, sys._getframe()
+            while frame.f_back is not None and frame.f_globals is globals():
+                level, frame = level + 1, frame.f_back
+            warnings.warn(
+                f"{call}: the function returns a {type(leaf.value).__name__}, which has no "
+                "derivative. NumPy, item() and `x[0]` of a flat array read plain values: use "
+                "tracejit's functions, and a slice or a tensor.",
+                RuntimeWarning,
+                level,
+            )
+            break
+    return result
 
 
 def jvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
@@ -99,7 +122,7 @@ def hvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
     call = "tracejit.hvp()"
 
     def gradient(x: Any) -> Any:
-        return _Trace(call, lambda x: FlatTree(f(x)).arrays, (x,)).backward(1)[0]
+        return _Trace(call, lambda x: FlatTree(_checked(call, f(x))).arrays, (x,)).backward(1)[0]
 
     return _Trace(call, gradient, (x,)).forward((v,))
 
@@ -127,11 +150,15 @@ class FlatTree:
         )
 
     def arrange(self, items: Iterable[Any]) -> Any:
-        """Returns the tree with any `items` for the flat arrays, and None for its other arrays."""
+        """Returns the tree with any `items` for the flat arrays, and None for its other leaves."""
         rest = iter(items)
-        return self._node.rebuild(
-            next(rest) if _has_derivative(array) else None for array in self._node.arrays()
-        )
+
+        def arranged(node: Node) -> Any:
+            if node.children is not None:
+                return rebuild(node.shell, list(map(arranged, node.children.values())))
+            return next(rest) if node.is_array and _has_derivative(node.value) else None
+
+        return arranged(self._node)
 
 
 def _has_derivative(array: Any) -> bool:
@@ -161,14 +188,17 @@ def jacobian(
 
     For arrays `y = f(x)` it is a tensor of shape `y.shape + x.shape`. For PyTrees it has the
     structure of the result, with the structure of the argument at each array, or of the tuple of
-    arguments if there are several. Arrays without a derivative give None.
+    arguments if there are several. Whatever has no derivative gives None.
 
     It takes one pass for each input element (`mode="forward"`) or for each output element
     (`"backward"`); by default, whichever are fewer. Without `args`, it returns a function of them.
     """
-    call = "tracejit.jacobian()"
     if not args:
         return functools.partial(jacobian, f, mode=mode)
+    return _jacobian("tracejit.jacobian()", mode, f, *args)
+
+
+def _jacobian(call: str, mode: str | None, f: Callable[..., Any], *args: Any) -> Any:
     if mode not in (None, "forward", "backward"):
         raise ValueError(f"{call}: the mode is {mode!r}, but must be 'forward' or 'backward'.")
     _core.watch(call, args)  # Refuses what cannot be differentiated by.
@@ -176,7 +206,7 @@ def jacobian(
     results: list[FlatTree] = []
 
     def flat_function(*arrays: Any) -> list[Any]:
-        results.append(FlatTree(f(*inputs.rebuild(arrays))))
+        results.append(FlatTree(_checked(call, f(*inputs.rebuild(arrays)))))
         return results[0].arrays
 
     trace = _Trace(call, flat_function, inputs.arrays)
@@ -211,7 +241,7 @@ def hessian(f: Callable[..., Any], *args: Any) -> Any:
     """
     if not args:
         return functools.partial(hessian, f)
-    _core.watch("tracejit.hessian()", args)  # Refuses what cannot be differentiated by.
+    call = "tracejit.hessian()"
 
     def squeezed(*args: Any) -> Any:
         y = f(*args)
@@ -220,4 +250,5 @@ def hessian(f: Callable[..., Any], *args: Any) -> Any:
             return tj.tensor_t(y)(flat, ()) if len(flat) == 1 else y
         return y
 
-    return jacobian(functools.partial(jacobian, squeezed, mode="backward"), *args, mode="forward")
+    gradient = functools.partial(_jacobian, call, "backward", squeezed)
+    return _jacobian(call, "forward", gradient, *args)

@@ -1,5 +1,6 @@
 """Reductions and scans of Python numbers and iterables, which the extension hands over."""
 
+import functools
 import itertools
 import math
 import numbers
@@ -18,6 +19,9 @@ _FOLDS: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
     "all": (operator.and_, True),
     "any": (operator.or_, False),
 }
+
+# A longer sum is made in blocks of so many items.
+_BLOCK = 256
 
 
 def _is_number(value: object) -> bool:
@@ -46,9 +50,24 @@ def _fold(name: str, items: list[Any], everything: bool) -> Any:
     combine, result = _FOLDS[name]
     # The items count as the components of a vector, whose extremes skip NaN.
     combine = {"min": tj.fmin, "max": tj.fmax}.get(name, combine)
-    for position, item in enumerate(items):
-        result = combine(result, item) if position else item
-    return result
+    while name == "sum" and len(items) > _BLOCK:
+        starts = range(0, len(items), _BLOCK)
+        items = [functools.reduce(combine, items[i : i + _BLOCK]) for i in starts]
+    return functools.reduce(combine, items) if items else result
+
+
+def _are_halves(items: list[Any]) -> bool:
+    """Returns whether their sum is a Float16 array, and so has to be made in a wider type."""
+    others = [item for item in items if not isinstance(item, int | float)]
+    return bool(others) and all(tj.is_array_v(item) and tj.is_half_v(item) for item in others)
+
+
+def _widened(items: list[Any]) -> list[Any]:
+    return [tj.float32_array_t(x)(x) if tj.is_array_v(x) else x for x in items]
+
+
+def _narrowed(value: Any) -> Any:
+    return tj.float16_array_t(value)(value) if tj.is_array_v(value) else value
 
 
 def _as_count(item: Any) -> Any:
@@ -79,6 +98,8 @@ def reduce(name: str, value: Any, axis: Any, keepdims: bool) -> Any:
         )
     everything = axis is None
     items = leaves(name, value) if everything else _items(name, value)
+    if name in ("sum", "mean", "squared_norm", "norm") and _are_halves(items):
+        return _narrowed(reduce(name, _widened(items), axis, keepdims))
     if name == "none":
         found = _fold("any", items, everything)
         return not found if _is_number(found) and not tj.is_array_v(found) else ~found
@@ -104,6 +125,8 @@ def dot(a: Any, b: Any) -> Any:
             f"tracejit.dot(): the operands have {len(left)} and {len(right)} entries. "
             "Their lengths must be equal."
         )
+    if _are_halves(left + right):
+        return _narrowed(dot(_widened(left), _widened(right)))
     return _fold("sum", list(map(operator.mul, left, right)), everything=False)
 
 
@@ -116,7 +139,11 @@ def scan(name: str, value: Any, axes: tuple[int, ...], exclusive: bool, reverse:
         )
     step = -1 if reverse else 1
     combine, identity = _FOLDS[name]
-    totals = list(itertools.accumulate(_items("prefix_reduce", value)[::step], combine))
+    items = _items("prefix_reduce", value)[::step]
+    if name == "sum" and _are_halves(items):
+        totals = list(map(_narrowed, itertools.accumulate(_widened(items))))
+    else:
+        totals = list(itertools.accumulate(items, combine))
     if exclusive and totals:
         first = totals[0]
         if tj.is_array_v(first):
