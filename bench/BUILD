@@ -81,3 +81,16 @@ cc_binary(
         "@benchmark",
     ],
 )
+
+cc_binary(
+    name = "scatter_bench",
+    srcs = ["scatter_bench.cc"],
+    deps = [
+        "//backends/cpu/memory:allocator",
+        "//backends/cpu/scatter:atomic_target",
+        "//backends/cpu/scatter:binned_target",
+        "//backends/cpu/scatter:ordered_target",
+        "//backends/cpu/scatter:term_loops",
+        "@benchmark",
+    ],
+)

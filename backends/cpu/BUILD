@@ -298,3 +298,19 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "streaming_choice",
+    srcs = ["streaming_choice.cc"],
+    hdrs = ["streaming_choice.h"],
+    deps = ["@absl"],
+)
+
+cc_test(
+    name = "streaming_choice_test",
+    srcs = ["streaming_choice_test.cc"],
+    deps = [
+        ":streaming_choice",
+        "@gtest",
+    ],
+)

@@ -80,8 +80,8 @@ struct TermSampler {
 
 // Takes one thread's combining scatters to a buffer that other threads write too, and sees to their
 // accuracy (backends/cpu/scatter/shared_target.h). Code passes it each vector of terms in place of
-// updating the elements and counting them for the TermSampler. In an ordered call that includes the
-// vectors without an active lane, and the halves of a packet follow one another.
+// updating the elements. In an ordered call that includes the vectors without an active lane, and
+// the halves of a packet follow one another.
 struct ScatterSink {
   // `op` is a ReduceOp. `mask` has a bit for each active lane of the vector's 1, 8 or 16.
   void (*take)(ScatterSink* sink, uint32_t op, const uint32_t* indices, const void* values,
@@ -109,7 +109,7 @@ struct KernelCall {
   // For each buffer slot, this thread's sink if the buffer is shared, and otherwise anything.
   ScatterSink* const* sinks = nullptr;
   // For each buffer slot that has a kScatter which TermSampler::Watches(), this thread's sampler.
-  // The interpreter also runs without the table.
+  // That of a shared buffer ignores its samples. The interpreter also runs without the table.
   TermSampler* const* samplers = nullptr;
   const Bits* arguments = nullptr;
 

@@ -260,8 +260,11 @@ class Launcher {
     for (int worker = 0; worker < workers_; ++worker) {
       BlockedSum* sum = SumsOf(worker);
       for (const uint32_t slot : profile_.sums) {
-        SamplersOf(worker)[slot] = std::construct_at(sum++, kernel_.buffers[slot], /*shared=*/false,
-                                                     IsOrdered(profile_, launch_));
+        // A sink has a sampler of its own, so code gets one that moves nothing.
+        BufferUse use = kernel_.buffers[slot];
+        if (shared_[slot] != 0) use.access = Access::kUpdate;
+        SamplersOf(worker)[slot] =
+            std::construct_at(sum++, use, /*shared=*/false, IsOrdered(profile_, launch_));
       }
     }
     has_sums_ = true;

@@ -217,7 +217,7 @@ void LaneMemory::Scatter(const IndexedAccess& access, ReduceOp op, Value* value)
 }
 
 void LaneMemory::Send(const IndexedAccess& access, ReduceOp op, Value* indices, Value* values,
-                      Value* mask) {
+                      Value* bits) {
   static_assert(offsetof(ScatterSink, take) == 0);
   llvm::Type* pointer = b_.getPtrTy();
   llvm::Type* word = b_.getInt32Ty();
@@ -226,7 +226,7 @@ void LaneMemory::Send(const IndexedAccess& access, ReduceOp op, Value* indices, 
                               /*isVarArg=*/false),
       b_.CreateLoad(pointer, access.sink),
       {access.sink, b_.getInt32(static_cast<uint32_t>(op)), indices, values,
-       b_.CreateZExt(b_.MaskBits(mask), word), b_.getInt32(Builder::LanesOf(mask))});
+       b_.CreateZExt(bits, word), b_.getInt32(bits->getType()->getIntegerBitWidth())});
   // Registers are then saved around the call, and not on the path that has none.
   call->addFnAttr(llvm::Attribute::Cold);
   call->setDoesNotThrow();
@@ -310,6 +310,7 @@ void LaneMemory::ScatterStructured(const IndexedAccess& access, ReduceOp op, Val
 void LaneMemory::ScatterAnywhere(const IndexedAccess& access, ReduceOp op, Value* value) {
   Value* indices = Spill(0, access.index);
   Value* values = Spill(1, value);
+  Value* bits = b_.MaskBits(access.mask);
   const auto update = [&](Value* lane) {
     Value* index = Element(Type::kUInt32, indices, lane);
     Update(op, access.type, b_.ElementAddress(access.type, access.base, index),
@@ -319,23 +320,19 @@ void LaneMemory::ScatterAnywhere(const IndexedAccess& access, ReduceOp op, Value
     for (uint32_t lane = 0; lane < layout_.lanes; ++lane) update(b_.getInt32(lane));
     return nullptr;
   };
-  const auto active_lanes = [&]() -> Value* {
-    b_.ForEachBit(b_.MaskBits(access.mask), update);
-    return nullptr;
-  };
-  IfShared(access, [&](bool shared) -> Value* {
-    if (shared) {
-      Send(access, op, indices, values, access.mask);
+  const auto active_lanes = [&] {
+    return IfShared(access, [&](bool shared) -> Value* {
+      shared ? Send(access, op, indices, values, bits) : b_.ForEachBit(bits, update);
       return nullptr;
-    }
-    if (access.structured || access.type == Type::kFloat16) {
-      active_lanes();
-    } else {
-      b_.IfElse(b_.All(access.mask), Odds::kEven, every_lane, active_lanes);
-    }
-    Sample(access, access.mask, [&] { return std::array{indices, values}; });
-    return nullptr;
-  });
+    });
+  };
+  if (access.structured || access.type == Type::kFloat16) {
+    active_lanes();
+  } else {
+    b_.IfElse(b_.CreateAnd(b_.All(access.mask), b_.CreateNot(access.shared)), Odds::kEven,
+              every_lane, active_lanes);
+  }
+  Sample(access, access.mask, [&] { return std::array{indices, values}; });
 }
 
 Value* LaneMemory::Atomic(const IndexedAccess& access, AtomicOp op, Value* value, Value* expected) {

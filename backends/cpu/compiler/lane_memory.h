@@ -62,9 +62,10 @@ class LaneMemory {
   void ScatterStructured(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   void ScatterAnywhere(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   void ScatterToOne(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
-  // Hands a vector of terms to the sink. `indices` and `values` are addresses.
+  // Hands a vector of terms to the sink. `indices` and `values` are addresses, and `bits` is an
+  // integer with a bit for each lane.
   void Send(const IndexedAccess& access, ReduceOp op, llvm::Value* indices, llvm::Value* values,
-            llvm::Value* mask);
+            llvm::Value* bits);
   // Counts a vector of terms that has been added. `spill` gives the addresses of its indices and
   // values, and runs only if they are sampled.
   void Sample(const IndexedAccess& access, llvm::Value* mask,

@@ -1,4 +1,7 @@
-package(default_visibility = ["//backends/cpu:__subpackages__"])
+package(default_visibility = [
+    "//backends/cpu:__subpackages__",
+    "//bench:__pkg__",
+])
 
 cc_library(
     name = "combine_atomically",
