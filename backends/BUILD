@@ -34,3 +34,19 @@ cc_library(
     hdrs = ["async.h"],
     deps = [":backend"],
 )
+
+cc_library(
+    name = "probe",
+    srcs = ["probe.cc"],
+    hdrs = ["probe.h"],
+)
+
+cc_test(
+    name = "probe_test",
+    size = "small",
+    srcs = ["probe_test.cc"],
+    deps = [
+        ":probe",
+        "@gtest",
+    ],
+)

@@ -38,6 +38,7 @@ cc_library(
     name = "inputs",
     srcs = ["inputs.cc"],
     hdrs = ["inputs.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":script",
         ":script_writer",
@@ -97,6 +98,7 @@ cc_library(
     name = "script",
     srcs = ["script.cc"],
     hdrs = ["script.h"],
+    implementation_deps = ["//backends/runtime:profile"],
     deps = [
         "//backends:registry",
         "//backends/runtime:executor",

@@ -11,6 +11,7 @@
 #include "freeze/script.h"
 #include "freeze/script_writer.h"
 #include "ir/base/flags.h"
+#include "ir/base/origin.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 
@@ -102,7 +103,7 @@ Inputs::Inputs(absl::Span<array::Array* const> roots, absl::Span<const uint32_t>
   arrays.reserve(roots.size());
   array_numbers.reserve(roots.size());
   Append(key, trace_state.flags & ~ReportingFlags(), ad::RecordingScope::AllSuspended(),
-         ad::Isolation::Current() != nullptr);
+         ad::Isolation::Current() != nullptr, NotesOrigins());
   for (array::Array* root : roots) AddArray(*root, *this);
   AddItems(*this);
   for (const Item& item : items) is_plain &= item.var.scope() == nullptr && item.var.length() == 0;

@@ -9,6 +9,7 @@
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/observer.h"
+#include "backends/runtime/profile.h"
 #include "ir/base/flags.h"
 #include "ir/base/log.h"
 #include "ir/registry/graph.h"
@@ -111,6 +112,7 @@ void Run(const Script& script, Frame& frame) {
       trace_state.recording_mode = mode;
     };
     trace_state.recording_mode = RecordingMode::kReplayed;
+    const runtime::Profile::Evaluation evaluation;
     const runtime::BlockingSection blocking;
     for (const Segment& segment : script.segments) RunSegment(segment, frame, *workspace);
   }

@@ -50,6 +50,7 @@ SECTIONS = {
     ],
     "Other libraries": ["interop"],
     "Debugging": ["_debug.printing", "_debug.format", "_debug.closeness", "_debug.inspection"],
+    "Profiling": ["_profiler.profile"],
     "Type traits": ["_arrays.traits"],
     "Enumerations": ["_enums", "_sampling.texture"],
     "Runtime": [],

@@ -110,6 +110,7 @@ cc_library(
     name = "tape_code",
     srcs = ["tape_code.cc"],
     hdrs = ["tape_code.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ad/tape",
         "//ad/tape:rule",
@@ -141,6 +142,7 @@ cc_library(
     name = "taped_function",
     srcs = ["taped_function.cc"],
     hdrs = ["taped_function.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":body",
         ":outline",

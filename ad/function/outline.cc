@@ -205,6 +205,7 @@ class TapeOutliner {
     TapeCode::Node node = {operation.kind,          operation.op,     entry.node().type(),
                            entry.node().length(),   operation.number, Keep(operation.result),
                            Ref<Rule>(RuleOf(entry))};
+    node.origin = entry.node().origin;
     for (size_t i = 0; i < entry.sources.size(); ++i) {
       const Var& kept = operation.operands[i].var;
       const Use use = UseBy(entry, i);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "ir/base/origin.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 
@@ -57,6 +58,7 @@ std::vector<Edge> RecordAgain(const TapeCode& tape, Scope* body, absl::Span<cons
       nodes.push_back(inputs[node.number]);
       continue;
     }
+    const ScopedOrigin origin(node.origin);
     Operation operation = {node.kind, node.op, node.number, {}, value_of(node.result), node.rule};
     for (const auto [kept, source] : node.operands)
       operation.operands.emplace_back(value_of(kept), node_of(source));

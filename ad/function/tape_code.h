@@ -39,6 +39,7 @@ struct TapeCode {
     StepId result = kNoStep;
     Ref<Rule> rule = nullptr;
     absl::InlinedVector<Operand, 3> operands = {};
+    uint32_t origin = 0;  // Not compared.
   };
 
   bool operator==(const TapeCode&) const = default;

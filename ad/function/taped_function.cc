@@ -10,6 +10,7 @@
 #include "ad/tape/recording.h"
 #include "ir/base/error.h"
 #include "ir/base/flags.h"
+#include "ir/base/origin.h"
 #include "ir/base/short_lock.h"
 #include "ir/function/interner.h"
 #include "ir/registry/scope.h"
@@ -125,12 +126,14 @@ const TapedFunction::Derivative& TapedFunction::Cached(std::vector<bool> choice,
                                                        bool differentiable,
                                                        absl::FunctionRef<Derivative()> make) const {
   choice.insert(choice.end(), {backward, differentiable, HasFlag(Flag::kFastMath),
-                               HasFlag(Flag::kDeterministic)});
+                               HasFlag(Flag::kDeterministic), NotesOrigins()});
   {
     const std::lock_guard lock(derivatives_lock);
     if (const auto known = derivatives_.find(choice); known != derivatives_.end())
       return known->second;
   }
+  const std::vector<uint32_t>& origins = primal()->body().origins;
+  const ScopedOrigin origin((origins.empty() ? 0 : origins.back()) | kDerivative);
   Derivative derivative = make();
   const std::lock_guard lock(derivatives_lock);
   return derivatives_.try_emplace(std::move(choice), std::move(derivative)).first->second;

@@ -32,6 +32,7 @@ cc_library(
     name = "sweep",
     srcs = ["sweep.cc"],
     hdrs = ["sweep.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":term_sum",
         "//ad/rules:memory",

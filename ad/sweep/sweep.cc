@@ -10,6 +10,7 @@
 #include "ad/tape/ops.h"
 #include "ad/tape/partials.h"
 #include "ir/base/error.h"
+#include "ir/base/origin.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 
@@ -97,6 +98,7 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
     is_seeded[id] = static_cast<bool>(tangents[id]);
     const Entry& entry = slice[id];
     const Operation& operation = entry.operation;
+    const ScopedOrigin origin(entry.node().origin | kDerivative);
     absl::InlinedVector<Value, 4> seeds;
     bool any_seed = false;
     for (const EntryId source : entry.sources) {
@@ -251,6 +253,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     for (size_t i = 0; i < entry.sources.size(); ++i) passes_on |= Wants(i);
     if (!passes_on) continue;
 
+    const ScopedOrigin origin(entry.node().origin | kDerivative);
     if (operation.kind == Kind::kHub) {
       const auto seeds = hub_seeds_.extract(id);
       if (!seeds) continue;

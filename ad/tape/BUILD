@@ -100,6 +100,7 @@ cc_library(
         "tape.h",
         "value.h",
     ],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ir/base:op",
         "//ir/base:ref",

@@ -1,5 +1,6 @@
 #include "ad/tape/tape.h"
 
+#include "ir/base/origin.h"
 #include "ir/base/short_lock.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
@@ -33,6 +34,7 @@ TapeNode::TapeNode(const Var& var, Scope* scope, Operation operation, bool is_te
 
 Value TapeNode::Make(Var var, Scope* scope, Operation operation, bool is_tentative) {
   auto* node = new TapeNode(var, scope, std::move(operation), is_tentative);
+  node->origin = CurrentOrigin();
   Value value(std::move(var), node);
   const TapeLock lock;
   node->id_ = node->variable_id_ = next_id++;

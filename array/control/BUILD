@@ -205,6 +205,7 @@ cc_library(
     name = "func",
     srcs = ["func.cc"],
     hdrs = ["func.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":arms",
         ":branches",

@@ -22,6 +22,7 @@
 #include "array/control/arms.h"
 #include "array/control/outlining.h"
 #include "backends/runtime/observer.h"
+#include "ir/base/origin.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 
@@ -115,7 +116,7 @@ Arrays CallByValue(const Arm& function, const Arrays& arguments) {
 std::vector<uint64_t> SignatureOf(const Arrays& arguments) {
   const Var* mask = RunningMask();
   std::vector<uint64_t> signature = {trace_state.flags, KindOfScope(trace_state.scope),
-                                     ad::RecordingScope::AllSuspended()};
+                                     ad::RecordingScope::AllSuspended(), NotesOrigins()};
   if (mask != nullptr) {
     signature.insert(signature.end(), {mask->free_width(), static_cast<uint64_t>(mask->backend()),
                                        KindOfScope(mask->scope())});

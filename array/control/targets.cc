@@ -23,6 +23,13 @@ namespace {
 
 using Group = std::vector<size_t>;
 
+// Origins do not count: a profile must find the calls that there would be without it.
+bool HaveSameSteps(const Program& a, const Program& b) {
+  return a.backend == b.backend && a.size() == b.size() && a.operand_lists == b.operand_lists &&
+         a.functions == b.functions &&
+         std::memcmp(a.steps.data(), b.steps.data(), a.size() * sizeof(Step)) == 0;
+}
+
 bool HaveSameCode(const Target& a, const Target& b) {
   const FunctionCode& first = a.outline->primal.code;
   const FunctionCode& second = b.outline->primal.code;
@@ -30,7 +37,7 @@ bool HaveSameCode(const Target& a, const Target& b) {
     return step.op != Op::kCheck || first.constants[step.index] == second.constants[step.index];
   };
   return a.kind == b.kind && a.outline->primal.width == b.outline->primal.width &&
-         first.body == second.body && a.outline->tape == b.outline->tape &&
+         HaveSameSteps(first.body, second.body) && a.outline->tape == b.outline->tape &&
          std::ranges::all_of(first.body.steps, has_same_place);
 }
 

@@ -111,6 +111,7 @@ cc_library(
         ":blocked_sum",
         ":elements",
         ":work_split",
+        "//backends:probe",
         "//backends/cpu/memory:allocator",
         "//backends/cpu/scatter:atomic_target",
         "//backends/cpu/scatter:binned_target",

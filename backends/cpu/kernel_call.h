@@ -122,6 +122,8 @@ struct KernelCall {
   std::byte* scratch = nullptr;
   // Once it is non-zero, every kBreakUnless leaves its loop, if not at once then soon.
   const std::atomic<uint8_t>* interrupt = nullptr;
+  // For a kernel that has a kMark: this thread's row of words (backends/probe.h).
+  uint64_t* marks = nullptr;
 
   // Packets are exactly kOrderedPacket lanes, which fixes the order of all scatters and atomics.
   bool ordered = false;

@@ -67,7 +67,7 @@ KernelCost CostOf(const Kernel& body, int depth, const std::vector<CostByDepth>&
       const CallSite& call = body.calls[in.imm];
       AddCall(call, functions[call.function][counted_depth()], cost);
     }
-    if (in.op == Op::kLiteral || in.op == Op::kSplat) continue;
+    if (in.op == Op::kLiteral || in.op == Op::kSplat || in.op == Op::kMark) continue;
     cost.interpreted_call_ns += repeats * kDispatchNs;
     if (in.uniform) continue;
     const double ops = slowdown * (SizeOf(in.type) == 8 ? 2 : 1);

@@ -19,6 +19,7 @@
 #include "backends/cpu/scatter/ordered_target.h"
 #include "backends/cpu/threads/float_environment.h"
 #include "backends/cpu/work_split.h"
+#include "backends/probe.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
 
@@ -324,6 +325,7 @@ class Launcher {
     const size_t begin = (task * task_chunks_) << chunk_shift_;
     const size_t end = std::min<size_t>(begin + (task_chunks_ << chunk_shift_), launch_.width);
     Bits* partials = reinterpret_cast<Bits*>(MemoryOf(worker) + worker_.partials);
+    const Probe::Visit visit(launch_.probe);
     const auto run = [&](size_t from, size_t to, void* const* lane_buffers) {
       return from == to || engine_.run({.begin = static_cast<uint32_t>(from),
                                         .end = static_cast<uint32_t>(to),
@@ -337,6 +339,7 @@ class Launcher {
                                         .faults = launch_.faults.data(),
                                         .scratch = MemoryOf(worker) + worker_.scratch,
                                         .interrupt = launch_.interrupt,
+                                        .marks = visit.words(),
                                         .ordered = IsOrdered(profile_, launch_)});
     };
     const size_t middle = padded_bytes_ != 0 && end == launch_.width ? LastChunkStart() : end;

@@ -83,6 +83,7 @@ cc_library(
     implementation_deps = [
         ":compiler",
         ":fork_guard",
+        ":perf_map",
         ":reserve",
         "//ir/base:error",
         "@llvm",
@@ -98,5 +99,15 @@ cc_test(
         ":linker",
         "//ir/base:error",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "perf_map",
+    srcs = ["perf_map.cc"],
+    hdrs = ["perf_map.h"],
+    implementation_deps = [
+        "@absl",
+        "@llvm",
     ],
 )

@@ -10,6 +10,7 @@
 
 #include "backends/llvm/compiler.h"
 #include "backends/llvm/fork_guard.h"
+#include "backends/llvm/perf_map.h"
 #include "backends/llvm/reserve.h"
 #include "ir/base/error.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -49,10 +50,12 @@ class Session {
     return *session;
   }
 
-  std::pair<orc::JITDylib*, void*> Link(std::string_view object, std::string_view symbol) {
+  std::pair<orc::JITDylib*, void*> Link(std::string_view object, std::string_view symbol,
+                                        std::string_view label) {
     const std::lock_guard lock(mutex_);
     reported_.clear();
-    orc::JITDylib& library = session_.createBareJITDylib(std::to_string(library_count_++));
+    orc::JITDylib& library =
+        session_.createBareJITDylib(std::string(label) + " " + std::to_string(library_count_++));
     library.addToLinkOrder(runtime_);
     llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object));
     if (!error) {
@@ -78,6 +81,7 @@ class Session {
         runtime_(session_.createBareJITDylib("runtime")) {
     session_.setErrorReporter(
         [this](llvm::Error error) { reported_ += llvm::toString(std::move(error)) + "; "; });
+    NameCodeForPerf(layer_);
     // What LLVM calls on processors without FMA, SSE4.1 or F16C, and for long copies.
     orc::SymbolMap symbols;
     const auto add = [&](const char* name, auto* function) {
@@ -112,12 +116,13 @@ class Session {
 
 }  // namespace
 
-LinkedCode::LinkedCode(std::string_view object, std::string_view symbol) : size_(object.size()) {
+LinkedCode::LinkedCode(std::string_view object, std::string_view symbol, std::string_view label)
+    : size_(object.size()) {
   const ForkGuard guard;
   const Reserve reserve;
   Reserve::Check();
   InstallErrorHandlers();
-  std::tie(library_, entry_) = Session::Get().Link(object, symbol);
+  std::tie(library_, entry_) = Session::Get().Link(object, symbol, label);
   loaded_bytes += size_;
 }
 

@@ -16,8 +16,9 @@ namespace tracejit::codegen {
 class LinkedCode {
  public:
   // The object may call the routines that LLVM substitutes for missing instructions, and nothing
-  // else. Throws if it is malformed, does not define `symbol`, or finds no memory.
-  LinkedCode(std::string_view object, std::string_view symbol);
+  // else. Throws if it is malformed, does not define `symbol`, or finds no memory. `label` is a
+  // word that names the code for `perf`.
+  LinkedCode(std::string_view object, std::string_view symbol, std::string_view label = "code");
   ~LinkedCode();
   LinkedCode(const LinkedCode&) = delete;
   LinkedCode& operator=(const LinkedCode&) = delete;

@@ -22,6 +22,7 @@ cc_library(
     name = "eval",
     srcs = ["eval.cc"],
     hdrs = ["eval.h"],
+    implementation_deps = [":profile"],
     deps = [
         ":executor",
         ":faults",
@@ -43,6 +44,7 @@ cc_library(
     name = "executor",
     srcs = ["executor.cc"],
     hdrs = ["executor.h"],
+    implementation_deps = [":profile"],
     deps = [
         ":faults",
         ":history",
@@ -190,5 +192,42 @@ cc_library(
         "//ir/base:scalar",
         "//ir/kernel",
         "//ir/kernel:widen",
+    ],
+)
+
+cc_library(
+    name = "sampler",
+    srcs = ["sampler.cc"],
+    hdrs = ["sampler.h"],
+    implementation_deps = ["@absl"],
+    deps = ["//backends:probe"],
+)
+
+cc_library(
+    name = "profile",
+    srcs = ["profile.cc"],
+    hdrs = ["profile.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        ":history",
+        ":sampler",
+        "//backends:probe",
+        "//ir/base:origin",
+        "//ir/base:trace_state",
+        "//ir/kernel",
+        "//ir/schedule:section",
+    ],
+)
+
+cc_test(
+    name = "profile_test",
+    size = "small",
+    srcs = ["profile_test.cc"],
+    deps = [
+        ":eval",
+        ":profile",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "@gtest",
     ],
 )

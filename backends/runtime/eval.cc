@@ -14,6 +14,7 @@
 #include "backends/runtime/host.h"
 #include "backends/runtime/observer.h"
 #include "backends/runtime/plan_cache.h"
+#include "backends/runtime/profile.h"
 #include "ir/base/error.h"
 #include "ir/base/log.h"
 #include "ir/registry/scope.h"
@@ -67,9 +68,13 @@ void WarnOfRefusedCache() {
 bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace) {
   Capture& capture = workspace.capture;
   Executor& executor = workspace.executor;
+  Profile::Evaluation evaluation;
   for (;;) {
     const Capture::Status status = capture.Begin(backend, vars);
-    if (status == Capture::Status::kNothingToDo) return false;
+    if (status == Capture::Status::kNothingToDo) {
+      evaluation.Cancel();
+      return false;
+    }
     if (status == Capture::Status::kBegun) break;
     const BlockingSection blocking;
     WatchInterrupts();

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/registry.h"
 #include "backends/runtime/host.h"
+#include "backends/runtime/profile.h"
 #include "ir/base/error.h"
 #include "ir/base/flags.h"
 #include "ir/trace/builder.h"
@@ -33,6 +34,15 @@ Tier ChosenTier() {
   return HasFlag(Flag::kForceCompiler) ? Tier::kCompiled : kFromEnvironment;
 }
 
+// A kernel with marks is new even to a program that has warmed up, and its profile should not be
+// that of the interpreter. So it is compiled at once, unless it takes microseconds either way.
+Tier TierForMarks(const LoadedKernel& kernel, uint32_t width) {
+  constexpr size_t kMostInterpretedWork = size_t{1} << 20;
+  const bool is_light = !kernel.has_loops && kernel.kernel->functions.empty() &&
+                        kernel.kernel->code.size() * width <= kMostInterpretedWork;
+  return ChosenTier() == Tier::kAuto && !is_light ? Tier::kCompiled : ChosenTier();
+}
+
 }  // namespace
 
 void Executor::Allocate(StorageId storage) {
@@ -42,7 +52,7 @@ void Executor::Allocate(StorageId storage) {
   storages_[storage] = owned_[storage].get();
 }
 
-void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, HistoryEntry* entry) {
+LaunchReport Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Probe* probe) {
   arguments_.clear();
   for (const schedule::PlannedArgument& argument : launch.arguments) {
     const bool is_width = argument.source == schedule::PlannedArgument::Source::kWidth;
@@ -67,9 +77,10 @@ void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Hist
       .arguments = arguments_,
       .setups = setups_,
       .faults = absl::MakeSpan(sites_),
-      .tier = ChosenTier(),
+      .tier = probe == nullptr ? ChosenTier() : TierForMarks(kernel, width),
       .deterministic = loaded_->is_deterministic || HasFlag(Flag::kDeterministic),
-      .interrupt = &interrupt};
+      .interrupt = &interrupt,
+      .probe = probe};
   std::shared_ptr<PendingFaults> pending;
   const LaunchReport report =
       is_async_ ? static_cast<AsyncExecutable&>(*kernel.executable).Start(request, pending)
@@ -82,21 +93,46 @@ void Executor::RunKernel(const PlannedLaunch& launch, LoadedKernel& kernel, Hist
   }
   CollectFaults(launch.sites, sites_, faults_);
 
-  const bool was_launched = kernel.was_launched.load(std::memory_order_relaxed);
-  if (!was_launched) kernel.was_launched.store(true, std::memory_order_relaxed);
-  if (entry == nullptr) return;
-  entry->width = width;
+  if (!kernel.was_launched.load(std::memory_order_relaxed)) {
+    kernel.was_launched.store(true, std::memory_order_relaxed);
+  }
+  return report;
+}
+
+LaunchReport Executor::RunKernelOrRoutine(size_t index, Probe* probe) {
+  const PlannedLaunch& launch = loaded_->plan.launches[index];
+  if (launch.routine == kNoStep) return RunKernel(launch, *loaded_->kernels[index], probe);
+  const std::vector<const Buffer*> inputs(buffers_.begin(), buffers_.end() - 1);
+  backend_->Run(bindings_->routines[(*program_)[launch.routine].index], inputs, *buffers_.back());
+  return {};
+}
+
+HistoryEntry Executor::EntryFor(size_t index) const {
+  const PlannedLaunch& launch = loaded_->plan.launches[index];
+  HistoryEntry entry;
+  entry.backend = program_->backend;
+  if (launch.routine != kNoStep) {
+    const Routine& routine = bindings_->routines[(*program_)[launch.routine].index];
+    entry.kind = HistoryEntry::Kind::kRoutine;
+    entry.routine = routine.kind;
+    entry.width = static_cast<uint32_t>(buffers_[0]->size() / SizeOf(routine.type));
+    entry.input_count = static_cast<uint32_t>(buffers_.size() - 1);
+    entry.output_count = 1;
+    return entry;
+  }
+  const LoadedKernel& kernel = *loaded_->kernels[index];
+  entry.width = bindings_->widths[launch.width_class];
   for (const BufferUse& use : kernel.kernel->buffers) {
     const bool is_input =
         use.access == BufferUse::Access::kLanes || use.access == BufferUse::Access::kRead;
-    ++(is_input ? entry->input_count : entry->output_count);
+    ++(is_input ? entry.input_count : entry.output_count);
   }
-  entry->executable = kernel.executable;
-  entry->hash = absl::StrCat(absl::Hex(kernel.fingerprint[0], absl::kZeroPad16),
-                             absl::Hex(kernel.fingerprint[1], absl::kZeroPad16));
-  entry->operation_count = static_cast<uint32_t>(InstructionCount(*kernel.kernel));
-  entry->cache_hit = was_launched;
-  entry->report = report;
+  entry.executable = kernel.executable;
+  entry.hash = absl::StrCat(absl::Hex(kernel.fingerprint[0], absl::kZeroPad16),
+                            absl::Hex(kernel.fingerprint[1], absl::kZeroPad16));
+  entry.operation_count = static_cast<uint32_t>(InstructionCount(*kernel.kernel));
+  entry.cache_hit = kernel.was_launched.load(std::memory_order_relaxed);
+  return entry;
 }
 
 void Executor::Describe(const HistoryEntry& entry) {
@@ -119,34 +155,24 @@ void Executor::RunLaunch(size_t index) {
   buffers_.clear();
   for (const StorageId storage : launch.buffers) buffers_.push_back(storages_[storage]);
 
-  const auto run = [&](HistoryEntry* entry) {
-    if (launch.routine == kNoStep) return RunKernel(launch, *loaded_->kernels[index], entry);
-    const Routine& routine = bindings_->routines[(*program_)[launch.routine].index];
-    const std::vector<const Buffer*> inputs(buffers_.begin(), buffers_.end() - 1);
-    backend_->Run(routine, inputs, *buffers_.back());
-    if (entry == nullptr) return;
-    entry->kind = HistoryEntry::Kind::kRoutine;
-    entry->routine = routine.kind;
-    entry->width = static_cast<uint32_t>(inputs[0]->size() / SizeOf(routine.type));
-    entry->input_count = static_cast<uint32_t>(inputs.size());
-    entry->output_count = 1;
-  };
-  if (!HasFlag(Flag::kKernelHistory) && !HasFlag(Flag::kPrintIr) && !ShouldLog(LogLevel::kInfo)) {
-    run(nullptr);
+  if (!HasFlag(Flag::kKernelHistory) && !HasFlag(Flag::kPrintIr) && !ShouldLog(LogLevel::kInfo) &&
+      trace_state.profile == nullptr && launch.sections.empty()) {
+    RunKernelOrRoutine(index, /*probe=*/nullptr);
     if (HasFlag(Flag::kLaunchBlocking)) backend_->Synchronize();
     return;
   }
 
-  HistoryEntry entry;
-  entry.backend = program_->backend;
+  HistoryEntry entry = EntryFor(index);
   backend_->Synchronize();
+  LaunchMeter meter(entry, launch.kernel.get(), launch.sections);
   const auto start = std::chrono::steady_clock::now();
-  run(&entry);
+  entry.report = RunKernelOrRoutine(index, meter.probe());
   backend_->Synchronize();
   const std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;
   entry.execution_ms =
       std::max(elapsed.count() - entry.report.codegen_ms - entry.report.compile_ms, 0.0);
+  meter.Finish(entry);
   Describe(entry);
   if (HasFlag(Flag::kKernelHistory)) AppendToHistory(std::move(entry));
 }

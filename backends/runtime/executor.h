@@ -39,7 +39,11 @@ class Executor {
 
   void Allocate(schedule::StorageId storage);
   void RunLaunch(size_t index);
-  void RunKernel(const schedule::PlannedLaunch& launch, LoadedKernel& kernel, HistoryEntry* entry);
+  // `probe` is for a kernel with marks.
+  LaunchReport RunKernelOrRoutine(size_t index, Probe* probe);
+  LaunchReport RunKernel(const schedule::PlannedLaunch& launch, LoadedKernel& kernel, Probe* probe);
+  // All that is known of a launch before it runs.
+  HistoryEntry EntryFor(size_t index) const;
   void Describe(const HistoryEntry& entry);
   void Salvage(size_t finished, bool has_written);
   void MarkFaults();

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
 #include "backends/registry.h"
 #include "backends/runtime/wide_sums.h"
 #include "ir/base/short_lock.h"
@@ -165,7 +166,8 @@ void Insert(Entry entry) {
 
 std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings& bindings,
                                           absl::FunctionRef<std::vector<uint64_t>()> trace_order) {
-  const size_t hash = HashOf(program);
+  const size_t hash =
+      HashOf(program) + (program.origins.empty() ? 0 : absl::HashOf(program.origins));
   schedule::ScheduleOptions options;
   {
     const std::lock_guard lock(cache_lock);

@@ -99,3 +99,19 @@ cc_library(
     name = "trace_state",
     hdrs = ["trace_state.h"],
 )
+
+cc_library(
+    name = "origin",
+    hdrs = ["origin.h"],
+    deps = [":trace_state"],
+)
+
+cc_test(
+    name = "origin_test",
+    size = "small",
+    srcs = ["origin_test.cc"],
+    deps = [
+        ":origin",
+        "@gtest",
+    ],
+)

@@ -21,7 +21,7 @@ std::string_view BytesOf(const std::vector<T>& items) {
 }  // namespace
 
 std::shared_ptr<const Function> Function::Get(FunctionCode code) {
-  const size_t hash = absl::HashOf(HashOf(code.body), BytesOf(code.constants));
+  const size_t hash = absl::HashOf(HashOf(code.body), BytesOf(code.constants), code.body.origins);
   return Interner<Function>::Get(hash, code, [&] {
     Verify(code.body, kInFunction);
     return std::shared_ptr<const Function>(new Function(std::move(code)));

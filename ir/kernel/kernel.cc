@@ -92,6 +92,7 @@ std::string Attributes(const Instruction& instruction) {
     case Op::kArgument:
     case Op::kParameter:
     case Op::kReturn:
+    case Op::kMark:
     case Op::kReport: return absl::StrCat("[", imm, "]");
     case Op::kCall: return absl::StrCat("[c", imm, "]");
     case Op::kPass:

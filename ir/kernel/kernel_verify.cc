@@ -227,6 +227,11 @@ class Verifier {
         Operand(1, Type::kBool);
         Require(!is_function() || Operand(2, Type::kUInt32), "the size is varying");
         return RequireAtMost(is_function() ? 3 : 2);
+      case Op::kMark:
+        if (self().operands[0] == kNoValue) return RequireAtMost(0);
+        RequireResult(Type::kBool, kernel_.scalar);
+        Matching(0, Type::kBool);
+        return RequireAtMost(1);
       case Op::kParameter:
         Require(blocks_.empty(), "a parameter is inside a block");
         return CheckPort(kernel_.parameters, self().imm);

@@ -30,6 +30,7 @@ cc_library(
         "var.h",
         "width.h",
     ],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":node",
         "//ir/base:buffer",

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/base/origin.h"
 #include "ir/base/short_lock.h"
 #include "ir/registry/scope.h"
 
@@ -158,6 +159,8 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
   if (spec.scope != nullptr) spec.scope->Retain();
   node->width = spec.width;
   node->length = spec.length;
+  // Leaves are shared by all lines.
+  node->origin = NotesOrigins() && !operands.empty() ? CurrentOrigin() : 0;
   node->type = spec.type;
   node->backend = spec.backend;
   node->is_literal = spec.op == Op::kLiteral;

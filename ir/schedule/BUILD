@@ -9,6 +9,7 @@ cc_library(
     name = "capture",
     srcs = ["capture.cc"],
     hdrs = ["capture.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ir/base:buffer",
         "//ir/base:ref",
@@ -75,6 +76,7 @@ cc_library(
     deps = [
         ":dataflow",
         ":kernel_builder",
+        ":marker",
         ":order",
         ":variation",
         "//ir/base:error",
@@ -115,6 +117,7 @@ cc_library(
     name = "plan",
     hdrs = ["plan.h"],
     deps = [
+        ":section",
         "//ir/function:program",
         "//ir/kernel",
     ],
@@ -237,5 +240,37 @@ cc_library(
         ":plan",
         "//ir/base:error",
         "//ir/function:program",
+    ],
+)
+
+cc_library(
+    name = "section",
+    hdrs = ["section.h"],
+    visibility = [
+        "//backends/runtime:__pkg__",
+        "//python:__subpackages__",
+    ],
+)
+
+cc_library(
+    name = "marker",
+    srcs = ["marker.cc"],
+    hdrs = ["marker.h"],
+    deps = [
+        ":kernel_builder",
+        ":section",
+        "//ir/function:program",
+        "//ir/kernel",
+        "@absl",
+    ],
+)
+
+cc_test(
+    name = "marker_test",
+    size = "small",
+    srcs = ["marker_test.cc"],
+    deps = [
+        ":marker",
+        "@gtest",
     ],
 )

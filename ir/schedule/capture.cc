@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "ir/base/origin.h"
 #include "ir/function/function.h"
 #include "ir/registry/scope.h"
 
@@ -219,6 +220,7 @@ Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
   program_.steps.clear();
   program_.operand_lists.clear();
   program_.functions.clear();
+  program_.origins.clear();
   function_numbers_.clear();
   bindings_.widths.assign(1, 1);
   bindings_.constants.clear();
@@ -242,6 +244,12 @@ Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
   if (program_.steps.empty()) return Status::kNothingToDo;
   for (Node* sibling : siblings_) {
     if (!Visit(sibling)) return Status::kBusy;
+  }
+  // Only the CPU runs marks.
+  if (NotesOrigins() && backend == BackendId::kCpu) {
+    for (const Facts& facts : facts_) {
+      program_.origins.push_back(facts.node->operands().empty() ? 0 : facts.node->origin);
+    }
   }
   ChooseStored(graph);
   ChooseDonated();

@@ -36,6 +36,7 @@ void Lowering::Begin(bool scalar, Callees& callees) {
   kernel_ = Kernel();
   slots_.clear();
   builder_.emplace(scalar);
+  marker_ = Marker(program_, *builder_, callees.sections);
   callees_ = &callees;
 }
 
@@ -95,7 +96,7 @@ void Lowering::NoteUses(const Ordering& ordering, absl::Span<const StepId> roots
 void Lowering::LowerRuns(absl::Span<const Run> runs) {
   for (const Run& run : runs) {
     if (!run.masks.empty()) {
-      LowerGuarded(run);
+      marker_.InBlock(Section::Kind::kBranch, run.masks.back(), [&] { LowerGuarded(run); });
       continue;
     }
     for (const StepId id : run.steps) LowerStep(id);
@@ -117,6 +118,7 @@ void Lowering::LowerGuarded(const Run& run) {
   const uint32_t end = positions_[run.steps.back()];
   const std::vector<ValueId> merged =
       builder_->If(builder_->is_uniform(lanes) ? lanes : builder_->Any(Running(lanes)), [&] {
+        marker_.Count(builder_->is_uniform(lanes) ? running_ : Running(lanes));
         tested_masks_ = run.masks;
         for (const StepId id : run.steps) LowerStep(id);
         tested_masks_.clear();
@@ -153,14 +155,18 @@ void Lowering::Define(StepId id, ValueId value) {
 void Lowering::LowerStep(StepId id) {
   const Step& step = program_[id];
   if (step.op == Op::kParameter) return;
+  marker_.BeginStep(id);
   LoadInputs(id);
   if (step.is_array()) {
     arrays_[id] = flow_.parent(id) == kNoStep ? id : arrays_[flow_.previous_version(id)];
     if (step.op == Op::kScatter) LowerScatter(id);
   } else if (HasSeveralResults(step.op)) {
     defined_in_[id] = kernel_number_;
-    if (step.op == Op::kCall) return LowerCall(id);
-    step.op == Op::kLoop ? LowerLoop(id) : LowerAtomic(id);
+    if (step.op == Op::kCall)
+      return marker_.InBlock(Section::Kind::kCall, id, [&] { LowerCall(id); });
+    if (step.op == Op::kLoop)
+      return marker_.InBlock(Section::Kind::kLoop, id, [&] { LowerLoop(id); });
+    LowerAtomic(id);
   } else if (step.op == Op::kReduce) {
     LowerReduce(id);
   } else {

@@ -21,6 +21,7 @@
 #include "ir/kernel/kernel.h"
 #include "ir/schedule/dataflow.h"
 #include "ir/schedule/kernel_builder.h"
+#include "ir/schedule/marker.h"
 #include "ir/schedule/order.h"
 #include "ir/schedule/variation.h"
 
@@ -42,6 +43,7 @@ struct Callees {
   absl::flat_hash_map<Key, uint32_t> numbers;
   std::vector<Kernel> kernels;
   std::vector<Interface> interfaces;
+  std::vector<Section>* sections = nullptr;  // Under a profile: those of the kernel and of them.
 };
 
 class Lowering {
@@ -77,6 +79,7 @@ class Lowering {
   std::vector<ValueId> values_;
   Kernel kernel_;
   std::optional<KernelBuilder> builder_;
+  Marker marker_;
   ValueId running_ = kNoValue;  // At least one lane of it is true.
 
  private:

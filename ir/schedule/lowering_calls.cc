@@ -36,10 +36,13 @@ class FunctionLowering final : public Lowering {
     for (const StepId id : flow_.members(kNoStep)) {
       if (program_[id].operand_count != 0) steps.push_back(id);
     }
+    marker_.Count(running_);
     LowerSteps(steps, results);
     Return(results);
 
     std::move(*builder_).Finish(kernel_);
+    marker_.SetFunction(static_cast<uint32_t>(callees.kernels.size()));
+    marker_.Finish(kernel_);
     kernel_.body_start = 0;
     kernel_.site_count = static_cast<uint32_t>(function_.checks().size());
     interface.buffers = Buffers();
@@ -162,10 +165,12 @@ void Lowering::LowerCall(StepId id) {
   KernelBuilder& b = *builder_;
   const uint32_t callee = LowerCallee(id);
   const uint32_t call = AddCallSite(id, callee);
+  marker_.SetFunction(callee);
   const ValueId guard = Operand(id, 0);
   const ValueId lanes = b.is_uniform(guard) ? running_ : Running(guard);
 
   const auto emit = [&] {
+    marker_.Count(lanes);
     std::vector<ValueId> values = {b.Varying(lanes)};
     for (const uint32_t i : callees_->interfaces[callee].ports)
       values.push_back(Operand(id, 1 + i));

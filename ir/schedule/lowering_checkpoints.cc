@@ -120,6 +120,7 @@ void Lowering::LowerSeek(StepId id) {
       running_ = countdown.lanes;
       if (!b.is_uniform(countdown.trips))
         running_ = Running(op(Op::kLt, next_step, countdown.trips));
+      marker_.Count(running_);
       LowerRuns(ordering.head);
       LowerRuns(ordering.rest);
       Advance(states, /*blend_all=*/false);

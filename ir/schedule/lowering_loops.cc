@@ -67,6 +67,7 @@ void Lowering::BindParameters(StepId id, absl::Span<const State> states) {
 // Lanes that are not running keep their final values, and with `blend_all` all their state.
 void Lowering::Advance(absl::Span<const State> states, bool blend_all) {
   KernelBuilder& b = *builder_;
+  marker_.BeginOverhead();
   std::vector<std::pair<uint32_t, uint32_t>> copies;
   for (const State& state : states) {
     const Step& step = program_[state.parameter];
@@ -122,6 +123,7 @@ void Lowering::LowerIterations(StepId id, absl::Span<const State> states, ValueI
     BindParameters(id, states);
     if (running != kNoValue) running_ = b.Get(running);
     LowerRuns(ordering.head);
+    marker_.BeginOverhead();
     ValueId condition = values_[loop.condition()];
     if (running != kNoValue) {
       running_ = Running(condition);
@@ -133,6 +135,7 @@ void Lowering::LowerIterations(StepId id, absl::Span<const State> states, ValueI
       const ValueId has_started = b.Apply(Op::kLe, {values_[loop.parameter(0)], countdown_.trips});
       running_ = b.Apply(Op::kAnd, {entry, has_started});
     }
+    marker_.Count(running_);
     LowerRuns(ordering.rest);
     Advance(updates, counts_down && diverges);
   });

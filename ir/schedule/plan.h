@@ -9,6 +9,7 @@
 
 #include "ir/function/program.h"
 #include "ir/kernel/kernel.h"
+#include "ir/schedule/section.h"
 
 namespace tracejit::schedule {
 
@@ -48,6 +49,7 @@ struct PlannedLaunch {
   std::vector<PlannedArgument> arguments;
   std::vector<PlannedSite> sites;
   std::vector<PlannedSetup> setups;
+  std::vector<Section> sections;  // Of the kernel's marks. Empty unless the program has origins.
 
   std::vector<StorageId> allocations;  // Before it runs.
   std::vector<StorageId> overwritten;  // Those that held another step until now.

@@ -33,7 +33,11 @@ std::vector<bool> FindLive(const std::vector<Instruction>& code) {
       accompany(open.back(), id);
     if (op == Op::kIf || op == Op::kRepeat) open.push_back(id);
     if (op == Op::kEndIf || op == Op::kEndRepeat) open.pop_back();
-    if (Has(op, kWritesMemory)) need(id);
+    if (op == Op::kMark && open.back() != kNoValue) {
+      accompany(open.back(), id);  // It keeps no block alive.
+    } else if (Has(op, kWritesMemory)) {
+      need(id);
+    }
   }
   while (!work.empty()) {
     const ValueId id = work.TakeLargest();

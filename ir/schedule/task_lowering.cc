@@ -18,6 +18,7 @@ void TaskLowering::LowerTask(uint32_t task) {
   const std::vector<StepId>& members = partition_.tasks[task].members;
   launch_ = &plan_.launches[task];
   Callees callees;
+  if (!program_.origins.empty()) callees.sections = &launch_->sections;
   Begin(launch_->width_class == kUnitWidth, callees);
   running_ = builder_->Valid();
 
@@ -28,6 +29,7 @@ void TaskLowering::LowerTask(uint32_t task) {
   LowerSteps(members, outputs);
 
   std::move(*builder_).Finish(kernel_);
+  marker_.Finish(kernel_);
   kernel_.functions = std::move(callees.kernels);
   kernel_.argument_count = static_cast<uint32_t>(launch_->arguments.size());
   kernel_.site_count = static_cast<uint32_t>(launch_->sites.size());

@@ -52,6 +52,7 @@ cc_library(
     name = "copy_body",
     srcs = ["copy_body.cc"],
     hdrs = ["copy_body.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":body",
         ":builder",
@@ -70,6 +71,7 @@ cc_library(
     name = "fused_reduce",
     srcs = ["fused_reduce.cc"],
     hdrs = ["fused_reduce.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":builder",
         ":copy_body",
@@ -133,6 +135,7 @@ cc_library(
     name = "reindex",
     srcs = ["reindex.cc"],
     hdrs = ["reindex.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         ":builder",
         ":subgraph",

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ir/base/error.h"
+#include "ir/base/origin.h"
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
@@ -147,6 +148,7 @@ class Cloner {
   }
 
   void Clone(const NodeCopy& node, Scope* outside) {
+    const ScopedOrigin origin(node.var.node()->origin);
     if (node.op == Op::kLoop) return CloneInnerLoop(node, outside);
     if (node.op == Op::kResult) {
       return Bind(node.var, results_.at(node.operands[0].id())[node.bits]);

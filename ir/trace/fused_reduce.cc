@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/base/origin.h"
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/copy_body.h"
@@ -70,6 +71,7 @@ class Element {
   }
 
   Var Record(const NodeCopy& node, const VarList& x) const {
+    const ScopedOrigin origin(node.var.node()->origin);
     if (node.op == Op::kLane) return index_;
     if (node.op == Op::kGather) return Gather(x[0], x[1], x[2]);
     if (node.op == Op::kCheck)

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/base/origin.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
@@ -36,6 +37,7 @@ Var FormulaAt(const Var& array, const Var& index) {
     return var.free_width() == 1 ? var : moved.at(var.id());
   };
   for (const NodeCopy& node : *nodes) {
+    const ScopedOrigin origin(node.var.node()->origin);
     VarList operands;
     for (const Var& operand : node.operands) operands.push_back(at_index(operand));
     moved[node.var.id()] = node.op == Op::kLane ? index : RecordAgain(FormulaOf(node), operands);

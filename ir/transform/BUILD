@@ -8,6 +8,7 @@ cc_library(
     name = "outline",
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ir/function",
         "//ir/registry:graph",
@@ -20,6 +21,7 @@ cc_library(
     name = "inline",
     srcs = ["inline.cc"],
     hdrs = ["inline.h"],
+    implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ir/function",
         "//ir/registry:graph",

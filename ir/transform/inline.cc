@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/base/origin.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
@@ -44,6 +45,7 @@ class Inliner {
 
   void Record(StepId id) {
     const Step& step = program_[id];
+    const ScopedOrigin origin(program_.origins.empty() ? 0 : program_.origins[id]);
     if (step.op == Op::kLoop) return RecordLoop(id);
     if (step.op == Op::kResult) {
       values_[id] = results_.at(program_.operands(id)[0])[step.index];

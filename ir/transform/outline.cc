@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "ir/base/origin.h"
 #include "ir/function/effects.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
@@ -39,7 +40,7 @@ class Outliner::Writer {
       returned.push_back(StepOf(result, is_array ? Use::kWrite : Use::kLane));
     }
     for (const Var& var : kept) outline_.kept.push_back(StepOf(var, Use::kNone));
-    Append({.op = Op::kReturn}, returned);
+    Append({.op = Op::kReturn}, returned, OriginOfWhole());
     const auto is_read_and_written = [](const auto& entry) {
       return entry.second[static_cast<size_t>(Use::kRead)] != kNoStep &&
              entry.second[static_cast<size_t>(Use::kWrite)] != kNoStep;
@@ -70,13 +71,23 @@ class Outliner::Writer {
     return needed;
   }
 
-  StepId Append(Step step, absl::Span<const StepId> operands) {
+  StepId Append(Step step, absl::Span<const StepId> operands, uint32_t origin = 0) {
     std::vector<StepId>& lists = body().operand_lists;
     step.first_operand = static_cast<uint32_t>(lists.size());
     step.operand_count = static_cast<uint32_t>(operands.size());
     lists.insert(lists.end(), operands.begin(), operands.end());
     body().steps.push_back(step);
+    if (notes_origins_) body().origins.push_back(origin);
     return static_cast<StepId>(body().size() - 1);
+  }
+
+  // It names the function in a profile: the last operation, or that of a derivative's primal.
+  uint32_t OriginOfWhole() {
+    if (!notes_origins_) return 0;
+    if ((trace_state.origin & kDerivative) != 0) return trace_state.origin;
+    uint32_t last = 0;
+    for (const uint32_t origin : body().origins) last = origin != 0 ? origin : last;
+    return last;
   }
 
   uint32_t AddConstant(Bits bits) {
@@ -187,12 +198,13 @@ class Outliner::Writer {
       step.index = std::ranges::find(functions, node.function) - functions.begin();
       if (step.index == functions.size()) functions.push_back(node.function);
     }
-    return Append(step, operands);
+    return Append(step, operands, node.var.node()->origin);
   }
 
   static constexpr std::array<StepId, 4> kUnused = {kNoStep, kNoStep, kNoStep, kNoStep};
 
   const Outliner& outliner_;
+  const bool notes_origins_ = NotesOrigins();
   Outline outline_;
   bool fits_ = true;
   bool has_narrow_write_ = false;

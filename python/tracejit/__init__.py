@@ -40,6 +40,7 @@ from ._execution.runtime import *
 from ._execution.tuning import *
 from ._freeze import *
 from ._modules import *
+from ._profiler.profile import *
 from ._sampling.texture import *
 from ._syntax import *
 from ._tensors.memory import *

@@ -57,6 +57,7 @@ cc_library(
     deps = [
         ":lane_memory",
         ":layout",
+        "//backends:probe",
         "//backends/cpu:kernel_call",
         "//backends/llvm:arithmetic",
         "//backends/llvm:emitter",

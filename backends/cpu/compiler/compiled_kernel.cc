@@ -43,6 +43,11 @@ std::string CacheKey(const Kernel& kernel, CodeOptions options) {
 
 }  // namespace
 
+CompiledKernel::CompiledKernel(const Kernel& kernel, const std::string& object,
+                               const CodeLayout& layout)
+    : code_(object, kEntryName, absl::StrCat(absl::Hex(Fingerprint(kernel)[0], absl::kZeroPad16))),
+      scratch_bytes_(layout.frame_bytes) {}
+
 std::unique_ptr<CompiledKernel> CompiledKernel::Compile(const Kernel& kernel, CodeOptions options,
                                                         DiskCache* cache) {
   const DefaultFloatEnvironment environment;
@@ -54,7 +59,7 @@ std::unique_ptr<CompiledKernel> CompiledKernel::Compile(const Kernel& kernel, Co
         EmitHostModule(kernel, layout, module);
         emitted = Clock::now();
       });
-  std::unique_ptr<CompiledKernel> code(new CompiledKernel(object, layout));
+  std::unique_ptr<CompiledKernel> code(new CompiledKernel(kernel, object, layout));
   if (cache != nullptr) cache->Write(CacheKey(kernel, options), object);
   code->origin_.codegen_ms = Milliseconds(emitted - start);
   code->origin_.compile_ms = Milliseconds(Clock::now() - emitted);
@@ -68,7 +73,7 @@ std::unique_ptr<CompiledKernel> CompiledKernel::Find(const Kernel& kernel, CodeO
   if (!object) return nullptr;
   std::unique_ptr<CompiledKernel> code;
   try {
-    code.reset(new CompiledKernel(*object, LayOutCode(kernel, options)));
+    code.reset(new CompiledKernel(kernel, *object, LayOutCode(kernel, options)));
   } catch (const Error&) {
     return nullptr;  // Compiling replaces the entry, or else meets the same error.
   }

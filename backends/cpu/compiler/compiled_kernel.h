@@ -43,8 +43,7 @@ class CompiledKernel {
   }
 
  private:
-  CompiledKernel(const std::string& object, const CodeLayout& layout)
-      : code_(object, kEntryName), scratch_bytes_(layout.frame_bytes) {}
+  CompiledKernel(const Kernel& kernel, const std::string& object, const CodeLayout& layout);
 
   codegen::LinkedCode code_;
   size_t scratch_bytes_;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/llvm/arithmetic.h"
+#include "backends/probe.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
 #include "ir/kernel/slot_table.h"
@@ -141,6 +142,7 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
     case Op::kAny: return {EmitAcrossLanes(ReduceOp::kOr, Type::kBool, operands[0])};
     case Op::kLaneMax: return {EmitAcrossLanes(ReduceOp::kMax, in.type, operands[0])};
     case Op::kStore: EmitStore(in, operands[0]); return {};
+    case Op::kMark: EmitMark(in.imm, operands[0]); return {};
     default: break;
   }
   size_t parts = in.uniform ? 1 : layout_.parts;
@@ -275,6 +277,27 @@ void HostTarget::EmitReport(const Instruction& in, const PartOperands& operands)
         b_.ElementAddress(Type::kUInt64, faults, Column(SiteColumn(kernel_, in.imm))), index, mask,
         operands[2]);
   });
+}
+
+void HostTarget::EmitMark(uint64_t section, const Packet& mask) {
+  Value* words = Field(offsetof(KernelCall, marks), b_.getPtrTy());
+  const auto word = [&](size_t i) {
+    return b_.ElementAddress(Type::kUInt64, words, b_.getInt64(i));
+  };
+  // Volatile, or LLVM would keep only the last of several marks.
+  b_.CreateAlignedStore(b_.getInt64(section), word(Probe::kSectionWord), llvm::Align(8),
+                        /*isVolatile=*/true);
+  if (mask.empty()) return;
+  const auto add = [&](size_t i, Value* count) {
+    memory_.Store(b_.CreateAdd(memory_.Load(Type::kUInt64, 1, word(i)), count), word(i));
+  };
+  Value* active = b_.getInt64(0);
+  for (Value* part : mask) {
+    Value* bits = b_.CreateZExt(b_.MaskBits(part), b_.getInt64Ty());
+    active = b_.CreateAdd(active, b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, bits));
+  }
+  add(Probe::LanesWord(section), b_.getInt64(mask.size() * Builder::LanesOf(mask[0])));
+  add(Probe::ActiveWord(section), active);
 }
 
 void HostTarget::ResetReports() {

@@ -78,6 +78,8 @@ class HostTarget : public codegen::Target {
   llvm::Value* EmitScratch(const Instruction& in, llvm::Value* value, llvm::Value* index,
                            llvm::Value* mask, uint32_t part);
   void EmitReport(const Instruction& in, const PartOperands& operands);
+  // `mask` is empty if the mark has none.
+  void EmitMark(uint64_t section, const codegen::Packet& mask);
   void EmitReduce(const Instruction& in, llvm::Value* value, uint32_t part);
   uint32_t accumulator_count() const;
 

@@ -11,6 +11,7 @@ size_t CodeSize(const Instruction& in) {
   switch (in.op) {
     case Op::kLiteral:
     case Op::kSplat:
+    case Op::kMark:
     case Op::kVariable: return 0;
     case Op::kGather:
     case Op::kScatter:

@@ -24,6 +24,7 @@ cc_library(
     hdrs = ["scalar_handlers.h"],
     copts = VECTOR_COPTS,
     implementation_deps = [
+        "//backends:probe",
         "//backends/cpu/scatter:combine_atomically",
         "//backends/cpu/simd:combine",
         "//ir/base:primitives",

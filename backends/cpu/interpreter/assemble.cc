@@ -273,6 +273,7 @@ class Assembler {
         command.imm = static_cast<int32_t>(SiteColumn(kernel_, instruction.imm));
         if (instruction.operands[2] == kNoValue) command.in[2] = NoSize();
         return &Report;
+      case Op::kMark: return instruction.operands[0] == kNoValue ? &Mark : &MarkAndCount;
       case Op::kPass:
         command.out = CalleeOf(CallOf(instruction.imm)).parameters[PositionOf(instruction.imm)];
         return handlers_.copy[by_type];

@@ -15,6 +15,7 @@
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/scatter/combine_atomically.h"
 #include "backends/cpu/simd/combine.h"
+#include "backends/probe.h"
 #include "ir/base/half.h"
 #include "ir/base/op.h"
 #include "ir/base/primitives.h"
@@ -354,6 +355,21 @@ const Command* Report(const Command* command, Frame& frame) {
   const auto record = [&](size_t i) { RecordFault(site, size << 32 | index[i]); };
   frame.ForEachTile(command, [&] { ForEachLane(ActiveLanes(false, mask), record); }, index, mask);
   return command + 1;
+}
+
+const Command* Mark(const Command* command, Frame& frame) {
+  Write<uint64_t>(frame.call.marks[Probe::kSectionWord], command->imm);
+  return command + 1;
+}
+
+const Command* MarkAndCount(const Command* command, Frame& frame) {
+  auto mask = frame.Open<uint8_t>(command->in[0]);
+  uint64_t active = 0;
+  frame.ForEachTile(
+      command, [&] { active += std::popcount(ActiveLanes(command->uniform, mask)); }, mask);
+  frame.call.marks[Probe::LanesWord(command->imm)] += command->uniform ? 1 : frame.tiles * kTile;
+  frame.call.marks[Probe::ActiveWord(command->imm)] += active;
+  return Mark(command, frame);
 }
 
 const Command* JumpUnless(const Command* command, Frame& frame) {

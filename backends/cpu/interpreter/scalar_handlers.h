@@ -18,6 +18,9 @@ Handler ScratchLoadHandler(Type type);
 Handler ScratchStoreHandler(Type type);
 // It always has a size, which is zero outside of functions.
 const Command* Report(const Command* command, Frame& frame);
+// A kMark without a mask, and with one.
+const Command* Mark(const Command* command, Frame& frame);
+const Command* MarkAndCount(const Command* command, Frame& frame);
 
 const Command* JumpUnless(const Command* command, Frame& frame);
 // Also jumps on an interrupt.

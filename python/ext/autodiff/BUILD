@@ -9,6 +9,7 @@ cc_library(
         "//ad/rules:custom",
         "//array/core:array",
         "//array/core:gradient",
+        "//ir/base:origin",
         "//ir/base:ref",
         "//python/ext:array_object",
         "//python/ext:gil",

@@ -8,6 +8,7 @@
 #include "ad/rules/custom.h"
 #include "array/core/array.h"
 #include "array/core/gradient.h"
+#include "ir/base/origin.h"
 #include "ir/base/ref.h"
 #include "python/ext/array_object.h"
 #include "python/ext/autodiff/cycles.h"
@@ -60,6 +61,7 @@ class PythonCallbacks : public ad::CustomCallbacks {
  private:
   Values Run(const char* method, absl::Span<const ad::Value> seeds) const {
     const HoldGil gil;
+    const ScopedOrigin own_lines(0);
     return ValuesOf(Call(GetAttr(object_.get(), method).get(), {WrapValues(seeds).get()}).get());
   }
 

@@ -127,7 +127,7 @@ void BindFreezing(PyObject* handle) {
   module.def("refuse_freezing", &RefuseFreezing,
              "Makes this thread's recording, if it has one, unusable for the given reason.");
   module.def("describe_launches", &DescribeLaunches,
-             "Runs a function, and returns the number of its launches and a line for each.");
+             "Runs a function, and returns the number of its launches and a description.");
 }
 
 }  // namespace tracejit::python

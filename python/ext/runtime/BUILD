@@ -19,12 +19,15 @@ cc_library(
     implementation_deps = [
         "//ad/tape",
         "//backends:registry",
-        "//backends/runtime:history",
+        "//backends/runtime:host",
         "//backends/runtime:plan_cache",
         "//ir/registry:graph",
         "@absl",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//backends/runtime:history",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(
@@ -32,6 +35,8 @@ cc_library(
     srcs = ["bind.cc"],
     hdrs = ["bind.h"],
     implementation_deps = [
+        ":lines",
+        ":profiling",
         ":statistics",
         "//array/core:layout",
         "//backends:registry",
@@ -42,12 +47,40 @@ cc_library(
         "//backends/runtime:history",
         "//backends/runtime:host",
         "//ir/base:error",
+        "//ir/base:origin",
         "//ir/base:trace_state",
         "//ir/registry:graph",
         "//python/ext:casters",
         "//python/ext:function",
         "//python/ext:hooks",
         "//python/ext:pytree",
+        "@absl",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "lines",
+    srcs = ["lines.cc"],
+    hdrs = ["lines.h"],
+    implementation_deps = [
+        "//ir/base:error",
+        "@absl",
+    ],
+    deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "profiling",
+    srcs = ["profiling.cc"],
+    hdrs = ["profiling.h"],
+    implementation_deps = [
+        ":lines",
+        ":statistics",
+        "//backends/runtime:profile",
+        "//ir/base:origin",
+        "//ir/schedule:section",
+        "//python/ext:frames",
         "@absl",
     ],
     deps = ["//python/ext:object"],

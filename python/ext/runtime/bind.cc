@@ -14,12 +14,15 @@
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
 #include "ir/base/error.h"
+#include "ir/base/origin.h"
 #include "ir/base/trace_state.h"
 #include "ir/registry/scope.h"
 #include "python/ext/casters.h"
 #include "python/ext/function.h"
 #include "python/ext/hooks.h"
 #include "python/ext/pytree.h"
+#include "python/ext/runtime/lines.h"
+#include "python/ext/runtime/profiling.h"
 #include "python/ext/runtime/statistics.h"
 
 namespace tracejit::python {
@@ -184,6 +187,14 @@ void BindCaches(py::module_& module) {
       "Forgets the launches that were recorded so far.");
 }
 
+void BindProfiling(py::module_& module) {
+  module.def("start_profile", &StartProfile, "Opens this thread's profile, and returns its frame.");
+  module.def("stop_profile", &StopProfile, "Closes a profile, and returns what it recorded.");
+  module.def("describe_line", &DescribeLine,
+             "Returns the file, function and line that a number in a profile stands for.");
+  module.def("notes_origins", &NotesOrigins, "Whether this thread is in a profile by line.");
+}
+
 }  // namespace
 
 void BindRuntime(PyObject* handle) {
@@ -191,6 +202,7 @@ void BindRuntime(PyObject* handle) {
   BindEvaluation(module);
   BindDevices(module);
   BindCaches(module);
+  BindProfiling(module);
 }
 
 }  // namespace tracejit::python

@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "ad/tape/tape.h"
 #include "backends/registry.h"
-#include "backends/runtime/history.h"
+#include "backends/runtime/host.h"
 #include "backends/runtime/plan_cache.h"
 #include "ir/registry/graph.h"
 
@@ -18,7 +21,33 @@ using runtime::HistoryEntry;
 
 constexpr const char* kModes[] = {"Inactive", "Recorded", "Replayed"};
 
-// The name of a member of KernelType.
+// A function that gives the listing. It keeps the kernel alive, which is far smaller.
+Object ListerOf(const std::shared_ptr<Executable>& executable) {
+  using Owner = std::shared_ptr<Executable>;
+  static constexpr auto kOwnerOf = [](PyObject* capsule) {
+    return static_cast<Owner*>(PyCapsule_GetPointer(capsule, nullptr));
+  };
+  static constexpr auto kList = [](PyObject* capsule, PyObject* /*unused*/) {
+    return Guard([&] {
+      const Executable& kernel = **kOwnerOf(capsule);
+      std::string text;
+      {
+        const runtime::BlockingSection blocking;
+        text = kernel.Source();
+      }
+      return NewString(text);
+    });
+  };
+  static PyMethodDef method = {"listing", kList, METH_NOARGS, nullptr};
+  auto owner = std::make_unique<Owner>(executable);
+  const Object capsule =
+      Own(PyCapsule_New(owner.get(), nullptr, [](PyObject* self) { delete kOwnerOf(self); }));
+  std::ignore = owner.release();
+  return Own(PyCFunction_New(&method, capsule.get()));
+}
+
+}  // namespace
+
 const char* KernelTypeOf(const HistoryEntry& entry) {
   if (entry.kind == HistoryEntry::Kind::kKernel) return "JIT";
   if (entry.kind == HistoryEntry::Kind::kFill) return "Memset";
@@ -32,8 +61,6 @@ const char* KernelTypeOf(const HistoryEntry& entry) {
   }
   return "BatchedGemm";
 }
-
-}  // namespace
 
 Object TakeHistory() {
   const std::vector<HistoryEntry> entries = runtime::TakeHistory();
@@ -54,7 +81,7 @@ Object TakeHistory() {
     if (entry.kind != HistoryEntry::Kind::kKernel) continue;
 
     Object& source = sources[entry.executable.get()];
-    if (!source) source = NewString(entry.executable->Source());
+    if (!source) source = ListerOf(entry.executable);
     set("ir", source);
     set("hash", NewString(entry.hash));
     set("operation_count", NewInt(entry.operation_count));

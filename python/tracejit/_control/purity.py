@@ -57,7 +57,7 @@ IMPURE_NAMES = {
     "tracejit": _words(
         "Event assert_equal assert_false assert_true current_device eval expand_threshold explain "
         "flag flush_kernel_cache flush_malloc_cache flush_thread graphviz graphviz_ad "
-        "kernel_history kernel_history_clear log_level make_opaque memory_stats print "
+        "kernel_history kernel_history_clear log_level make_opaque memory_stats print profile "
         "profile_enable profile_mark profile_range reset schedule scoped_set_flag seed set_backend "
         "set_device set_expand_threshold set_flag set_label set_log_level set_thread_count "
         "sync_thread thread_count whos whos_ad"

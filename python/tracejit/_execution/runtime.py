@@ -1,7 +1,7 @@
 """Evaluation, flags, threads, caches and the launch history."""
 
-import io
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _core
@@ -22,6 +22,7 @@ from .._core import (
     thread_count,
 )
 from .._enums import JitBackend, JitFlag, KernelRecordingMode, KernelType
+from .listing import Listing
 
 __all__ = [
     "current_device",
@@ -105,13 +106,17 @@ def kernel_history(types: Sequence[KernelType] = ()) -> list[dict[str, Any]]:
     and `execution_time`. Those of `KernelType.JIT` also have `hash`, `ir` (a `StringIO`),
     `operation_count`, `cache_hit`, `cache_disk`, `codegen_time`, `backend_time`, `uses_optix` and
     `interpreted`. Times are in milliseconds. If `types` is given, other launches are left out.
+    A kernel's listing is made when an `ir` is first read.
     """
     wanted = [KernelType(kind) for kind in types]
     history = _core.take_history()
+    sources: dict[Callable[[], str], Callable[[], str]] = {}
     for launch in history:
         launch["backend"] = JitBackend[launch["backend"]]
         launch["type"] = KernelType[launch["type"]]
         launch["recording_mode"] = KernelRecordingMode[launch["recording_mode"]]
         if "ir" in launch:
-            launch["ir"] = io.StringIO(launch["ir"])
+            if (source := launch["ir"]) not in sources:
+                sources[source] = functools.cache(source)
+            launch["ir"] = Listing(sources[source])
     return [launch for launch in history if not wanted or launch["type"] in wanted]

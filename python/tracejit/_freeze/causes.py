@@ -27,6 +27,7 @@ class Summary:
         self._states: Facts = {}
         self._widths: Facts = {}
         self._flags = {flag.name for flag in JitFlag if flag not in _REPORTING and _core.flag(flag)}
+        self._is_profiled = _core.notes_origins()
         for path, label, node in inventory.places(kinds, roots):
             kind, name = kinds[type(node)], type(node).__name__
             if kind in (ATOM, FLOAT) or issubclass(type(node), enum.Enum):
@@ -65,6 +66,8 @@ class Summary:
             return found
         if changed := self._flags ^ earlier._flags:
             return f"the flags differ in {', '.join(sorted(changed))}"
+        if self._is_profiled != earlier._is_profiled:
+            return "a profile needs recordings of its own"
         if widths:
             return f"{widths}; tensor shapes, widths 0 and 1, and which widths are equal all count"
         return "the inputs share objects or derivatives in another way, or it was dropped"

@@ -1,5 +1,6 @@
 """A report on the launches of one call."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,8 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
     """Calls `f`, evaluates its result, and returns a report on the launches that this took.
 
     The report says why each launch is apart from the one before it, and why frozen functions were
-    traced again. The arguments are evaluated first, and their launches are left out.
+    traced again. Repeated launches share an entry. The arguments are evaluated first, and their
+    launches are left out.
     """
     if not callable(f):
         raise TypeError(f"tracejit.explain(): the first argument is {f!r}, which cannot be called.")
@@ -33,6 +35,7 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         notes.lines = outer
     if isinstance(f, FrozenFunction | FrozenMethod) and not lines:
         lines.append(f.history())
+    lines = [line if n == 1 else f"{line} ({n} times)" for line, n in Counter(lines).items()]
     name = getattr(f, "__qualname__", type(f).__name__)
     title = f"{name}() made {count} launch{'' if count == 1 else 'es'}{':' if count else '.'}"
     return _Report("\n".join([title, *launches.splitlines(), *lines]))

@@ -1,0 +1,1 @@
+"""The profiler: `record` reads what the extension measured, and `rows` adds it up."""
