@@ -67,6 +67,7 @@ void Shared(benchmark::State& state, std::unique_ptr<SharedTarget> (*make)(void*
       }
       target->EndTask(0);
       target->CatchUp();
+      target->EndRound(pool);
     }
     target->Finish(pool);
   }
@@ -89,6 +90,9 @@ BENCHMARK_CAPTURE(Shared, 256_bins, [](void* elements) {
 })->Apply(Sizes);
 BENCHMARK_CAPTURE(Shared, logs, [](void* elements) {
   return MakeOrderedTarget(kSum, elements, 1, 2, 1 << 20);
+})->Apply(Sizes);
+BENCHMARK_CAPTURE(Shared, logs_with_64_bins, [](void* elements) {
+  return MakeOrderedTarget(kSum, elements, 1, 2, 1 << 20, 64);
 })->Apply(Sizes);
 
 }  // namespace

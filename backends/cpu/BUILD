@@ -72,6 +72,10 @@ cc_library(
     name = "work_split",
     srcs = ["work_split.cc"],
     hdrs = ["work_split.h"],
+    implementation_deps = [
+        ":kernel_call",
+        "//backends/cpu/scatter:bin_of",
+    ],
     deps = [
         "//ir/kernel",
         "@absl",

@@ -31,8 +31,8 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 // In scatters: the mean between two samples, and the same at first and while watching for drift.
 constexpr uint32_t kInterval = 512;
 constexpr uint32_t kShortInterval = 64;
-// A sum below this many times its term stays where it is.
-constexpr double kLargeSum = 64;
+static_assert(std::min(kInterval / (TermSampler::kLanes - 1), kShortInterval) / 2 >=
+              BlockedSum::kShortestInterval);
 // A mean of this many standard errors is no accident.
 constexpr double kClearTrend = 5;
 
@@ -45,7 +45,7 @@ void Ignore(TermSampler* sampler, void*, const uint32_t*, const void*, uint32_t,
 template <typename T>
 double LargeSum(T& element, double term) {
   const double sum = std::atomic_ref<T>(element).load(kRelaxed);
-  return std::abs(sum) > kLargeSum * std::abs(term) ? sum : 0;
+  return BlockedSum::IsLarge(sum, term) ? sum : 0;
 }
 
 template <typename T>
@@ -80,27 +80,42 @@ void BlockedSum::Take(TermSampler* sampler, void* elements, const uint32_t* indi
   for (; mask != 0; mask &= mask - 1) {
     const int lane = std::countr_zero(mask);
     const T value = static_cast<const T*>(values)[lane];
-    if (value != 0) self.terms_[self.term_count_++] = {indices[lane], value};
+    if (value == 0) continue;
+    self.terms_[self.term_count_++] = {indices[lane], value,
+                                       static_cast<T*>(elements) + indices[lane]};
   }
   // The countdown stays negative, so the other half comes next. All hosts thus see the same sample.
   if (lanes == kLanes / 2 && !std::exchange(self.has_half_, true)) return;
+  self.EndSample<T>();
+}
 
-  if (!self.moves_) self.WatchForDrift(static_cast<T*>(elements));
-  if (self.moves_) self.MoveLargeSums(static_cast<T*>(elements));
-  self.countdown = self.NextCountdown();
-  self.has_half_ = false;
-  self.term_count_ = 0;
+template <typename T>
+void BlockedSum::TakeRecorded(const uint32_t* indices, const T* values, T* sums,
+                              uint32_t count) noexcept {
+  for (uint32_t i = 0; i < count; ++i) {
+    if (values[i] != 0) terms_[term_count_++] = {indices[i], values[i], sums + i};
+  }
+  EndSample<T>();
+}
+
+template <typename T>
+void BlockedSum::EndSample() {
+  if (!moves_) WatchForDrift<T>();
+  if (moves_) MoveLargeSums<T>();
+  countdown = NextCountdown();
+  has_half_ = false;
+  term_count_ = 0;
 }
 
 // Signs alone miss terms such as 1, -0.1, 1, ..., and sizes alone miss small terms among large
 // ones.
 template <typename T>
-void BlockedSum::WatchForDrift(T* elements) {
+void BlockedSum::WatchForDrift() {
   double largest = 0;
   for (uint32_t i = 0; i < term_count_; ++i) largest = std::max(largest, std::abs(terms_[i].value));
   for (uint32_t i = 0; i < term_count_; ++i) {
-    const auto [index, value] = terms_[i];
-    const double sum = LargeSum(elements[index], value);
+    const auto [index, value, element] = terms_[i];
+    const double sum = LargeSum(*static_cast<T*>(element), value);
     if (sum == 0) continue;
     const double growth = sum > 0 ? value : -value;
     signs_.Add(std::copysign(1.0, growth));
@@ -110,12 +125,12 @@ void BlockedSum::WatchForDrift(T* elements) {
 }
 
 template <typename T>
-void BlockedSum::MoveLargeSums(T* elements) try {
+void BlockedSum::MoveLargeSums() try {
   // Only negative zero leaves every float as it is.
   constexpr T kNeutral = -0.0;
   for (uint32_t i = 0; i < term_count_; ++i) {
-    const auto [index, value] = terms_[i];
-    T& element = elements[index];
+    const auto [index, value, address] = terms_[i];
+    T& element = *static_cast<T*>(address);
     if (LargeSum(element, value) == 0) continue;
     double& total = totals_[index];
     total += shared_ ? std::atomic_ref<T>(element).exchange(kNeutral, kRelaxed)
@@ -135,6 +150,18 @@ int32_t BlockedSum::NextCountdown() {
   }
   const uint32_t mean = std::min(kInterval / (most - 1), moves_ ? kInterval : kShortInterval);
   return static_cast<int32_t>((mean / 2 + static_cast<uint32_t>(random_()) % mean) * kLanes);
+}
+
+template void BlockedSum::TakeRecorded(const uint32_t*, const float*, float*, uint32_t) noexcept;
+template void BlockedSum::TakeRecorded(const uint32_t*, const double*, double*, uint32_t) noexcept;
+
+BlockedSum BlockedSum::WithoutTotals() const {
+  BlockedSum copy({type_, BufferUse::Access::kCombine, ReduceOp::kAdd}, shared_, !moves_);
+  copy.countdown = countdown;
+  copy.signs_ = signs_;
+  copy.sizes_ = sizes_;
+  copy.random_ = random_;
+  return copy;
 }
 
 void BlockedSum::AddTotalsTo(void* elements) const {

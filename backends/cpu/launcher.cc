@@ -76,8 +76,8 @@ class Launcher {
     if (!profile_.sums.empty()) StartSums();
     if (workers_ == 1) {
       for (size_t task = 0; task < tasks_; ++task) RunTask(task, 0);
-    } else if (has_logs_) {
-      pool_.ParallelFor(tasks_, workers_, [this](size_t, int worker) { RunNextTask(worker); });
+    } else if (round_tasks_ != 0) {
+      RunRounds();
     } else {
       pool_.ParallelFor(tasks_, workers_,
                         [this](size_t task, int worker) { RunTask(task, worker); });
@@ -132,7 +132,7 @@ class Launcher {
     workers_ = split.workers;
     task_chunks_ = split.task_chunks;
     tasks_ = (chunks_ + task_chunks_ - 1) >> std::countr_zero(task_chunks_);
-    has_logs_ = split.logs != 0;
+    if (split.logs != 0) round_tasks_ = split.has(Sharing::kBinnedLogs) ? split.logs : tasks_;
     for (size_t i = 0; i < split.sharing.size(); ++i) {
       Share(profile_.targets[i], split.sharing[i], split);
     }
@@ -149,7 +149,9 @@ class Launcher {
         target = MakeBinnedTarget(use, elements, workers_, split.bins, split.worker_bin_bytes);
         break;
       case Sharing::kLogs:
-        target = MakeOrderedTarget(use, elements, workers_, split.logs, split.log_bytes);
+      case Sharing::kBinnedLogs:
+        target = MakeOrderedTarget(use, elements, workers_, split.logs, split.log_bytes,
+                                   sharing == Sharing::kLogs ? 0 : split.bins);
         break;
     }
     shared_targets_.emplace_back(slot, std::move(target));
@@ -307,6 +309,15 @@ class Launcher {
     ForEachRange(pool_, launch_.buffers[slot]->size(), merge, /*arrays=*/workers_ - 1);
   }
 
+  void RunRounds() {
+    for (size_t first = 0; first < tasks_; first += round_tasks_) {
+      pool_.ParallelFor(std::min(round_tasks_, tasks_ - first), workers_,
+                        [this](size_t, int worker) { RunNextTask(worker); });
+      if (IsInterrupted() || gave_up_.load(std::memory_order_relaxed)) return;
+      for (const auto& [slot, target] : shared_targets_) target->EndRound(pool_);
+    }
+  }
+
   // Logs need the tasks to start in order, and each to end even if the engine throws.
   void RunNextTask(int worker) {
     const size_t task = next_task_.fetch_add(1, std::memory_order_relaxed);
@@ -369,7 +380,7 @@ class Launcher {
   size_t tasks_ = 0;
   absl::InlinedVector<uint32_t, 8> private_slots_;
   std::vector<std::pair<uint32_t, std::unique_ptr<SharedTarget>>> shared_targets_;  // With slots.
-  bool has_logs_ = false;
+  size_t round_tasks_ = 0;  // If a target has logs.
   bool has_sums_ = false;
   std::atomic<bool> gave_up_ = false;
 

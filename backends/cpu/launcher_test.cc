@@ -163,6 +163,30 @@ TEST_F(LauncherTest, OrderedSumsHaveTheBitsOfOneThread) {
   });
 }
 
+TEST_F(LauncherTest, ACheapOrderedScatterIsReplayedInBinsWithTheBitsOfOneThread) {
+  constexpr uint32_t kSize = 1 << 19;
+  KernelBuilder k;
+  const ValueId value = k.Input(kFloat32);
+  const ValueId index = k.Apply(Op::kAnd, Scramble(k, k.Lane(), 2), k.UInt(0x7c101));
+  k.Scatter(k.AddBuffer(kFloat32, Access::kCombine, ReduceOp::kAdd), ReduceOp::kAdd, value, index,
+            k.Valid());
+  const SharedKernel kernel = k.Finish();
+  std::vector<LaunchData> launches;
+  std::vector<LaunchData> expected;
+  for (const double mean : {0, 1}) {
+    launches.push_back(SplatData(400'003, kSize, 0, mean));
+    launches.back().buffers.resize(2);
+    expected.push_back(RunOnOneThread(kernel, launches.back()));
+  }
+  EXPECT_TRUE(SplitOf(*kernel, launches[0], 16, /*ordered=*/true).has(Sharing::kBinnedLogs));
+  Everywhere(kernel, [&](Executable& executable, Tier tier) {
+    for (size_t i = 0; i < launches.size(); ++i) {
+      EXPECT_TRUE(RunKernel(executable, *kernel, launches[i], {tier, true}).buffers ==
+                  expected[i].buffers);
+    }
+  });
+}
+
 TEST_F(LauncherTest, AnInterruptReleasesTheTasksThatWaitForTheirTurn) {
   const SharedKernel kernel = RepeatedSplat(50);
   pool_.Resize(16);

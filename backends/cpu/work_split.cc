@@ -1,11 +1,15 @@
 // Each cost here is elapsed time, so work that the workers share is divided by their number. The
-// figures for one core were measured. How far memory keeps up with many cores is an assumption.
+// figures for one core are those of bench/scatter_bench.cc, for indices that mostly hit the cache.
+// How far memory keeps up with many cores is an assumption.
 
 #include "backends/cpu/work_split.h"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
+
+#include "backends/cpu/kernel_call.h"
+#include "backends/cpu/scatter/bin_of.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -38,7 +42,8 @@ constexpr size_t kMostPrivateBytes = size_t{256} << 20;
 
 // What these add to an update.
 constexpr double kAtomicNs = 6;
-constexpr double kBinnedNs = 3;
+constexpr double kUncachedAtomicNs = 13;  // It cannot overlap its cache miss with the next.
+constexpr double kBinnedNs = 4;
 constexpr double kLoggedNs = 1;
 
 // To set bins up and to empty them at the end, and the same for each of a worker's bins.
@@ -52,15 +57,22 @@ constexpr size_t kMostBins = 256;
 constexpr size_t kWorkerBinBytes = size_t{512} << 10;
 
 // To replay a term of a log, which only one thread at a time can do for a target.
-constexpr double kCachedReplayNs = 0.7;
+constexpr double kCachedReplayNs = 1;
 constexpr double kUncachedReplayNs = 2;
+// With bins: to sort a term, and its share of the samples, which one thread takes.
+constexpr double kSortedNs = 4;
+constexpr double kSampledNs = 0.3;
+// The share of a round that workers spend on waiting for each other's loops.
+constexpr double kIdleShare = 0.25;
+// Logs with bins take this many times the memory.
+constexpr size_t kBinnedLogSize = 3;
 constexpr size_t kLogsForEachWorker = 2;
 // Fewer would not repay the handover between threads, and more would leave the cache.
 constexpr double kTaskTerms = 32 << 10;
 // A term of 8 bytes with its index, with room for an estimate that is a third of the truth.
 constexpr double kLogTermBytes = 40;
 // For all targets together. A task that outgrows its logs has to wait for all earlier ones.
-constexpr size_t kWorkerLogBytes = size_t{8} << 20;
+constexpr size_t kWorkerLogBytes = size_t{16} << 20;
 
 struct Choice {
   Sharing sharing;
@@ -80,16 +92,32 @@ double CopiesNs(size_t bytes, int workers) {
                    std::min(workers, kMostStreamingWorkers);
 }
 
+Choice ChooseLogs(const LaunchLoad& load, const TargetLoad& target, int workers) {
+  const double updates = target.lane_updates * load.width;
+  const double work_ns = load.lane_ns * load.width / workers;
+  const double replay_ns =
+      (target.bytes <= kCoreCacheBytes ? kCachedReplayNs : kUncachedReplayNs) * updates;
+  const Choice plain = {Sharing::kLogs, kLoggedNs * updates / workers, replay_ns};
+  if (!TermSampler::Watches(target.use.op, target.use.type)) return plain;
+  const size_t ranges = target.bytes / SizeOf(target.use.type) / BinOf::kRangeElements;
+  const Choice binned = {Sharing::kBinnedLogs,
+                         (kLoggedNs + kSortedNs) * updates / workers + kSampledNs * updates +
+                             (load.has_loops ? kIdleShare * work_ns : 0),
+                         replay_ns / static_cast<double>(ranges + 1)};
+  const auto time_of = [work_ns](const Choice& choice) {
+    return std::max(work_ns + choice.added_ns, choice.serial_ns);
+  };
+  return time_of(binned) < time_of(plain) ? binned : plain;
+}
+
 // `free_bytes` are left for private copies.
 Choice ChooseSharing(const LaunchLoad& load, const TargetLoad& target, int workers,
                      size_t free_bytes) {
   const double updates = target.lane_updates * load.width;
   Choice best = {Sharing::kAtomics, kAtomicNs * updates / workers};
   if (target.use.access != Access::kCombine) return best;
-  if (load.ordered && IsFloat(target.use.type)) {
-    const double replay_ns = target.bytes <= kCoreCacheBytes ? kCachedReplayNs : kUncachedReplayNs;
-    return {Sharing::kLogs, kLoggedNs * updates / workers, replay_ns * updates};
-  }
+  if (load.ordered && IsFloat(target.use.type)) return ChooseLogs(load, target, workers);
+  if (target.bytes > kCoreCacheBytes) best.added_ns = kUncachedAtomicNs * updates / workers;
   const auto consider = [&best](Sharing sharing, double added_ns) {
     if (added_ns <= best.added_ns) best = {sharing, added_ns};
   };
@@ -149,18 +177,19 @@ size_t ChooseTaskChunks(const LaunchLoad& load, size_t chunks, int workers) {
 
 // It may shorten the tasks.
 void SizeLogs(const LaunchLoad& load, WorkSplit& split) {
-  size_t targets = 0;
+  size_t shares = 0;
   double chunk_terms = 1;  // Of the busiest target.
   for (size_t i = 0; i < split.sharing.size(); ++i) {
-    if (split.sharing[i] != Sharing::kLogs) continue;
-    ++targets;
+    const Sharing sharing = split.sharing[i];
+    if (sharing != Sharing::kLogs && sharing != Sharing::kBinnedLogs) continue;
+    shares += sharing == Sharing::kLogs ? 1 : kBinnedLogSize;
     chunk_terms = std::max(chunk_terms, load.targets[i].lane_updates * load.chunk_lanes);
   }
-  if (targets == 0) return;
+  if (shares == 0) return;
   const auto fitting = static_cast<size_t>(std::max(kTaskTerms / chunk_terms, 1.0));
   split.task_chunks = std::min(split.task_chunks, std::bit_floor(fitting));
   split.logs = kLogsForEachWorker * split.workers;
-  split.log_bytes = kWorkerLogBytes / (kLogsForEachWorker * targets);
+  split.log_bytes = kWorkerLogBytes / (kLogsForEachWorker * shares);
   const double expected = kLogTermBytes * chunk_terms * static_cast<double>(split.task_chunks);
   if (!load.has_loops && expected < static_cast<double>(split.log_bytes)) {
     split.log_bytes = static_cast<size_t>(expected);
@@ -175,9 +204,9 @@ WorkSplit SplitWork(const LaunchLoad& load, int threads) {
   WorkSplit split = ChooseWorkers(load, chunks, threads);
   split.task_chunks = std::min(ChooseTaskChunks(load, chunks, split.workers), kMostTaskChunks);
   if (const auto binned = std::ranges::count(split.sharing, Sharing::kBins); binned != 0) {
-    split.bins = BinsFor(split.workers);
     split.worker_bin_bytes = kWorkerBinBytes / binned;
   }
+  split.bins = BinsFor(split.workers);
   SizeLogs(load, split);
   return split;
 }

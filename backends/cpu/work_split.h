@@ -4,6 +4,7 @@
 #ifndef BACKENDS_CPU_WORK_SPLIT_H_
 #define BACKENDS_CPU_WORK_SPLIT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -31,13 +32,16 @@ struct LaunchLoad {
 
 // How several workers write one target.
 enum class Sharing : uint8_t {
-  kCopies,   // All but one write private copies, which are combined at the end.
-  kBins,     // backends/cpu/scatter/binned_target.h
-  kAtomics,  // backends/cpu/scatter/atomic_target.h
-  kLogs,     // backends/cpu/scatter/ordered_target.h
+  kCopies,      // All but one write private copies, which are combined at the end.
+  kBins,        // backends/cpu/scatter/binned_target.h
+  kAtomics,     // backends/cpu/scatter/atomic_target.h
+  kLogs,        // backends/cpu/scatter/ordered_target.h
+  kBinnedLogs,  // The same, with bins.
 };
 
 struct WorkSplit {
+  bool has(Sharing kind) const { return std::ranges::count(sharing, kind) != 0; }
+
   int workers = 1;
   size_t task_chunks = 1;  // A power of two.
   // For each target. It is empty for one worker, who writes the targets directly.

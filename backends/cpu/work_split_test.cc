@@ -112,15 +112,19 @@ TEST_P(WorkSplitTest, OrderedFloatsAreLoggedInBoundedMemory) {
     EXPECT_THAT(split.sharing, ElementsAre(Sharing::kLogs, Sharing::kCopies, Sharing::kLogs));
     EXPECT_EQ(split.task_chunks, 1);
     EXPECT_GT(split.logs, split.workers);
-    EXPECT_LE(2 * split.logs * split.log_bytes, 8 * kMiB * split.workers);
+    EXPECT_LE(2 * split.logs * split.log_bytes, 16 * kMiB * split.workers);
   }
 }
 
-TEST_P(WorkSplitTest, AnOrderedLaunchTakesNoMoreWorkersThanItsReplayKeepsBusy) {
-  const WorkSplit split =
-      Split({.width = 1 << 24, .chunk_lanes = 1024, .lane_ns = 12, .ordered = true},
-            {{kFloatSum, 64 * kMiB, 1}});
-  EXPECT_EQ(split.workers, std::min(GetParam(), 8));
+TEST_P(WorkSplitTest, LogsGetBinsOnceOneThreadCannotReplayThemAll) {
+  const LaunchLoad load = {.width = 1 << 24, .chunk_lanes = 1024, .lane_ns = 12, .ordered = true};
+  const WorkSplit large = Split(load, {{kFloatSum, 64 * kMiB, 1}});
+  EXPECT_EQ(large.workers, GetParam());
+  EXPECT_THAT(large.sharing, ElementsAre(GetParam() == 2 ? Sharing::kLogs : Sharing::kBinnedLogs));
+  // One range cannot be shared out, so more workers would only wait.
+  const WorkSplit small = Split(load, {{kFloatSum, 64, 1}});
+  EXPECT_EQ(small.workers, std::min(GetParam(), 16));
+  EXPECT_THAT(small.sharing, ElementsAre(Sharing::kLogs));
 }
 
 }  // namespace

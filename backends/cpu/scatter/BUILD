@@ -49,6 +49,35 @@ cc_library(
 )
 
 cc_library(
+    name = "bin_of",
+    hdrs = ["bin_of.h"],
+)
+
+cc_library(
+    name = "term_log",
+    hdrs = ["term_log.h"],
+)
+
+cc_library(
+    name = "binned_replay",
+    srcs = ["binned_replay.cc"],
+    hdrs = ["binned_replay.h"],
+    implementation_deps = [
+        ":bin_of",
+        ":term_combiner",
+        "//backends/cpu/memory:allocator",
+        "//ir/base:primitives",
+    ],
+    deps = [
+        ":term_log",
+        "//backends/cpu:blocked_sum",
+        "//backends/cpu/threads:thread_pool",
+        "//ir/base:type",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "atomic_target",
     srcs = ["atomic_target.cc"],
     hdrs = ["atomic_target.h"],
@@ -67,6 +96,7 @@ cc_library(
     srcs = ["binned_target.cc"],
     hdrs = ["binned_target.h"],
     implementation_deps = [
+        ":bin_of",
         ":term_combiner",
         "//backends/cpu/memory:allocator",
     ],
@@ -81,7 +111,9 @@ cc_library(
     srcs = ["ordered_target.cc"],
     hdrs = ["ordered_target.h"],
     implementation_deps = [
+        ":binned_replay",
         ":term_combiner",
+        ":term_log",
         "//backends/cpu/memory:allocator",
     ],
     deps = [

@@ -5,8 +5,7 @@
 // The method: the target is cut into short ranges, and each range belongs to one bin. A worker
 // appends a term to its own list for that bin. When a list is half full, the worker tries the bin's
 // lock, and with it combines the whole list by plain instructions, whose misses overlap. It waits
-// for the lock only once the list is full. Ranges are dealt to the bins by a hash, so that the busy
-// part of a target, or one that is written with a stride, still has many locks.
+// for the lock only once the list is full.
 //
 // Rejected: rounds in which all workers log and then each combines one part. A loop can make any
 // number of terms in one call, so that needs a way to flush anyway, and each round waits for the
@@ -22,14 +21,13 @@
 #include <vector>
 
 #include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/scatter/bin_of.h"
 #include "backends/cpu/scatter/term_combiner.h"
 
 namespace tracejit::cpu {
 namespace {
 
 constexpr size_t kLine = 64;
-// A range has 256 elements, so no cache line of an aligned target is in two bins.
-constexpr int kRangeShift = 8;
 // Longer lists would save nothing: by then the lock costs a small part of the batch.
 constexpr size_t kLongestList = 2048;
 constexpr size_t kShortestList = 64;
@@ -37,7 +35,7 @@ constexpr size_t kShortestList = 64;
 class BinnedTarget final : public SharedTarget {
  public:
   BinnedTarget(const BufferUse& use, void* elements, int workers, size_t bins, size_t worker_bytes)
-      : hash_shift_(32 - std::countr_zero(bins)),
+      : bin_of_(bins),
         capacity_(std::bit_floor(
             std::clamp(worker_bytes / bins / TermBytes(use), kShortestList, kLongestList))),
         // The extra line keeps the ends of the lists in different sets of the cache.
@@ -93,10 +91,9 @@ class BinnedTarget final : public SharedTarget {
   template <size_t kValueBytes>
   static void Take(ScatterSink* base, uint32_t, const uint32_t* indices, const void* values,
                    uint32_t mask, uint32_t) noexcept {
-    constexpr uint32_t kGoldenRatio = 0x9e3779b9;
     auto& sink = static_cast<Sink&>(*base);
     // Copies, since the stores below could alias the members.
-    const int hash_shift = sink.target->hash_shift_;
+    const BinOf bin_of = sink.target->bin_of_;
     const size_t capacity = sink.target->capacity_;
     const size_t list_bytes = sink.target->list_bytes_;
     uint32_t* const counts = sink.counts;
@@ -104,7 +101,7 @@ class BinnedTarget final : public SharedTarget {
     for (; mask != 0; mask &= mask - 1) {
       const int lane = std::countr_zero(mask);
       const uint32_t index = indices[lane];
-      const size_t bin = (index >> kRangeShift) * kGoldenRatio >> hash_shift;
+      const size_t bin = bin_of(index);
       const size_t position = counts[bin]++;
       std::byte* list = lists + bin * list_bytes;
       reinterpret_cast<uint32_t*>(list)[position] = index;
@@ -135,7 +132,7 @@ class BinnedTarget final : public SharedTarget {
                      [count](size_t vector) { return std::min(vector * kLanes, count); });
   }
 
-  const int hash_shift_;
+  const BinOf bin_of_;
   const size_t capacity_;  // Of a list, in terms.
   const size_t list_bytes_;
   std::vector<Lock> locks_;

@@ -6,9 +6,8 @@
 // its log fills up, it waits for its turn and replays the log itself. The task whose turn it is
 // never waits, so memory is bounded and there is no deadlock.
 //
-// Rejected: replaying the ranges of one target on several threads. Where a BlockedSum ends its
-// blocks depends on all earlier terms and sums of the whole target, so ranges that went their own
-// ways would give other bits than one thread does.
+// One thread can replay only so many terms. With bins, the logs of a round are therefore left until
+// its end, when all workers replay them together, unless a task has to wait for them.
 
 #include "backends/cpu/scatter/ordered_target.h"
 
@@ -21,25 +20,19 @@
 #include <vector>
 
 #include "backends/cpu/memory/allocator.h"
+#include "backends/cpu/scatter/binned_replay.h"
 #include "backends/cpu/scatter/term_combiner.h"
+#include "backends/cpu/scatter/term_log.h"
 
 namespace tracejit::cpu {
 namespace {
 
 constexpr uint32_t kLanes = TermSampler::kLanes;
 
-// The active lanes of a task's vectors. A vector is a whole packet, or one lane that is active.
-struct Terms {
-  uint32_t* indices = nullptr;
-  std::byte* values = nullptr;
-  uint32_t* ends = nullptr;  // For each vector, the number of terms up to its end.
-  uint32_t count = 0;
-  uint32_t vectors = 0;
-};
-
 class OrderedTarget final : public SharedTarget {
  public:
-  OrderedTarget(const BufferUse& use, void* elements, int workers, size_t logs, size_t log_bytes)
+  OrderedTarget(const BufferUse& use, void* elements, int workers, size_t logs, size_t log_bytes,
+                size_t bins)
       : combiner_(use, elements, /*ordered=*/true), logs_(logs) {
     // Vectors run out first if they have under four terms on average.
     constexpr size_t kTermsForEachVector = 4;
@@ -60,6 +53,10 @@ class OrderedTarget final : public SharedTarget {
                             this,
                             static_cast<uint32_t>(terms - kLanes),
                             static_cast<uint32_t>(terms / kTermsForEachVector)});
+    if (bins == 0) return;
+    binned_ = BinnedReplay::Make(use.type, elements,
+                                 {workers, bins, logs, terms, terms / kTermsForEachVector});
+    round_.reserve(logs);
   }
 
   ScatterSink* SinkOf(int worker) override { return &sinks_[worker]; }
@@ -80,7 +77,19 @@ class OrderedTarget final : public SharedTarget {
 
   void CatchUp() override {
     std::unique_lock lock(mutex_);
-    ReplayCompleteLogs(lock);
+    if (binned_ == nullptr || waiting_ > 0) ReplayCompleteLogs(lock);
+  }
+
+  void EndRound(ThreadPool& pool) override {
+    if (binned_ == nullptr) return;
+    round_.clear();
+    for (; LogOf(turn_).is_complete; ++turn_) {
+      Log& log = LogOf(turn_);
+      round_.push_back(log.terms);
+      log.terms.count = log.terms.vectors = 0;
+      log.is_complete = false;
+    }
+    binned_->Run(round_, combiner_.sum(), pool);
   }
 
   void Finish(ThreadPool&) override { combiner_.Finish(); }
@@ -91,12 +100,12 @@ class OrderedTarget final : public SharedTarget {
     uint32_t most_terms;  // That leave room for another vector.
     uint32_t most_vectors;
     size_t task = 0;
-    Terms terms = {};
+    TermLog terms = {};
     bool has_half = false;  // Of a vector.
   };
 
   struct Log {
-    Terms terms;
+    TermLog terms;
     bool is_complete = false;
     // When its task's turn comes, and when it becomes free for a later task.
     std::condition_variable changed;
@@ -116,7 +125,7 @@ class OrderedTarget final : public SharedTarget {
                    uint32_t mask, uint32_t lanes) noexcept {
     if (lanes == 1 && mask == 0) return;
     auto& sink = static_cast<Sink&>(*base);
-    const Terms terms = sink.terms;
+    const TermLog terms = sink.terms;
     uint32_t count = terms.count;
     const auto append = [&]<size_t kCount>(int lane) {
       std::memcpy(terms.indices + count, indices + lane, kCount * sizeof(uint32_t));
@@ -152,8 +161,10 @@ class OrderedTarget final : public SharedTarget {
   template <typename Condition>
   void WaitUntil(std::unique_lock<std::mutex>& lock, size_t task, Condition condition) {
     if (condition()) return;
+    ++waiting_;
     ReplayCompleteLogs(lock);
     LogOf(task).changed.wait(lock, condition);
+    --waiting_;
   }
 
   void ReplayCompleteLogs(std::unique_lock<std::mutex>& lock) {
@@ -170,27 +181,29 @@ class OrderedTarget final : public SharedTarget {
   }
 
   // Leaves the terms empty.
-  void Replay(Terms& terms) {
-    combiner_.Combine(terms.indices, terms.values, terms.vectors, [&](size_t vector) -> size_t {
-      return vector == 0 ? 0 : terms.ends[vector - 1];
-    });
+  void Replay(TermLog& terms) {
+    combiner_.Combine(terms.indices, terms.values, terms.vectors,
+                      [&](size_t vector) { return terms.StartOf(vector); });
     terms.count = terms.vectors = 0;
   }
 
   TermCombiner combiner_;  // For whoever replays the terms of task `turn_`.
   std::vector<Sink> sinks_;
   Ref<Buffer> memory_;
+  std::unique_ptr<BinnedReplay> binned_;
+  std::vector<TermLog> round_;
 
   std::mutex mutex_;
   size_t turn_ = 0;  // All earlier tasks have been replayed.
+  int waiting_ = 0;  // Tasks.
   std::vector<Log> logs_;
 };
 
 }  // namespace
 
 std::unique_ptr<SharedTarget> MakeOrderedTarget(const BufferUse& use, void* elements, int workers,
-                                                size_t logs, size_t log_bytes) {
-  return std::make_unique<OrderedTarget>(use, elements, workers, logs, log_bytes);
+                                                size_t logs, size_t log_bytes, size_t bins) {
+  return std::make_unique<OrderedTarget>(use, elements, workers, logs, log_bytes, bins);
 }
 
 }  // namespace tracejit::cpu

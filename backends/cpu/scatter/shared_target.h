@@ -23,7 +23,9 @@ class SharedTarget {
   virtual void EndTask(int /*worker*/) {}
   virtual void CatchUp() {}
 
-  // After the last task. The elements are incomplete until then.
+  // While no task runs.
+  virtual void EndRound(ThreadPool& /*pool*/) {}
+  // After the last round. The elements are incomplete until then.
   virtual void Finish(ThreadPool& pool) = 0;
 };
 

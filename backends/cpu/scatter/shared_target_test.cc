@@ -1,5 +1,6 @@
 // The three kinds of SharedTarget, fed by hand from pools of many threads.
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -54,10 +55,11 @@ Tasks<T> RandomTasks(uint32_t size, Draw draw) {
 
 template <typename T>
 BufferUse SumOf() {
-  return {std::is_same_v<T, float> ? Type::kFloat32
-          : sizeof(T) == 8         ? Type::kUInt64
-          : sizeof(T) == 2         ? Type::kUInt16
-                                   : Type::kUInt8,
+  return {std::is_same_v<T, float>    ? Type::kFloat32
+          : std::is_same_v<T, double> ? Type::kFloat64
+          : sizeof(T) == 8            ? Type::kUInt64
+          : sizeof(T) == 2            ? Type::kUInt16
+                                      : Type::kUInt8,
           BufferUse::Access::kCombine, ReduceOp::kAdd};
 }
 
@@ -72,7 +74,7 @@ std::vector<T> AddInTurn(const Tasks<T>& tasks, uint32_t size) {
         if ((mask >> lane & 1) != 0) elements[indices[lane]] += values[lane];
       }
       sum.countdown -= TermSampler::Charge(lanes);
-      if (std::is_same_v<T, float> && sum.countdown < 0) {
+      if (std::is_floating_point_v<T> && sum.countdown < 0) {
         sum.take(&sum, elements.data(), indices, values, mask, lanes);
       }
     }
@@ -86,10 +88,11 @@ class SharedTargetTest : public testing::TestWithParam<int> {
  protected:
   // Sends each task to all the targets. Odd tasks send their vectors in halves.
   template <typename T>
-  void Send(const Tasks<T>& tasks, const std::vector<SharedTarget*>& targets) {
+  void Send(const Tasks<T>& tasks, const std::vector<SharedTarget*>& targets,
+            size_t round = kTasks) {
     constexpr auto kAdd = static_cast<uint32_t>(ReduceOp::kAdd);
     std::atomic<size_t> next = 0;
-    pool_.ParallelFor(tasks.size(), GetParam(), [&](size_t, int worker) {
+    const auto run_task = [&](size_t, int worker) {
       const size_t task = next++;
       for (SharedTarget* target : targets) target->BeginTask(task, worker);
       for (const auto& [indices, values, mask, lanes] : tasks[task]) {
@@ -104,7 +107,11 @@ class SharedTargetTest : public testing::TestWithParam<int> {
       }
       for (SharedTarget* target : targets) target->EndTask(worker);
       for (SharedTarget* target : targets) target->CatchUp();
-    });
+    };
+    while (next < tasks.size()) {
+      pool_.ParallelFor(std::min(round, tasks.size() - next), GetParam(), run_task);
+      for (SharedTarget* target : targets) target->EndRound(pool_);
+    }
     for (SharedTarget* target : targets) target->Finish(pool_);
   }
 
@@ -119,6 +126,21 @@ class SharedTargetTest : public testing::TestWithParam<int> {
     Send(tasks, {atomic.get(), few_bins.get(), many_bins.get()});
     Send(tasks, {ordered.get()});
     for (const std::vector<T>& result : results) EXPECT_EQ(result, AddInTurn(tasks, size));
+  }
+
+  // With bins, both where every task fits its log and where the long ones do not.
+  template <typename T>
+  void ExpectBinsToKeepTheBits(const Tasks<T>& tasks, uint32_t size) {
+    const std::vector<T> expected = AddInTurn(tasks, size);
+    for (const size_t round : {size_t{7}, kTasks}) {
+      std::vector<std::vector<T>> results(2, std::vector<T>(size));
+      const auto roomy =
+          MakeOrderedTarget(SumOf<T>(), results[0].data(), GetParam(), round, 1 << 17, 8);
+      const auto tight =
+          MakeOrderedTarget(SumOf<T>(), results[1].data(), GetParam(), round, 1 << 14, 2);
+      Send(tasks, {roomy.get(), tight.get()}, round);
+      for (const auto& result : results) EXPECT_TRUE(result == expected) << round;
+    }
   }
 
   ThreadPool pool_{GetParam()};
@@ -146,6 +168,28 @@ TEST_P(SharedTargetTest, LogsOfAnySizeGiveTheBitsOfOneThread) {
     Send(tasks, {one_log.get()});
     Send(tasks, {tiny.get(), roomy.get()});
     for (const auto& result : results) EXPECT_EQ(result, AddInTurn(tasks, kSize));
+  }
+}
+
+// Terms for 24 elements in different ranges. From task `growing` on, they no longer cancel.
+template <typename T>
+Tasks<T> DriftingTasks(size_t growing) {
+  Tasks<T> tasks = RandomTasks<T>(24, std::normal_distribution<T>());
+  for (size_t task = 0; task < kTasks; ++task) {
+    for (Vector<T>& vector : tasks[task]) {
+      for (uint32_t& index : vector.indices) index *= 300;
+      for (T& value : vector.values) value += task < growing ? 0 : 1;
+      vector.values[task % kLanes] = 0;
+    }
+  }
+  return tasks;
+}
+
+TEST_P(SharedTargetTest, BinsGiveTheBitsOfOneThreadWheneverSumsStartToGrow) {
+  for (const size_t growing : {size_t{0}, size_t{60}, kTasks}) {
+    SCOPED_TRACE(growing);
+    ExpectBinsToKeepTheBits(DriftingTasks<float>(growing), 24 * 300);
+    ExpectBinsToKeepTheBits(DriftingTasks<double>(growing), 24 * 300);
   }
 }
 

@@ -14,6 +14,16 @@
 
 namespace tracejit::cpu {
 
+// Counts that many vectors, and calls `take(vector)` for each that is to be sampled. That must give
+// the sampler its next countdown.
+template <typename Take>
+void ForEachSampledVector(TermSampler& sampler, size_t vectors, Take take) {
+  const auto skipped = [&] { return static_cast<size_t>(sampler.countdown) / TermSampler::kLanes; };
+  size_t vector = skipped();
+  for (; vector < vectors; vector += 1 + skipped()) take(vector);
+  sampler.countdown = static_cast<int32_t>((vector - vectors) * TermSampler::kLanes);
+}
+
 class TermCombiner {
  public:
   // `use` is a kCombine. `ordered` is as in KernelCall.
@@ -28,25 +38,21 @@ class TermCombiner {
   // that precede vector v, which may also be the one past the last.
   template <typename StartOf>
   void Combine(const uint32_t* indices, const std::byte* values, size_t vectors, StartOf start_of) {
-    constexpr uint32_t kLanes = TermSampler::kLanes;
     size_t done = 0;
     const auto combine_until = [&](size_t end) {
       loops_->combine(elements_, indices + done, values + done * value_bytes_, end - done);
       done = end;
     };
-    for (size_t vector = 0; is_sampled_; ++vector) {
-      vector += static_cast<uint32_t>(sum_.countdown) / kLanes;
-      if (vector >= vectors) {
-        sum_.countdown = static_cast<int32_t>((vector - vectors) * kLanes);
-        break;
-      }
+    ForEachSampledVector(sum_, is_sampled_ ? vectors : 0, [&](size_t vector) {
       const size_t start = start_of(vector);
       combine_until(start_of(vector + 1));
       sum_.take(&sum_, elements_, indices + start, values + start * value_bytes_,
-                (uint32_t{1} << (done - start)) - 1, kLanes);
-    }
+                (uint32_t{1} << (done - start)) - 1, TermSampler::kLanes);
+    });
     combine_until(start_of(vectors));
   }
+
+  BlockedSum& sum() { return sum_; }
 
   // Once no thread writes the target any more.
   void Finish() const { sum_.AddTotalsTo(elements_); }
