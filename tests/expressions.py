@@ -1,6 +1,6 @@
 """Evaluates and differentiates one expression of x, y, z and w in tracejit, mpmath and PyTorch.
 
-An expression may give a number, a vector, a complex number or a matrix, whose parts are its outputs.
+An expression gives a number, a vector, a complex number or a matrix, whose parts are its outputs.
 Points are arrays with a row for each variable. Values have the axes (output, point), and each order
 of derivative adds an axis of variables before the last.
 """

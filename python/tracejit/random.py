@@ -341,7 +341,7 @@ def _between(x: Any, low: Any, high: Any) -> Any:
     span, part = high - low, 1.0
     if tj.is_array_v(span) and tj.is_float_v(span):
         part = tj.select(tj.isinf(span), type(span)(0.5), 1)
-    elif isinstance(span, numbers.Real) and abs(span) > tj.largest(x):
+    elif isinstance(span, numbers.Real) and abs(float(span)) > tj.largest(x):
         part = 0.5
     value = (x * (high * part - low * part) + low * part) / part
     # Half a step's worth of draws rounds up to `high`, and as much is missing at `low`.

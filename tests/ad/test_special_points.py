@@ -18,7 +18,7 @@ BITS = {np.float16: 300, np.float32: 900, np.float64: 2600}
 
 
 def sizes(info):
-    """From a denormal to near the largest number, with those whose squares are just out of range."""
+    """From a denormal to near the largest number, with those whose squares just do not fit."""
     tiny, huge = float(info.tiny), float(info.max)
     return [tiny / 8, tiny * 3, tiny**0.5 / 50, 0.3, 1.7, huge**0.5 * 9, huge / 5]
 

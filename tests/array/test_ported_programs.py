@@ -95,6 +95,16 @@ def test_a_matrix_is_made_from_fewer_levels(T):
 def test_the_imaginary_part_of_a_real_array_has_its_shape(T):
     for x in (T.Float(1, 2), T.Array2f(T.Float(1, 2, 3)), T.TensorXf([[1, 2]])):
         np.testing.assert_array_equal(x.imag.numpy(), x.numpy().imag, strict=True)
+        assert not tj.any(tj.imag(x) != 0, axis=None)
+    assert list(tj.imag(T.Complex2f(1, 2))) == [2]
+    assert (tj.imag(3.0), tj.imag(1 + 2j)) == (0, 2)
+
+
+def test_a_grid_of_an_array_and_its_slice_has_the_gradient_of_both(T):
+    x, weights = tracked(T.Float(1, 2, 3)), T.Float(1, 2, 3, 4, 5, 6)
+    rows, columns = tj.meshgrid(x, x[:2], indexing="ij")
+    tj.backward((rows + columns) * weights)
+    assert list(x.grad) == [3 + 9, 7 + 12, 11]
 
 
 def test_copies_made_while_suspended_have_no_derivative(T):

@@ -99,7 +99,7 @@ FORMS = ["x + {}", "x * {}", "x @ {}", "dr.select(x == x, {}, x)", "X({})"]
 MIXED = "float vector nested matrix nested_matrix complex quaternion tensor scalar_vector".split()
 
 
-@pytest.mark.parametrize(("form", "other"), itertools.product(FORMS, LISTS + NDARRAYS + ARRAYS))
+@pytest.mark.parametrize(("form", "other"), [*itertools.product(FORMS, LISTS + NDARRAYS + ARRAYS)])
 def test_operands_of_mixed_kinds(form, other):
     accepted(f"traced({form.format(f'({other})')})", MIXED)
 

@@ -88,7 +88,7 @@ CASES = [
         dr.unravel(dr.replace_shape_t(type(x), (2, -1), 'array'), x, order='C')
         dr.reshape(dr.tensor_t(type(x)), x, (-1, 2))
         dr.meshgrid(y := dr.detach(x), y[:2], y[1:4])
-        dr.meshgrid(x, x[:2], indexing='ij')
+        dr.meshgrid(x, dr.detach(x)[:2], indexing='ij')
         dr.concat([x, x[:2]])
         dr.stack([x, x + 1], axis=1)
         dr.column_stack([x, x]), dr.vstack([x, x]), dr.hstack([x, x]), dr.dstack([x, x])

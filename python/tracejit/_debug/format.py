@@ -96,7 +96,7 @@ def _format_array(self: Any, spec: str) -> str:
     return builtins.format(self.item(), spec)
 
 
-ArrayBase.__format__ = _format_array  # type: ignore[method-assign, assignment]
+ArrayBase.__format__ = _format_array  # type: ignore[method-assign]
 
 
 def _tree_text(value: Any, limit: int, depth: int) -> str:

@@ -24,7 +24,7 @@ _HOLDERS = (containers.Cache, containers.Collection, containers.Memory, containe
 # The special methods that change what an operator or a statement does by appearing in a class.
 _HOOKS = frozenset(
     {
-        *(n for cls in (int, set, dict) for n in dir(cls) if is_special(n) and n not in dir(object)),
+        *filter(is_special, {*dir(int), *dir(set), *dir(dict)}.difference(dir(object))),
         *(f"__{name}__" for name in "eq ne lt le gt ge call next missing copy deepcopy".split()),
         *(f"__i{name}__" for name in "add mul truediv floordiv mod pow matmul".split()),
         *("__matmul__", "__rmatmul__", "__ilshift__", "__irshift__"),

@@ -47,8 +47,9 @@ def _likely_attributes(cls: type) -> set[str]:
     names = {name for name, member in members.items() if isinstance(member, MemberDescriptorType)}
     for base in cls.__mro__:
         for member in vars(base).values():
-            if isinstance(member, FunctionType) and isinstance(f := inspect.unwrap(member), FunctionType):
-                used = names_in(f.__code__)
+            method = inspect.unwrap(member) if isinstance(member, FunctionType) else None
+            if isinstance(method, FunctionType):
+                used = names_in(method.__code__)
                 names |= used.attributes | used.strings
     return {
         name
