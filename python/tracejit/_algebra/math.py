@@ -107,7 +107,7 @@ def imag(arg: Any, /) -> Any:
     """Returns the imaginary part: a 3D vector for a quaternion, and zero for a real number."""
     if is_quaternion_v(arg):
         return arg.xyz
-    return arg.imag
+    return type(arg)(0) if is_array_v(arg) and not is_complex_v(arg) else arg.imag
 
 
 def conj(arg: Any, /) -> Any:

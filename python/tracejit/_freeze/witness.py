@@ -24,7 +24,16 @@ from .._control.code import nested_code, package_of
 from .containers import Cache
 from .inventory import Inventory
 from .kinds import Kinds
-from .namespaces import Attached, Function, Import, Instance, Members, Namespace, is_code, is_special
+from .namespaces import (
+    Attached,
+    Function,
+    Import,
+    Instance,
+    Members,
+    Namespace,
+    is_code,
+    is_special,
+)
 from .usage import globals_used_by
 
 Ran = list[tuple[types.CodeType, dict[str, Any]]]
