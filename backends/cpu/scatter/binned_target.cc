@@ -31,6 +31,7 @@ constexpr size_t kLine = 64;
 // Longer lists would save nothing: by then the lock costs a small part of the batch.
 constexpr size_t kLongestList = 2048;
 constexpr size_t kShortestList = 64;
+constexpr int32_t kTermsOfAHotBlock = 512;
 
 class BinnedTarget final : public SharedTarget {
  public:
@@ -127,8 +128,12 @@ class BinnedTarget final : public SharedTarget {
     constexpr size_t kLanes = TermSampler::kLanes;
     const std::byte* list = sink.lists + bin * list_bytes_;
     const size_t count = sink.counts[bin];
-    combiner.Combine(reinterpret_cast<const uint32_t*>(list), list + capacity_ * sizeof(uint32_t),
-                     (count + kLanes - 1) / kLanes,
+    const auto* indices = reinterpret_cast<const uint32_t*>(list);
+    // A hot element fills its list, and must not wait out the interval that another list has set.
+    if (count > 1 && indices[0] == indices[count - 1]) {
+      combiner.sum().countdown = std::min(combiner.sum().countdown, kTermsOfAHotBlock);
+    }
+    combiner.Combine(indices, list + capacity_ * sizeof(uint32_t), (count + kLanes - 1) / kLanes,
                      [count](size_t vector) { return std::min(vector * kLanes, count); });
   }
 
