@@ -44,7 +44,7 @@ constexpr size_t kMostPrivateBytes = size_t{256} << 20;
 constexpr double kAtomicNs = 6;
 constexpr double kUncachedAtomicNs = 13;  // It cannot overlap its cache miss with the next.
 constexpr double kBinnedNs = 4;
-constexpr double kLoggedNs = 1;
+constexpr double kLoggedNs = 1.5;  // With its way to another core.
 
 // To set bins up and to empty them at the end, and the same for each of a worker's bins.
 constexpr double kBinsNs = 5000;
@@ -59,8 +59,10 @@ constexpr size_t kWorkerBinBytes = size_t{512} << 10;
 // To replay a term of a log, which only one thread at a time can do for a target.
 constexpr double kCachedReplayNs = 1;
 constexpr double kUncachedReplayNs = 2;
+// What the estimate of a lane allows for the same.
+constexpr double kScatterNs = 0.7;
 // With bins: to sort a term, and its share of the samples, which one thread takes.
-constexpr double kSortedNs = 4;
+constexpr double kSortedNs = 3;
 constexpr double kSampledNs = 0.3;
 // The share of a round that workers spend on waiting for each other's loops.
 constexpr double kIdleShare = 0.25;
@@ -92,18 +94,36 @@ double CopiesNs(size_t bytes, int workers) {
                    std::min(workers, kMostStreamingWorkers);
 }
 
-Choice ChooseLogs(const LaunchLoad& load, const TargetLoad& target, int workers) {
+bool NeedsLogs(const LaunchLoad& load, const TargetLoad& target) {
+  return load.ordered && IsFloat(target.use.type);
+}
+
+double ReplayNs(const TargetLoad& target) {
+  return target.bytes <= kCoreCacheBytes ? kCachedReplayNs : kUncachedReplayNs;
+}
+
+// On one thread, which spends as long on a term as a replay would.
+double TotalNs(const LaunchLoad& load) {
+  double lane_ns = load.lane_ns;
+  for (const TargetLoad& target : load.targets) {
+    if (NeedsLogs(load, target)) lane_ns += (ReplayNs(target) - kScatterNs) * target.lane_updates;
+  }
+  return lane_ns * load.width;
+}
+
+// `work_ns` is a worker's share of TotalNs().
+Choice ChooseLogs(const LaunchLoad& load, const TargetLoad& target, int workers, double work_ns) {
   const double updates = target.lane_updates * load.width;
-  const double work_ns = load.lane_ns * load.width / workers;
-  const double replay_ns =
-      (target.bytes <= kCoreCacheBytes ? kCachedReplayNs : kUncachedReplayNs) * updates;
+  const double replay_ns = ReplayNs(target) * updates;
   const Choice plain = {Sharing::kLogs, kLoggedNs * updates / workers, replay_ns};
   if (!TermSampler::Watches(target.use.op, target.use.type)) return plain;
+  // A few ranges fill fewer bins, since they are dealt at random.
   const size_t ranges = target.bytes / SizeOf(target.use.type) / BinOf::kRangeElements;
+  const size_t busy_bins = std::max<size_t>(ranges / 2, 1);
   const Choice binned = {Sharing::kBinnedLogs,
                          (kLoggedNs + kSortedNs) * updates / workers + kSampledNs * updates +
                              (load.has_loops ? kIdleShare * work_ns : 0),
-                         replay_ns / static_cast<double>(ranges + 1)};
+                         replay_ns / static_cast<double>(busy_bins)};
   const auto time_of = [work_ns](const Choice& choice) {
     return std::max(work_ns + choice.added_ns, choice.serial_ns);
   };
@@ -116,7 +136,6 @@ Choice ChooseSharing(const LaunchLoad& load, const TargetLoad& target, int worke
   const double updates = target.lane_updates * load.width;
   Choice best = {Sharing::kAtomics, kAtomicNs * updates / workers};
   if (target.use.access != Access::kCombine) return best;
-  if (load.ordered && IsFloat(target.use.type)) return ChooseLogs(load, target, workers);
   if (target.bytes > kCoreCacheBytes) best.added_ns = kUncachedAtomicNs * updates / workers;
   const auto consider = [&best](Sharing sharing, double added_ns) {
     if (added_ns <= best.added_ns) best = {sharing, added_ns};
@@ -131,13 +150,17 @@ Choice ChooseSharing(const LaunchLoad& load, const TargetLoad& target, int worke
 
 // Fills in `split.sharing`, and gives the time of the whole launch.
 double ShareTargets(const LaunchLoad& load, WorkSplit& split) {
-  double shared_ns = load.lane_ns * load.width / split.workers;
+  const double work_ns = TotalNs(load) / split.workers;
+  double shared_ns = work_ns;
   double serial_ns = 0;
   size_t free_bytes = kMostPrivateBytes;
   for (size_t i = 0; split.workers > 1 && i < load.targets.size(); ++i) {
-    const Choice choice = ChooseSharing(load, load.targets[i], split.workers, free_bytes);
+    const TargetLoad& target = load.targets[i];
+    const Choice choice = NeedsLogs(load, target)
+                              ? ChooseLogs(load, target, split.workers, work_ns)
+                              : ChooseSharing(load, target, split.workers, free_bytes);
     if (choice.sharing == Sharing::kCopies) {
-      free_bytes -= load.targets[i].bytes * (split.workers - 1);
+      free_bytes -= target.bytes * (split.workers - 1);
     }
     split.sharing.push_back(choice.sharing);
     shared_ns += choice.added_ns;

@@ -116,6 +116,15 @@ TEST_P(WorkSplitTest, OrderedFloatsAreLoggedInBoundedMemory) {
   }
 }
 
+TEST_P(WorkSplitTest, AnOrderedLaunchIsSharedUnlessItIsLittleMoreThanItsReplay) {
+  const LaunchLoad histogram = {
+      .width = 1 << 23, .chunk_lanes = 1024, .lane_ns = 0.72, .ordered = true};
+  EXPECT_EQ(Split(histogram, {{kFloatSum, 1024, 1}}).workers, 1);
+  const LaunchLoad volume = {
+      .width = 9216, .chunk_lanes = 64, .lane_ns = 4500, .has_loops = true, .ordered = true};
+  EXPECT_EQ(Split(volume, {{kFloatSum, 14 * kMiB, 3200}}).workers, GetParam());
+}
+
 TEST_P(WorkSplitTest, LogsGetBinsOnceOneThreadCannotReplayThemAll) {
   const LaunchLoad load = {.width = 1 << 24, .chunk_lanes = 1024, .lane_ns = 12, .ordered = true};
   const WorkSplit large = Split(load, {{kFloatSum, 64 * kMiB, 1}});

@@ -31,7 +31,7 @@ def test_a_gathers_gradient_is_summed_in_the_order_of_the_lanes(deterministic, t
     weights = random.standard_normal(LANES, np.float32) ** 5
     expected = np.zeros(size, np.float32)
     np.add.at(expected, index, weights)
-    for threads in (1, 2, 5):
+    for threads in (1, 2, 5, 16, 64):
         tj.set_thread_count(threads)
         with tj.scoped_set_flag(tj.JitFlag[tier]):
             table = tj.zeros(ad.Float, size)
@@ -50,6 +50,32 @@ def test_the_flag_holds_for_a_gradient_that_is_read_after_it_is_cleared(determin
     tj.set_thread_count(4)
     with tj.scoped_set_flag(tj.JitFlag.Deterministic, False):
         assert_array_equal(table.grad, np.cumsum(weights.reshape(-1, 2), axis=0)[-1])
+
+
+@pytest.mark.parametrize("tier", ["Default", "ForceInterpreter", "ForceCompiler"])
+@pytest.mark.parametrize("side", [4, 64])
+def test_growing_gradients_from_a_divergent_loop_have_the_same_bits_on_any_threads(
+    deterministic, tier, side
+):
+    def gradient(threads):
+        tj.set_thread_count(threads)
+        image = ad.TensorXf(tj.linspace(ad.Float, 0, 1, side * side), shape=(side, side, 1))
+        tj.enable_grad(image)
+        texture = ad.Texture2f(image)
+        u = ad.PCG32(LANES // 4).next_float32()
+
+        def march(step, u):
+            tj.backward(texture.eval([u, u * u])[0] * u)
+            return step + 1, u * 0.9
+
+        tj.while_loop((ad.UInt32(u * 20), u), lambda step, _: step < 20, march)
+        return image.grad.numpy()
+
+    expected = gradient(1)
+    assert expected.max() > 1000
+    with tj.scoped_set_flag(tj.JitFlag[tier]):
+        for threads in (2, 16, 64):
+            assert_array_equal(gradient(threads), expected)
 
 
 def new_run():

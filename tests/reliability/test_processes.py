@@ -57,6 +57,25 @@ def compile_kernel(length):
 
 
 @isolated
+def test_an_ordered_scatter_whose_logs_do_not_fit_takes_effect_once():
+    tj.set_flag(tj.JitFlag.Deterministic, True)
+    tj.set_flag(tj.JitFlag.ForceInterpreter, True)
+    tj.set_thread_count(64)
+    counts = tj.arange(Float, 1 << 20)
+    tj.eval(counts)
+
+    def body(step, index):
+        tj.scatter_add(counts, 1, index)
+        return step + 1, index
+
+    lanes = tj.arange(UInt32, 1 << 20)
+    tj.while_loop((lanes & 1, lanes), lambda step, _: step < 3, body)
+    with headroom(16 << 20), pytest.raises(MemoryError):
+        tj.eval(counts)
+    assert_array_equal(counts, np.arange(1 << 20) + np.tile([3, 2], 1 << 19))
+
+
+@isolated
 def test_an_array_that_does_not_fit_harms_no_other():
     counts = Float(1, 2, 3)
     tj.scatter_add(counts, 10, UInt32(0, 0))

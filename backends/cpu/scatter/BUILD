@@ -1,3 +1,5 @@
+load("//backends/cpu/simd:defs.bzl", "VECTOR_COPTS")
+
 package(default_visibility = [
     "//backends/cpu:__subpackages__",
     "//bench:__pkg__",
@@ -26,6 +28,7 @@ cc_library(
     name = "term_loops",
     srcs = ["term_loops.cc"],
     hdrs = ["term_loops.h"],
+    copts = VECTOR_COPTS,
     implementation_deps = [
         ":combine_atomically",
         "//backends/cpu/simd:combine",
