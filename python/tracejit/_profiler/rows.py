@@ -120,7 +120,7 @@ class Kernel:
         return by_function([self])
 
     def blocks(self, min_share: float = 0.0) -> list[Row]:
-        """Returns the loops, branches and calls with this share of the time, each before its parts."""
+        """Returns the loops, branches and calls that take this share, each before its parts."""
         return _Tree(self._sections, self._shares).rows(min_share * self.time)
 
     def __repr__(self) -> str:
@@ -182,7 +182,7 @@ class _Tree:
         return whole
 
     def _inner(self, parts: _Parts) -> list[_Parts]:
-        """Returns the blocks directly inside that ran, the slowest last. Those of a line are one."""
+        """Returns the blocks directly inside that ran, merged by line, the slowest last."""
         groups: dict[tuple[str, int, bool, int], _Parts] = defaultdict(lambda: defaultdict(float))
         pending = list(self._with_callees(parts).items())
         for i, part in pending:
