@@ -31,7 +31,6 @@ constexpr size_t kLine = 64;
 // Longer lists would save nothing: by then the lock costs a small part of the batch.
 constexpr size_t kLongestList = 2048;
 constexpr size_t kShortestList = 64;
-constexpr int32_t kTermsOfAHotBlock = 512;
 
 class BinnedTarget final : public SharedTarget {
  public:
@@ -41,7 +40,7 @@ class BinnedTarget final : public SharedTarget {
             std::clamp(worker_bytes / bins / TermBytes(use), kShortestList, kLongestList))),
         // The extra line keeps the ends of the lists in different sets of the cache.
         list_bytes_(capacity_ * TermBytes(use) + kLine),
-        locks_(bins) {
+        bins_(bins) {
     const size_t count_bytes = std::max(bins * sizeof(uint32_t), kLine);
     const size_t bytes = count_bytes + bins * list_bytes_;
     memory_ = Allocator::Get().AllocateBytes(bytes * workers);
@@ -60,7 +59,7 @@ class BinnedTarget final : public SharedTarget {
   ScatterSink* SinkOf(int worker) override { return &sinks_[worker]; }
 
   void Finish(ThreadPool& pool) override {
-    pool.ParallelFor(locks_.size(), static_cast<int>(sinks_.size()), [&](size_t bin, int worker) {
+    pool.ParallelFor(bins_.size(), static_cast<int>(sinks_.size()), [&](size_t bin, int worker) {
       for (const Sink& sink : sinks_) CombineList(sink, bin, sinks_[worker].combiner);
     });
     for (const Sink& sink : sinks_) sink.combiner.Finish();
@@ -74,8 +73,11 @@ class BinnedTarget final : public SharedTarget {
     TermCombiner combiner;
   };
 
-  struct alignas(kLine) Lock {
+  struct alignas(kLine) Bin {
     std::mutex mutex;
+    // Of whichever TermSampler sees its terms. A bin that a few hot elements fill needs more
+    // samples than the others, and must not wait out an interval that their terms have set.
+    int32_t countdown = 0;
   };
 
   static size_t TermBytes(const BufferUse& use) { return sizeof(uint32_t) + SizeOf(use.type); }
@@ -115,7 +117,7 @@ class BinnedTarget final : public SharedTarget {
   }
 
   [[gnu::noinline]] void Flush(Sink& sink, size_t bin) {
-    std::unique_lock lock(locks_[bin].mutex, std::try_to_lock);
+    std::unique_lock lock(bins_[bin].mutex, std::try_to_lock);
     if (!lock.owns_lock()) {
       if (sink.counts[bin] < capacity_) return;
       lock.lock();
@@ -124,23 +126,21 @@ class BinnedTarget final : public SharedTarget {
     sink.counts[bin] = 0;
   }
 
-  void CombineList(const Sink& sink, size_t bin, TermCombiner& combiner) const {
+  void CombineList(const Sink& sink, size_t bin, TermCombiner& combiner) {
     constexpr size_t kLanes = TermSampler::kLanes;
     const std::byte* list = sink.lists + bin * list_bytes_;
     const size_t count = sink.counts[bin];
     const auto* indices = reinterpret_cast<const uint32_t*>(list);
-    // A hot element fills its list, and must not wait out the interval that another list has set.
-    if (count > 1 && indices[0] == indices[count - 1]) {
-      combiner.sum().countdown = std::min(combiner.sum().countdown, kTermsOfAHotBlock);
-    }
+    combiner.sum().countdown = bins_[bin].countdown;
     combiner.Combine(indices, list + capacity_ * sizeof(uint32_t), (count + kLanes - 1) / kLanes,
                      [count](size_t vector) { return std::min(vector * kLanes, count); });
+    bins_[bin].countdown = combiner.sum().countdown;
   }
 
   const BinOf bin_of_;
   const size_t capacity_;  // Of a list, in terms.
   const size_t list_bytes_;
-  std::vector<Lock> locks_;
+  std::vector<Bin> bins_;
   std::vector<Sink> sinks_;
   Ref<Buffer> memory_;
 };

@@ -208,6 +208,30 @@ TEST_P(SharedTargetTest, LongSumsStayAccurate) {
   for (const auto& result : results) EXPECT_NEAR(result[700], 90'000, 3);
 }
 
+TEST_P(SharedTargetTest, BinsKeepAFewHotElementsAccurateAmongColdOnes) {
+  constexpr uint32_t kSize = 1 << 20;
+  constexpr uint32_t kVectors = 2000;
+  for (const uint32_t hot : {1, 2, 4}) {
+    Tasks<float> tasks(kTasks, std::vector<Vector<float>>(kVectors));
+    std::minstd_rand random(1);
+    for (auto& task : tasks) {
+      for (Vector<float>& vector : task) {
+        vector.mask = 0xffff;
+        vector.lanes = kLanes;
+        for (uint32_t lane = 0; lane < kLanes; ++lane) {
+          vector.indices[lane] = lane < hot ? lane : hot + random() % (kSize - hot);
+          vector.values[lane] = 0.3F;
+        }
+      }
+    }
+    std::vector<float> result(kSize);
+    const auto binned = MakeBinnedTarget(SumOf<float>(), result.data(), GetParam(), 256, 1 << 19);
+    Send(tasks, {binned.get()});
+    constexpr double kSum = 0.3 * kTasks * kVectors;
+    for (uint32_t i = 0; i < hot; ++i) EXPECT_NEAR(result[i], kSum, 1e-5 * kSum) << hot;
+  }
+}
+
 TEST(SharedTargetMemoryTest, IsTakenAtTheStart) {
   float element = 0;
   EXPECT_THROW(MakeOrderedTarget(SumOf<float>(), &element, 2, 1 << 15, size_t{1} << 30), Error);
