@@ -9,6 +9,7 @@ CPU_ONLY = {
     "test_wrap_from_torch.py",
     "test_wrap_jax.py",
     "test_wrap_to_torch.py",
+    "test_a_cycle_lives_just_as_long_as_an_array_needs_it[wrap]",
     "test_a_view_keeps_its_contents_when_the_array_changes_or_goes",
     "test_an_import_shares_memory_unless_told_to_copy_and_never_writes_it",
     "test_export_follows_the_array_api",
