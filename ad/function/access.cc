@@ -52,6 +52,11 @@ Address Resolve(Access access, const Var& index, Extent size, const Var& mask, u
   return {std::move(position), std::move(active)};
 }
 
+Var Neighbour(const Var& first, size_t distance) {
+  if (distance == 0) return first;
+  return trace::Apply(Op::kAdd, first, trace::Literal(first.backend(), Type::kUInt32, distance));
+}
+
 Value Addressed(Slot& slot) {
   Value array = Read(slot);
   if (const Region* region = Region::Current()) region->NoteRead(array.var());
@@ -91,6 +96,43 @@ Value Gather(Slot& source, const Var& index, const Var& mask) {
   if (Scope::BodyOf(array.var().scope()) != nullptr) return GatherUnchecked(array, first, active);
   const uint32_t width = trace::LaneSpec("gather", {&first, &active, &array.var()}).width;
   return Broadcast(Select(active, array, Like(array, 0)), Extent::Free(width));
+}
+
+std::vector<Value> GatherNeighbours(Slot& source, const Var& first, size_t count, const Var& mask,
+                                    Bounds bounds) {
+  const Value array = Addressed(source);
+  std::vector<Value> values;
+  values.reserve(count);
+  if (array.free_width() == 1 || count == 0) {
+    while (values.size() < count) values.push_back(Gather(source, first, mask));
+    return values;
+  }
+  const Var active = bounds == Bounds::kTrusted
+                         ? ActiveLanes(first, mask, 1)
+                         : Resolve(Access::kGather, Neighbour(first, count - 1),
+                                   Extent::Free(array.free_width()), mask)
+                               .mask;
+  for (size_t i = 0; i < count; ++i) {
+    values.push_back(GatherUnchecked(array, Neighbour(first, i), active));
+  }
+  return values;
+}
+
+void ScatterNeighbours(ReduceOp op, Slot& target, absl::Span<const Value> values, const Var& first,
+                       const Var& mask) {
+  uint32_t lanes = 1;
+  for (const Value& value : values) lanes = lanes == 1 ? value.free_width() : lanes;
+  Var active;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Value array = Target(target);
+    if (i == 0) {
+      active = Resolve(Access::kScatter, Neighbour(first, values.size() - 1),
+                       Extent::Free(array.free_width()), mask, lanes, CallerOf(op))
+                   .mask;
+    }
+    Write(target, ScatterUnchecked(op, array, values[i], Neighbour(first, i), active,
+                                   /*disjoint=*/i != 0));
+  }
 }
 
 void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, const Var& mask,

@@ -6,6 +6,11 @@
 #ifndef AD_FUNCTION_ACCESS_H_
 #define AD_FUNCTION_ACCESS_H_
 
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
 #include "ad/tape/slot.h"
 #include "ad/tape/value.h"
 #include "ir/base/op.h"
@@ -15,6 +20,15 @@ namespace tracejit::ad {
 
 // Zero in inactive lanes. A source of width 1 broadcasts, whatever the index.
 Value Gather(Slot& source, const Var& index, const Var& mask);
+
+enum class Bounds : uint8_t { kChecked, kTrusted };
+
+// The same for the elements from the UInt32 `first` on, with one range check, of the last. That
+// index must not wrap around.
+std::vector<Value> GatherNeighbours(Slot& source, const Var& first, size_t count, const Var& mask,
+                                    Bounds bounds = Bounds::kChecked);
+void ScatterNeighbours(ReduceOp op, Slot& target, absl::Span<const Value> values, const Var& first,
+                       const Var& mask);
 
 // `disjoint` promises that this scatter and the one just before it write different elements.
 void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, const Var& mask,

@@ -128,7 +128,9 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
         if (const auto wide = unrounded.find(entry.sources[i]); wide != unrounded.end())
           seeds[i] = wide->second;
         if (is_half) seeds[i] = Cast(seeds[i], Type::kFloat32);
-        sum = AddTerms(sum, ChainTangent(operation.op, i, primals, seeds[i]));
+        const Value* factor = sum ? FactorOf(operation.op, i, primals, seeds[i]) : nullptr;
+        sum = factor != nullptr ? Apply(Op::kScaleAdd, seeds[i], *factor, sum)
+                                : AddTerms(sum, ChainTangent(operation.op, i, primals, seeds[i]));
       }
       if (is_half && !tangents[id]) unrounded[id] = sum;
     }
@@ -225,10 +227,18 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
   const Scope* scope = entry.node().scope();
   for (size_t i = 0; i < entry.sources.size(); ++i) {
     if (!Wants(i)) continue;
+    const TapeNode& source = slice_[entry.sources[i]].node();
+    const bool leaves_branch =
+        scope != nullptr && scope->is_branch() && !Scope::Within(source.scope(), scope);
+    if (const Value* factor = FactorOf(entry.operation.op, i, primals, seed);
+        factor != nullptr && !leaves_branch &&
+        (options_.per_lane || source.free_width() == entry.node().free_width()) &&
+        adjoints_[entry.sources[i]].dense.AddScaled(seed, *factor)) {
+      continue;
+    }
     Value term = Chain(entry.operation.op, i, primals, seed);
     // A term that leaves a branch is zero in the other lanes. Saying so lets packets skip its work.
-    if (scope != nullptr && scope->is_branch() && term.var().length() == 0 &&
-        !Scope::Within(slice_[entry.sources[i]].node().scope(), scope)) {
+    if (leaves_branch && term.var().length() == 0) {
       const Var& mask = scope->branch_mask();
       if (options_.per_lane || mask.free_width() == term.free_width() || mask.free_width() == 1) {
         term = Apply(Op::kMerge, mask, term, Like(term, 0));

@@ -27,6 +27,13 @@ void TermSum::Add(Value term) {
   block_ = AddWide(std::move(block_), std::move(term));
 }
 
+bool TermSum::AddScaled(const Value& seed, const Value& factor) {
+  if (!block_ || block_.type() != seed.type() || (count_ + 1) % kBlock == 0) return false;
+  ++count_;
+  block_ = Apply(Op::kScaleAdd, seed, factor, block_);
+  return true;
+}
+
 Value TermSum::Take() {
   count_ = 0;
   return AddWide(std::exchange(earlier_blocks_, {}), std::exchange(block_, {}));

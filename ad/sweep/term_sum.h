@@ -22,6 +22,9 @@ class TermSum {
 
   // An empty term is zero.
   void Add(Value term);
+  // Adds `seed` scaled by `factor` with one rounding. Does nothing, and gives false, unless the
+  // current block has a sum of their type.
+  bool AddScaled(const Value& seed, const Value& factor);
   // Gives up the sum, which is empty if there are no terms. A single term is as it came.
   Value Take();
   // The same, as a `type`.

@@ -208,6 +208,13 @@ Value ChainTangent(Op op, size_t i, const Primals& primals, const Value& tangent
   return Chain(op, i, primals, Select(is_lost, Like(tangent, 0), tangent));
 }
 
+const Value* FactorOf(Op op, size_t i, const Primals& primals, const Value& seed) {
+  const bool is_product = (op == Op::kMul || op == Op::kFma) && i < 2;
+  if (!is_product || seed.type() == Type::kFloat16) return nullptr;
+  const Value& factor = primals.operands[1 - i];
+  return factor.type() == seed.type() ? &factor : nullptr;
+}
+
 // Applies the rule once to stand-ins, and looks which of them its formula reaches.
 unsigned PrimalsNeeded(Op op, size_t i) {
   constexpr uint8_t kIsKnown = 16;

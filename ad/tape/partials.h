@@ -25,6 +25,10 @@ Value Chain(Op op, size_t i, const Primals& primals, const Value& seed);
 // is zero even if the tangent has overflowed. Reverse mode meets the zero first, and needs no help.
 Value ChainTangent(Op op, size_t i, const Primals& primals, const Value& tangent);
 
+// If Chain only scales `seed` by one of the primals, in their own precision, that one, and
+// otherwise null. Adding such a term to others is then a single kScaleAdd.
+const Value* FactorOf(Op op, size_t i, const Primals& primals, const Value& seed);
+
 // The primals that Chain reads: bit `k` for operand `k`, and kNeedsResult. The tape keeps no
 // others.
 inline constexpr unsigned kNeedsResult = 8;

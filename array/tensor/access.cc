@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <limits>
+#include <vector>
 
 #include "ad/function/access.h"
 #include "array/tensor/components.h"
@@ -14,27 +15,16 @@
 namespace tracejit::array {
 namespace {
 
-// The positions of the leaves of packed elements.
-class Packing {
- public:
-  Packing(const Var& index, size_t leaves) : first_(index) {
-    if (leaves <= 1) return;
-    // An index so large that the product would wrap into range has to stay out of it.
-    const auto count = static_cast<int64_t>(leaves);
-    const int64_t limit = (std::numeric_limits<uint32_t>::max() - count + 1) / count;
-    first_ = trace::Apply(Op::kMin, trace::ToIndex(index), IndexLiteral(index.backend(), limit));
-    first_ = trace::Apply(Op::kMul, first_, IndexLiteral(index.backend(), count));
-  }
-
-  Var operator[](size_t leaf) const {
-    if (leaf == 0) return first_;
-    return trace::Apply(Op::kAdd, first_,
-                        IndexLiteral(first_.backend(), static_cast<int64_t>(leaf)));
-  }
-
- private:
-  Var first_;
-};
+// The position of the first leaf of a packed element.
+Var FirstLeaf(const Var& index, size_t leaves) {
+  Var position = trace::ToIndex(index);
+  if (leaves <= 1) return position;
+  // An index so large that the product would wrap into range has to stay out of it.
+  const auto count = static_cast<int64_t>(leaves);
+  const int64_t limit = (std::numeric_limits<uint32_t>::max() - count + 1) / count;
+  position = trace::Apply(Op::kMin, position, IndexLiteral(index.backend(), limit));
+  return trace::Apply(Op::kMul, position, IndexLiteral(index.backend(), count));
+}
 
 void RequireLanes(absl::string_view call, const ArrayType& type) {
   if (type.is_tensor()) {
@@ -79,9 +69,10 @@ ArrayRef Gather(absl::string_view call, const ArrayType& type, Array& source,
                      [&](Array& leaf) { return ad::Gather(leaf, address.index, address.mask); });
   }
   const Shape levels = PackedLevels(call, type, shape);
-  const Packing packing(address.index, ElementCount(levels));
-  return FromComponents(type, levels,
-                        [&](size_t i) { return ad::Gather(source, packing[i], address.mask); });
+  const size_t count = ElementCount(levels);
+  const std::vector<ad::Value> leaves =
+      ad::GatherNeighbours(source, FirstLeaf(address.index, count), count, address.mask);
+  return FromComponents(type, levels, [&](size_t i) { return leaves[i]; });
 }
 
 void CheckStorable(absl::string_view call, const ArrayType& target, const Array& value) {
@@ -119,11 +110,8 @@ void Scatter(absl::string_view call, ReduceOp op, Array& target, const Array& va
   CheckScatter(call, op, target, value, address);
   const Components components = ComponentsOf(value);
   if (target.type().is_flat()) {
-    const Packing packing(address.index, components.size());
-    for (size_t i = 0; i < components.size(); ++i) {
-      ad::Scatter(op, target, components[i], packing[i], address.mask, /*disjoint=*/i != 0);
-    }
-    return;
+    return ad::ScatterNeighbours(op, target, components,
+                                 FirstLeaf(address.index, components.size()), address.mask);
   }
   size_t next = 0;
   ForEachLeaf(target, [&](Array& leaf) {

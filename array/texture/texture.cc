@@ -11,7 +11,6 @@
 #include "ad/tape/ops.h"
 #include "array/core/array.h"
 #include "ir/base/error.h"
-#include "ir/base/flags.h"
 #include "ir/base/op.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
@@ -166,12 +165,11 @@ Texture::Footprint Texture::Gather(Position position, const Var& active, int tap
     offsets = std::move(wider);
   }
 
-  const ScopedFlag wrapped_indices_are_in_range(Flag::kRangeChecks, false);
   for (const Value& offset : offsets) {
-    Channels& texel = footprint.texels.emplace_back();
+    Channels& texel = footprint.texels.emplace_back(
+        ad::GatherNeighbours(*texels_, offset.var(), channels_, active, ad::Bounds::kTrusted));
     for (uint32_t channel = 0; channel < channels_; ++channel) {
-      texel.push_back(
-          Decode(ad::Gather(*texels_, (offset + channel).var(), active), type, IsSrgb(channel)));
+      texel[channel] = Decode(texel[channel], type, IsSrgb(channel));
     }
   }
   return footprint;

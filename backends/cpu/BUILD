@@ -4,7 +4,10 @@ package(default_visibility = [
 ])
 
 exports_files(
-    ["kernel_call.h"],
+    [
+        "kernel_call.h",
+        "regroup.h",
+    ],
     visibility = ["//backends/cpu/compiler:__pkg__"],
 )
 
@@ -37,6 +40,7 @@ cc_library(
         "//backends/cpu/threads:affinity",
         "//backends/llvm:fork_guard",
     ],
+    deps = ["@absl"],
 )
 
 cc_library(
@@ -47,6 +51,7 @@ cc_library(
         ":background",
         "//backends:backend",
         "//backends/cpu/compiler:compiled_kernel",
+        "//backends/cpu/threads:thread_pool",
         "//backends/disk_cache",
         "//backends/llvm:fork_guard",
         "@absl",
@@ -141,6 +146,7 @@ cc_library(
         ":kernel_profile",
         ":launcher",
         ":lazy_code",
+        ":streaming_choice",
         "//backends/cpu/compiler:compiled_kernel",
         "//backends/cpu/compiler:layout",
         "//backends/cpu/interpreter",
@@ -148,7 +154,7 @@ cc_library(
     ],
     deps = [
         "//backends:backend",
-        "//backends/cpu/simd:instruction_set",
+        "//backends/cpu/compiler:code_options",
         "//backends/cpu/threads:thread_pool",
         "//backends/disk_cache",
     ],
@@ -316,6 +322,24 @@ cc_test(
     srcs = ["streaming_choice_test.cc"],
     deps = [
         ":streaming_choice",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "regroup",
+    srcs = ["regroup.cc"],
+    hdrs = ["regroup.h"],
+)
+
+cc_test(
+    name = "regroup_test",
+    srcs = ["regroup_test.cc"],
+    deps = [
+        ":regroup",
+        "//backends/cpu/compiler:layout",
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
         "@gtest",
     ],
 )

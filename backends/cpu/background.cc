@@ -2,14 +2,17 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <utility>
+#include <vector>
 
 #include "backends/cpu/threads/affinity.h"
 #include "backends/llvm/fork_guard.h"
@@ -24,7 +27,7 @@ struct Queue {
   const uint32_t generation = codegen::ForkGuard::generation();
   std::mutex mutex;
   std::deque<std::function<void()>> jobs;
-  bool has_thread = false;
+  int threads = 0;
 };
 
 // A forked child abandons its parent's queue, whose lock may be held.
@@ -40,8 +43,10 @@ void* Drain(void* argument) {
   Queue& queue = *static_cast<Queue*>(argument);
   for (;;) {
     std::unique_lock lock(queue.mutex);
-    queue.has_thread = !queue.jobs.empty();
-    if (!queue.has_thread) return nullptr;
+    if (queue.jobs.empty()) {
+      --queue.threads;
+      return nullptr;
+    }
     const std::function<void()> job = std::move(queue.jobs.front());
     queue.jobs.pop_front();
     lock.unlock();
@@ -49,34 +54,77 @@ void* Drain(void* argument) {
   }
 }
 
-bool StartThread(Queue& queue) {
+// The thread must not end before the caller has let go of a lock that it holds.
+bool StartThread(void* (*run)(void*), void* argument, pthread_t& thread) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_attr_setstacksize(&attributes, kStackBytes);
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
-  pthread_t thread = {};
-  const bool started = pthread_create(&thread, &attributes, Drain, &queue) == 0;
+  const bool started = pthread_create(&thread, &attributes, run, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
-  // It cannot have ended: the caller holds the lock of the queue.
   if (started) UndoOpenMpBinding(thread);
   return started;
 }
 
+struct SharedWork {
+  static void* Run(void* argument) {
+    SharedWork& work = *static_cast<SharedWork*>(argument);
+    std::unique_lock lock(work.mutex);
+    while (work.next < work.count && !work.failure) {
+      const size_t number = work.next++;
+      lock.unlock();
+      try {
+        work.body(number);
+        lock.lock();
+      } catch (const std::exception&) {
+        lock.lock();
+        work.failure = std::current_exception();
+      }
+    }
+    return nullptr;
+  }
+
+  size_t count;
+  absl::FunctionRef<void(size_t)> body;
+  std::mutex mutex;
+  size_t next = 0;
+  std::exception_ptr failure;
+};
+
 }  // namespace
 
-bool RunInBackground(std::function<void()> job) noexcept try {
+bool RunInBackground(std::function<void()> job, int most_threads) noexcept try {
   Queue& queue = CurrentQueue();
   const std::lock_guard lock(queue.mutex);
-  if (!queue.has_thread) queue.has_thread = StartThread(queue);
-  if (queue.has_thread) queue.jobs.push_back(std::move(job));
-  return queue.has_thread;
+  if (pthread_t thread = {}; queue.threads < most_threads && StartThread(Drain, &queue, thread)) {
+    pthread_detach(thread);
+    ++queue.threads;
+  }
+  if (queue.threads > 0) queue.jobs.push_back(std::move(job));
+  return queue.threads > 0;
 } catch (const std::bad_alloc&) {
   return false;
+}
+
+void RunTogether(size_t count, int most_threads, absl::FunctionRef<void(size_t)> body) {
+  SharedWork work = {.count = count, .body = body};
+  std::vector<pthread_t> threads;
+  threads.reserve(count);
+  {
+    const std::lock_guard lock(work.mutex);
+    pthread_t thread = {};
+    while (threads.size() + 1 < std::min<size_t>(count, most_threads) &&
+           StartThread(SharedWork::Run, &work, thread)) {
+      threads.push_back(thread);
+    }
+  }
+  SharedWork::Run(&work);
+  for (const pthread_t thread : threads) pthread_join(thread, nullptr);
+  if (work.failure) std::rethrow_exception(work.failure);
 }
 
 }  // namespace tracejit::cpu

@@ -34,7 +34,7 @@ std::vector<LaunchData> RunEverywhere(bool deterministic) {
   const LaunchData data = {kWidth, std::vector(kTargets, std::vector<Bits>(3))};
   std::vector<LaunchData> results;
   for (const InstructionSet instructions : InstructionSets()) {
-    const auto executable = MakeExecutable(kernel, TestPool(), nullptr, instructions);
+    const auto executable = MakeExecutable(kernel, TestPool(), nullptr, {instructions});
     for (const Tier tier : {Tier::kInterpreter, Tier::kCompiled}) {
       results.push_back(RunKernel(*executable, *kernel, data, {tier, deterministic}));
     }

@@ -52,7 +52,9 @@ class CpuBackend : public Backend {
   void Initialize(const BufferSetup& setup) override { RunSetup(pool_, setup); }
 
   std::shared_ptr<Executable> Load(std::shared_ptr<const Kernel> kernel) override {
-    return MakeExecutable(std::move(kernel), pool_, &DiskCache::Get());
+    // A profile is to show the code that a hot kernel ends up with.
+    const CodeOptions options = {.thorough = Contains(*kernel, Op::kMark)};
+    return MakeExecutable(std::move(kernel), pool_, &DiskCache::Get(), options);
   }
   void Run(const Routine& routine, absl::Span<const Buffer* const> inputs,
            Buffer& output) override {

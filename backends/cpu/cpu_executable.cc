@@ -16,6 +16,7 @@
 #include "backends/cpu/kernel_profile.h"
 #include "backends/cpu/launcher.h"
 #include "backends/cpu/lazy_code.h"
+#include "backends/cpu/streaming_choice.h"
 #include "ir/base/error.h"
 
 namespace tracejit::cpu {
@@ -23,17 +24,19 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// The background thread takes a core from the pool, so a kernel must first have been interpreted
+// A background thread takes a core from the pool, so a kernel must first have been interpreted
 // for this share of the time that it takes to compile, or for the limit.
 constexpr double kHotShare = 0.25;
 constexpr double kHotLimitNs = 20e6;
+// The same share before a thorough compile, which gains less.
+constexpr double kImproveShare = 1;
+// An interpreted launch that is thought to be shorter than this is not timed.
+constexpr double kShortestTimedNs = 20e3;
 // What it costs to find code in the disk cache and to link it.
 constexpr double kLoadNs = 0.3e6;
 constexpr double kUntimedLoopFactor = 100;
 // Beyond this, a copy of the targets costs too much to insure an interpreted launch with loops.
 constexpr size_t kLargestBackup = size_t{4} << 20;
-// Outputs this large would only push everything else out of the cache.
-constexpr size_t kStreamingBytes = size_t{32} << 20;
 
 class Stopwatch {
  public:
@@ -88,15 +91,15 @@ class TargetBackup {
 class CpuExecutable : public Executable {
  public:
   CpuExecutable(std::shared_ptr<const Kernel> kernel, ThreadPool& pool, DiskCache* cache,
-                InstructionSet instructions)
+                CodeOptions options)
       : kernel_(std::move(kernel)),
         profile_(*kernel_),
         pool_(pool),
-        compile_ns_(EstimateCompileNanoseconds(*kernel_, {instructions})) {
+        compile_ns_(EstimateCompileNanoseconds(*kernel_, options)) {
     for (const bool ordered : {false, true}) {
       if (ordered && !profile_.order_matters) continue;
-      code_[ordered] =
-          std::make_shared<LazyCode>(kernel_, CodeOptions{instructions, ordered}, cache);
+      options.ordered = ordered;
+      code_[ordered] = std::make_shared<LazyCode>(kernel_, options, cache, pool);
     }
   }
 
@@ -106,7 +109,8 @@ class CpuExecutable : public Executable {
     LaunchReport report;
     LazyCode& code = *code_[IsOrdered(profile_, launch)];
     if (launch.tier == Tier::kCompiled) {
-      RunCompiled(code.Build(report), launch, report);
+      code.Build(report);
+      RunCompiled(code, launch, report);
     } else if (launch.tier == Tier::kInterpreter) {
       Interpret(launch, report);
     } else {
@@ -157,12 +161,12 @@ class CpuExecutable : public Executable {
     return spent_ns >= std::min(kHotShare * compile_ns_, kHotLimitNs);
   }
 
-  int Drive(const Launch& launch, size_t scratch_bytes, double lane_ns,
+  int Drive(const Launch& launch, CodeNeeds needs, double lane_ns,
             absl::FunctionRef<bool(const KernelCall&)> run) {
     // Loops that have not been timed may be long, and sharing short ones wastes little.
     const double measured = loop_factor_.load(kRelaxed);
     const double factor = !profile_.has_loops ? 1 : measured > 0 ? measured : kUntimedLoopFactor;
-    const Engine engine = {scratch_bytes, lane_ns, factor, run};
+    const Engine engine = {needs.scratch_bytes, lane_ns, factor, run, needs.group_lanes};
     if (!profile_.has_loops || launch.width <= profile_.chunk_lanes) {
       return RunLaunch(*kernel_, profile_, launch, engine, pool_);
     }
@@ -175,21 +179,51 @@ class CpuExecutable : public Executable {
     return workers;
   }
 
-  void RunCompiled(const CompiledKernel& code, const Launch& launch, LaunchReport& report) {
-    const bool streaming = size_t{profile_.stored_bytes} * launch.width >= kStreamingBytes;
-    Drive(launch, code.scratch_bytes(), profile_.cost.compiled_lane_ns,
-          [&](const KernelCall& call) {
-            code.Run(call, streaming);
-            return true;
-          });
-    report.from_disk = code.origin().from_disk;
+  // What serves every form of the code. It takes a while, the first time.
+  CodeNeeds NeedsOfAnyForm(const LazyCode& code) {
+    std::atomic<size_t>& frame_bytes = frame_bytes_[code.options().ordered];
+    if (frame_bytes == 0) {
+      CodeOptions options = code.options();
+      const CodeLayout first = LayOutCode(*kernel_, options);
+      options.thorough = true;
+      group_lanes_ = first.group();
+      frame_bytes = 1 + std::max(first.frame_bytes,
+                                 first.is_best ? 0 : LayOutCode(*kernel_, options).frame_bytes);
+    }
+    return {frame_bytes, group_lanes_};
   }
 
-  void Interpret(const Launch& launch, LaunchReport& report) {
+  // A long launch moves to the thorough code as soon as that is ready.
+  void RunCompiled(LazyCode& code, const Launch& launch, LaunchReport& report) {
+    const CompiledKernel* const first = code.get();
+    report.from_disk = first->origin().from_disk;
+    const auto run = [&](CodeNeeds needs, auto choose_code) {
+      streaming_.Run(size_t{profile_.stored_bytes} * launch.width, [&](bool streaming) {
+        Drive(launch, needs, profile_.cost.compiled_lane_ns, [&](const KernelCall& call) {
+          choose_code()->Run(call, streaming);
+          return true;
+        });
+      });
+    };
+    if (first->is_best() || code.failed()) return run(first->needs(), [first] { return first; });
+
+    const CodeNeeds needs = NeedsOfAnyForm(code);
+    const double before_ns = compiled_ns_.load(kRelaxed);
+    const Stopwatch stopwatch;
+    run(needs, [&] {
+      if (code.get() == first && before_ns + stopwatch.ns() >= kImproveShare * compile_ns_) {
+        code.BuildInBackground();
+      }
+      return code.get();
+    });
+    compiled_ns_.store(before_ns + stopwatch.ns(), kRelaxed);
+  }
+
+  int Interpret(const Launch& launch, LaunchReport& report) {
     const Interpreter& interpreter = GetInterpreter();
-    Drive(launch, interpreter.scratch_bytes(), profile_.cost.interpreted_lane_ns,
-          [&](const KernelCall& call) { return interpreter.Run(call); });
     report.interpreted = true;
+    return Drive(launch, {interpreter.scratch_bytes()}, profile_.cost.interpreted_lane_ns,
+                 [&](const KernelCall& call) { return interpreter.Run(call); });
   }
 
   static void BuildIfPossible(LazyCode& code, LaunchReport& report) {
@@ -201,31 +235,57 @@ class CpuExecutable : public Executable {
     }
   }
 
+  // What a launch would save by being compiled.
+  double GainNs(const Launch& launch) const {
+    // Ordered launches gain less from threads, and some have only one.
+    const double workers = IsOrdered(profile_, launch) ? 1 : pool_.thread_count();
+    // Loops gain more than their instructions suggest, since compiled ones interleave.
+    const double factor = profile_.has_loops ? std::max(4.0, loop_factor_.load(kRelaxed))
+                                             : interpreter_factor_.load(kRelaxed);
+    const double lane_gain_ns = profile_.cost.interpreted_lane_ns - profile_.cost.compiled_lane_ns;
+    return factor * lane_gain_ns * launch.width / workers;
+  }
+
   void RunEither(LazyCode& code, const Launch& launch, LaunchReport& report) {
     if (code.get() == nullptr) {
-      const double workers = IsOrdered(profile_, launch) ? 1 : pool_.thread_count();
-      // Loops gain more than their instructions suggest, since compiled ones interleave.
-      const double factor = profile_.has_loops ? std::max(4.0, loop_factor_.load(kRelaxed)) : 1;
-      const double lane_gain_ns =
-          profile_.cost.interpreted_lane_ns - profile_.cost.compiled_lane_ns;
-      const double gain_ns = factor * lane_gain_ns * launch.width / workers;
-      if (gain_ns > compile_ns_) {
+      const double gain_ns = GainNs(launch);
+      if (gain_ns > ParallelCompileNanoseconds(compile_ns_, pool_.thread_count())) {
         BuildIfPossible(code, report);
       } else if (gain_ns > kLoadNs) {
         code.TryLoad(report);
       }
     }
-    if (const CompiledKernel* ready = code.get()) return RunCompiled(*ready, launch, report);
-    if (code.failed()) return Interpret(launch, report);
-    if (profile_.has_loops) return InterpretUntilCompiled(code, launch, report);
+    if (code.get() != nullptr) {
+      RunCompiled(code, launch, report);
+    } else if (code.failed()) {
+      Interpret(launch, report);
+    } else if (profile_.has_loops) {
+      InterpretUntilCompiled(code, launch, report);
+    } else {
+      InterpretAndCount(code, launch, report);
+    }
+  }
 
-    const double before_ns = interpreted_ns_.load(kRelaxed);
-    const double after_ns = before_ns + profile_.cost.interpreted_call_ns +
-                            profile_.cost.interpreted_lane_ns * launch.width;
-    // A kernel that has run only once may never run again.
-    if (before_ns > 0 && IsHot(after_ns)) code.BuildInBackground();
-    Interpret(launch, report);
-    interpreted_ns_.store(after_ns, kRelaxed);
+  // Compiling starts as a launch ends, so it takes no core from that one, and is under way at the
+  // next.
+  void InterpretAndCount(LazyCode& code, const Launch& launch, LaunchReport& report) {
+    double spent_ns =
+        profile_.cost.interpreted_call_ns + profile_.cost.interpreted_lane_ns * launch.width;
+    if (spent_ns < kShortestTimedNs) {
+      Interpret(launch, report);
+    } else {
+      GetInterpreter();
+      const Stopwatch stopwatch;
+      const int workers = Interpret(launch, report);
+      // A launch that was held up says little about the next.
+      constexpr double kMostFactor = 4;
+      const double factor = std::clamp(stopwatch.ns() * workers / spent_ns, 1.0, kMostFactor);
+      interpreter_factor_.store(factor, kRelaxed);
+      spent_ns *= factor;
+    }
+    const double total_ns = interpreted_ns_.load(kRelaxed) + spent_ns;
+    interpreted_ns_.store(total_ns, kRelaxed);
+    if (IsHot(total_ns)) code.BuildInBackground();
   }
 
   // The interpreter's state cannot move to compiled code, so a call that it abandons runs again.
@@ -238,26 +298,26 @@ class CpuExecutable : public Executable {
     }
     backup.Save();
     const Interpreter& interpreter = GetInterpreter();
-    std::atomic<size_t>& frame_bytes = frame_bytes_[code.options().ordered];
-    if (frame_bytes == 0) frame_bytes = 1 + LayOutCode(*kernel_, code.options()).frame_bytes;
+    CodeNeeds needs = NeedsOfAnyForm(code);
+    needs.scratch_bytes = std::max(needs.scratch_bytes, interpreter.scratch_bytes());
 
     Handover handover = {*this, code, report, {}};
-    const int workers = Drive(launch, std::max(interpreter.scratch_bytes(), frame_bytes.load()),
-                              profile_.cost.interpreted_lane_ns, [&](KernelCall call) {
-                                call.should_abandon = Handover::Poll;
-                                call.context = &handover;
-                                if (!Handover::Poll(&handover)) {
-                                  if (interpreter.Run(call)) return true;
-                                  if (!profile_.targets.empty()) return false;
-                                }
-                                code.get()->Run(call);
-                                return true;
-                              });
+    const int workers =
+        Drive(launch, needs, profile_.cost.interpreted_lane_ns, [&](KernelCall call) {
+          call.should_abandon = Handover::Poll;
+          call.context = &handover;
+          if (!Handover::Poll(&handover)) {
+            if (interpreter.Run(call)) return true;
+            if (!profile_.targets.empty()) return false;
+          }
+          code.get()->Run(call);
+          return true;
+        });
     interpreted_ns_.store(interpreted_ns_.load(kRelaxed) + handover.stopwatch.ns(), kRelaxed);
     report.interpreted = code.get() == nullptr;
     if (workers > 0) return;
     backup.Restore();
-    RunCompiled(*code.get(), launch, report);
+    RunCompiled(code, launch, report);
   }
 
   const std::shared_ptr<const Kernel> kernel_;
@@ -268,9 +328,14 @@ class CpuExecutable : public Executable {
   // These are for calls that are not ordered, and for those that are.
   std::array<std::shared_ptr<LazyCode>, 2> code_;
   std::array<std::atomic<size_t>, 2> frame_bytes_ = {};  // Zero until it is known.
+  std::atomic<uint32_t> group_lanes_ = 0;
 
+  StreamingChoice streaming_;
   std::atomic<const Interpreter*> interpreter_ = nullptr;
   std::atomic<double> interpreted_ns_ = 0;
+  std::atomic<double> compiled_ns_ = 0;  // While the code can improve.
+  // Without loops: by how much the last interpreted launch outlasted its estimate.
+  std::atomic<double> interpreter_factor_ = 1;
   // By how much the last launch outlasted its estimate, or 0. It is never below 1, since the next
   // one's loops may be longer.
   std::atomic<double> loop_factor_ = 0;
@@ -279,8 +344,8 @@ class CpuExecutable : public Executable {
 }  // namespace
 
 std::shared_ptr<Executable> MakeExecutable(std::shared_ptr<const Kernel> kernel, ThreadPool& pool,
-                                           DiskCache* cache, InstructionSet instructions) {
-  return std::make_shared<CpuExecutable>(std::move(kernel), pool, cache, instructions);
+                                           DiskCache* cache, CodeOptions options) {
+  return std::make_shared<CpuExecutable>(std::move(kernel), pool, cache, options);
 }
 
 }  // namespace tracejit::cpu

@@ -134,6 +134,40 @@ TEST(TiersTest, AHotKernelEndsUpCompiled) {
   Case(samples::Pendulum(20)).CheckUntilCompiled();
 }
 
+// Background work keeps the code of earlier tests for a while.
+void WaitUntilNoCodeIsLoaded() {
+  while (codegen::LinkedCode::live_bytes() != 0) std::this_thread::yield();
+}
+
+TEST(TiersTest, CompilingStartsAsTheFirstLongLaunchEnds) {
+  WaitUntilNoCodeIsLoaded();
+  const auto kernel = samples::Formula(3000);
+  constexpr uint32_t kWidth = 200'000;
+  const auto executable = MakeExecutable(kernel, TestPool(), nullptr);
+  RunKernel(*executable, *kernel, {kWidth, {UnitFloats(kWidth)}}, {.tier = Tier::kAuto});
+  while (codegen::LinkedCode::live_bytes() == 0) std::this_thread::yield();
+}
+
+TEST(TiersTest, HotCodeIsCompiledAgainAndKeepsItsResults) {
+  WaitUntilNoCodeIsLoaded();
+  const Case each(samples::Formula(700), 1000);
+  each.Check(Tier::kCompiled);
+  const size_t quick = codegen::LinkedCode::live_bytes();
+  while (codegen::LinkedCode::live_bytes() <= quick && !testing::Test::HasFailure())
+    each.Check(Tier::kCompiled);
+  each.Check(Tier::kCompiled);
+}
+
+TEST(CodeTest, ItsModulesCompileOnAnyNumberOfThreads) {
+  const auto kernel = samples::Formula(12'000);
+  const LaunchData data = {100, {UnitFloats(100)}};
+  for (const int threads : {2, 16, 64}) {
+    ThreadPool pool(threads);
+    ExpectSame(*kernel, RunKernel(*MakeExecutable(kernel, pool, nullptr), *kernel, data),
+               RunReference(*kernel, data));
+  }
+}
+
 TEST(TiersTest, AForcedTierIsUsed) {
   const Case each(samples::Polynomial(3));
   EXPECT_FALSE(each.Check(Tier::kCompiled).interpreted);

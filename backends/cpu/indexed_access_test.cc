@@ -51,6 +51,62 @@ TEST_P(AccessTest, GathersReadActiveLanesAndGiveZeroElsewhere) {
   ExpectAllMatchReference(k_.Finish(), {data_});
 }
 
+TEST_P(AccessTest, GathersOfNeighboursReadNothingPastTheLast) {
+  const uint32_t table = RandomTable(Access::kRead);
+  data_.buffers.emplace_back(1);
+  const uint32_t too_short = k_.AddBuffer(GetParam(), Access::kRead);
+  const ValueId nobody = k_.Apply(Op::kAnd, mask_, k_.Apply(Op::kNot, mask_));
+  for (const uint32_t count : {2, 3, 4, 7}) {
+    const ValueId first = k_.Apply(Op::kMin, index_, k_.UInt(kTableSize - count));
+    for (uint32_t i = count; i-- > 0;) {
+      const ValueId index = k_.Apply(Op::kAdd, first, k_.UInt(i));
+      Output(k_.Gather(table, index, mask_));
+      if (count == 4) Output(k_.Gather(too_short, index, nobody));
+    }
+  }
+  ExpectAllMatchReference(k_.Finish(), {data_});
+}
+
+TEST_P(AccessTest, NeighboursWithRangeChecksOfTheirOwnLoseOnlyWhatIsOutside) {
+  const uint32_t table = RandomTable(Access::kRead);
+  data_.buffers.emplace_back(kTableSize);
+  const uint32_t counts = k_.AddBuffer(kUInt32, Access::kCombine, ReduceOp::kAdd);
+  std::vector<ValueId> elements;
+  for (const uint32_t offset : {1U, 0U, 2U, ~0U}) {
+    const ValueId index = k_.Apply(Op::kAdd, index_, k_.UInt(offset));
+    const ValueId inside = k_.Apply(Op::kAnd, mask_, k_.Apply(Op::kLt, index, k_.UInt(kTableSize)));
+    elements.push_back(k_.Gather(table, index, inside));
+    k_.Scatter(counts, ReduceOp::kAdd, index, index, inside);
+  }
+  for (const ValueId element : elements) Output(element);
+  ExpectAllMatchReference(k_.Finish(), {data_});
+}
+
+TEST_P(AccessTest, ScattersToNeighboursReachEachElement) {
+  // Few enough ones that every type sums them exactly.
+  const ValueId lane = k_.Lane();
+  const auto term = [&](uint32_t i) {
+    return k_.Convert(GetParam() == kFloat16 ? kFloat32 : GetParam(),
+                      k_.Apply(Op::kAnd, k_.Apply(Op::kShr, lane, k_.UInt(i)), k_.UInt(1)));
+  };
+  for (const uint32_t count : {2, 3, 4}) {
+    for (const ReduceOp op : {ReduceOp::kNone, ReduceOp::kAdd, ReduceOp::kMax}) {
+      if (op != ReduceOp::kNone && GetParam() == kBool) continue;
+      const bool overwrites = op == ReduceOp::kNone;
+      data_.buffers.emplace_back(overwrites ? count * data_.width : kTableSize);
+      const uint32_t target =
+          k_.AddBuffer(GetParam(), overwrites ? Access::kUpdate : Access::kCombine, op);
+      const ValueId first = overwrites ? k_.Apply(Op::kMul, lane, k_.UInt(count))
+                                       : k_.Apply(Op::kMin, index_, k_.UInt(kTableSize - count));
+      for (uint32_t i = 0; i < count; ++i) {
+        const ValueId value = GetParam() == kFloat16 ? k_.Convert(kFloat16, term(i)) : term(i);
+        k_.Scatter(target, op, value, k_.Apply(Op::kAdd, first, k_.UInt(i)), mask_);
+      }
+    }
+  }
+  ExpectAllMatchReference(k_.Finish(), {data_});
+}
+
 TEST_P(AccessTest, DeterministicScattersApplyLanesInOrder) {
   const ValueId value = RandomInput();
   ScatterInEveryWay(ReduceOp::kNone, value);

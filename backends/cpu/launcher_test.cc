@@ -96,7 +96,7 @@ class LauncherTest : public testing::Test {
   template <typename Check>
   void Everywhere(const SharedKernel& kernel, Check check) {
     for (const InstructionSet instructions : InstructionSets()) {
-      const auto executable = MakeExecutable(kernel, pool_, nullptr, instructions);
+      const auto executable = MakeExecutable(kernel, pool_, nullptr, {instructions});
       for (const int threads : {2, 16, 64}) {
         pool_.Resize(threads);
         for (const Tier tier : kTiers) {

@@ -12,33 +12,45 @@ namespace tracejit::cpu {
 
 using codegen::ForkGuard;
 
-bool LazyCode::Attempt(bool may_compile, LaunchReport& report) {
+bool LazyCode::Attempt(Goal goal, LaunchReport& report) {
   if (claimed_.exchange(ForkGuard::generation()) == ForkGuard::generation()) return false;
   const absl::Cleanup release = [this] { claimed_ = 0; };
-  if (get() != nullptr) return true;
   std::unique_ptr<CompiledKernel> code;
-  if (cache_ != nullptr) code = CompiledKernel::Find(*kernel_, options_, *cache_);
-  if (code == nullptr && may_compile) code = CompiledKernel::Compile(*kernel_, options_, cache_);
-  if (code == nullptr) return true;
+  if (goal == Goal::kImprove) {
+    if (get()->is_best()) return true;
+    CodeOptions options = options_;
+    options.thorough = true;
+    code = CompiledKernel::Compile(*kernel_, options, cache_, BackgroundThreads());
+  } else {
+    if (get() != nullptr) return true;
+    if (cache_ != nullptr) code = CompiledKernel::Find(*kernel_, options_, *cache_);
+    if (code == nullptr && goal == Goal::kBuild) {
+      code = CompiledKernel::Compile(*kernel_, options_, cache_, pool_.thread_count());
+    }
+    if (code == nullptr) return true;
+  }
   report.codegen_ms += code->origin().codegen_ms;
   report.compile_ms += code->origin().compile_ms;
-  code_ = std::move(code);
-  ready_.store(code_.get(), std::memory_order_release);
+  std::unique_ptr<CompiledKernel>& owner = goal == Goal::kImprove ? improved_code_ : code_;
+  owner = std::move(code);
+  ready_.store(owner.get(), std::memory_order_release);
   return true;
 }
 
 const CompiledKernel& LazyCode::Build(LaunchReport& report) {
   while (get() == nullptr) {
-    if (!Attempt(/*may_compile=*/true, report)) {
+    if (!Attempt(Goal::kBuild, report)) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     }
   }
   return *get();
 }
 
-void LazyCode::TryBuild(LaunchReport& report) noexcept {
+void LazyCode::TryBuild(LaunchReport& report) noexcept { TryAttempt(Goal::kBuild, report); }
+
+void LazyCode::TryAttempt(Goal goal, LaunchReport& report) noexcept {
   try {
-    if (!failed()) Attempt(/*may_compile=*/true, report);
+    if (!failed()) Attempt(goal, report);
   } catch (const std::exception&) {
     failed_ = true;
   }
@@ -50,15 +62,16 @@ void LazyCode::BuildInBackground() noexcept {
     return;
   }
   try {
-    const bool queued = RunInBackground([weak = weak_from_this()] {
+    const Goal goal = get() != nullptr ? Goal::kImprove : Goal::kBuild;
+    const auto build = [weak = weak_from_this(), goal] {
       const std::shared_ptr<LazyCode> self = weak.lock();
       if (self == nullptr) return;
       LaunchReport unused;
-      self->TryBuild(unused);
+      self->TryAttempt(goal, unused);
       // A thread that only searched the disk may have been in the way.
       if (!self->failed()) self->queued_ = 0;
-    });
-    if (!queued) queued_ = 0;
+    };
+    if (!RunInBackground(build, BackgroundThreads())) queued_ = 0;
   } catch (const std::bad_alloc&) {
     queued_ = 0;
   }
@@ -66,7 +79,7 @@ void LazyCode::BuildInBackground() noexcept {
 
 void LazyCode::TryLoad(LaunchReport& report) noexcept {
   try {
-    if (!searched_.exchange(true)) Attempt(/*may_compile=*/false, report);
+    if (!searched_.exchange(true)) Attempt(Goal::kLoad, report);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The interpreter takes over, and a later build may do better.
   }

@@ -1,8 +1,10 @@
-// A kernel's machine code, which one thread builds when it is first wanted.
+// A kernel's machine code, which is built when it is first wanted, and perhaps once more,
+// thoroughly.
 
 #ifndef BACKENDS_CPU_LAZY_CODE_H_
 #define BACKENDS_CPU_LAZY_CODE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -10,6 +12,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/compiler/compiled_kernel.h"
+#include "backends/cpu/threads/thread_pool.h"
 #include "backends/disk_cache/disk_cache.h"
 #include "ir/kernel/kernel.h"
 
@@ -19,11 +22,12 @@ namespace tracejit::cpu {
 // began. Methods add the time that they spent compiling to `report`.
 class LazyCode : public std::enable_shared_from_this<LazyCode> {
  public:
-  // `cache` may be null.
-  LazyCode(std::shared_ptr<const Kernel> kernel, CodeOptions options, DiskCache* cache)
-      : kernel_(std::move(kernel)), options_(options), cache_(cache) {}
+  // `cache` may be null. Building takes up to as many threads as `pool` has.
+  LazyCode(std::shared_ptr<const Kernel> kernel, CodeOptions options, DiskCache* cache,
+           const ThreadPool& pool)
+      : kernel_(std::move(kernel)), options_(options), cache_(cache), pool_(pool) {}
 
-  // Null until the code is ready. It then lasts as long as this object.
+  // The best code so far, or null. It lasts as long as this object.
   const CompiledKernel* get() const { return ready_.load(std::memory_order_acquire); }
   // Whether an attempt to build it has thrown.
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
@@ -33,19 +37,27 @@ class LazyCode : public std::enable_shared_from_this<LazyCode> {
   const CompiledKernel& Build(LaunchReport& report);
   // Builds it unless another thread is at it, or an attempt has failed.
   void TryBuild(LaunchReport& report) noexcept;
-  // The same on the background thread, if this object still exists by then.
+  // The same in the background, if this object still exists by then. If there is code already, it
+  // builds the thorough code instead.
   void BuildInBackground() noexcept;
   // Looks in the disk cache, the first time.
   void TryLoad(LaunchReport& report) noexcept;
 
  private:
+  enum class Goal : uint8_t { kLoad, kBuild, kImprove };
+
   // Returns false if another thread is at it.
-  bool Attempt(bool may_compile, LaunchReport& report);
+  bool Attempt(Goal goal, LaunchReport& report);
+  void TryAttempt(Goal goal, LaunchReport& report) noexcept;
+  // Half of the cores stay with the program.
+  int BackgroundThreads() const { return std::max(1, pool_.thread_count() / 2); }
 
   std::shared_ptr<const Kernel> kernel_;
   CodeOptions options_;
   DiskCache* cache_;
+  const ThreadPool& pool_;
   std::unique_ptr<CompiledKernel> code_;
+  std::unique_ptr<CompiledKernel> improved_code_;
   std::atomic<const CompiledKernel*> ready_ = nullptr;
   // Each is ForkGuard::generation() while it holds.
   std::atomic<uint32_t> claimed_ = 0;

@@ -48,7 +48,7 @@ TEST(ReductionTest, DoesNotDependOnTheThreadCount) {
   const LaunchData expected = RunReference(*kernel, data);
   ThreadPool pool(1);
   for (const InstructionSet instructions : InstructionSets()) {
-    const auto executable = MakeExecutable(kernel, pool, nullptr, instructions);
+    const auto executable = MakeExecutable(kernel, pool, nullptr, {instructions});
     for (const int threads : {1, 2, 7}) {
       pool.Resize(threads);
       for (const Tier tier : {Tier::kInterpreter, Tier::kCompiled}) {
@@ -136,7 +136,7 @@ TEST(ThreadsTest, DeterministicFloatScattersAgreeOnEveryTierAndHost) {
     }
   }
   for (const InstructionSet instructions : InstructionSets()) {
-    const auto executable = MakeExecutable(kernel, TestPool(), nullptr, instructions);
+    const auto executable = MakeExecutable(kernel, TestPool(), nullptr, {instructions});
     for (const Tier tier : {Tier::kInterpreter, Tier::kCompiled}) {
       ExpectSame(*kernel, RunKernel(*executable, *kernel, data, {tier, true}), expected);
     }
@@ -196,7 +196,7 @@ TEST(BoundsTest, IndicesPastTwoToTheThirtyFirstAreUnsigned) {
     k.Scatter(target, ReduceOp::kNone, index, index, valid, kStructured);
     k.Output(k.Gather(target, index, valid, kStructured));
     for (const InstructionSet instructions : InstructionSets()) {
-      const auto executable = MakeExecutable(k.Finish(), TestPool(), nullptr, instructions);
+      const auto executable = MakeExecutable(k.Finish(), TestPool(), nullptr, {instructions});
       for (const Tier tier : {Tier::kInterpreter, Tier::kCompiled}) {
         for (const Bits start : {(Bits{1} << 31) - 20, Bits{kMaxWidth} - 200}) {
           executable->Run({.width = 64,

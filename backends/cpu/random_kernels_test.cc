@@ -239,6 +239,9 @@ void CheckRandomKernels(int count, const Sizes& sizes, uint32_t width) {
 
 TEST(RandomKernelsTest, SmallOnesMatchTheReference) { CheckRandomKernels(12, {80}, 1100); }
 TEST(RandomKernelsTest, MediumOnesMatchTheReference) { CheckRandomKernels(4, {400}, 200); }
+TEST(RandomKernelsTest, OnesWithBlocksThatRegroupMatchTheReference) {
+  CheckRandomKernels(3, {900}, 700);
+}
 TEST(RandomKernelsTest, ScalarOnesMatchTheReference) { CheckRandomKernels(12, {300}, 1); }
 
 TEST(RandomKernelsTest, OnesThatAreCutIntoPiecesMatchTheReference) {

@@ -42,7 +42,10 @@ cc_library(
     name = "emitter",
     srcs = ["emitter.cc"],
     hdrs = ["emitter.h"],
-    implementation_deps = [":reserve"],
+    implementation_deps = [
+        ":reserve",
+        "//ir/kernel:rare",
+    ],
     deps = [
         ":arithmetic",
         ":builder",

@@ -60,13 +60,23 @@ Value* Builder::ConstantTable(llvm::ArrayRef<uint32_t> words, unsigned address_s
                                   llvm::GlobalValue::NotThreadLocal, address_space);
 }
 
-llvm::Function* Builder::BeginFunction(const llvm::Twine& name, llvm::Type* result,
-                                       llvm::ArrayRef<llvm::Type*> parameters) {
+llvm::Function* Builder::Declare(const llvm::Twine& name, llvm::Type* result,
+                                 llvm::ArrayRef<llvm::Type*> parameters) {
   llvm::Function* created =
       llvm::Function::Create(llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
                              llvm::Function::InternalLinkage, name, module_);
   created->setDoesNotThrow();
-  SetInsertPoint(llvm::BasicBlock::Create(getContext(), "entry", created));
+  return created;
+}
+
+void Builder::Define(llvm::Function* function) {
+  SetInsertPoint(llvm::BasicBlock::Create(getContext(), "entry", function));
+}
+
+llvm::Function* Builder::BeginFunction(const llvm::Twine& name, llvm::Type* result,
+                                       llvm::ArrayRef<llvm::Type*> parameters) {
+  llvm::Function* created = Declare(name, result, parameters);
+  Define(created);
   return created;
 }
 

@@ -45,7 +45,12 @@ class Builder : public llvm::IRBuilder<> {
   // The address of an array that never changes, which only this module sees.
   Value* ConstantTable(llvm::ArrayRef<uint32_t> words, unsigned address_space = 0);
 
-  // Adds a function that only this module sees, and continues in its first block.
+  // Adds a function that only this module sees.
+  llvm::Function* Declare(const llvm::Twine& name, llvm::Type* result,
+                          llvm::ArrayRef<llvm::Type*> parameters);
+  // Continues in the function's first block.
+  void Define(llvm::Function* function);
+  // Both of them.
   llvm::Function* BeginFunction(const llvm::Twine& name, llvm::Type* result,
                                 llvm::ArrayRef<llvm::Type*> parameters);
   llvm::Function* function() const { return GetInsertBlock()->getParent(); }

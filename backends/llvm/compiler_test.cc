@@ -30,7 +30,7 @@ std::string CompileFunction(llvm::function_ref<void(Builder&, Value*)> body,
 void Square(Builder& b, Value* x) { b.CreateRet(b.CreateMul(x, x)); }
 
 int32_t SquareOf(int32_t x) {
-  const LinkedCode code(CompileFunction(Square), "f");
+  const LinkedCode code({CompileFunction(Square)}, "f");
   return reinterpret_cast<int32_t (*)(int32_t)>(code.entry())(x);
 }
 
@@ -60,9 +60,9 @@ TEST(LinkerTest, FailuresAreExceptionsAndLeaveItUsable) {
     b.CreateRet(b.CreateCall(
         module->getOrInsertFunction("stranger", b.function()->getFunctionType()), {x}));
   };
-  EXPECT_THROW(LinkedCode("not an object", "f"), Error);
-  EXPECT_THROW(LinkedCode(CompileFunction(Square), "g"), Error);
-  EXPECT_THROW(LinkedCode(CompileFunction(calls_a_stranger), "f"), Error);
+  EXPECT_THROW(LinkedCode({"not an object"}, "f"), Error);
+  EXPECT_THROW(LinkedCode({CompileFunction(Square)}, "g"), Error);
+  EXPECT_THROW(LinkedCode({CompileFunction(calls_a_stranger)}, "f"), Error);
   EXPECT_EQ(SquareOf(4), 16);
   EXPECT_EQ(LinkedCode::live_bytes(), 0);
 }

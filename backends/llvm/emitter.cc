@@ -5,6 +5,7 @@
 
 #include "backends/llvm/arithmetic.h"
 #include "backends/llvm/reserve.h"
+#include "ir/kernel/rare.h"
 
 namespace tracejit::codegen {
 
@@ -39,7 +40,7 @@ void Emitter::Emit(ValueId id) {
     case Op::kCall: return EmitCall(in.imm);
     case Op::kResult: return Define(id, EmitResult(id));
     default:
-      if (Has(in.op, kControls)) return EmitControl(in.op, operands[0]);
+      if (Has(in.op, kControls)) return EmitControl(in, operands[0]);
       return Define(
           id, IsElementwise(in.op) ? EmitElementwise(id, operands) : target_.Emit(in, operands));
   }
@@ -91,9 +92,7 @@ Packet Emitter::ReadCells(ValueId id, const Packet& cells) {
 void Emitter::WriteCells(ValueId id, const Packet& cells, const Packet& value) {
   for (size_t i = 0; i < cells.size(); ++i) {
     Value* part = IsWideMask(KindOf(id)) ? builder_.CreateSExt(value[i], CellType(id)) : value[i];
-    // LLVM spends quadratic time on reordering a run of stores, unless they are volatile.
-    builder_.CreateAlignedStore(part, cells[i], llvm::Align(1),
-                                !llvm::isa<llvm::AllocaInst>(cells[i]));
+    builder_.CreateAlignedStore(part, cells[i], llvm::Align(1));
   }
 }
 
@@ -110,7 +109,8 @@ Packet Emitter::EmitElementwise(ValueId id, const Operands& operands) {
   return result;
 }
 
-void Emitter::EmitControl(Op op, const Packet& condition) {
+void Emitter::EmitControl(const Instruction& in, const Packet& condition) {
+  const Op op = in.op;
   const auto continue_if = [&](Value* holds, Odds odds) {
     llvm::BasicBlock* next = builder_.NewBlock("body");
     builder_.Branch(holds, next, open_.back().end, odds);
@@ -119,7 +119,7 @@ void Emitter::EmitControl(Op op, const Packet& condition) {
   switch (op) {
     case Op::kIf:
       open_.push_back({.end = builder_.NewBlock("end_if")});
-      continue_if(condition[0], Odds::kEven);
+      continue_if(condition[0], in.mode == kRare ? Odds::kUnlikely : Odds::kEven);
       break;
     case Op::kRepeat:
       open_.push_back({builder_.NewBlock("repeat"), builder_.NewBlock("end_repeat")});
@@ -165,7 +165,7 @@ Value* Emitter::FromPassed(Port kind, Value* passed) {
   return IsWideMask(kind) ? builder_.CreateIsNeg(passed) : passed;
 }
 
-const Callee& Emitter::BeginFunction(llvm::ArrayRef<llvm::Type*> context) {
+const Callee& Emitter::DeclareFunction(llvm::ArrayRef<llvm::Type*> context) {
   self_.parameters.resize(kernel_.parameters.size());
   for (const Instruction& in : kernel_.code) {
     for (const ValueId operand : in.operands) {
@@ -188,11 +188,11 @@ const Callee& Emitter::BeginFunction(llvm::ArrayRef<llvm::Type*> context) {
   results.truncate(std::min(results.size(), target_.register_limits().results));
   parameters.insert(parameters.begin(), context.begin(), context.end());
   context_size_ = context.size();
-  self_.code = builder_.BeginFunction("f" + llvm::Twine(callees_.size()),
-                                      results.empty()
-                                          ? builder_.getVoidTy()
-                                          : llvm::StructType::get(builder_.getContext(), results),
-                                      parameters);
+  self_.code =
+      builder_.Declare("f" + llvm::Twine(callees_.size()),
+                       results.empty() ? builder_.getVoidTy()
+                                       : llvm::StructType::get(builder_.getContext(), results),
+                       parameters);
   self_.code->addFnAttr(llvm::Attribute::NoInline);
   return self_;
 }

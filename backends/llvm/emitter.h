@@ -77,9 +77,10 @@ class Emitter {
   Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target,
           llvm::ArrayRef<Callee> callees);
 
-  // These surround the instructions of a function. `context` has the types of
-  // Target::CallContext(). Where there are port cells, each kParameter must come before any call.
-  const Callee& BeginFunction(llvm::ArrayRef<llvm::Type*> context);
+  // `context` has the types of Target::CallContext().
+  const Callee& DeclareFunction(llvm::ArrayRef<llvm::Type*> context);
+  // After Builder::Define() and the instructions. Where there are port cells, each kParameter must
+  // come before any call.
   void EndFunction();
 
   // Emits an instruction at the builder's position.
@@ -92,8 +93,6 @@ class Emitter {
   void Define(ValueId id, Packet packet);
 
   // A cell is memory for one part of a value or a variable.
-  uint32_t PartCount(ValueId id) const { return PartCount(KindOf(id)); }
-  llvm::Type* CellType(ValueId id) { return CellType(KindOf(id)); }
   Packet NewCells(ValueId id);
   Packet ReadCells(ValueId id, const Packet& cells);
   void WriteCells(ValueId id, const Packet& cells, const Packet& value);
@@ -113,7 +112,9 @@ class Emitter {
 
   Port KindOf(ValueId id) const { return {kernel_.code[id].type, kernel_.code[id].uniform}; }
   uint32_t PartCount(Port kind) const { return kind.uniform ? 1 : shape_.parts; }
+  uint32_t PartCount(ValueId id) const { return PartCount(KindOf(id)); }
   bool IsWideMask(Port kind) const;
+  llvm::Type* CellType(ValueId id) { return CellType(KindOf(id)); }
   llvm::Type* CellType(Port kind);
 
   // The form in which a part enters or leaves a function.
@@ -129,7 +130,7 @@ class Emitter {
   const Callee& CalleeOf(uint32_t call) const { return callees_[kernel_.calls[call].function]; }
 
   Packet EmitElementwise(ValueId id, const Operands& operands);
-  void EmitControl(Op op, const Packet& condition);
+  void EmitControl(const Instruction& in, const Packet& condition);
 
   const Kernel& kernel_;
   PacketShape shape_;

@@ -50,14 +50,23 @@ class Session {
     return *session;
   }
 
-  std::pair<orc::JITDylib*, void*> Link(std::string_view object, std::string_view symbol,
-                                        std::string_view label) {
+  std::pair<orc::JITDylib*, void*> Link(const std::vector<std::string>& objects,
+                                        std::string_view symbol, std::string_view label,
+                                        const LinkedCode::Imports& imports) {
     const std::lock_guard lock(mutex_);
     reported_.clear();
     orc::JITDylib& library =
         session_.createBareJITDylib(std::string(label) + " " + std::to_string(library_count_++));
     library.addToLinkOrder(runtime_);
-    llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object));
+    orc::SymbolMap symbols;
+    for (const auto& [name, address] : imports) {
+      symbols[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                        llvm::JITSymbolFlags::Exported};
+    }
+    llvm::Error error = library.define(orc::absoluteSymbols(std::move(symbols)));
+    for (const std::string& object : objects) {
+      if (!error) error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object));
+    }
     if (!error) {
       auto found = session_.lookup({&library}, llvm::StringRef(symbol));
       if (found) return {&library, found->getAddress().toPtr<void*>()};
@@ -116,13 +125,14 @@ class Session {
 
 }  // namespace
 
-LinkedCode::LinkedCode(std::string_view object, std::string_view symbol, std::string_view label)
-    : size_(object.size()) {
+LinkedCode::LinkedCode(const std::vector<std::string>& objects, std::string_view symbol,
+                       std::string_view label, const Imports& imports) {
+  for (const std::string& object : objects) size_ += object.size();
   const ForkGuard guard;
   const Reserve reserve;
   Reserve::Check();
   InstallErrorHandlers();
-  std::tie(library_, entry_) = Session::Get().Link(object, symbol, label);
+  std::tie(library_, entry_) = Session::Get().Link(objects, symbol, label, imports);
   loaded_bytes += size_;
 }
 

@@ -4,7 +4,10 @@
 #define BACKENDS_LLVM_LINKER_H_
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace llvm::orc {
 class JITDylib;
@@ -15,10 +18,14 @@ namespace tracejit::codegen {
 // Executable memory, which is returned to the system on destruction. Any thread may do either.
 class LinkedCode {
  public:
-  // The object may call the routines that LLVM substitutes for missing instructions, and nothing
-  // else. Throws if it is malformed, does not define `symbol`, or finds no memory. `label` is a
-  // word that names the code for `perf`.
-  LinkedCode(std::string_view object, std::string_view symbol, std::string_view label = "code");
+  // Functions of this process, by the names that code has for them.
+  using Imports = std::vector<std::pair<const char*, void*>>;
+
+  // The objects may call each other, `imports`, and the routines that LLVM substitutes for missing
+  // instructions. Throws if one is malformed, none defines `symbol`, or there is no memory.
+  // `label` is a word that names the code for `perf`.
+  LinkedCode(const std::vector<std::string>& objects, std::string_view symbol,
+             std::string_view label = "code", const Imports& imports = {});
   ~LinkedCode();
   LinkedCode(const LinkedCode&) = delete;
   LinkedCode& operator=(const LinkedCode&) = delete;
@@ -32,7 +39,7 @@ class LinkedCode {
  private:
   llvm::orc::JITDylib* library_ = nullptr;
   void* entry_ = nullptr;
-  size_t size_;
+  size_t size_ = 0;
 };
 
 }  // namespace tracejit::codegen

@@ -72,12 +72,17 @@ def drjit_table(results: dict[str, Any]) -> str:
         for k in ("warm", "cold"):
             row += [milliseconds(ours[k]), milliseconds(theirs[k]), f"{theirs[k] / ours[k]:.2f}x"]
         rows.append(row + [f"{ours[k]} / {theirs[k]}" for k in ("launches", "peak")])
-    means = ["Geometric mean"]
-    for k in ("warm", "cold"):
-        mean = statistics.geometric_mean(theirs[k] / ours[k] for ours, theirs in results.values())
-        means += ["", "", f"**{mean:.2f}x**"]
+    for title, average in (
+        ("Geometric mean", statistics.geometric_mean),
+        ("Median", statistics.median),
+    ):
+        row = [title]
+        for k in ("warm", "cold"):
+            ratio = average([theirs[k] / ours[k] for ours, theirs in results.values()])
+            row += ["", "", f"**{ratio:.2f}x**"]
+        rows.append([*row, "", ""])
     header = ["Workload", "Warm ms", "Dr.Jit", "Speed-up", "Cold ms", "Dr.Jit", "Speed-up"]
-    return table([*header, "Launches", "Peak MB"], [*rows, [*means, "", ""]])
+    return table([*header, "Launches", "Peak MB"], rows)
 
 
 def others_table(results: dict[str, Any]) -> str:
@@ -107,9 +112,10 @@ def main(folder: str, rounds: str = "3") -> None:
     out.mkdir(parents=True, exist_ok=True)
     first = against_drjit("workloads.py", rounds, out / "workloads.json")
     more = against_drjit("more_workloads.py", "1", out / "more_workloads.json")
-    chart(first | more, out / "race.png")
+    rendering = against_drjit("rendering.py", rounds, out / "rendering.json")
+    chart(rendering | first | more, out / "race.png")
     others = against_others(out / "other_libraries.json")
-    text = "\n".join([drjit_table(first), drjit_table(more), others_table(others)])
+    text = "\n".join([*map(drjit_table, (rendering, first, more)), others_table(others)])
     (out / "race.md").write_text(text)
     print(text)
 

@@ -50,8 +50,8 @@ Expression ExpandComposite(Op op, Expression a, Expression b) {
     case Op::kAtan2: return Atan2(a, b);
     case Op::kPow: return Pow(a, b);
     case Op::kCopySign: return FlipSign(Abs(a), b);
-    case Op::kFMin: return Select((a < b) | (b != b), a, b);
-    case Op::kFMax: return Select((a > b) | (b != b), a, b);
+    case Op::kFMin: return Select(b != b, a, Select(a < b, a, b));
+    case Op::kFMax: return Select(b != b, a, Select(a > b, a, b));
     case Op::kScale: return Select(a == 0, 0, a * b);
     case Op::kScale2: return Select((a == 0) | (b == 0), 0, a * b);
     default: FailInternal(Name(op), " has no expansion");
@@ -121,7 +121,7 @@ Term Expand(Emitter& emitter, Op op, Type type, absl::Span<const Term> operands)
 Bits Evaluate(Op op, Type type, Type result, Bits a, Bits b, Bits c) {
   if (Info(op).kind != OpKind::kComposite) return ApplyPrimitive(op, type, result, a, b, c);
   Evaluator evaluator;
-  const std::array<Term, 2> operands = {{{a, type}, {b, type}}};
+  const std::array<Term, 3> operands = {{{a, type}, {b, type}, {c, type}}};
   return Expand(evaluator, op, type, {operands.data(), Info(op).arity}).id;
 }
 

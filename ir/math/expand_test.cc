@@ -98,9 +98,10 @@ class Recorder final : public Emitter {
   int depth_ = 0;
 };
 
-double Compute(Op op, double a, double b) {
+double Compute(Op op, double a, double b, double c = 0) {
   constexpr Type kType = Type::kFloat32;
-  return ToDouble(kType, Evaluate(op, kType, kType, FromDouble(kType, a), FromDouble(kType, b)));
+  return ToDouble(kType, Evaluate(op, kType, kType, FromDouble(kType, a), FromDouble(kType, b),
+                                  FromDouble(kType, c)));
 }
 
 TEST(ExpandTest, RecordedOpsGiveTheBitsOfEvaluate) {
@@ -175,6 +176,9 @@ TEST(ExpandTest, NanLosesInFMinAndFMax) {
 
 TEST(ExpandTest, ZeroSuppressesInfinityInScale) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  EXPECT_EQ(Compute(Op::kScaleAdd, 2, 3, 1), 7);
+  EXPECT_EQ(Compute(Op::kScaleAdd, 0, kInfinity, 1), 1);
+  EXPECT_EQ(Compute(Op::kScaleAdd, 1 + 0x1p-13, 1 - 0x1p-13, -1), -0x1p-26);
   EXPECT_EQ(Compute(Op::kScale, 2, 3), 6);
   EXPECT_EQ(Compute(Op::kScale, 0, kInfinity), 0);
   EXPECT_TRUE(std::isnan(Compute(Op::kScale, kInfinity, 0)));

@@ -5,6 +5,7 @@
 
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
+#include "ir/kernel/rare.h"
 #include "ir/math/expand.h"
 #include "ir/schedule/prune.h"
 
@@ -255,7 +256,9 @@ std::vector<ValueId> KernelBuilder::If(ValueId condition,
     const ValueId otherwise = defaults.empty() ? Literal(type(result), 0) : defaults[i];
     variables[i] = Variable(otherwise, is_uniform(result) && is_uniform(otherwise));
   }
-  Effect(Make(Op::kIf, Type::kBool, true, condition));
+  Instruction test = Make(Op::kIf, Type::kBool, true, condition);
+  if (rare_depth_ > 0) test.mode = kRare;
+  Effect(test);
   blocks_.push_back({std::move(items), {}, {}});
   for (size_t i = 0; i < results.size(); ++i) {
     if (variables[i] != kNoValue) Set(variables[i], results[i]);

@@ -204,8 +204,9 @@ ValueId Lowering::LowerCheck(StepId id) {
   ValueId index = Operand(id, 0);
   const ValueId size = Operand(id, 1);
   const ValueId mask = Operand(id, 2);
-  ValueId failed = b.Apply(Op::kAnd, {mask, b.Apply(Op::kLe, {size, index})});
-  const ValueId passed = b.Apply(Op::kAnd, {mask, b.Apply(Op::kLt, {index, size})});
+  const ValueId is_outside = b.Apply(Op::kLe, {size, index});
+  ValueId failed = b.Apply(Op::kAnd, {mask, is_outside});
+  const ValueId passed = b.Apply(Op::kAnd, {mask, b.Apply(Op::kNot, {is_outside})});
   const bool uniform = b.is_uniform(failed) && b.is_uniform(index);
   if (!uniform) {
     failed = b.Varying(Running(failed));

@@ -69,6 +69,7 @@ Folded Fold(const NodeSpec& spec, absl::Span<const Var* const> operands) {
     const int position = operands[0]->is_literal() ? 0 : 1;
     return FoldBinary(spec.op, *operands[position], position);
   }
+  if (spec.op == Op::kScaleAdd && operands[0]->Is(0)) return Operand(2);
   if (spec.op == Op::kFma && HasFlag(Flag::kFastMath) &&
       (operands[0]->Is(0) || operands[1]->Is(0))) {
     return Operand(2);

@@ -4,22 +4,79 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "pieces",
-    srcs = ["pieces.cc"],
-    hdrs = ["pieces.h"],
+    name = "code_options",
+    hdrs = ["code_options.h"],
+    deps = ["//backends/cpu/simd:instruction_set"],
+)
+
+cc_library(
+    name = "blocks",
+    srcs = ["blocks.cc"],
+    hdrs = ["blocks.h"],
+    implementation_deps = ["//ir/kernel:rare"],
     visibility = ["//visibility:private"],
     deps = ["//ir/kernel"],
 )
 
 cc_library(
-    name = "layout",
-    srcs = ["layout.cc"],
-    hdrs = ["layout.h"],
+    name = "regrouping",
+    srcs = ["regrouping.cc"],
+    hdrs = ["regrouping.h"],
+    implementation_deps = [
+        ":blocks",
+        "@absl",
+    ],
+    visibility = ["//visibility:private"],
+    deps = ["//ir/kernel"],
+)
+
+cc_library(
+    name = "pieces",
+    srcs = ["pieces.cc"],
+    hdrs = ["pieces.h"],
+    implementation_deps = [":blocks"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":regrouping",
+        "//ir/kernel",
+    ],
+)
+
+cc_library(
+    name = "access_runs",
+    srcs = ["access_runs.cc"],
+    hdrs = ["access_runs.h"],
+    implementation_deps = [":blocks"],
+    visibility = ["//visibility:private"],
     deps = [
         ":pieces",
+        "//ir/kernel",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "layout",
+    srcs = [
+        "frame.cc",
+        "layout.cc",
+    ],
+    hdrs = [
+        "frame.h",
+        "layout.h",
+    ],
+    implementation_deps = [
+        ":blocks",
         "//backends/cpu:kernel_call",
-        "//backends/cpu/simd:instruction_set",
+        "//backends/cpu:regroup",
         "//ir/base:error",
+    ],
+    deps = [
+        ":access_runs",
+        ":code_options",
+        ":pieces",
+        ":regrouping",
+        "//backends/cpu/simd:instruction_set",
         "//ir/kernel",
     ],
 )
@@ -29,6 +86,7 @@ cc_test(
     srcs = ["layout_test.cc"],
     deps = [
         ":layout",
+        "//backends/cpu/testing:kernel_builder",
         "//backends/cpu/testing:sample_kernels",
         "@gtest",
     ],
@@ -36,7 +94,10 @@ cc_test(
 
 cc_library(
     name = "lane_memory",
-    srcs = ["lane_memory.cc"],
+    srcs = [
+        "lane_memory.cc",
+        "lane_memory_runs.cc",
+    ],
     hdrs = ["lane_memory.h"],
     visibility = ["//visibility:private"],
     deps = [
@@ -50,6 +111,20 @@ cc_library(
 )
 
 cc_library(
+    name = "run_emitter",
+    srcs = ["run_emitter.cc"],
+    hdrs = ["run_emitter.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":access_runs",
+        ":lane_memory",
+        "//backends/llvm:emitter",
+        "//ir/kernel",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "host_target",
     srcs = ["host_target.cc"],
     hdrs = ["host_target.h"],
@@ -57,6 +132,7 @@ cc_library(
     deps = [
         ":lane_memory",
         ":layout",
+        ":run_emitter",
         "//backends:probe",
         "//backends/cpu:kernel_call",
         "//backends/llvm:arithmetic",
@@ -68,13 +144,44 @@ cc_library(
 )
 
 cc_library(
+    name = "piece_emitter",
+    srcs = ["piece_emitter.cc"],
+    hdrs = ["piece_emitter.h"],
+    implementation_deps = [":blocks"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":host_target",
+        ":layout",
+        "//backends/llvm:emitter",
+        "//ir/kernel",
+    ],
+)
+
+cc_library(
+    name = "group_emitter",
+    srcs = ["group_emitter.cc"],
+    hdrs = ["group_emitter.h"],
+    implementation_deps = ["//backends/cpu:regroup"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":host_target",
+        ":layout",
+        "//ir/kernel",
+    ],
+)
+
+cc_library(
     name = "host_module",
     srcs = ["host_module.cc"],
     hdrs = ["host_module.h"],
     implementation_deps = [
+        ":blocks",
+        ":group_emitter",
         ":host_target",
+        ":piece_emitter",
         "//backends/llvm:emitter",
         "//ir/kernel:slot_table",
+        "@absl",
     ],
     visibility = ["//visibility:private"],
     deps = [
@@ -86,14 +193,14 @@ cc_library(
 # Any change to what shapes the code makes the disk cache miss, with no version number to forget.
 genrule(
     name = "source_digest",
-    srcs = [
-        "compiled_kernel.cc",
-        "host_module.cc",
-        "host_target.cc",
-        "lane_memory.cc",
-        "layout.cc",
-        "layout.h",
-        "pieces.cc",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["*_test.cc"],
+    ) + [
+        "//backends/cpu:regroup.h",
         "//backends/cpu:kernel_call.h",
         "//backends/llvm:code_sources",
         "//ir/kernel:slot_table.cc",
@@ -112,9 +219,12 @@ cc_library(
     ],
     hdrs = ["compiled_kernel.h"],
     implementation_deps = [
+        "//backends/cpu:background",
+        "//backends/cpu:regroup",
         "//backends/cpu/threads:float_environment",
         "//backends/llvm:compiler",
         "//ir/base:error",
+        "@absl",
     ],
     deps = [
         ":host_module",
@@ -123,5 +233,15 @@ cc_library(
         "//backends/cpu:kernel_call",
         "//backends/disk_cache",
         "//backends/llvm:linker",
+    ],
+)
+
+cc_test(
+    name = "access_runs_test",
+    srcs = ["access_runs_test.cc"],
+    deps = [
+        ":access_runs",
+        "//backends/cpu/testing:kernel_builder",
+        "@gtest",
     ],
 )

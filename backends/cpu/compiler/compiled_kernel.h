@@ -4,8 +4,10 @@
 #define BACKENDS_CPU_COMPILER_COMPILED_KERNEL_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backends/backend.h"
 #include "backends/cpu/compiler/host_module.h"
@@ -17,21 +19,28 @@
 
 namespace tracejit::cpu {
 
+// What a launch is to give to calls: see Engine.
+struct CodeNeeds {
+  size_t scratch_bytes = 0;
+  uint32_t group_lanes = 0;
+};
+
 // Immutable, so any number of threads may run it at once. Its code is freed with it.
 class CompiledKernel {
  public:
-  // Compiles a valid kernel, and offers the result to `cache` if there is one.
+  // Compiles a valid kernel on up to `threads`, and offers the result to `cache` if there is one.
   static std::unique_ptr<CompiledKernel> Compile(const Kernel& kernel, CodeOptions options,
-                                                 DiskCache* cache = nullptr);
-  // Null unless `cache` has the code.
+                                                 DiskCache* cache = nullptr, int threads = 1);
+  // Null unless `cache` has the code. It is the last that was offered, thorough or not.
   static std::unique_ptr<CompiledKernel> Find(const Kernel& kernel, CodeOptions options,
                                               DiskCache& cache);
 
   // The LLVM IR that Compile() starts from.
   static std::string Listing(const Kernel& kernel, CodeOptions options);
 
-  // What KernelCall::scratch must hold.
-  size_t scratch_bytes() const { return scratch_bytes_; }
+  CodeNeeds needs() const { return needs_; }
+  // Whether a thorough compile would make no faster code.
+  bool is_best() const { return is_best_; }
   // Where the code came from, and how long that took.
   const LaunchReport& origin() const { return origin_; }
 
@@ -43,10 +52,12 @@ class CompiledKernel {
   }
 
  private:
-  CompiledKernel(const Kernel& kernel, const std::string& object, const CodeLayout& layout);
+  CompiledKernel(const Kernel& kernel, const std::vector<std::string>& objects,
+                 const CodeLayout& layout);
 
   codegen::LinkedCode code_;
-  size_t scratch_bytes_;
+  CodeNeeds needs_;
+  bool is_best_;
   LaunchReport origin_;
 };
 

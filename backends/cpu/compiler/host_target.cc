@@ -32,6 +32,7 @@ HostTarget::HostTarget(const HostModule& module, const Kernel& body, const BodyL
       body_layout_(body_layout),
       b_(module.builder),
       memory_(layout_, b_),
+      runs_(body, body_layout.runs, layout_, b_, memory_),
       accumulators_(body.buffers.size()) {}
 
 void HostTarget::BeginFunction(Value* streaming) {
@@ -101,12 +102,12 @@ Value* HostTarget::FrameAddress(size_t offset) {
 
 Value* HostTarget::LaneAddress(size_t field, const Instruction& in, uint32_t part) {
   Value* packet =
-      b_.ElementAddress(in.type, TableEntry(field, in.imm, b_.getPtrTy()), packet_start_);
+      b_.ElementAddress(in.type, TableEntry(field, in.imm, b_.getPtrTy()), packet_.start);
   return b_.ElementAddress(in.type, packet, b_.getInt32(part * layout_.lanes));
 }
 
 Value* HostTarget::LaneIndices(uint32_t part) {
-  Value* first = b_.Splat(b_.CreateTrunc(packet_start_, b_.getInt32Ty()), layout_.lanes);
+  Value* first = b_.Splat(b_.CreateTrunc(packet_.start, b_.getInt32Ty()), layout_.lanes);
   return b_.CreateAdd(first, b_.Iota(layout_.lanes, part * layout_.lanes));
 }
 
@@ -114,8 +115,9 @@ IndexedAccess HostTarget::BufferAccess(const Instruction& in, Value* index, Valu
   IndexedAccess access = {.type = Builder::Stored(in.type),
                           .base = TableEntry(offsetof(KernelCall, buffers), in.imm, b_.getPtrTy()),
                           .index = index,
-                          .mask = mask,
-                          .structured = (in.mode & kStructured) != 0};
+                          .mask = memory_.Lasting(mask),
+                          .structured = (in.mode & kStructured) != 0,
+                          .is_outlined = layout_.compact};
   if (in.op == Op::kGather) return access;
   access.shared =
       kernel_.scalar
@@ -144,6 +146,11 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
     case Op::kStore: EmitStore(in, operands[0]); return {};
     case Op::kMark: EmitMark(in.imm, operands[0]); return {};
     default: break;
+  }
+  const auto id = static_cast<ValueId>(&in - kernel_.code.data());
+  if (runs_.Contains(id)) {
+    return runs_.Emit(id, operands,
+                      [&](Value* index, Value* mask) { return BufferAccess(in, index, mask); });
   }
   size_t parts = in.uniform ? 1 : layout_.parts;
   for (const Packet& operand : operands) parts = std::max(parts, operand.size());
@@ -229,10 +236,14 @@ Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index
                                uint32_t part) {
   const Type type = Builder::Stored(in.type);
   const uint32_t lanes = layout_.lanes;
-  Value* base = FrameAddress(body_layout_.scratch_arrays[in.imm] + SizeOf(type) * part * lanes);
+  const size_t offset = body_layout_.scratch_arrays[in.imm] + SizeOf(type) * part * lanes;
+  Value* base = packet_.frame == nullptr
+                    ? FrameAddress(offset)
+                    : b_.CreatePtrAdd(b_.ElementAddress(type, packet_.frame, packet_.lane_in_group),
+                                      b_.getInt64(offset));
   const auto in_row = [&](Value* row) -> Value* {
     Value* address =
-        b_.ElementAddress(type, base, b_.CreateMul(row, b_.getInt32(layout_.packet())));
+        b_.ElementAddress(type, base, b_.CreateMul(row, b_.getInt32(body_layout_.scratch_row)));
     if (value == nullptr) {
       Value* loaded = memory_.Load(type, lanes, address);
       return mask == nullptr ? loaded : b_.CreateSelect(mask, loaded, b_.Literal(type, 0, lanes));
@@ -246,12 +257,15 @@ Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index
 
   Value* active = mask != nullptr ? mask : b_.Literal(Type::kBool, 1, lanes);
   const auto anywhere = [&]() -> Value* {
-    Value* rows = b_.CreateMul(index, b_.Literal(Type::kUInt32, layout_.packet(), lanes));
-    const IndexedAccess access = {.type = type,
-                                  .base = base,
-                                  .index = b_.CreateAdd(rows, b_.Iota(lanes)),
-                                  .mask = active,
-                                  .shared = b_.getFalse()};
+    Value* rows = b_.CreateMul(index, b_.Literal(Type::kUInt32, body_layout_.scratch_row, lanes));
+    const IndexedAccess access = {
+        .type = type,
+        .base = base,
+        .index = b_.CreateAdd(rows, b_.Iota(lanes)),
+        .mask = active,
+        .shared = b_.getFalse(),
+        .is_outlined = layout_.compact,
+        .pattern = {b_.getInt32(IndexPattern::kAnywhere), b_.getInt32(0)}};
     if (value == nullptr) return memory_.Gather(access);
     memory_.Scatter(access, ReduceOp::kNone, value);
     return nullptr;
@@ -324,7 +338,7 @@ void HostTarget::ResetAccumulators() {
     const Type type = Builder::Stored(use.type);
     const Bits identity = Identity(use.op, use.type);
     if (layout_.accumulators[slot] != kNoSlot) {
-      memory_.Store(b_.Literal(type, identity, accumulator_count()),
+      memory_.Store(b_.Literal(type, identity, accumulator_count() * layout_.accumulator_sets()),
                     FrameAddress(layout_.accumulators[slot]));
       continue;
     }
@@ -335,6 +349,15 @@ void HostTarget::ResetAccumulators() {
   }
 }
 
+Value* HostTarget::AccumulatorsOf(size_t slot, Value* lane) {
+  Value* first = FrameAddress(layout_.accumulators[slot]);
+  if (layout_.accumulator_sets() == 1) return first;
+  Value* set = b_.CreateAnd(b_.CreateUDiv(lane, b_.getInt64(layout_.chunk_lanes)),
+                            layout_.accumulator_sets() - 1);
+  return b_.ElementAddress(kernel_.buffers[slot].type, first,
+                           b_.CreateMul(set, b_.getInt64(kAccumulators)));
+}
+
 void HostTarget::EmitReduce(const Instruction& in, Value* value, uint32_t part) {
   const Type type = Builder::Stored(in.type);
   Value* address = nullptr;
@@ -342,8 +365,8 @@ void HostTarget::EmitReduce(const Instruction& in, Value* value, uint32_t part) 
     address = cells[part % cells.size()];
   } else {
     Value* lane = b_.getInt64(uint64_t{part} * layout_.lanes);
-    if (layout_.packet() < kAccumulators) lane = b_.CreateAdd(packet_start_, lane);
-    address = b_.ElementAddress(type, FrameAddress(layout_.accumulators[in.imm]),
+    if (layout_.packet() < kAccumulators) lane = b_.CreateAdd(packet_.start, lane);
+    address = b_.ElementAddress(type, AccumulatorsOf(in.imm, packet_.start),
                                 b_.CreateAnd(lane, kAccumulators - 1));
   }
   Value* running = memory_.Load(type, layout_.lanes, address);
@@ -351,7 +374,7 @@ void HostTarget::EmitReduce(const Instruction& in, Value* value, uint32_t part) 
   memory_.Store(codegen::EmitCombine(b_, ReduceOpOf(in), type, running, value), address);
 }
 
-void HostTarget::WritePartials(Value* partials) {
+void HostTarget::WritePartials(Value* lane, Value* partials) {
   uint32_t position = 0;
   for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
     const BufferUse& use = kernel_.buffers[slot];
@@ -373,8 +396,7 @@ void HostTarget::WritePartials(Value* partials) {
       write(vector, target);
     } else {
       b_.CallHelper(absl::StrCat("partial", static_cast<int>(use.op), ".", Name(type)), nullptr,
-                    {FrameAddress(layout_.accumulators[slot]), target},
-                    [&](llvm::ArrayRef<Value*> p) {
+                    {AccumulatorsOf(slot, lane), target}, [&](llvm::ArrayRef<Value*> p) {
                       return write(memory_.Load(type, accumulator_count(), p[0]), p[1]);
                     });
     }

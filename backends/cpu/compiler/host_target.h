@@ -10,6 +10,7 @@
 
 #include "backends/cpu/compiler/lane_memory.h"
 #include "backends/cpu/compiler/layout.h"
+#include "backends/cpu/compiler/run_emitter.h"
 #include "backends/llvm/builder.h"
 #include "backends/llvm/emitter.h"
 #include "ir/kernel/kernel.h"
@@ -27,6 +28,14 @@ struct HostModule {
   std::vector<codegen::Callee> callees;  // Those that have been emitted.
 };
 
+// Where the current packet is. What does not apply is null.
+struct PacketPlace {
+  llvm::Value* start = nullptr;  // In the kernel's own code: the i64 index of its first lane.
+  // In a piece: the frame that has its slots and scratch arrays, and its i64 position there.
+  llvm::Value* frame = nullptr;
+  llvm::Value* lane_in_group = nullptr;
+};
+
 // For a kernel's own code, or for one of its functions.
 class HostTarget : public codegen::Target {
  public:
@@ -38,9 +47,10 @@ class HostTarget : public codegen::Target {
   // a piece of one, the second is the address of its row in the slot table. `streaming` is the i1
   // that asks for non-temporal stores, or null.
   void BeginFunction(llvm::Value* streaming);
-  // The i64 index of the packet's first lane.
-  void set_packet_start(llvm::Value* lane) { packet_start_ = lane; }
+  void set_packet(PacketPlace place) { packet_ = place; }
 
+  // Emits `load` in the entry block, once for each base and position.
+  llvm::Value* AtEntry(llvm::Value* base, size_t position, llvm::function_ref<llvm::Value*()> load);
   // A member of the KernelCall, which is read once for the function.
   llvm::Value* Field(size_t offset, llvm::Type* type);
   llvm::Value* FrameAddress(size_t offset);
@@ -49,9 +59,10 @@ class HostTarget : public codegen::Target {
   void ResetReports();
   void PublishReports();
 
-  // These surround the packets of a chunk. `partials` is where the chunk's go.
+  // Before the packets of a chunk, or of a group that has several chunks.
   void ResetAccumulators();
-  void WritePartials(llvm::Value* partials);
+  // After them, for the chunk that has the i64 `lane`. `partials` is where its results go.
+  void WritePartials(llvm::Value* lane, llvm::Value* partials);
 
   codegen::Packet Emit(const Instruction& in, const codegen::Operands& operands) override;
   llvm::Value* Interrupted() override;
@@ -62,8 +73,6 @@ class HostTarget : public codegen::Target {
  private:
   using PartOperands = std::array<llvm::Value*, 4>;
 
-  // Emits `load` in the entry block, once for each base and position.
-  llvm::Value* AtEntry(llvm::Value* base, size_t position, llvm::function_ref<llvm::Value*()> load);
   // An i32 of the row in the slot table.
   llvm::Value* Column(uint32_t column);
   // A buffer slot's element of the array that the KernelCall's member at `field` points to.
@@ -71,6 +80,8 @@ class HostTarget : public codegen::Target {
   llvm::Value* LaneAddress(size_t field, const Instruction& in, uint32_t part);
   llvm::Value* LaneIndices(uint32_t part);
   IndexedAccess BufferAccess(const Instruction& in, llvm::Value* index, llvm::Value* mask);
+
+  llvm::Value* AccumulatorsOf(size_t slot, llvm::Value* lane);
 
   llvm::Value* EmitAcrossLanes(ReduceOp op, Type type, const codegen::Packet& packet);
   void EmitStore(const Instruction& in, const codegen::Packet& value);
@@ -89,8 +100,9 @@ class HostTarget : public codegen::Target {
   const BodyLayout& body_layout_;
   codegen::Builder& b_;
   LaneMemory memory_;
+  RunEmitter runs_;
   llvm::Value* streaming_ = nullptr;
-  llvm::Value* packet_start_ = nullptr;
+  PacketPlace packet_;
   // The end of the function's entry block, and what is loaded there, by base and position.
   llvm::Instruction* entry_end_ = nullptr;
   std::map<std::pair<llvm::Value*, size_t>, llvm::Value*> loaded_;

@@ -1,6 +1,7 @@
 #include "backends/cpu/compiler/lane_memory.h"
 
 #include <cstddef>
+#include <iterator>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -46,20 +47,91 @@ Value* LaneMemory::Element(Type type, Value* array, Value* position) {
   return Load(type, 1, b_.ElementAddress(type, array, position));
 }
 
-Value* LaneMemory::Spill(int temporary, Value* vector) {
-  llvm::AllocaInst*& memory = temporaries_[temporary];
+Value* LaneMemory::Temporary(int number) {
+  llvm::AllocaInst*& memory = temporaries_[number];
   if (memory == nullptr || memory->getFunction() != b_.function()) {
-    memory = b_.Local(llvm::ArrayType::get(b_.getInt64Ty(), layout_.lanes));
+    memory = b_.Local(llvm::ArrayType::get(b_.getInt64Ty(), 2 * layout_.lanes));
     memory->setAlignment(llvm::Align(64));
   }
+  return memory;
+}
+
+Value* LaneMemory::Spill(int temporary, Value* vector) {
+  Value* memory = Temporary(temporary);
   // Volatile, or LLVM would replace the scalar loads with slower extractions.
   Store(vector, memory)->setVolatile(true);
   return memory;
 }
 
+Value* LaneMemory::SpillActiveIndices(const IndexedAccess& access) {
+  return Spill(0, b_.CreateSelect(access.mask, access.index, ZeroLike(access.index)));
+}
+
+// LLVM repeats a comparison in each block that uses it, and would pack any other mask into bytes.
+Value* LaneMemory::Lasting(Value* mask) {
+  if (!layout_.wide_masks() || Builder::LanesOf(mask) == 1) return mask;
+  return b_.CreateIsNeg(b_.CreateSExt(mask, b_.TypeOf(Type::kInt32, layout_.lanes)));
+}
+
+// The test costs a third of a gather, so after a few misses in a row it rests for a while.
+IndexPattern LaneMemory::Examine(const IndexedAccess& access) {
+  constexpr uint32_t kMisses = 4;
+  constexpr uint32_t kPeriod = 64;
+  llvm::AllocaInst* misses = b_.Local(b_.getInt32Ty());
+  {
+    const Builder::InsertPointGuard guard(b_);
+    b_.SetInsertPoint(misses->getParent(), std::next(misses->getIterator()));
+    b_.CreateStore(b_.getInt32(0), misses);
+  }
+  Value* count = b_.CreateLoad(b_.getInt32Ty(), misses);
+  Value* next = b_.CreateAdd(count, b_.getInt32(1));
+  b_.CreateStore(next, misses);
+  llvm::AllocaInst* first = b_.Local(b_.getInt32Ty());
+  b_.CreateStore(b_.getInt32(0), first);
+
+  const auto test = [&] {
+    Value* active = b_.CreateZExt(b_.MaskBits(access.mask), b_.getInt32Ty());
+    Value* lowest = b_.CreateBinaryIntrinsic(
+        llvm::Intrinsic::cttz, b_.CreateOr(active, 1U << (layout_.lanes - 1)), b_.getTrue());
+    Value* index = Element(Type::kUInt32, Spill(0, access.index), lowest);
+    b_.CreateStore(index, first);
+    Value* equal = b_.MaskBits(b_.CreateICmpEQ(access.index, b_.Splat(index, layout_.lanes)));
+    // Both conditions in one test: with no active lane the difference wraps around.
+    Value* is_one = b_.CreateICmpULT(b_.CreateSub(active, b_.getInt32(1)),
+                                     b_.CreateAnd(b_.CreateZExt(equal, b_.getInt32Ty()), active));
+    Value* kind = b_.IfElse(
+        is_one, Odds::kEven, [&] { return b_.getInt32(IndexPattern::kOne); },
+        [&] {
+          return b_.CreateSelect(AllActiveAt(access, index, /*consecutive=*/true),
+                                 b_.getInt32(IndexPattern::kConsecutive),
+                                 b_.getInt32(IndexPattern::kAnywhere));
+        });
+    b_.CreateStore(b_.CreateSelect(b_.CreateIsNull(kind), next, b_.getInt32(0)), misses);
+    return kind;
+  };
+  Value* kind = b_.IfElse(b_.CreateIsNull(b_.CreateAnd(count, kPeriod - kMisses)), Odds::kEven,
+                          test, [&] { return b_.getInt32(IndexPattern::kAnywhere); });
+  return {kind, b_.CreateLoad(b_.getInt32Ty(), first)};
+}
+
+Value* LaneMemory::ByPattern(const IndexedAccess& access, const Arm& one, const Arm& consecutive,
+                             llvm::function_ref<Value*()> anywhere) {
+  const IndexPattern pattern = access.pattern.kind != nullptr ? access.pattern : Examine(access);
+  const auto is = [&](IndexPattern::Kind kind, const Arm& arm) {
+    return arm ? b_.CreateICmpEQ(pattern.kind, b_.getInt32(kind)) : b_.getFalse();
+  };
+  return b_.IfElse(
+      is(IndexPattern::kOne, one), Odds::kEven, [&] { return one(pattern.first); },
+      [&] {
+        return b_.IfElse(
+            is(IndexPattern::kConsecutive, consecutive), Odds::kEven,
+            [&] { return consecutive(pattern.first); }, anywhere);
+      });
+}
+
 Value* LaneMemory::Outline(const std::string& name, llvm::Type* result, const IndexedAccess& access,
                            Values values, AccessBody body) {
-  if (!layout_.compact) return body(access, values);
+  if (!access.is_outlined) return body(access, values);
   llvm::SmallVector<Value*> arguments = {access.base, access.index, access.mask,
                                          access.shared != nullptr ? access.shared : b_.getFalse()};
   arguments.append(values.begin(), values.end());
@@ -88,13 +160,26 @@ Value* LaneMemory::Gather(const IndexedAccess& access) {
                              b_.CreateSelect(access.mask, access.index, b_.getInt32(0)));
     return b_.CreateSelect(access.mask, element, ZeroLike(element));
   }
-  if (!access.structured && HasGatherInstruction(layout_.options.instructions, access.type)) {
-    return GatherAnywhere(access);
+  if (access.is_outlined && !access.structured &&
+      HasGatherInstruction(layout_.options.instructions, access.type)) {
+    return GatherAnywhere(access, /*by_instruction=*/true);
   }
   return Outline("gather", b_.TypeOf(access.type, layout_.lanes), access, {},
                  [&](const IndexedAccess& a, Values) {
-                   return a.structured ? GatherStructured(a) : GatherAnywhere(a);
+                   return a.structured ? GatherStructured(a) : GatherUnstructured(a);
                  });
+}
+
+Value* LaneMemory::GatherUnstructured(const IndexedAccess& access) {
+  const auto from_one = [&](Value* index) {
+    Value* element = b_.Splat(Element(access.type, access.base, index), layout_.lanes);
+    return b_.CreateSelect(access.mask, element, ZeroLike(element));
+  };
+  const auto from_consecutive = [&](Value* first) {
+    return Load(access.type, layout_.lanes, b_.ElementAddress(access.type, access.base, first));
+  };
+  return ByPattern(access, from_one, from_consecutive,
+                   [&] { return GatherAnywhere(access, !layout_.options.has_slow_gathers); });
 }
 
 Value* LaneMemory::GatherStructured(const IndexedAccess& access) {
@@ -107,14 +192,14 @@ Value* LaneMemory::GatherStructured(const IndexedAccess& access) {
         return b_.IfElse(
             AllActiveAt(access, first, /*consecutive=*/false), Odds::kEven,
             [&] { return b_.Splat(Load(access.type, 1, address), layout_.lanes); },
-            [&] { return GatherAnywhere(access); });
+            [&] { return GatherAnywhere(access, !layout_.options.has_slow_gathers); });
       });
 }
 
-Value* LaneMemory::GatherAnywhere(const IndexedAccess& access) {
+Value* LaneMemory::GatherAnywhere(const IndexedAccess& access, bool by_instruction) {
   llvm::Type* type = b_.TypeOf(access.type, layout_.lanes);
   Value* zero = llvm::Constant::getNullValue(type);
-  if (HasGatherInstruction(layout_.options.instructions, access.type)) {
+  if (by_instruction && HasGatherInstruction(layout_.options.instructions, access.type)) {
     // The instruction takes signed indices, so they count from the middle of the range.
     constexpr uint32_t kMiddle = uint32_t{1} << 31;
     Value* middle = b_.ElementAddress(access.type, access.base, b_.getInt32(kMiddle));
@@ -123,7 +208,7 @@ Value* LaneMemory::GatherAnywhere(const IndexedAccess& access) {
     return b_.CreateMaskedGather(type, addresses, llvm::Align(SizeOf(access.type)), access.mask,
                                  zero);
   }
-  Value* indices = Spill(0, b_.CreateSelect(access.mask, access.index, ZeroLike(access.index)));
+  Value* indices = SpillActiveIndices(access);
   Value* result = llvm::PoisonValue::get(type);
   for (uint32_t lane = 0; lane < layout_.lanes; ++lane) {
     Value* index = Element(Type::kUInt32, indices, b_.getInt32(lane));
@@ -193,7 +278,7 @@ Value* LaneMemory::Update(AtomicOp op, Type type, Value* address, Values values,
 
 // Whether lanes may combine with each other before they combine with the element. Float16 would
 // lose more than an element's rounding by it.
-bool LaneMemory::CanRegroup(ReduceOp op, Type type) const {
+bool LaneMemory::CanPrecombine(ReduceOp op, Type type) const {
   if (op == ReduceOp::kNone || type == Type::kFloat16) return false;
   return !IsFloat(type) || !layout_.options.ordered;
 }
@@ -204,10 +289,9 @@ void LaneMemory::Scatter(const IndexedAccess& access, ReduceOp op, Value* value)
             if (op == ReduceOp::kNone) a.shared = b_.getFalse();
             const uint32_t lanes = Builder::LanesOf(a.mask);
             if (Builder::LanesOf(a.index) > 1) {
-              a.structured ? ScatterStructured(a, op, values[0])
-                           : ScatterAnywhere(a, op, values[0]);
-            } else if (lanes == 1 || CanRegroup(op, a.type)) {
-              ScatterToOne(a, op, values[0]);
+              ScatterByPattern(a, op, values[0]);
+            } else if (lanes == 1 || CanPrecombine(op, a.type)) {
+              b_.If(b_.Any(a.mask), Odds::kEven, [&] { ScatterToOne(a, op, values[0]); });
             } else {
               a.index = b_.Splat(a.index, lanes);
               ScatterAnywhere(a, op, values[0]);
@@ -258,53 +342,51 @@ void LaneMemory::Sample(const IndexedAccess& access, Value* mask,
   });
 }
 
+Value* LaneMemory::NeutralWhereInactive(const IndexedAccess& access, ReduceOp op, Value* value) {
+  Value* neutral = b_.Literal(access.type, Identity(op, access.type), layout_.lanes);
+  if (op == ReduceOp::kAdd && IsFloat(access.type)) neutral = b_.CreateFNeg(neutral);
+  return b_.CreateSelect(access.mask, value, neutral);
+}
+
 void LaneMemory::ScatterToOne(const IndexedAccess& access, ReduceOp op, Value* value) {
-  b_.If(b_.Any(access.mask), Odds::kEven, [&] {
-    if (const uint32_t lanes = Builder::LanesOf(value); lanes > 1) {
-      Value* neutral = b_.Literal(access.type, Identity(op, access.type), lanes);
-      if (op == ReduceOp::kAdd && IsFloat(access.type)) neutral = b_.CreateFNeg(neutral);
-      value = codegen::EmitHorizontal(b_, op, access.type,
-                                      b_.CreateSelect(access.mask, value, neutral));
-    }
-    IfShared(access, [&](bool shared) -> Value* {
-      if (shared) {
-        Send(access, op, Spill(0, access.index), Spill(1, value), b_.getTrue());
-        return nullptr;
-      }
-      Update(op, access.type, b_.ElementAddress(access.type, access.base, access.index), value,
-             false);
-      Sample(access, b_.getTrue(),
-             [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
+  if (Builder::LanesOf(value) > 1) {
+    value = codegen::EmitHorizontal(b_, op, access.type, NeutralWhereInactive(access, op, value));
+  }
+  IfShared(access, [&](bool shared) -> Value* {
+    if (shared) {
+      Send(access, op, Spill(0, access.index), Spill(1, value), b_.getTrue());
       return nullptr;
-    });
+    }
+    Update(op, access.type, b_.ElementAddress(access.type, access.base, access.index), value,
+           false);
+    Sample(access, b_.getTrue(),
+           [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
+    return nullptr;
   });
 }
 
-void LaneMemory::ScatterStructured(const IndexedAccess& access, ReduceOp op, Value* value) {
-  Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
-  const auto to_consecutive = [&]() -> Value* {
+void LaneMemory::ScatterByPattern(IndexedAccess access, ReduceOp op, Value* value) {
+  const auto to_one = [&](Value* index) -> Value* {
+    IndexedAccess one = access;
+    one.index = index;
+    ScatterToOne(one, op, value);
+    return nullptr;
+  };
+  const auto to_consecutive = [&](Value* first) -> Value* {
     Update(op, access.type, b_.ElementAddress(access.type, access.base, first), value, false);
     Sample(access, access.mask,
            [&] { return std::array{Spill(0, access.index), Spill(1, value)}; });
     return nullptr;
   };
-  const auto to_one = [&]() -> Value* {
-    IndexedAccess one = access;
-    one.index = first;
-    ScatterToOne(one, op, value);
-    return nullptr;
-  };
-  const auto to_anywhere = [&]() -> Value* {
-    ScatterAnywhere(access, op, value);
-    return nullptr;
-  };
-  Value* plain =
-      b_.CreateAnd(AllActiveAt(access, first, /*consecutive=*/true), b_.CreateNot(access.shared));
-  b_.IfElse(plain, Odds::kEven, to_consecutive, [&] {
-    if (!CanRegroup(op, access.type)) return to_anywhere();
-    Value* differs = b_.CreateICmpNE(access.index, b_.Splat(first, layout_.lanes));
-    return b_.IfElse(b_.Any(b_.CreateAnd(access.mask, differs)), Odds::kEven, to_anywhere, to_one);
-  });
+  if (access.pattern.kind == nullptr) access.pattern = Examine(access);
+  // The sink takes consecutive lanes like any others.
+  Value* kept = b_.CreateSelect(access.shared, b_.getInt32(IndexPattern::kOne), b_.getInt32(~0U));
+  access.pattern.kind = b_.CreateAnd(access.pattern.kind, kept);
+  ByPattern(access, CanPrecombine(op, access.type) ? to_one : Arm(), to_consecutive,
+            [&]() -> Value* {
+              ScatterAnywhere(access, op, value);
+              return nullptr;
+            });
 }
 
 void LaneMemory::ScatterAnywhere(const IndexedAccess& access, ReduceOp op, Value* value) {

@@ -4,6 +4,8 @@
 #define BACKENDS_CPU_COMPILER_LANE_MEMORY_H_
 
 #include <array>
+#include <cstdint>
+#include <functional>
 #include <string>
 
 #include "backends/cpu/compiler/layout.h"
@@ -12,6 +14,18 @@
 #include "ir/base/type.h"
 
 namespace tracejit::cpu {
+
+// What a test at run time finds in the indices of a vector's active lanes.
+struct IndexPattern {
+  enum Kind : uint32_t {
+    kAnywhere,     // Or the test was skipped.
+    kOne,          // There are active lanes, and all have one index.
+    kConsecutive,  // All lanes are active.
+  };
+
+  llvm::Value* kind = nullptr;   // An i32.
+  llvm::Value* first = nullptr;  // Unless kAnywhere: the index of the lowest.
+};
 
 // The lanes' places in an array. Element 0 is readable even if no lane is active.
 struct IndexedAccess {
@@ -23,10 +37,15 @@ struct IndexedAccess {
   llvm::Value* shared = nullptr;   // For writes, the i1 that is KernelCall::shared.
   llvm::Value* sampler = nullptr;  // For the scatters that a TermSampler watches.
   llvm::Value* sink = nullptr;     // For combining scatters: the ScatterSink, if `shared`.
+  bool is_outlined = false;        // Its code is kept small, by calling a helper if need be.
+  IndexPattern pattern;            // If it is known already.
 };
 
 class LaneMemory {
  public:
+  using Values = llvm::ArrayRef<llvm::Value*>;
+  using Vectors = llvm::SmallVector<llvm::Value*, 4>;
+
   LaneMemory(const CodeLayout& layout, codegen::Builder& builder) : layout_(layout), b_(builder) {}
 
   // These do what ir/kernel/kernel.h says of the ops with their names.
@@ -34,6 +53,15 @@ class LaneMemory {
   void Scatter(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   llvm::Value* Atomic(const IndexedAccess& access, AtomicOp op, llvm::Value* value,
                       llvm::Value* expected);
+
+  // The same for an AccessRun of two or more, with the index and the mask of its first member.
+  // `masks` has those of all members, or is empty if they are the same.
+  Vectors GatherRun(const IndexedAccess& access, size_t count, Values masks);
+  void ScatterRun(const IndexedAccess& access, ReduceOp op, Values columns, Values masks);
+
+  IndexPattern Examine(const IndexedAccess& access);
+  // The same mask, in a form that is cheap to use in later blocks.
+  llvm::Value* Lasting(llvm::Value* mask);
 
   // These write and read a site's record, as CodeLayout::reports describes it.
   void Report(llvm::Value* record, llvm::Value* index, llvm::Value* mask);
@@ -46,21 +74,32 @@ class LaneMemory {
   llvm::StoreInst* Store(llvm::Value* value, llvm::Value* address);
 
  private:
-  using Values = llvm::ArrayRef<llvm::Value*>;
   using AccessBody = llvm::function_ref<llvm::Value*(const IndexedAccess&, Values)>;
 
-  // Emits `body` in place, or in a compact layout as a call to a helper.
+  // Emits `body` in place, or as a call to a helper.
   llvm::Value* Outline(const std::string& name, llvm::Type* result, const IndexedAccess& access,
                        Values values, AccessBody body);
-  // Stores a vector in one of the function's temporaries, from where scalar code can read it.
+  // One of the function's, with 16 bytes for each lane.
+  llvm::Value* Temporary(int number);
+  // Stores a vector in a temporary, from where scalar code can read it.
   llvm::Value* Spill(int temporary, llvm::Value* vector);
+  llvm::Value* SpillActiveIndices(const IndexedAccess& access);  // The others are 0.
+  llvm::Value* NeutralWhereInactive(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   llvm::Value* Element(Type type, llvm::Value* array, llvm::Value* position);
   llvm::Value* AllActiveAt(const IndexedAccess& access, llvm::Value* first, bool consecutive);
 
+  // Emits the arm that the access's pattern asks for. The first two get its first index, and
+  // without one of them `anywhere` serves.
+  using Arm = std::function<llvm::Value*(llvm::Value*)>;
+  llvm::Value* ByPattern(const IndexedAccess& access, const Arm& one, const Arm& consecutive,
+                         llvm::function_ref<llvm::Value*()> anywhere);
+
   llvm::Value* GatherStructured(const IndexedAccess& access);
-  llvm::Value* GatherAnywhere(const IndexedAccess& access);
-  void ScatterStructured(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  llvm::Value* GatherUnstructured(const IndexedAccess& access);
+  llvm::Value* GatherAnywhere(const IndexedAccess& access, bool by_instruction);
+  void ScatterByPattern(IndexedAccess access, ReduceOp op, llvm::Value* value);
   void ScatterAnywhere(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
+  // Some lane must be active.
   void ScatterToOne(const IndexedAccess& access, ReduceOp op, llvm::Value* value);
   // Hands a vector of terms to the sink. `indices` and `values` are addresses, and `bits` is an
   // integer with a bit for each lane.
@@ -70,9 +109,22 @@ class LaneMemory {
   // values, and runs only if they are sampled.
   void Sample(const IndexedAccess& access, llvm::Value* mask,
               llvm::function_ref<std::array<llvm::Value*, 2>()> spill);
-  bool CanRegroup(ReduceOp op, Type type) const;
+  bool CanPrecombine(ReduceOp op, Type type) const;
   llvm::Value* AtomicEachLane(const IndexedAccess& access, AtomicOp op, Values values);
   llvm::Value* AtomicAddToOne(const IndexedAccess& access, llvm::Value* value);
+
+  // lane_memory_runs.cc
+  llvm::Value* AnyDiffer(Values masks);
+  // Member `k` of a run by itself, in little code.
+  IndexedAccess MemberOf(IndexedAccess access, size_t k, Values masks);
+  Vectors GatherRows(const IndexedAccess& access, size_t count);
+  void ScatterRows(const IndexedAccess& access, ReduceOp op, Values columns);
+  void ScatterToOneRow(IndexedAccess access, ReduceOp op, llvm::Value* first, Values columns);
+  // Calls a helper, in which `body` handles the members of a run one by one. `operands` has their
+  // `count` values, and then their masks if those may differ.
+  void ForEachMember(const std::string& name, IndexedAccess access, Values operands, size_t count,
+                     llvm::function_ref<void(const IndexedAccess&, llvm::Value*)> body);
+  void SampleRun(const IndexedAccess& access, llvm::function_ref<Vectors()> columns, size_t count);
 
   // Updates of one element. Those with a result give the old element.
   llvm::Value* Update(ReduceOp op, Type type, llvm::Value* address, llvm::Value* value,

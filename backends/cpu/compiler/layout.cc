@@ -3,49 +3,59 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <functional>
-#include <map>
-#include <queue>
-#include <tuple>
+#include <utility>
 
+#include "backends/cpu/compiler/blocks.h"
+#include "backends/cpu/compiler/frame.h"
 #include "backends/cpu/kernel_call.h"
-#include "ir/base/error.h"
+#include "backends/cpu/regroup.h"
 
 namespace tracejit::cpu {
 namespace {
 
-// Sizes are in the units of CodeSize().
-constexpr size_t kLargestOptimized = 30000;
-constexpr size_t kLargestInterleaved = 1000;  // All parts together.
-constexpr size_t kLargestInlineAccesses = 2000;
-// Code that runs several times for a packet repays its compilation that much sooner, so the first
-// two limits grow with the reuse, up to these factors.
+// What a compile may spend, in the units of CodeSize().
+struct Budget {
+  size_t largest_optimized;    // Of the deepest loops.
+  size_t always_optimized;     // With the loops further out.
+  size_t largest_interleaved;  // All parts together.
+  size_t inline_accesses;
+};
+constexpr Budget kQuick = {30'000, 3000, 1000, 2000};
+constexpr Budget kThorough = {SIZE_MAX, SIZE_MAX, 2000, 50'000};
+// Code that runs several times for a packet repays its compilation that much sooner, so the limits
+// for optimising and for interleaving grow with the reuse, up to these factors.
 constexpr double kMostOptimizedReuse = 4;
 constexpr double kMostInterleavedReuse = 32;
 
-constexpr size_t kMostRegisterReductions = 32;
 // Checkpoints are visited in order and only in part, so the last level of cache serves them well.
 constexpr size_t kScratchThatFitsCache = size_t{4} << 20;
 
-// What the indexed accesses of one part add to the code unless they call helpers.
-size_t InlineAccessSize(const Kernel& kernel, InstructionSet instructions) {
-  size_t size = 0;
-  for (const Instruction& in : kernel.code) {
-    if (in.uniform) continue;
-    if (in.op == Op::kScatter || in.op == Op::kAtomic) size += 80;
-    if (in.op != Op::kGather) continue;
-    if (!HasGatherInstruction(instructions, in.type)) size += 60;
-    if ((in.mode & kStructured) != 0) size += 25;
-  }
-  return size;
+// The sizes of a group and of its frame: where lanes regroup, and where it only saves on fetching
+// instructions.
+struct GroupLimits {
+  size_t lanes;
+  size_t bytes;
+};
+constexpr GroupLimits kRegroupingLimits = {256, size_t{1} << 20};
+constexpr GroupLimits kPlainLimits = {128, size_t{128} << 10};
+constexpr uint32_t kFewestRegroupedPackets = 4;
+constexpr uint32_t kWidestRegroupedPacket = 16;
+
+// What a run adds to the code of one part, unless it is kept small.
+size_t InlineSize(const Instruction& in, size_t members, const CodeLayout& layout) {
+  if (in.op != Op::kGather) return 80;
+  const bool is_one_instruction = members == 1 &&
+                                  HasGatherInstruction(layout.options.instructions, in.type) &&
+                                  !layout.options.has_slow_gathers;
+  return (is_one_instruction ? 0 : 3 * layout.lanes) + (members == 1 ? 20 : 0);
 }
 
 // Of a kernel with all its functions.
 struct Totals {
   size_t size = 0;
-  size_t inline_access_size = 0;
   double executed_size = 0;  // With a function counted at each call.
   size_t scratch_bytes = 0;  // For each lane, along the calls that need most.
+  size_t access_size = 0;    // Roughly, if all are inline.
   std::array<size_t, kOpCount> op_counts = {};
 
   size_t Count(Op op) const { return op_counts[static_cast<size_t>(op)]; }
@@ -55,18 +65,19 @@ struct Totals {
   }
 };
 
-Totals AddUp(const Kernel& kernel, InstructionSet instructions) {
+Totals AddUp(const Kernel& kernel) {
   Totals totals;
   std::vector<double> executed_sizes;
   std::vector<size_t> scratch_bytes;
   const auto add = [&](const Kernel& body) {
     const size_t size = CodeSize(body);
     totals.size += size;
-    totals.inline_access_size += InlineAccessSize(body, instructions);
     auto executed = static_cast<double>(size);
     size_t scratch = 0;
     for (const Instruction& in : body.code) {
       ++totals.op_counts[static_cast<size_t>(in.op)];
+      if (!in.uniform && in.op == Op::kGather) totals.access_size += 25;
+      if (!in.uniform && (in.op == Op::kScatter || in.op == Op::kAtomic)) totals.access_size += 80;
       if (in.op != Op::kCall) continue;
       executed += executed_sizes[body.calls[in.imm].function];
       scratch = std::max(scratch, scratch_bytes[body.calls[in.imm].function]);
@@ -82,20 +93,24 @@ Totals AddUp(const Kernel& kernel, InstructionSet instructions) {
   return totals;
 }
 
+const Budget& BudgetOf(CodeOptions options) { return options.thorough ? kThorough : kQuick; }
+
 // A loop's iterations wait for each other, and so do the steps of a long formula, which is more
 // than the processor can look past. Further parts fill the gaps, at the price of registers, of code
 // and, in a loop, of waiting for the slowest lane.
 uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   if (layout.options.ordered) return kOrderedPacket / layout.lanes;
+  const Budget& budget = BudgetOf(layout.options);
   const bool loops = totals.Count(Op::kRepeat) > 0;
   // The processor itself overlaps the packets of a short formula, or of one that waits for memory.
   const bool overlaps =
       totals.executed_size < 40 || totals.Count(Op::kGather) + totals.Count(Op::kScatter) > 2;
   const bool many_registers = layout.options.instructions == InstructionSet::kAvx512;
   uint32_t parts = loops ? 4 : overlaps ? 1 : many_registers ? 4 : 2;
-  const auto largest =
-      static_cast<size_t>(kLargestInterleaved * totals.Reuse(kMostInterleavedReuse));
-  while (parts > 1 && (totals.size + totals.inline_access_size) * parts > largest) parts /= 2;
+  const double largest =
+      static_cast<double>(budget.largest_interleaved) * totals.Reuse(kMostInterleavedReuse);
+  while (parts > 1 && static_cast<double>((totals.size + totals.access_size) * parts) > largest)
+    parts /= 2;
   while (parts > 1 && totals.scratch_bytes * layout.lanes * parts > kScratchThatFitsCache)
     parts /= 2;
   // Accumulators stay in registers only if a packet updates all of them.
@@ -105,72 +120,148 @@ uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   return parts;
 }
 
-// Everything but the pieces and the frame.
+// All that follows from the totals.
 CodeLayout ChooseShape(const Kernel& kernel, CodeOptions options, const Totals& totals) {
   CodeLayout layout;
   layout.options = options;
   layout.lanes = kernel.scalar ? 1 : options.instructions == InstructionSet::kAvx512 ? 16 : 8;
   layout.parts = kernel.scalar ? 1 : ChooseParts(totals, layout);
-  layout.optimize =
-      totals.size <= static_cast<size_t>(kLargestOptimized * totals.Reuse(kMostOptimizedReuse));
-  layout.compact = totals.inline_access_size * layout.parts > kLargestInlineAccesses;
   layout.can_stream = !kernel.scalar && totals.executed_size <= 200 &&
                       totals.Count(Op::kRepeat) == 0 && totals.Count(Op::kStore) <= 8;
+  layout.chunk_lanes = ChunkLanes(kernel);
   return layout;
 }
 
-// Gives the offset of that many bytes past `end`, and moves `end` on.
-size_t Allocate(size_t& end, size_t bytes) {
-  const size_t alignment = std::min<size_t>(std::bit_ceil(bytes), 64);
-  const size_t offset = (end + alignment - 1) / alignment * alignment;
-  end = offset + bytes;
-  return offset;
+// The functions, and then the kernel's own code.
+template <typename Visitor>
+void ForEachBody(const Kernel& kernel, CodeLayout& layout, Visitor visit) {
+  for (size_t i = 0; i < kernel.functions.size(); ++i) {
+    visit(kernel.functions[i], layout.functions[i]);
+  }
+  visit(kernel, layout.body);
 }
 
-// Values reuse the slots of dead ones, so that the frame stays in the cache.
-void AssignSlots(const Kernel& body, uint32_t packet, BodyLayout& layout) {
-  const std::vector<ValueId> needed_until = FindLastImports(body, layout.pieces);
-  using UsedSlot = std::tuple<ValueId, size_t, size_t>;  // Until when, its size and its offset.
-  std::priority_queue<UsedSlot, std::vector<UsedSlot>, std::greater<>> used;
-  std::map<size_t, std::vector<size_t>> free;
-  layout.slots.assign(body.code.size(), kNoSlot);
-  for (ValueId id = 0; id < body.code.size(); ++id) {
-    if (needed_until[id] == 0) continue;
-    for (; !used.empty() && std::get<0>(used.top()) < id; used.pop()) {
-      free[std::get<1>(used.top())].push_back(std::get<2>(used.top()));
+// Gives whether any block regroups.
+bool CutBodies(const Kernel& kernel, bool may_regroup, CodeLayout& layout) {
+  layout.functions.assign(kernel.functions.size(), {});
+  layout.body = {};
+  std::vector<Regroupings> choices;
+  std::vector<bool> is_cut;
+  bool regroups = false;
+  ForEachBody(kernel, layout, [&](const Kernel& body, BodyLayout& body_layout) {
+    if (may_regroup) {
+      choices.push_back(ChooseRegroupings(body, choices));
+      body_layout.regroupings = std::move(choices.back().blocks);
+      regroups |= !body_layout.regroupings.empty();
     }
-    const Instruction& in = body.code[id];
-    const size_t bytes = in.uniform ? 8 : std::max<size_t>(SizeOf(in.type), 4) * packet;
-    std::vector<size_t>& offsets = free[bytes];
-    // A piece writes its variables back at its end, and parameters are stored before all pieces.
-    if (offsets.empty() || in.op == Op::kVariable || in.op == Op::kParameter) {
-      offsets.push_back(Allocate(layout.frame_end, bytes));
+    body_layout.pieces = CutIntoPieces(body, body_layout.regroupings, is_cut);
+    is_cut.push_back(body_layout.is_cut());
+    if (is_cut.back()) body_layout.handovers = FindHandovers(body, body_layout.pieces);
+  });
+  return regroups;
+}
+
+// The largest group within the limits, and its frame.
+void ChooseGroup(const Kernel& kernel, GroupLimits limits, CodeLayout& layout) {
+  layout.group_packets = 1;
+  LayOutFrame(kernel, layout);
+  if (!layout.body.is_cut() || kernel.scalar || layout.options.ordered) return;
+  const size_t packets = std::min({size_t{kMostGroupPackets}, limits.lanes / layout.packet(),
+                                   limits.bytes / std::max<size_t>(layout.spare_distance, 1)});
+  if (packets <= 1) return;
+  layout.group_packets = std::bit_floor(packets);
+  LayOutFrame(kernel, layout);
+}
+
+// For each function, the most loops around a call of it.
+std::vector<uint32_t> FindCallDepths(const Kernel& kernel) {
+  std::vector<uint32_t> depths(kernel.functions.size());
+  const auto add = [&](const Kernel& body, uint32_t depth) {
+    for (const Instruction& in : body.code) {
+      depth += LoopStep(in.op);
+      if (in.op != Op::kCall) continue;
+      uint32_t& deepest = depths[body.calls[in.imm].function];
+      deepest = std::max(deepest, depth);
     }
-    layout.slots[id] = offsets.back();
-    offsets.pop_back();
-    used.emplace(needed_until[id], bytes, layout.slots[id]);
+  };
+  add(kernel, 0);
+  for (size_t i = kernel.functions.size(); i-- > 0;) add(kernel.functions[i], depths[i]);
+  depths.push_back(0);  // The kernel's own code.
+  return depths;
+}
+
+// `sizes` has that of the code in each number of loops.
+uint32_t ChooseOptimizedDepth(const std::vector<size_t>& sizes, const Totals& totals,
+                              CodeOptions options) {
+  const Budget& budget = BudgetOf(options);
+  auto depth = static_cast<uint32_t>(sizes.size());
+  size_t total = sizes.back();
+  if (static_cast<double>(total) >
+      static_cast<double>(budget.largest_optimized) * totals.Reuse(kMostOptimizedReuse)) {
+    return depth;
+  }
+  for (--depth; depth > 0 && total + sizes[depth - 1] <= budget.always_optimized; --depth) {
+    total += sizes[depth - 1];
+  }
+  return depth;
+}
+
+void PlanOptimizing(const Kernel& kernel, const Totals& totals, CodeLayout& layout) {
+  const std::vector<uint32_t> call_depths = FindCallDepths(kernel);
+  auto call_depth = call_depths.begin();
+  std::vector<size_t> sizes = {0};
+  ForEachBody(kernel, layout, [&](const Kernel& body, BodyLayout& body_layout) {
+    const std::vector<Piece> whole = {{0, static_cast<ValueId>(body.code.size())}};
+    uint32_t depth = *call_depth++;
+    ValueId id = 0;
+    for (const Piece& piece : body_layout.is_cut() ? body_layout.pieces : whole) {
+      for (; id < piece.begin; ++id) depth += LoopStep(body.code[id].op);
+      uint32_t deepest = depth;
+      size_t size = 0;
+      for (; id < piece.end; ++id) {
+        depth += LoopStep(body.code[id].op);
+        deepest = std::max(deepest, depth);
+        size += CodeSize(body.code[id]);
+      }
+      body_layout.loop_depths.push_back(deepest);
+      sizes.resize(std::max<size_t>(sizes.size(), deepest + 1));
+      sizes[deepest] += size;
+    }
+  });
+  layout.optimized_depth = ChooseOptimizedDepth(sizes, totals, layout.options);
+  for (uint32_t depth = 0; depth < sizes.size(); ++depth) {
+    layout.sizes[depth >= layout.optimized_depth ? 1 : 0] += sizes[depth] * layout.parts;
   }
 }
 
-// `whole` has the layouts of the callees. The frame is free from `start` on.
-BodyLayout LayOutBody(const Kernel& body, const CodeLayout& whole, size_t start) {
-  BodyLayout layout = {.frame_end = start};
-  for (const CallSite& call : body.calls) {
-    layout.frame_end = std::max(layout.frame_end, whole.functions[call.function].frame_end);
-  }
-  if (CodeSize(body) > kLargestUncut) {
-    layout.pieces = CutIntoPieces(body);
-    AssignSlots(body, whole.packet(), layout);
-  }
-  for (const ScratchArray& array : body.scratch) {
-    const uint64_t elements = uint64_t{std::max(array.length, 1U)} * whole.packet();
-    if (elements > kMaxWidth) {
-      Fail(ErrorKind::kMemory, "tracejit: a local array of ", array.length,
-           " elements for each lane is too large to compile. Use a shorter one.");
+// The accesses in the deepest loops are inline, as far as the budget goes. Gives whether all are.
+bool PlanAccesses(const Kernel& kernel, CodeLayout& layout) {
+  struct Candidate {
+    uint32_t loop_depth;
+    size_t size;
+    AccessRun* run;
+  };
+  std::vector<Candidate> candidates;
+  const std::vector<uint32_t> call_depths = FindCallDepths(kernel);
+  auto call_depth = call_depths.begin();
+  ForEachBody(kernel, layout, [&](const Kernel& body, BodyLayout& body_layout) {
+    body_layout.runs =
+        FindAccessRuns(body, body_layout.pieces, body_layout.handovers, !layout.options.ordered);
+    for (AccessRun& run : body_layout.runs) {
+      const size_t size = InlineSize(body.code[run.members[0]], run.members.size(), layout);
+      candidates.push_back({*call_depth + run.loop_depth, size * layout.parts, &run});
     }
-    layout.scratch_arrays.push_back(Allocate(layout.frame_end, elements * SizeOf(array.type)));
+    ++call_depth;
+  });
+  std::ranges::stable_sort(candidates, std::greater<>(), &Candidate::loop_depth);
+  size_t spent = 0;
+  for (const Candidate& candidate : candidates) {
+    candidate.run->is_inline = candidate.loop_depth >= layout.optimized_depth &&
+                               spent + candidate.size <= BudgetOf(layout.options).inline_accesses;
+    if (candidate.run->is_inline) spent += candidate.size;
   }
-  return layout;
+  layout.sizes[1] += spent;
+  return std::ranges::all_of(candidates, [](const Candidate& each) { return each.run->is_inline; });
 }
 
 }  // namespace
@@ -180,36 +271,50 @@ bool HasGatherInstruction(InstructionSet instructions, Type type) {
 }
 
 CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
-  const Totals totals = AddUp(kernel, options.instructions);
+  const Totals totals = AddUp(kernel);
   CodeLayout layout = ChooseShape(kernel, options, totals);
-  size_t most_ports = 0;
-  for (const Kernel& function : kernel.functions) {
-    most_ports = std::max({most_ports, function.parameters.size(), function.results.size()});
+  const uint32_t parts = layout.parts;
+  uint32_t most_parts = std::max(kWidestRegroupedPacket / layout.lanes, 1U);
+  const bool may_regroup = !kernel.scalar && !options.ordered && totals.Count(Op::kAny) > 0;
+  const bool regroups = CutBodies(kernel, may_regroup, layout);
+  if (regroups) {
+    layout.parts = std::min(parts, most_parts);
+    ChooseGroup(kernel, kRegroupingLimits, layout);
   }
-  const size_t start = most_ports * layout.parts * layout.port_cell_bytes();
-  for (const Kernel& function : kernel.functions) {
-    layout.functions.push_back(LayOutBody(function, layout, start));
+  if (layout.group_packets < kFewestRegroupedPackets) {
+    if (regroups) CutBodies(kernel, /*may_regroup=*/false, layout);
+    layout.parts = parts;
+    most_parts = UINT32_MAX;
+    ChooseGroup(kernel, kPlainLimits, layout);
   }
-  layout.body = LayOutBody(kernel, layout, start);
+  layout.can_stream &= !layout.body.is_cut();
+  layout.compact = totals.access_size * layout.parts > BudgetOf(options).inline_accesses;
+  PlanOptimizing(kernel, totals, layout);
+  const bool all_inline = PlanAccesses(kernel, layout);
 
-  layout.frame_bytes = layout.body.frame_end;
-  layout.reports = Allocate(layout.frame_bytes, kernel.site_count * layout.report_bytes());
-  const bool in_registers = layout.body.pieces.empty() &&
-                            (kernel.scalar || layout.packet() >= kAccumulators) &&
-                            totals.Count(Op::kReduce) <= kMostRegisterReductions;
-  for (const BufferUse& use : kernel.buffers) {
-    const bool in_frame = use.access == BufferUse::Access::kReduce && !in_registers;
-    layout.accumulators.push_back(
-        in_frame ? Allocate(layout.frame_bytes, kAccumulators * SizeOf(use.type)) : kNoSlot);
-  }
+  const bool is_thorough = std::exchange(options.thorough, true);
+  const uint32_t best_parts = std::min(ChooseShape(kernel, options, totals).parts, most_parts);
+  layout.is_best = is_thorough || (layout.optimized_depth == 0 && !layout.compact && all_inline &&
+                                   layout.parts == best_parts);
   return layout;
 }
 
+double CompileNanoseconds(size_t size, bool optimized) {
+  return size == 0 ? 0 : 3e6 + (optimized ? 22e3 : 8e3) * static_cast<double>(size);
+}
+
 double EstimateCompileNanoseconds(const Kernel& kernel, CodeOptions options) {
-  const Totals totals = AddUp(kernel, options.instructions);
+  const Totals totals = AddUp(kernel);
   const CodeLayout layout = ChooseShape(kernel, options, totals);
-  const size_t size = totals.size + (layout.compact ? 0 : totals.inline_access_size);
-  return 3e6 + (layout.optimize ? 22e3 : 8e3) * static_cast<double>(size * layout.parts);
+  const size_t size = totals.size * layout.parts + std::min(totals.access_size * layout.parts,
+                                                            BudgetOf(options).inline_accesses);
+  return CompileNanoseconds(size + 1, totals.size <= BudgetOf(options).largest_optimized);
+}
+
+size_t ShardCount(double compile_ns, int threads) {
+  // Each module costs some milliseconds by itself, and repeats the helpers.
+  constexpr double kShortestShardNs = 12e6;
+  return static_cast<size_t>(std::clamp<double>(compile_ns / kShortestShardNs, 1, threads));
 }
 
 }  // namespace tracejit::cpu

@@ -2,116 +2,102 @@
 
 #include <algorithm>
 
+#include "backends/cpu/compiler/blocks.h"
+
 namespace tracejit::cpu {
 namespace {
 
 constexpr size_t kPieceSize = 400;
+// A piece may run over by a half, so as not to end this soon after an indexed access, whose
+// neighbours often follow.
+constexpr ValueId kAccessDistance = 12;
 
-size_t CodeSize(const Instruction& in) {
-  switch (in.op) {
-    case Op::kLiteral:
-    case Op::kSplat:
-    case Op::kMark:
-    case Op::kVariable: return 0;
-    case Op::kGather:
-    case Op::kScatter:
-    case Op::kAtomic:
-    case Op::kReduce: return 6;
-    case Op::kReport: return in.operands[2] == kNoValue ? 6 : 16;
-    case Op::kCall: return 2;
-    case Op::kIf:
-    case Op::kBreakUnless: return 4;
-    case Op::kDiv:
-    case Op::kMod: return IsFloat(in.type) ? 1 : 10;
-    default: return 1;
-  }
-}
-
-bool IsConstant(const Kernel& body, ValueId id) {
-  const Instruction& in = body.code[id];
-  return (in.op == Op::kSplat ? body.code[in.operands[0]].op : in.op) == Op::kLiteral;
-}
-
-// For each instruction, the last one of the block or of the call that it opens, or else itself.
-std::vector<ValueId> MatchBlocks(const Kernel& body) {
-  std::vector<ValueId> last(body.code.size());
-  std::vector<ValueId> open;
+// For each instruction, whether it lies between pieces.
+std::vector<bool> FindCuts(const Kernel& body, std::span<const Regrouping> regroupings,
+                           const std::vector<bool>& is_cut,
+                           const std::vector<size_t>& size_before) {
+  struct OpenBlock {
+    ValueId begin;
+    ValueId test;
+    bool is_cut = false;
+  };
+  std::vector<bool> cuts(body.code.size());
+  for (const Regrouping& regrouping : regroupings) cuts[regrouping.begin] = true;
+  std::vector<OpenBlock> open = {{0, 0}};
   for (ValueId id = 0; id < body.code.size(); ++id) {
-    const Op op = body.code[id].op;
-    last[id] = id;
-    if (op == Op::kIf || op == Op::kRepeat) open.push_back(id);
-    if (op == Op::kEndIf || op == Op::kEndRepeat) {
-      last[open.back()] = id;
+    const Instruction& in = body.code[id];
+    if (OpensBlock(in.op)) {
+      open.push_back({id, id, cuts[id]});
+    } else if (in.op == Op::kBreakUnless) {
+      open.back().test = id;
+    } else if (in.op == Op::kCall && is_cut[body.calls[in.imm].function]) {
+      cuts[id] = open.back().is_cut = true;
+    } else if (ClosesBlock(in.op)) {
+      const OpenBlock block = open.back();
       open.pop_back();
+      if (!block.is_cut && size_before[id] - size_before[block.begin] <= kLargestUncut) continue;
+      cuts[block.begin] = cuts[block.test] = cuts[id] = open.back().is_cut = true;
     }
   }
-  for (ValueId next = body.code.size(); next-- > 1;) {
-    if (body.code[next - 1].op == Op::kPass || body.code[next].op == Op::kResult) {
-      last[next - 1] = last[next];
-    }
-  }
-  return last;
+  return cuts;
 }
 
 }  // namespace
 
-size_t CodeSize(const Kernel& body) {
-  size_t size = 0;
-  for (const Instruction& in : body.code) size += CodeSize(in);
-  return size;
-}
-
-std::vector<Piece> CutIntoPieces(const Kernel& body) {
-  const std::vector<ValueId> last = MatchBlocks(body);
+std::vector<Piece> CutIntoPieces(const Kernel& body, std::span<const Regrouping> regroupings,
+                                 const std::vector<bool>& is_cut) {
   std::vector<size_t> size_before = {0};
   for (const Instruction& in : body.code) size_before.push_back(size_before.back() + CodeSize(in));
+  const std::vector<bool> cuts = FindCuts(body, regroupings, is_cut, size_before);
+  if (size_before.back() <= kLargestUncut && std::ranges::count(cuts, true) == 0) return {};
+
+  const std::vector<ValueId> last = MatchBlocks(body);
   std::vector<Piece> pieces;
+  if (!body.parameters.empty()) pieces.emplace_back();
+  ValueId last_access = 0;
   for (ValueId id = 0; id < body.code.size();) {
-    const Op op = body.code[id].op;
-    const ValueId end = last[id] + 1;
-    const bool opens_small_block =
-        end > id + 1 && size_before[end] - size_before[id] <= kLargestUncut;
-    if (op == Op::kReturn || (Has(op, kControls) && !opens_small_block)) {
+    if (cuts[id]) {
       ++id;
       continue;
     }
-    if (pieces.empty() || pieces.back().end != id || id == body.body_start ||
-        size_before[end] - size_before[pieces.back().begin] > kPieceSize) {
-      pieces.push_back({.begin = id});
-    }
+    const Op op = body.code[id].op;
+    const ValueId end = last[id] + 1;
+    const auto is_full = [&] {
+      const bool is_in_call = op == Op::kResult || body.code[id - 1].op == Op::kPass;
+      const size_t limit = kPieceSize + (id < last_access + kAccessDistance ? kPieceSize / 2 : 0);
+      return !is_in_call && size_before[end] - size_before[pieces.back().begin] > limit;
+    };
+    if (id == 0 || id == body.body_start || cuts[id - 1] || is_full()) pieces.push_back({id, id});
+    if (op == Op::kGather || op == Op::kScatter) last_access = id;
     pieces.back().end = id = end;
   }
   return pieces;
 }
 
-bool IsImported(const Kernel& body, const Piece& piece, ValueId operand) {
-  if (operand == kNoValue || IsConstant(body, operand)) return false;
-  return !piece.Contains(operand) || body.code[operand].op == Op::kParameter;
-}
-
-std::vector<ValueId> FindLastImports(const Kernel& body, const std::vector<Piece>& pieces) {
-  const std::vector<ValueId> last = MatchBlocks(body);
+Handovers FindHandovers(const Kernel& body, std::span<const Piece> pieces) {
   const auto count = static_cast<ValueId>(body.code.size());
-  std::vector<ValueId> needed_until(count);
-  std::vector<ValueId> loops;
+  Handovers handovers = {std::vector(count, kNoValue), FindLastUses(body)};
+  auto& [homes, last_uses] = handovers;
   auto piece = pieces.begin();
   for (ValueId id = 0; id < count; ++id) {
-    const Instruction& in = body.code[id];
-    if (piece != pieces.end() && piece->end == id) ++piece;
-    if (in.op == Op::kRepeat) loops.push_back(id);
-    if (in.op == Op::kEndRepeat) loops.pop_back();
+    while (piece != pieces.end() && piece->end <= id) ++piece;
     const bool in_piece = piece != pieces.end() && piece->Contains(id);
-    for (const ValueId operand : in.operands) {
-      if (!IsImported(body, in_piece ? *piece : Piece{}, operand)) continue;
-      ValueId until = id;
-      if (const auto loop = std::ranges::upper_bound(loops, operand); loop != loops.end()) {
-        until = last[*loop];
-      }
-      if (operand < body.body_start || body.code[operand].op == Op::kVariable) until = count;
-      needed_until[operand] = std::max(needed_until[operand], until);
+    for (const ValueId operand : body.code[id].operands) {
+      const ValueId source = SourceOf(body, operand);
+      if (IsImported(body, in_piece ? *piece : Piece{}, source)) homes[source] = source;
     }
   }
-  return needed_until;
+
+  std::vector<ValueId> next_set(count, count);
+  for (ValueId id = count; id-- > 0;) {
+    const Instruction& in = body.code[id];
+    const ValueId variable = in.operands[0];
+    if (in.op == Op::kSet) next_set[variable] = id;
+    if (in.op != Op::kGet || homes[id] == kNoValue || next_set[variable] < last_uses[id]) continue;
+    homes[id] = homes[variable] = variable;
+    last_uses[variable] = std::max(last_uses[variable], last_uses[id]);
+  }
+  return handovers;
 }
 
 }  // namespace tracejit::cpu

@@ -89,11 +89,21 @@ void ExpectAllMatchReference(const std::shared_ptr<const Kernel>& kernel,
   std::vector<LaunchData> expected;
   expected.reserve(launches.size());
   for (const LaunchData& data : launches) expected.push_back(RunReference(*kernel, data));
+  std::vector<CodeOptions> forms;
   for (const InstructionSet instructions : InstructionSets()) {
-    const auto executable = MakeExecutable(kernel, TestPool(), nullptr, instructions);
+    forms.push_back({.instructions = instructions, .has_slow_gathers = false});
+  }
+  if (Contains(*kernel, Op::kGather) || Contains(*kernel, Op::kScatter)) {
+    forms.push_back({.thorough = true, .has_slow_gathers = true});
+  }
+  for (const CodeOptions& form : forms) {
+    const auto executable = MakeExecutable(kernel, TestPool(), nullptr, form);
     for (const Tier tier : {Tier::kInterpreter, Tier::kCompiled}) {
-      SCOPED_TRACE(testing::Message() << (tier == Tier::kCompiled ? "compiled" : "interpreted")
-                                      << " for instruction set " << static_cast<int>(instructions));
+      if (form.thorough && tier == Tier::kInterpreter) continue;
+      SCOPED_TRACE(testing::Message()
+                   << (tier == Tier::kCompiled ? "compiled" : "interpreted")
+                   << " for instruction set " << static_cast<int>(form.instructions)
+                   << (form.thorough ? ", thoroughly" : ""));
       for (size_t i = 0; i < launches.size() && !testing::Test::HasFailure(); ++i) {
         ExpectSame(*kernel, RunKernel(*executable, *kernel, launches[i], {tier, deterministic}),
                    expected[i]);

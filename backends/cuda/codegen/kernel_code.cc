@@ -54,7 +54,8 @@ class ThreadTarget : public codegen::Target {
     std::vector<llvm::Type*> context(positions.size(), gpu_.builder().TypeOf(kUInt64));
     if (kernel_.site_count != 0) context.push_back(gpu_.builder().TypeOf(kUInt32));
     codegen::Emitter emitter(kernel_, {}, gpu_.builder(), *this, module_.callees);
-    codegen::Callee callee = emitter.BeginFunction(context);
+    codegen::Callee callee = emitter.DeclareFunction(context);
+    gpu_.builder().Define(callee.code);
     callee.code->setConvergent();
     passed_words_.resize(LaunchLayout::kFirstBuffer + kernel_.buffers.size());
     for (size_t i = 0; i < positions.size(); ++i) passed_words_[positions[i]] = gpu_.Parameter(i);
