@@ -212,6 +212,8 @@ const Value* FactorOf(Op op, size_t i, const Primals& primals, const Value& seed
   const bool is_product = (op == Op::kMul || op == Op::kFma) && i < 2;
   if (!is_product || seed.type() == Type::kFloat16) return nullptr;
   const Value& factor = primals.operands[1 - i];
+  // The two terms of a square share one product.
+  if (factor.var() == primals.operands[i].var()) return nullptr;
   return factor.type() == seed.type() ? &factor : nullptr;
 }
 

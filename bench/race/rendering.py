@@ -57,7 +57,7 @@ def _bvh(low: Any, high: Any, leaf: Any) -> Any:
 
 
 def _descend_or_pop(tj: Any, node: Any, trail: Any, descend: Any, child: Any) -> Any:
-    """One move of a traversal. A bit of `trail` marks each level whose sibling is still to visit."""
+    """One move of a traversal. `trail` has a bit for each level with a sibling still to visit."""
     up = tj.tzcnt(trail | 0x80000000)
     going = descend | (trail != 0)
     return (

@@ -19,9 +19,9 @@ void NameCallInError(absl::string_view call) {
   PyErr_Fetch(&type, &error, &traceback);
   PyErr_NormalizeException(&type, &error, &traceback);
   if (PyObject* module = PyImport_ImportModule("tracejit._errors")) {
-    Py_XDECREF(PyObject_CallMethod(module, "name_call", "OON", error,
-                                   traceback != nullptr ? traceback : Py_None,
-                                   PyUnicode_FromStringAndSize(call.data(), std::ssize(call))));
+    Py_XDECREF(PyObject_CallMethod(
+        module, "name_call", "OON", error, traceback != nullptr ? traceback : Py_None,
+        PyUnicode_FromStringAndSize(call.data(), static_cast<Py_ssize_t>(call.size()))));
     Py_DECREF(module);
   }
   // The original is worth more than a failure to reword it, but a Ctrl-C must get through.
