@@ -64,6 +64,7 @@ cc_library(
     hdrs = ["elements.h"],
     copts = [
         "-O3",
+        "-ftree-slp-vectorize",
         "-fno-trapping-math",
     ],
     implementation_deps = ["//ir/base:primitives"],

@@ -25,11 +25,10 @@ namespace {
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
 // A background thread takes a core from the pool, so a kernel must first have been interpreted
-// for this share of the time that it takes to compile, or for the limit.
+// for this share of the time that it takes to compile, or for the limit. The share also holds for
+// quick code before a thorough compile.
 constexpr double kHotShare = 0.25;
 constexpr double kHotLimitNs = 20e6;
-// The same share before a thorough compile, which gains less.
-constexpr double kImproveShare = 1;
 // An interpreted launch that is thought to be shorter than this is not timed.
 constexpr double kShortestTimedNs = 20e3;
 // What it costs to find code in the disk cache and to link it.
@@ -209,9 +208,11 @@ class CpuExecutable : public Executable {
 
     const CodeNeeds needs = NeedsOfAnyForm(code);
     const double before_ns = compiled_ns_.load(kRelaxed);
+    // A kernel that is in its first launch may never run again.
+    const double hot_ns = before_ns > 0 ? kHotShare * compile_ns_ : 4 * compile_ns_;
     const Stopwatch stopwatch;
     run(needs, [&] {
-      if (code.get() == first && before_ns + stopwatch.ns() >= kImproveShare * compile_ns_) {
+      if (code.get() == first && before_ns + stopwatch.ns() >= hot_ns) {
         code.BuildInBackground();
       }
       return code.get();

@@ -4,7 +4,6 @@
 #ifndef BACKENDS_CPU_LAZY_CODE_H_
 #define BACKENDS_CPU_LAZY_CODE_H_
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -49,8 +48,8 @@ class LazyCode : public std::enable_shared_from_this<LazyCode> {
   // Returns false if another thread is at it.
   bool Attempt(Goal goal, LaunchReport& report);
   void TryAttempt(Goal goal, LaunchReport& report) noexcept;
-  // Half of the cores stay with the program.
-  int BackgroundThreads() const { return std::max(1, pool_.thread_count() / 2); }
+  // About half of the cores stay with the program.
+  int BackgroundThreads() const { return pool_.thread_count() / 2 + 1; }
 
   std::shared_ptr<const Kernel> kernel_;
   CodeOptions options_;

@@ -44,7 +44,6 @@ cc_library(
     hdrs = ["emitter.h"],
     implementation_deps = [
         ":reserve",
-        "//ir/kernel:rare",
     ],
     deps = [
         ":arithmetic",

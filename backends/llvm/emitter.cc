@@ -5,7 +5,6 @@
 
 #include "backends/llvm/arithmetic.h"
 #include "backends/llvm/reserve.h"
-#include "ir/kernel/rare.h"
 
 namespace tracejit::codegen {
 

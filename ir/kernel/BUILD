@@ -24,11 +24,6 @@ cc_library(
 )
 
 cc_library(
-    name = "rare",
-    hdrs = ["rare.h"],
-)
-
-cc_library(
     name = "slot_table",
     srcs = ["slot_table.cc"],
     hdrs = ["slot_table.h"],

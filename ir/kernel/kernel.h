@@ -48,7 +48,7 @@
 //       Access the lane's private array. The value and the mask are varying and the index may be
 //       uniform. Active indices are in range, and a uniform one always is. Loads give zero where
 //       the mask is false. The mask may be kNoValue: all lanes.
-//   kIf(uniform) ... kEndIf
+//   kIf(uniform) ... kEndIf     With the mode kRare, few packets enter it.
 //   kRepeat ... kBreakUnless(uniform) ... kEndRepeat
 //       kBreakUnless is directly in its loop, exactly once, and also leaves it on an interrupt.
 //   kPass[port](value) ... kCall[call] kResult[port] ...
@@ -82,6 +82,7 @@ using ValueId = uint32_t;
 inline constexpr ValueId kNoValue = ~ValueId{0};
 
 inline constexpr uint8_t kStructured = 0x80;
+inline constexpr uint8_t kRare = 1;
 
 struct Instruction {
   Op op = Op::kLiteral;

@@ -21,7 +21,7 @@ constexpr size_t kWriteLists = 64;
 // Value numbering may miss: the scheduler merges equal instructions exactly.
 constexpr int kCandidates = 12;
 
-struct Chunk {
+struct alignas(64) Chunk {
   std::array<Node, kChunkSize> nodes;
   Chunk* previous = nullptr;
 };
@@ -110,7 +110,7 @@ Graph::~Graph() {
   if (!dead_buffers_.empty() || dead_nodes_ != nullptr) DestroyGarbage();
 }
 
-void Graph::DestroyGarbage() noexcept {
+[[gnu::noinline]] void Graph::DestroyGarbage() noexcept {
   for (Buffer* buffer : dead_buffers_) buffer->Release();
   if (dead_nodes_ == nullptr) return;
 
@@ -187,6 +187,11 @@ Var Graph::FindOrAdd(const NodeSpec& spec, absl::Span<Node* const> operands) {
   Var var = Add(spec, operands);
   Link(var.node_, head);
   return var;
+}
+
+[[gnu::flatten]] Var Graph::LockAndFindOrAdd(const NodeSpec& spec,
+                                             absl::Span<Node* const> operands) {
+  return Graph().FindOrAdd(spec, operands);
 }
 
 Var Graph::AddData(const NodeSpec& spec, Ref<Buffer> buffer) {
@@ -286,7 +291,7 @@ void Graph::ForEachNode(absl::FunctionRef<void(Node&)> visit) {
   }
 }
 
-void Var::Release(Node* node) noexcept {
+[[gnu::flatten]] void Var::Release(Node* node) noexcept {
   uint32_t count = node->handles.load(std::memory_order_relaxed);
   while (count > 1) {
     if (node->handles.compare_exchange_weak(count, count - 1, std::memory_order_acq_rel)) return;

@@ -45,6 +45,8 @@ class Graph {
   Var Add(const NodeSpec& spec, absl::Span<Node* const> operands);
   // The same, but returns an equal node if one of the recent candidates is one.
   Var FindOrAdd(const NodeSpec& spec, absl::Span<Node* const> operands);
+  // `Graph().FindOrAdd()` in one call, for the path that every traced operation takes.
+  static Var LockAndFindOrAdd(const NodeSpec& spec, absl::Span<Node* const> operands);
   Var AddData(const NodeSpec& spec, Ref<Buffer> buffer);
   // A new handle to a live node.
   Var Share(Node* node);

@@ -50,7 +50,6 @@ cc_library(
     name = "kernel_builder",
     srcs = ["kernel_builder.cc"],
     hdrs = ["kernel_builder.h"],
-    implementation_deps = ["//ir/kernel:rare"],
     deps = [
         ":prune",
         "//ir/base:error",

@@ -62,13 +62,15 @@ uint32_t Capture::FunctionNumber(const std::shared_ptr<const Function>& function
 void Capture::Append(Node* node) {
   const auto id = static_cast<StepId>(program_.size());
   const absl::Span<Node* const> operands = node->operands();
-  Step step = {.op = node->op,
-               .type = node->type,
-               .mode = node->mode,
-               .flags = node->is_version && node->op != Op::kData ? Step::kVersion : uint8_t{0},
-               .length = node->length,
-               .first_operand = static_cast<uint32_t>(program_.operand_lists.size()),
-               .operand_count = static_cast<uint32_t>(operands.size())};
+  // Filled in place: copying a struct that was just written field by field stalls the processor.
+  Step& step = program_.steps.emplace_back();
+  step.op = node->op;
+  step.type = node->type;
+  step.mode = node->mode;
+  step.flags = node->is_version && node->op != Op::kData ? Step::kVersion : uint8_t{0};
+  step.length = node->length;
+  step.first_operand = static_cast<uint32_t>(program_.operand_lists.size());
+  step.operand_count = static_cast<uint32_t>(operands.size());
   uint32_t cost = operands.empty() ? 0 : Info(node->op).kind == OpKind::kComposite ? 8 : 1;
   for (Node* operand : operands) {
     program_.operand_lists.push_back(operand->visit_index);
@@ -122,8 +124,9 @@ void Capture::Append(Node* node) {
     }
   }
   node->visit_index = id;
-  program_.steps.push_back(step);
-  facts_.push_back({node, 0, static_cast<uint16_t>(std::min<uint32_t>(cost, kCostCap)), false});
+  Facts& facts = facts_.emplace_back();
+  facts.node = node;
+  facts.cost = static_cast<uint16_t>(std::min<uint32_t>(cost, kCostCap));
 }
 
 bool Capture::Visit(Node* root) {

@@ -5,7 +5,6 @@
 
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
-#include "ir/kernel/rare.h"
 #include "ir/math/expand.h"
 #include "ir/schedule/prune.h"
 

@@ -27,33 +27,36 @@ const char* CallName(Op op) { return op == Op::kMerge ? "if_stmt" : Name(op); }
   return scope;
 }
 
-[[gnu::always_inline]] inline NodeSpec CheckLanes(absl::string_view call,
+// `call` gives the name for messages. Most calls need none, and are spared measuring it.
+template <typename CallNamer>
+[[gnu::always_inline]] inline NodeSpec CheckLanes(CallNamer call,
                                                   absl::Span<const Var* const> operands) {
   NodeSpec spec;
   spec.backend = operands[0]->backend();
   for (const Var* operand : operands) {
     if (operand->backend() != spec.backend) [[unlikely]] {
-      Fail(ErrorKind::kRuntime, "tracejit.", call, "(): the operands are on different backends, ",
+      Fail(ErrorKind::kRuntime, "tracejit.", call(), "(): the operands are on different backends, ",
            Name(spec.backend), " and ", Name(operand->backend()), ". Convert one of them first.");
     }
     if (operand->free_width() != 1 && operand->free_width() != spec.width) {
-      spec.width = CommonWidth(call, spec.width, operand->free_width());
+      spec.width = spec.width == 1 ? operand->free_width()
+                                   : CommonWidth(call(), spec.width, operand->free_width());
     }
     if (operand->scope() != nullptr) [[unlikely]] {
-      spec.scope = Scope::Deeper(spec.scope, LaneScope(call, *operand));
+      spec.scope = Scope::Deeper(spec.scope, LaneScope(call(), *operand));
     }
   }
   return spec;
 }
 
-void CheckType(Op op, const Var& a) {
+[[gnu::always_inline]] inline void CheckType(Op op, const Var& a) {
   if (!IsIn(a.type(), Info(op).types)) [[unlikely]] {
     Fail(ErrorKind::kType, "tracejit.", CallName(op), "(): ", Name(a.type()),
          " operands are not supported. Cast them first.");
   }
 }
 
-void CheckSameType(Op op, const Var& a, const Var& b) {
+[[gnu::always_inline]] inline void CheckSameType(Op op, const Var& a, const Var& b) {
   if (a.type() != b.type()) [[unlikely]] {
     Fail(ErrorKind::kType, "tracejit.", CallName(op), "(): the operands have different types, ",
          Name(a.type()), " and ", Name(b.type()), ". Cast one of them first.");
@@ -63,7 +66,7 @@ void CheckSameType(Op op, const Var& a, const Var& b) {
 template <size_t kCount>
 [[gnu::always_inline]] inline Var Record(Op op, Type type,
                                          const std::array<const Var*, kCount>& operands) {
-  NodeSpec spec = CheckLanes(CallName(op), operands);
+  NodeSpec spec = CheckLanes([op] { return CallName(op); }, operands);
   spec.op = op;
   spec.type = type;
 
@@ -89,7 +92,7 @@ template <size_t kCount>
     }
   }
   if ((flags & static_cast<uint32_t>(Flag::kValueNumbering)) == 0) return Graph().Add(spec, nodes);
-  return Graph().FindOrAdd(spec, nodes);
+  return Graph::LockAndFindOrAdd(spec, nodes);
 }
 
 // Whether a plain product might differ from zero where `seed` is zero.
@@ -140,7 +143,7 @@ uint32_t CommonWidth(absl::string_view call, uint32_t a, uint32_t b) {
 }
 
 NodeSpec LaneSpec(absl::string_view call, absl::Span<const Var* const> operands) {
-  return CheckLanes(call, operands);
+  return CheckLanes([call] { return call; }, operands);
 }
 
 Var Literal(BackendId backend, Type type, Bits bits, Extent width) {

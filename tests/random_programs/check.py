@@ -14,8 +14,8 @@ def host(arrays):
     return np.concatenate([np.array(x) for x in arrays])
 
 
-def check(types, seed):
-    program = generate(seed)
+def check(types, seed, wide=False):
+    program = generate(seed, wide)
     values, expected = Reference(program).run()
     size = sum(program.widths)
     gradient = np.broadcast_to(expected.gradient, size)

@@ -31,8 +31,9 @@ class Program:
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, wide):
         self.rng = random.Random(seed)
+        self.wide = wide
         # Most programs leave these out, since a loop that reads what it writes is not symbolic.
         self.uses_memo = self.rng.random() < 0.2
         self.uses_local = self.rng.random() < 0.4
@@ -69,6 +70,7 @@ class Generator:
             const=0.5,
             scalar=1,
             gather=1.5,
+            neighbours=1.5 * self.wide,
             memo=self.uses_memo,
             local=self.uses_local,
             unary=deeper,
@@ -83,6 +85,11 @@ class Generator:
             case "gather":
                 source = self.rng.randrange(3), self.variable()
                 return kind, source, self.index(), self.maybe_condition()
+            case "neighbours":
+                # The mean of up to four elements in a row, which have one range check if packed.
+                source = self.rng.randrange(1, 3), self.variable()
+                count, packed = self.rng.randrange(2, 5), self.rng.random() < 0.5
+                return kind, source, self.index(), self.maybe_condition(), count, packed
             case "memo":
                 return (kind,)
             case "local":
@@ -105,7 +112,7 @@ class Generator:
             loop=1.3 * nested,
             branch=nested,
             switch=nested / 2,
-            stir=0.2,
+            stir=1.5 if self.wide else 0.2,
             call=1.5 * bool(self.functions),
         )
         mode = "symbolic" if in_symbolic or self.rng.random() < 0.8 else "evaluated"
@@ -184,10 +191,13 @@ class Generator:
         return kind, source
 
 
-def generate(seed):
-    generator = Generator(seed)
+def generate(seed, wide=False):
+    """A wide program has several packets and heavy blocks, so that compiled code regroups lanes."""
+    generator = Generator(seed, wide)
     rng = generator.rng
     widths = [1, rng.choice([2, 3, 5, 5, 18]), rng.choice([2, 3, 4])]
+    if wide:
+        widths[1] = rng.choice([50, 70])
     inputs, direction = ([[generator.constant() for _ in range(w)] for w in widths] for _ in "ab")
     for _ in range(rng.choice([0, 0, 1, 2])):
         generator.define()

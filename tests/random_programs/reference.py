@@ -141,6 +141,12 @@ class Reference:
                     if self.holds(lane, active)
                     else Jet(0.0)
                 )
+            case "neighbours", name, index, active, count, _:
+                table = self.tables[name]
+                count = min(count, len(table))
+                first = count * lane.position(index, len(table) // count)
+                row = table[first : first + count] if self.holds(lane, active) else []
+                return sum(row, Jet(0.0)).affine(1 / count)
             case ("memo",):
                 return lane.memo
             case "local", index:

@@ -20,6 +20,14 @@ def test_compiled_random_programs_agree_with_the_reference(T, seed):
         check(T, seed)
 
 
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 200))]
+)
+def test_wide_compiled_random_programs_agree_with_the_reference(T, seed):
+    with dr.scoped_set_flag(dr.JitFlag.ForceCompiler):
+        check(T, seed, wide=True)
+
+
 def test_forward_over_reverse_through_a_called_loop_whose_calls_add_into_an_array(T):
     check(T, 639)
 

@@ -79,6 +79,16 @@ class Traced:
                 table = self.tables[name]
                 position = self.position(state, index, len(table))
                 return dr.gather(self.Float, table, position, self.holds(state, active))
+            case "neighbours", name, index, active, count, packed:
+                table, mask = self.tables[name], self.holds(state, active)
+                count = min(count, len(table))
+                row = self.position(state, index, len(table) // count)
+                if packed:
+                    values = dr.gather(getattr(self.types, f"Array{count}f64"), table, row, mask)
+                else:
+                    first = count * row
+                    values = [dr.gather(self.Float, table, first + k, mask) for k in range(count)]
+                return sum(values) / count
             case ("memo",):
                 return dr.gather(self.Float, self.group.memo, self.group.lane)
             case "local", index:

@@ -13,7 +13,6 @@ cc_library(
     name = "blocks",
     srcs = ["blocks.cc"],
     hdrs = ["blocks.h"],
-    implementation_deps = ["//ir/kernel:rare"],
     visibility = ["//visibility:private"],
     deps = ["//ir/kernel"],
 )

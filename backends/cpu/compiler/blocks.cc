@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/kernel/rare.h"
-
 namespace tracejit::cpu {
 
 size_t CodeSize(const Instruction& in) {

@@ -21,7 +21,7 @@ struct Budget {
   size_t inline_accesses;
 };
 constexpr Budget kQuick = {30'000, 3000, 1000, 2000};
-constexpr Budget kThorough = {SIZE_MAX, SIZE_MAX, 2000, 50'000};
+constexpr Budget kThorough = {SIZE_MAX, SIZE_MAX, 32'000, 50'000};
 // Code that runs several times for a packet repays its compilation that much sooner, so the limits
 // for optimising and for interleaving grow with the reuse, up to these factors.
 constexpr double kMostOptimizedReuse = 4;
@@ -39,6 +39,7 @@ struct GroupLimits {
 constexpr GroupLimits kRegroupingLimits = {256, size_t{1} << 20};
 constexpr GroupLimits kPlainLimits = {128, size_t{128} << 10};
 constexpr uint32_t kFewestRegroupedPackets = 4;
+// Longer code tends to have more branches, whose few lanes would not fill a wide packet.
 constexpr uint32_t kWidestRegroupedPacket = 16;
 
 // What a run adds to the code of one part, unless it is kept small.
@@ -56,6 +57,7 @@ struct Totals {
   double executed_size = 0;  // With a function counted at each call.
   size_t scratch_bytes = 0;  // For each lane, along the calls that need most.
   size_t access_size = 0;    // Roughly, if all are inline.
+  bool diverges = false;     // A loop waits for its slowest lane.
   std::array<size_t, kOpCount> op_counts = {};
 
   size_t Count(Op op) const { return op_counts[static_cast<size_t>(op)]; }
@@ -78,6 +80,7 @@ Totals AddUp(const Kernel& kernel) {
       ++totals.op_counts[static_cast<size_t>(in.op)];
       if (!in.uniform && in.op == Op::kGather) totals.access_size += 25;
       if (!in.uniform && (in.op == Op::kScatter || in.op == Op::kAtomic)) totals.access_size += 80;
+      totals.diverges |= in.op == Op::kBreakUnless && body.code[in.operands[0]].op == Op::kAny;
       if (in.op != Op::kCall) continue;
       executed += executed_sizes[body.calls[in.imm].function];
       scratch = std::max(scratch, scratch_bytes[body.calls[in.imm].function]);
@@ -106,7 +109,12 @@ uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   const bool overlaps =
       totals.executed_size < 40 || totals.Count(Op::kGather) + totals.Count(Op::kScatter) > 2;
   const bool many_registers = layout.options.instructions == InstructionSet::kAvx512;
-  uint32_t parts = loops ? 4 : overlaps ? 1 : many_registers ? 4 : 2;
+  // With few registers, four parts pay only for long chains with little else to keep.
+  const bool suits_four =
+      many_registers ||
+      (loops ? !totals.diverges : layout.options.thorough && totals.Count(Op::kReduce) <= 4);
+  uint32_t parts = overlaps && !loops ? 1 : suits_four ? 4 : 2;
+  if (getenv("K_PARTS")) return atoi(getenv("K_PARTS"));
   const double largest =
       static_cast<double>(budget.largest_interleaved) * totals.Reuse(kMostInterleavedReuse);
   while (parts > 1 && static_cast<double>((totals.size + totals.access_size) * parts) > largest)
@@ -274,7 +282,7 @@ CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
   const Totals totals = AddUp(kernel);
   CodeLayout layout = ChooseShape(kernel, options, totals);
   const uint32_t parts = layout.parts;
-  uint32_t most_parts = std::max(kWidestRegroupedPacket / layout.lanes, 1U);
+  uint32_t most_parts = totals.size <= kLargestUncut ? kWidestRegroupedPacket / layout.lanes : 1;
   const bool may_regroup = !kernel.scalar && !options.ordered && totals.Count(Op::kAny) > 0;
   const bool regroups = CutBodies(kernel, may_regroup, layout);
   if (regroups) {

@@ -1,7 +1,7 @@
 """Compiles vector loops once for each level of instruction_set.h."""
 
 # Vectorises the loops that are marked `#pragma omp simd`, and unrolls the short ones.
-VECTOR_COPTS = ["-fopenmp-simd", "-fno-trapping-math", "-fpeel-loops"]
+VECTOR_COPTS = ["-fopenmp-simd", "-fno-trapping-math", "-fpeel-loops", "-ftree-slp-vectorize"]
 
 _LEVELS = {
     "avx2": ["-march=x86-64-v3"],
