@@ -50,6 +50,7 @@ cc_library(
     name = "kernel_builder",
     srcs = ["kernel_builder.cc"],
     hdrs = ["kernel_builder.h"],
+    implementation_deps = [":switch_results"],
     deps = [
         ":prune",
         "//ir/base:error",
@@ -271,6 +272,23 @@ cc_test(
     srcs = ["marker_test.cc"],
     deps = [
         ":marker",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "switch_results",
+    srcs = ["switch_results.cc"],
+    hdrs = ["switch_results.h"],
+    implementation_deps = ["@absl"],
+    deps = ["//ir/kernel"],
+)
+
+cc_test(
+    name = "switch_results_test",
+    srcs = ["switch_results_test.cc"],
+    deps = [
+        ":kernel_builder",
         "@gtest",
     ],
 )

@@ -7,6 +7,7 @@
 #include "ir/base/scalar.h"
 #include "ir/math/expand.h"
 #include "ir/schedule/prune.h"
+#include "ir/schedule/switch_results.h"
 
 namespace tracejit::schedule {
 namespace {
@@ -315,6 +316,7 @@ void KernelBuilder::Finish(Kernel& kernel) && {
     }
   }
   Prune(kernel);
+  if (ShareSwitchResults(kernel)) Prune(kernel);
 }
 
 }  // namespace tracejit::schedule

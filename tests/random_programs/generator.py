@@ -140,7 +140,7 @@ class Generator:
             case "branch":
                 return kind, mode, self.condition(), block(), block()
         targets = [self.perhaps_large(block())]
-        for _ in range(self.rng.randrange(1, 3)):
+        for _ in range(self.rng.randrange(1, 5 if self.wide else 3)):
             match self.pick(new=2, same=1, similar=2):
                 case "new":
                     targets.append(self.perhaps_large(block()))

@@ -105,16 +105,18 @@ uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   if (layout.options.ordered) return kOrderedPacket / layout.lanes;
   const Budget& budget = BudgetOf(layout.options);
   const bool loops = totals.Count(Op::kRepeat) > 0;
-  // The processor itself overlaps the packets of a short formula, or of one that waits for memory.
-  const bool overlaps =
-      totals.executed_size < 40 || totals.Count(Op::kGather) + totals.Count(Op::kScatter) > 2;
-  const bool many_registers = layout.options.instructions == InstructionSet::kAvx512;
+  const bool thorough = layout.options.thorough;
   // With few registers, four parts pay only for long chains with little else to keep.
-  const bool suits_four =
-      many_registers ||
-      (loops ? !totals.diverges : layout.options.thorough && totals.Count(Op::kReduce) <= 4);
-  uint32_t parts = overlaps && !loops ? 1 : suits_four ? 4 : 2;
-  if (getenv("K_PARTS")) return atoi(getenv("K_PARTS"));
+  const bool suits_four = layout.options.instructions == InstructionSet::kAvx512 ||
+                          (loops ? !totals.diverges && totals.executed_size >= 100
+                                 : thorough && totals.Count(Op::kReduce) <= 4);
+  uint32_t parts = suits_four ? 4 : 2;
+  // The processor itself overlaps the packets of a short formula, and mostly those of one that
+  // waits for memory.
+  if (!loops && totals.Count(Op::kGather) + totals.Count(Op::kScatter) > 2) {
+    parts = thorough && totals.Count(Op::kScatter) == 0 ? 2 : 1;
+  }
+  if (!loops && totals.executed_size < 40) parts = 1;
   const double largest =
       static_cast<double>(budget.largest_interleaved) * totals.Reuse(kMostInterleavedReuse);
   while (parts > 1 && static_cast<double>((totals.size + totals.access_size) * parts) > largest)
