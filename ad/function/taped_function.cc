@@ -98,6 +98,11 @@ class Instance {
     // It is not interned: a linear function would own itself.
     derivative.function = std::make_shared<TapedFunction>(TapedFunction::Content{
         Function::Get(std::move(outline->primal.code)), std::move(outline->tape)});
+    for (size_t i = 0; i < derivative.arguments.size(); ++i) {
+      const Use use = derivative.function->primal()->parameters()[i].use;
+      if (derivative.arguments[i] == kNoSource && use == Use::kRead)
+        FailInternal("the derivative of a function reads an array that it did not get");
+    }
     for (size_t i = 0; i < results.size(); ++i) {
       const uint32_t array = derivative.function->primal()->written(i);
       if (array != kNoParameter && derivative.arguments[array] == kNoSource)

@@ -145,6 +145,11 @@ class Outliner::Writer {
       return guard_;
     }
     if (!var.is_literal()) return AddParameter(var, use);
+    // A derivative may repeat a call that reads the literal as an array. A step would lose its size.
+    if (const auto known = parameters_.find(var.id()); use == Use::kNone && known != parameters_.end()) {
+      const StepId table = known->second[static_cast<size_t>(Use::kRead)];
+      if (table != kNoStep) return table;
+    }
     return Append({.op = Op::kLiteral, .type = var.type(), .index = AddConstant(var.literal())},
                   {});
   }

@@ -299,6 +299,31 @@ def test_calls_have_the_derivatives_of_the_code_in_place(T, program):
         close(actual, expected.numpy(), rtol=2e-4)
 
 
+@pytest.mark.parametrize("size, value", [(5, 0.7), (100_000, 0.0), (1, 0.7)])
+@pytest.mark.parametrize("through", ["func", "loop"])
+def test_an_inner_call_that_reads_a_constant_table_has_its_derivative(T, size, value, through):
+    index = T.UInt32(0, size - 1, size // 2)
+
+    def look_up(table, x):
+        return repeat(long_formula, x + tj.gather(T.Float, table, index), 3)
+
+    def slope(share):
+        table = tj.full(T.Float, value, size)
+        tj.enable_grad(table)
+        inner = share(look_up)
+
+        def outer(x):
+            if through == "func":
+                return repeat(long_formula, inner(table, x), 3)
+            body = lambda i, x: (i + 1, inner(table, x))  # noqa: E731
+            return tj.while_loop((T.UInt32(0), T.Float(x)), lambda i, _: i < 2, body)[1]
+
+        tj.backward(share(outer)(T.Float(X)))
+        return table.grad
+
+    close(slope(tj.func), slope(lambda f: f).numpy(), rtol=1e-3)
+
+
 @pytest.mark.parametrize("call", ["func", "switch"])
 def test_an_inner_call_whose_argument_folds_to_a_literal_has_second_derivatives(T, call):
     def longer(x):
