@@ -8,7 +8,10 @@ cc_library(
     name = "outline",
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],
-    implementation_deps = ["//ir/base:origin"],
+    implementation_deps = [
+        "//ir/base:origin",
+        "//ir/trace:builder",
+    ],
     deps = [
         "//ir/function",
         "//ir/registry:graph",

@@ -12,6 +12,7 @@
 #include "ir/function/effects.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
+#include "ir/trace/builder.h"
 
 namespace tracejit::transform {
 
@@ -145,8 +146,10 @@ class Outliner::Writer {
       return guard_;
     }
     if (!var.is_literal()) return AddParameter(var, use);
-    // A derivative may repeat a call that reads the literal as an array. A step would lose its size.
-    if (const auto known = parameters_.find(var.id()); use == Use::kNone && known != parameters_.end()) {
+    // A derivative may repeat a call that reads the literal as an array. A step would lose its
+    // size.
+    if (const auto known = parameters_.find(var.id());
+        use == Use::kNone && known != parameters_.end()) {
       const StepId table = known->second[static_cast<size_t>(Use::kRead)];
       if (table != kNoStep) return table;
     }
@@ -176,9 +179,17 @@ class Outliner::Writer {
 
   StepId AddNode(const NodeCopy& node) {
     fits_ &= MayAppear(node.op, kInFunction);
+    const Scope* scope = Scope::BodyOf(node.var.scope());
+    const bool is_in_loop = !Scope::Within(trace_state.scope, scope);
     absl::InlinedVector<StepId, 4> operands;
     for (size_t i = 0; i < node.operands.size() && fits_; ++i) {
-      operands.push_back(StepOf(node.operands[i], UseBy(node, i)));
+      const Var& operand = node.operands[i];
+      const Use use = UseBy(node, i);
+      // A loop carries the arrays whose writes count. Only a replay writes one from outside, for
+      // nobody, and it must leave that version to its real user.
+      const bool is_dead_write =
+          use == Use::kWrite && is_in_loop && !Scope::Within(operand.scope(), scope);
+      operands.push_back(StepOf(is_dead_write ? trace::ZerosLike(operand) : operand, use));
     }
     if (!fits_) return kNoStep;
     if (node.op == Op::kCopy || Has(node.op, kRunsCode)) AddWidth(node.var);
@@ -190,10 +201,8 @@ class Outliner::Writer {
         .mode = node.op == Op::kScatter ? static_cast<uint8_t>(node.mode & ~kDisjoint) : node.mode,
         .flags = node.var.node()->is_version ? Step::kVersion : uint8_t{0},
         .length = node.var.length()};
-    const Scope* scope = Scope::BodyOf(node.var.scope());
     // A loop's mask is its oldest node.
-    if (!Scope::Within(trace_state.scope, scope))
-      step.home = homes_.try_emplace(scope, body().size()).first->second;
+    if (is_in_loop) step.home = homes_.try_emplace(scope, body().size()).first->second;
     if (scope == nullptr && Has(node.op, kWritesArray | kRunsCode)) NoteEffect(node, operands);
     if (node.op == Op::kCheck) step.index = AddConstant(node.bits);
     if (node.op == Op::kScatter || node.op == Op::kResult)

@@ -300,28 +300,26 @@ def test_calls_have_the_derivatives_of_the_code_in_place(T, program):
 
 
 @pytest.mark.parametrize("size, value", [(5, 0.7), (100_000, 0.0), (1, 0.7)])
-@pytest.mark.parametrize("through", ["func", "loop"])
-def test_an_inner_call_that_reads_a_constant_table_has_its_derivative(T, size, value, through):
-    index = T.UInt32(0, size - 1, size // 2)
+def test_a_call_in_a_called_loop_that_reads_a_constant_table_has_its_derivative(T, size, value):
+    index, choice = T.UInt32(0, size - 1, size // 2), T.UInt32(0, 1, 1)
 
-    def look_up(table, x):
-        return repeat(long_formula, x + tj.gather(T.Float, table, index), 3)
-
-    def slope(share):
+    def slope(mode):
         table = tj.full(T.Float, value, size)
         tj.enable_grad(table)
-        inner = share(look_up)
 
-        def outer(x):
-            if through == "func":
-                return repeat(long_formula, inner(table, x), 3)
-            body = lambda i, x: (i + 1, inner(table, x))  # noqa: E731
-            return tj.while_loop((T.UInt32(0), T.Float(x)), lambda i, _: i < 2, body)[1]
+        def arm(x):
+            return repeat(long_formula, x + tj.gather(T.Float, table, index), 3)
 
-        tj.backward(share(outer)(T.Float(X)))
+        def body(i, x):
+            return i + 1, tj.if_stmt((T.Float(x),), choice == 1, arm, lambda x: x, mode=mode)
+
+        def target(x):
+            return tj.while_loop((T.UInt32(0), T.Float(x)), lambda i, _: i < 2, body, mode=mode)[1]
+
+        tj.backward(tj.switch(choice, [target, target], T.Float(X), mode=mode))
         return table.grad
 
-    close(slope(tj.func), slope(lambda f: f).numpy(), rtol=1e-3)
+    close(slope("symbolic"), slope("evaluated").numpy(), rtol=1e-3)
 
 
 @pytest.mark.parametrize("call", ["func", "switch"])

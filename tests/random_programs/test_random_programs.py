@@ -32,6 +32,10 @@ def test_forward_over_reverse_through_a_called_loop_whose_calls_add_into_an_arra
     check(T, 639)
 
 
+def test_forward_over_forward_through_a_called_loop_whose_replays_write_for_nobody(T):
+    check(T, 1892, wide=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("batch", range(20_000 // BATCH))
 def test_twenty_thousand_random_programs_agree_with_the_reference(T, batch):
