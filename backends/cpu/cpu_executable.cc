@@ -130,18 +130,25 @@ class CpuExecutable : public Executable {
     CpuExecutable& executable;
     LazyCode& code;
     LaunchReport& report;
+    uint32_t width;
     Stopwatch stopwatch;
+    std::atomic<uint32_t> finished_lanes = 0;
 
     // Gives true once the code is ready.
     static bool Poll(void* context) {
-      auto& [executable, code, report, stopwatch] = *static_cast<Handover*>(context);
+      auto& [executable, code, report, width, stopwatch, finished_lanes] =
+          *static_cast<Handover*>(context);
       if (code.get() != nullptr) return true;
       const double elapsed_ns = stopwatch.ns();
-      if (elapsed_ns > 2 * executable.compile_ns_) {
-        // The background thread may be busy with other kernels, or may not have started. Only the
-        // thread that builds writes the report.
+      if (!executable.IsHot(executable.interpreted_ns_.load(kRelaxed) + elapsed_ns)) return false;
+      // Until some lanes have finished, they may all be about to.
+      const double finished = finished_lanes.load(kRelaxed);
+      const double total_ns = finished > 0 ? elapsed_ns * width / finished : elapsed_ns;
+      if (total_ns > 2 * executable.compile_ns_) {
+        // This thread's time is better spent on compiling. Only the thread that builds writes the
+        // report.
         code.TryBuild(report);
-      } else if (executable.IsHot(executable.interpreted_ns_.load(kRelaxed) + elapsed_ns)) {
+      } else {
         code.BuildInBackground();
       }
       return code.get() != nullptr;
@@ -269,6 +276,12 @@ class CpuExecutable : public Executable {
 
   // Compiling starts as a launch ends, so it takes no core from that one, and is under way at the
   // next.
+  void CountInterpreted(LazyCode& code, double spent_ns) {
+    const double total_ns = interpreted_ns_.load(kRelaxed) + spent_ns;
+    interpreted_ns_.store(total_ns, kRelaxed);
+    if (IsHot(total_ns)) code.BuildInBackground();
+  }
+
   void InterpretAndCount(LazyCode& code, const Launch& launch, LaunchReport& report) {
     double spent_ns =
         profile_.cost.interpreted_call_ns + profile_.cost.interpreted_lane_ns * launch.width;
@@ -284,9 +297,7 @@ class CpuExecutable : public Executable {
       interpreter_factor_.store(factor, kRelaxed);
       spent_ns *= factor;
     }
-    const double total_ns = interpreted_ns_.load(kRelaxed) + spent_ns;
-    interpreted_ns_.store(total_ns, kRelaxed);
-    if (IsHot(total_ns)) code.BuildInBackground();
+    CountInterpreted(code, spent_ns);
   }
 
   // The interpreter's state cannot move to compiled code, so a call that it abandons runs again.
@@ -302,20 +313,23 @@ class CpuExecutable : public Executable {
     CodeNeeds needs = NeedsOfAnyForm(code);
     needs.scratch_bytes = std::max(needs.scratch_bytes, interpreter.scratch_bytes());
 
-    Handover handover = {*this, code, report, {}};
+    Handover handover = {*this, code, report, launch.width, {}};
     const int workers =
         Drive(launch, needs, profile_.cost.interpreted_lane_ns, [&](KernelCall call) {
           call.should_abandon = Handover::Poll;
           call.context = &handover;
           if (!Handover::Poll(&handover)) {
-            if (interpreter.Run(call)) return true;
+            if (interpreter.Run(call)) {
+              handover.finished_lanes.fetch_add(call.end - call.begin, kRelaxed);
+              return true;
+            }
             if (!profile_.targets.empty()) return false;
           }
           code.get()->Run(call);
           return true;
         });
-    interpreted_ns_.store(interpreted_ns_.load(kRelaxed) + handover.stopwatch.ns(), kRelaxed);
     report.interpreted = code.get() == nullptr;
+    if (report.interpreted) CountInterpreted(code, handover.stopwatch.ns());
     if (workers > 0) return;
     backup.Restore();
     RunCompiled(code, launch, report);

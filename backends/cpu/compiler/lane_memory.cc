@@ -284,6 +284,20 @@ bool LaneMemory::CanPrecombine(ReduceOp op, Type type) const {
 }
 
 void LaneMemory::Scatter(const IndexedAccess& access, ReduceOp op, Value* value) {
+  if (!access.is_outlined && !access.is_plain && op != ReduceOp::kNone) {
+    const auto scatter = [&](bool is_plain) -> Value* {
+      IndexedAccess known = access;
+      known.is_plain = is_plain;
+      known.is_outlined = !is_plain;
+      if (is_plain) known.shared = b_.getFalse();
+      Scatter(known, op, value);
+      return nullptr;
+    };
+    b_.IfElse(
+        MayCall(access, 1), Odds::kUnlikely, [&] { return scatter(false); },
+        [&] { return scatter(true); });
+    return;
+  }
   Outline(absl::StrCat("scatter", static_cast<int>(op)), nullptr, access, {value},
           [&](IndexedAccess a, Values values) -> Value* {
             if (op == ReduceOp::kNone) a.shared = b_.getFalse();
@@ -316,17 +330,26 @@ void LaneMemory::Send(const IndexedAccess& access, ReduceOp op, Value* indices, 
   call->setDoesNotThrow();
 }
 
+Value* LaneMemory::MayCall(const IndexedAccess& access, size_t count) {
+  if (access.sampler == nullptr) return access.shared;
+  static_assert(offsetof(TermSampler, countdown) == 0);
+  return b_.CreateOr(access.shared, b_.CreateICmpSLT(Load(Type::kInt32, 1, access.sampler),
+                                                     b_.getInt32(count * TermSampler::kLanes)));
+}
+
+Value* LaneMemory::CountDown(const IndexedAccess& access, uint32_t lanes, size_t count) {
+  if (access.sampler == nullptr) return nullptr;
+  Value* left = b_.CreateSub(Load(Type::kInt32, 1, access.sampler),
+                             b_.getInt32(count * TermSampler::Charge(lanes)));
+  Store(left, access.sampler);
+  return left;
+}
+
 void LaneMemory::Sample(const IndexedAccess& access, Value* mask,
                         llvm::function_ref<std::array<Value*, 2>()> spill) {
-  if (access.sampler == nullptr) return;
-  const auto field = [&](size_t offset) {
-    return b_.CreatePtrAdd(access.sampler, b_.getInt64(offset));
-  };
   const uint32_t lanes = Builder::LanesOf(mask);
-  Value* countdown = field(offsetof(TermSampler, countdown));
-  Value* left =
-      b_.CreateSub(Load(Type::kInt32, 1, countdown), b_.getInt32(TermSampler::Charge(lanes)));
-  Store(left, countdown);
+  Value* left = CountDown(access, lanes, 1);
+  if (left == nullptr || access.is_plain) return;
   b_.If(b_.CreateIsNeg(left), Odds::kUnlikely, [&] {
     const auto [indices, values] = spill();
     llvm::Type* pointer = b_.getPtrTy();
@@ -334,7 +357,8 @@ void LaneMemory::Sample(const IndexedAccess& access, Value* mask,
     llvm::CallInst* call = b_.CreateCall(
         llvm::FunctionType::get(b_.getVoidTy(), {pointer, pointer, pointer, pointer, word, word},
                                 /*isVarArg=*/false),
-        b_.CreateLoad(pointer, field(offsetof(TermSampler, take))),
+        b_.CreateLoad(pointer,
+                      b_.CreatePtrAdd(access.sampler, b_.getInt64(offsetof(TermSampler, take)))),
         {access.sampler, access.base, indices, values, b_.CreateZExt(b_.MaskBits(mask), word),
          b_.getInt32(lanes)});
     call->addFnAttr(llvm::Attribute::Cold);

@@ -38,6 +38,7 @@ struct IndexedAccess {
   llvm::Value* sampler = nullptr;  // For the scatters that a TermSampler watches.
   llvm::Value* sink = nullptr;     // For combining scatters: the ScatterSink, if `shared`.
   bool is_outlined = false;        // Its code is kept small, by calling a helper if need be.
+  bool is_plain = false;           // MayCall() was false.
   IndexPattern pattern;            // If it is known already.
 };
 
@@ -105,6 +106,11 @@ class LaneMemory {
   // integer with a bit for each lane.
   void Send(const IndexedAccess& access, ReduceOp op, llvm::Value* indices, llvm::Value* values,
             llvm::Value* bits);
+  // Whether the next `count` vectors of terms may go to the sink or be sampled. A helper then takes
+  // them, which keeps all other calls out of the inline code.
+  llvm::Value* MayCall(const IndexedAccess& access, size_t count);
+  // Charges the sampler, if there is one, for `count` vectors, and gives what it has left.
+  llvm::Value* CountDown(const IndexedAccess& access, uint32_t lanes, size_t count);
   // Counts a vector of terms that has been added. `spill` gives the addresses of its indices and
   // values, and runs only if they are sampled.
   void Sample(const IndexedAccess& access, llvm::Value* mask,
@@ -119,12 +125,8 @@ class LaneMemory {
   IndexedAccess MemberOf(IndexedAccess access, size_t k, Values masks);
   Vectors GatherRows(const IndexedAccess& access, size_t count);
   void ScatterRows(const IndexedAccess& access, ReduceOp op, Values columns);
-  void ScatterToOneRow(IndexedAccess access, ReduceOp op, llvm::Value* first, Values columns);
-  // Calls a helper, in which `body` handles the members of a run one by one. `operands` has their
-  // `count` values, and then their masks if those may differ.
-  void ForEachMember(const std::string& name, IndexedAccess access, Values operands, size_t count,
-                     llvm::function_ref<void(const IndexedAccess&, llvm::Value*)> body);
-  void SampleRun(const IndexedAccess& access, llvm::function_ref<Vectors()> columns, size_t count);
+  void ScatterToOneRow(const IndexedAccess& access, ReduceOp op, llvm::Value* first,
+                       Values columns);
 
   // Updates of one element. Those with a result give the old element.
   llvm::Value* Update(ReduceOp op, Type type, llvm::Value* address, llvm::Value* value,

@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/compiler/lane_memory.h"
-#include "backends/cpu/kernel_call.h"
 #include "backends/llvm/arithmetic.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -172,11 +171,16 @@ void LaneMemory::ScatterRun(const IndexedAccess& access, ReduceOp op, Values col
   operands.append(masks.begin(), masks.end());
   const std::string name =
       absl::StrCat("scatter", static_cast<int>(op), "_run", count, ".", masks.size());
+  const auto each_member = [&](const IndexedAccess& a, Values values) -> Value* {
+    for (size_t k = 0; k < count; ++k)
+      Scatter(MemberOf(a, k, values.drop_front(count)), op, values[k]);
+    return nullptr;
+  };
   Outline(name, nullptr, access, operands, [&](const IndexedAccess& a, Values values) {
     const auto one_by_one = [&]() -> Value* {
-      ForEachMember(name + ".each", a, values, count,
-                    [&](const IndexedAccess& member, Value* value) { Scatter(member, op, value); });
-      return nullptr;
+      IndexedAccess outlined = a;
+      outlined.is_outlined = true;
+      return Outline(name + ".each", nullptr, outlined, values, each_member);
     };
     const auto to_one_row = [&](Value* first) -> Value* {
       ScatterToOneRow(a, op, first, values.take_front(count));
@@ -188,38 +192,8 @@ void LaneMemory::ScatterRun(const IndexedAccess& access, ReduceOp op, Values col
     };
     Value* differ = AnyDiffer(values.drop_front(count));
     if (op == ReduceOp::kNone) return b_.IfElse(differ, Odds::kUnlikely, one_by_one, to_rows);
-    return b_.IfElse(b_.CreateOr(a.shared, differ), Odds::kUnlikely, one_by_one,
+    return b_.IfElse(b_.CreateOr(MayCall(a, count), differ), Odds::kUnlikely, one_by_one,
                      [&] { return ByPattern(a, to_one_row, nullptr, to_rows); });
-  });
-}
-
-void LaneMemory::ForEachMember(const std::string& name, IndexedAccess access, Values operands,
-                               size_t count,
-                               llvm::function_ref<void(const IndexedAccess&, Value*)> body) {
-  access.is_outlined = true;
-  Outline(name, nullptr, access, operands, [&](const IndexedAccess& a, Values values) -> Value* {
-    for (size_t k = 0; k < count; ++k) body(MemberOf(a, k, values.drop_front(count)), values[k]);
-    return nullptr;
-  });
-}
-
-void LaneMemory::SampleRun(const IndexedAccess& access, llvm::function_ref<Vectors()> columns,
-                           size_t count) {
-  if (access.sampler == nullptr) return;
-  Value* countdown = b_.CreatePtrAdd(access.sampler, b_.getInt64(offsetof(TermSampler, countdown)));
-  const uint64_t charge = count * TermSampler::Charge(Builder::LanesOf(access.mask));
-  Value* left = b_.CreateSub(Load(Type::kInt32, 1, countdown), b_.getInt32(charge));
-  const auto count_each = [&]() -> Value* {
-    ForEachMember(absl::StrCat("sample_run", count), access, columns(), count,
-                  [&](const IndexedAccess& each, Value* value) {
-                    Sample(each, each.mask,
-                           [&] { return std::array{Spill(0, each.index), Spill(1, value)}; });
-                  });
-    return nullptr;
-  };
-  b_.IfElse(b_.CreateIsNeg(left), Odds::kUnlikely, count_each, [&]() -> Value* {
-    Store(left, countdown);
-    return nullptr;
   });
 }
 
@@ -244,10 +218,11 @@ void LaneMemory::ScatterRows(const IndexedAccess& access, ReduceOp op, Values co
            b_.ElementAddress(access.type, access.base, Element(Type::kUInt32, indices, lane)),
            transposer.Slice(row, 0, columns.size()), /*atomic=*/false);
   });
-  SampleRun(access, [&] { return Vectors(columns); }, columns.size());
+  CountDown(access, layout_.lanes, columns.size());
 }
 
-void LaneMemory::ScatterToOneRow(IndexedAccess access, ReduceOp op, Value* first, Values columns) {
+void LaneMemory::ScatterToOneRow(const IndexedAccess& access, ReduceOp op, Value* first,
+                                 Values columns) {
   Transposer transposer(b_, access.type, layout_.lanes, columns.size());
   Vectors terms;
   for (Value* column : columns) terms.push_back(NeutralWhereInactive(access, op, column));
@@ -262,14 +237,7 @@ void LaneMemory::ScatterToOneRow(IndexedAccess access, ReduceOp op, Value* first
   }
   Update(op, access.type, b_.ElementAddress(access.type, access.base, first),
          transposer.Slice(total, 0, columns.size()), /*atomic=*/false);
-  access.index = first;
-  access.mask = b_.getTrue();
-  const auto elements = [&] {
-    Vectors each;
-    for (size_t k = 0; k < columns.size(); ++k) each.push_back(b_.CreateExtractElement(total, k));
-    return each;
-  };
-  SampleRun(access, elements, columns.size());
+  CountDown(access, 1, columns.size());
 }
 
 }  // namespace tracejit::cpu

@@ -288,7 +288,7 @@ CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
   const bool may_regroup = !kernel.scalar && !options.ordered && totals.Count(Op::kAny) > 0;
   const bool regroups = CutBodies(kernel, may_regroup, layout);
   if (regroups) {
-    layout.parts = std::min(parts, most_parts);
+    layout.parts = options.thorough ? std::min(parts, most_parts) : 1;
     ChooseGroup(kernel, kRegroupingLimits, layout);
   }
   if (layout.group_packets < kFewestRegroupedPackets) {
