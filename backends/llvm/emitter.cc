@@ -5,8 +5,19 @@
 
 #include "backends/llvm/arithmetic.h"
 #include "backends/llvm/reserve.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace tracejit::codegen {
+
+Value* SignsOf(Builder& builder, Value* mask) {
+  namespace pattern = llvm::PatternMatch;
+  llvm::Type* type = builder.TypeOf(Type::kInt32, Builder::LanesOf(mask));
+  Value* signs = nullptr;
+  const bool tests_signs = pattern::match(
+      mask,
+      pattern::m_SpecificICmp(llvm::CmpInst::ICMP_SLT, pattern::m_Value(signs), pattern::m_Zero()));
+  return tests_signs && signs->getType() == type ? signs : builder.CreateSExt(mask, type);
+}
 
 Emitter::Emitter(const Kernel& kernel, PacketShape shape, Builder& builder, Target& target,
                  llvm::ArrayRef<Callee> callees)
@@ -26,8 +37,7 @@ void Emitter::Emit(ValueId id) {
   }
   switch (in.op) {
     case Op::kLiteral: return Define(id, {builder_.Literal(in.type, in.imm)});
-    case Op::kSplat:
-      return Define(id, Packet(shape_.parts, builder_.Splat(operands[0][0], shape_.lanes)));
+    case Op::kSplat: return Define(id, Packet(shape_.parts, EmitSplat(id, operands[0][0])));
     case Op::kVariable: return Define(id, NewCells(id));
     case Op::kGet: return Define(id, ReadCells(in.operands[0], operands[0]));
     case Op::kSet: return WriteCells(in.operands[0], operands[0], operands[1]);
@@ -64,7 +74,7 @@ void Emitter::Define(ValueId id, Packet packet) {
   definition = {.packet = std::move(packet), .block = builder_.GetInsertBlock()};
   if (!IsWideMask(KindOf(id)) || kernel_.code[id].op == Op::kVariable) return;
   for (Value* part : definition.packet) {
-    definition.widened.push_back(builder_.CreateSExt(part, CellType(id)));
+    definition.widened.push_back(SignsOf(builder_, part));
   }
 }
 
@@ -90,20 +100,33 @@ Packet Emitter::ReadCells(ValueId id, const Packet& cells) {
 
 void Emitter::WriteCells(ValueId id, const Packet& cells, const Packet& value) {
   for (size_t i = 0; i < cells.size(); ++i) {
-    Value* part = IsWideMask(KindOf(id)) ? builder_.CreateSExt(value[i], CellType(id)) : value[i];
+    Value* part = IsWideMask(KindOf(id)) ? SignsOf(builder_, value[i]) : value[i];
     builder_.CreateAlignedStore(part, cells[i], llvm::Align(1));
   }
+}
+
+Value* Emitter::EmitSplat(ValueId id, Value* scalar) {
+  if (!IsWideMask(KindOf(id))) return builder_.Splat(scalar, shape_.lanes);
+  return builder_.CreateIsNeg(builder_.Splat(SignsOf(builder_, scalar), shape_.lanes));
 }
 
 Packet Emitter::EmitElementwise(ValueId id, const Operands& operands) {
   const Instruction& in = kernel_.code[id];
   const size_t arity = Info(in.op).arity;
   const Type type = kernel_.code[in.operands[arity - 1]].type;
+  const bool combines_signs = IsWideMask(KindOf(id)) && (in.op == Op::kAnd || in.op == Op::kOr ||
+                                                         in.op == Op::kXor || in.op == Op::kNot);
   Packet result;
   for (uint32_t part = 0; part < PartCount(id); ++part) {
     llvm::SmallVector<Value*, 3> values;
     for (size_t i = 0; i < arity; ++i) values.push_back(Part(operands[i], part));
-    result.push_back(EmitPrimitive(builder_, in.op, type, in.type, values));
+    if (!combines_signs) {
+      result.push_back(EmitPrimitive(builder_, in.op, type, in.type, values));
+      continue;
+    }
+    for (Value*& value : values) value = SignsOf(builder_, value);
+    result.push_back(
+        builder_.CreateIsNeg(EmitPrimitive(builder_, in.op, Type::kInt32, Type::kInt32, values)));
   }
   return result;
 }
@@ -150,7 +173,7 @@ llvm::Type* Emitter::PassedType(Port kind) {
 }
 
 Value* Emitter::ToPassed(Port kind, Value* part) {
-  if (IsWideMask(kind)) part = builder_.CreateSExt(part, CellType(kind));
+  if (IsWideMask(kind)) part = SignsOf(builder_, part);
   if (PassedType(kind)->isVectorTy()) return part;
   llvm::Type* word = builder_.getIntNTy(CellType(kind)->getPrimitiveSizeInBits());
   return builder_.CreateZExt(builder_.CreateBitCast(part, word), PassedType(kind));

@@ -19,7 +19,8 @@ namespace tracejit::codegen {
 struct PacketShape {
   uint32_t lanes = 1;
   uint32_t parts = 1;
-  // Masks cross blocks as 32-bit lanes. Without mask registers LLVM would pack them into bytes.
+  // Masks are combined, and cross blocks, as the signs of 32-bit lanes. Without mask registers LLVM
+  // would pack them into narrow ones.
   bool wide_masks = false;
 
   uint32_t size() const { return lanes * parts; }
@@ -34,6 +35,9 @@ using Operands = std::array<Packet, 4>;
 inline Value* Part(const Packet& packet, size_t part) {
   return packet[packet.size() == 1 ? 0 : part];
 }
+
+// 32-bit lanes whose signs are those of a vector of masks.
+Value* SignsOf(Builder& builder, Value* mask);
 
 // How many parts of its parameters a function takes as arguments, and of its results it returns.
 struct RegisterLimits {
@@ -129,6 +133,7 @@ class Emitter {
   Packet EmitResult(ValueId id);
   const Callee& CalleeOf(uint32_t call) const { return callees_[kernel_.calls[call].function]; }
 
+  Value* EmitSplat(ValueId id, Value* scalar);
   Packet EmitElementwise(ValueId id, const Operands& operands);
   void EmitControl(const Instruction& in, const Packet& condition);
 

@@ -104,6 +104,7 @@ cc_library(
         "//backends/cpu:kernel_call",
         "//backends/llvm:arithmetic",
         "//backends/llvm:builder",
+        "//backends/llvm:emitter",
         "//ir/base:scalar",
         "@absl",
     ],

@@ -166,6 +166,11 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
 }
 
 Value* HostTarget::EmitAcrossLanes(ReduceOp op, Type type, const Packet& packet) {
+  if (type == Type::kBool && layout_.wide_masks() && packet.size() > 1) {
+    Packet signs;
+    for (Value* part : packet) signs.push_back(codegen::SignsOf(b_, part));
+    return b_.Any(b_.CreateIsNeg(b_.CreateOr(signs)));
+  }
   Value* all = packet[0];
   for (Value* part : llvm::drop_begin(packet)) all = codegen::EmitCombine(b_, op, type, all, part);
   return type == Type::kBool ? b_.Any(all) : codegen::EmitHorizontal(b_, op, type, all);

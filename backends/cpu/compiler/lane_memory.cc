@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/llvm/arithmetic.h"
+#include "backends/llvm/emitter.h"
 #include "ir/base/scalar.h"
 
 namespace tracejit::cpu {
@@ -70,7 +71,7 @@ Value* LaneMemory::SpillActiveIndices(const IndexedAccess& access) {
 // LLVM repeats a comparison in each block that uses it, and would pack any other mask into bytes.
 Value* LaneMemory::Lasting(Value* mask) {
   if (!layout_.wide_masks() || Builder::LanesOf(mask) == 1) return mask;
-  return b_.CreateIsNeg(b_.CreateSExt(mask, b_.TypeOf(Type::kInt32, layout_.lanes)));
+  return b_.CreateIsNeg(codegen::SignsOf(b_, mask));
 }
 
 // The test costs a third of a gather, so after a few misses in a row it rests for a while.

@@ -42,7 +42,7 @@ struct BodyLayout {
   size_t frame_end = 0;
 };
 
-// In a slot, a mask's lane is all ones or zero, and a uniform Bool is anything but zero if true.
+// In a slot, a mask's lane is a sign, and a uniform Bool is anything but zero if true.
 inline size_t CellSize(Type type) { return type == Type::kBool ? 4 : SizeOf(type); }
 
 struct CodeLayout {

@@ -160,7 +160,9 @@ void PieceEmitter::Write(const Cells& cells, const Packet& value) {
   for (size_t part = 0; part < value.size(); ++part) {
     Value* address = b_.CreatePtrAdd(cells.address, b_.getInt64(CellSize(type) * lanes * part));
     Value* stored = value[part];
-    if (type == Type::kBool) stored = b_.CreateSExt(stored, b_.TypeOf(Type::kInt32, lanes));
+    if (type == Type::kBool) {
+      stored = lanes == 1 ? b_.CreateZExt(stored, b_.getInt32Ty()) : codegen::SignsOf(b_, stored);
+    }
     // LLVM spends quadratic time on reordering a run of stores, unless they are volatile.
     b_.CreateAlignedStore(stored, address, llvm::Align(1), /*isVolatile=*/true);
   }
