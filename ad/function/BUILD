@@ -204,7 +204,6 @@ cc_test(
         "//ad/sweep:transform",
         "//ad/tape:ops",
         "//backends/runtime:for_tests",
-        "//backends/runtime:transfer",
         "//ir/base:scalar",
         "//ir/trace:builder",
         "//ir/trace:memory",

@@ -159,7 +159,8 @@ TEST(ExpandTest, Float32StaysInNarrowLanesOnTheUsualPath) {
     const auto op = static_cast<Op>(i);
     if (Info(op).kind != OpKind::kComposite) continue;
     Recorder recorder;
-    const Term in[] = {recorder.Number(Type::kFloat32, 0.3), recorder.Number(Type::kFloat32, 1.7)};
+    const Term in[] = {recorder.Number(Type::kFloat32, 0.3), recorder.Number(Type::kFloat32, 1.7),
+                       recorder.Number(Type::kFloat32, 2)};
     Expand(recorder, op, Type::kFloat32, {in, Info(op).arity});
     EXPECT_EQ(recorder.widest_usual, 4) << Name(op);
   }
