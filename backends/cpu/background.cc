@@ -54,7 +54,7 @@ void* Drain(void* argument) {
   }
 }
 
-// The thread must not end before the caller has let go of a lock that it holds.
+// The caller holds a lock that keeps the thread from ending.
 bool StartThread(void* (*run)(void*), void* argument, pthread_t& thread) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -66,8 +66,10 @@ bool StartThread(void* (*run)(void*), void* argument, pthread_t& thread) {
   const bool started = pthread_create(&thread, &attributes, run, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
-  if (started) UndoOpenMpBinding(thread);
-  return started;
+  if (!started) return false;
+  pthread_setname_np(thread, "tracejit-llvm");
+  UndoOpenMpBinding(thread);
+  return true;
 }
 
 struct SharedWork {

@@ -197,7 +197,8 @@ def generate(seed, wide=False):
     rng = generator.rng
     widths = [1, rng.choice([2, 3, 5, 5, 18]), rng.choice([2, 3, 4])]
     if wide:
-        widths[1] = rng.choice([50, 70])
+        # No more than one thread takes, so that the highest lane wins a plain scatter.
+        widths[1] = rng.choice([50, 64])
     inputs, direction = ([[generator.constant() for _ in range(w)] for w in widths] for _ in "ab")
     for _ in range(rng.choice([0, 0, 1, 2])):
         generator.define()
