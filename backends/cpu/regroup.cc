@@ -27,6 +27,13 @@ Arrays Outputs(const RegroupTable& table) {
 
 constexpr uint32_t LowBits(uint32_t count) { return static_cast<uint32_t>((1ULL << count) - 1); }
 
+// Without the POPCNT instruction, which the build cannot assume, `std::popcount` is a call.
+constexpr uint32_t CountMembers(uint32_t set) {
+  const uint32_t pairs = set - ((set >> 1) & 0x55555555);
+  const uint32_t nibbles = (pairs & 0x33333333) + ((pairs >> 2) & 0x33333333);
+  return (((nibbles + (nibbles >> 4)) & 0x0f0f0f0f) * 0x01010101) >> 24;
+}
+
 // Removes the lowest member of a set, and gives it.
 uint32_t TakeLowest(uint32_t& set) {
   const auto lowest = static_cast<uint32_t>(std::countr_zero(set));
@@ -160,13 +167,12 @@ void FillGaps(const RegroupTable& table, RegroupState& state, const uint32_t* ma
 
 }  // namespace
 
-[[gnu::target_clones("popcnt", "default")]]
 uint32_t RegroupLanes(const RegroupTable* table, RegroupState* state, uint32_t packets) noexcept {
   const auto* masks = reinterpret_cast<const uint32_t*>(state->frame + table->masks);
   uint32_t active = 0;
-  for (uint32_t rest = packets; rest != 0;) active += std::popcount(masks[TakeLowest(rest)]);
+  for (uint32_t rest = packets; rest != 0;) active += CountMembers(masks[TakeLowest(rest)]);
   const uint32_t needed = (active + table->packet - 1) >> std::countr_zero(table->packet);
-  const uint32_t saved = std::popcount(packets) - needed;
+  const uint32_t saved = CountMembers(packets) - needed;
   if (saved == 0) return packets;
 
   const uint32_t arrays = table->input_count + table->output_count;
@@ -183,7 +189,7 @@ uint32_t RegroupLanes(const RegroupTable* table, RegroupState* state, uint32_t p
   uint32_t dropped = packets;
   for (uint32_t i = 0; i < needed; ++i) TakeLowest(dropped);
   uint32_t moved = 0;
-  for (uint32_t rest = dropped; rest != 0;) moved += std::popcount(masks[TakeLowest(rest)]);
+  for (uint32_t rest = dropped; rest != 0;) moved += CountMembers(masks[TakeLowest(rest)]);
   if (!pays(moved)) return packets;
   FillGaps(*table, *state, masks, packets & ~dropped, dropped);
   return packets & ~dropped;
