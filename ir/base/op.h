@@ -112,6 +112,13 @@ enum Effect : uint8_t {
   X(kErf, "erf", kComposite, 1, kFloats)                                            \
   X(kErfinv, "erfinv", kComposite, 1, kFloats)                                      \
   X(kLgamma, "lgamma", kComposite, 1, kFloats)                                      \
+  X(kLog1p, "log1p", kComposite, 1, kFloats)                                        \
+  X(kExpm1, "expm1", kComposite, 1, kFloats)                                        \
+  X(kErfc, "erfc", kComposite, 1, kFloats)                                          \
+  X(kDigamma, "digamma", kComposite, 1, kFloats)                                    \
+  X(kSigmoid, "sigmoid", kComposite, 1, kFloats)                                    \
+  X(kSoftplus, "softplus", kComposite, 1, kFloats)                                  \
+  X(kLogAddExp, "logaddexp", kComposite, 2, kFloats)                                \
   X(kAtan2, "atan2", kComposite, 2, kFloats) /* (y, x) */                           \
   X(kPow, "power", kComposite, 2, kFloats)   /* As C's pow. */                      \
   X(kCopySign, "copysign", kComposite, 2, kFloats)                                  \

@@ -71,6 +71,7 @@ void Run(const Work& work) {
     case Kind::kArgsort: return routines::Argsort(work);
     case Kind::kCompress: return routines::Compress(work);
     case Kind::kMatmul: return routines::Matmul(work);
+    default: FailInternal("an unknown routine");
   }
 }
 

@@ -56,6 +56,7 @@ cc_library(
         ":matmul",
         ":reduce",
         ":scan",
+        "//ir/base:error",
     ],
     "scan": ["//backends/cuda/codegen:collectives"],
     "setup": [],

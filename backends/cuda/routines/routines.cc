@@ -6,6 +6,7 @@
 #include "backends/cuda/routines/matmul.h"
 #include "backends/cuda/routines/reduce.h"
 #include "backends/cuda/routines/scan.h"
+#include "ir/base/error.h"
 
 namespace tracejit::cuda {
 
@@ -26,6 +27,7 @@ void RunRoutine(DeviceState& state, const Routine& routine, absl::Span<const Buf
     case Routine::Kind::kMatmul:
       Matmul(state, routine, input.address, AddressOf(*inputs[1]), target);
       break;
+    default: FailInternal("an unknown routine");
   }
   state.memory().KeepBorrowed(inputs);
 }

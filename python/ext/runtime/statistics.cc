@@ -57,9 +57,9 @@ const char* KernelTypeOf(const HistoryEntry& entry) {
     case Routine::Kind::kScan: return "BlockPrefixReduce";
     case Routine::Kind::kArgsort: return "MkPerm";
     case Routine::Kind::kCompress: return "Compress";
-    case Routine::Kind::kMatmul: break;
+    case Routine::Kind::kMatmul: return "BatchedGemm";
+    default: return "LLVMHostFunc";
   }
-  return "BatchedGemm";
 }
 
 Object TakeHistory() {

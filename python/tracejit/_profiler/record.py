@@ -14,6 +14,7 @@ _ROUTINES = {
     "MkPerm": "sort",
     "Compress": "compression",
     "BatchedGemm": "matrix product",
+    "LLVMHostFunc": "linear algebra",
 }
 
 
