@@ -151,6 +151,10 @@ enum Effect : uint8_t {
   X(kLocalRead, "local_read", kTraced, kOne, kPure)                                  \
   X(kLocalWrite, "local_write", kTraced, kOne, kPure)                                \
   X(kLocalAdd, "local_add", kTraced, kOne, kPure)                                    \
+  X(kMatVec, "matvec", kAnywhere, kSeveral, kReadsArray)                             \
+  X(kOuterAdd, "outer_add", kAnywhere, kArray, kWritesArray | kWritesMemory)         \
+  X(kVectorIn, "vector_in", kInKernel, kNone, kWritesMemory)                         \
+  X(kVectorOut, "vector_out", kInKernel, kOne, kPure)                                \
   X(kValid, "valid", kInKernel, kOne, kPure)                                         \
   X(kSplat, "splat", kInKernel, kOne, kPure)                                         \
   X(kAny, "any", kInKernel, kOne, kPure)                                             \
@@ -210,6 +214,9 @@ constexpr bool HasSeveralResults(Op op) { return Info(op).results == Results::kS
 constexpr bool IsComparison(Op op) {
   return op == Op::kEq || op == Op::kNe || op == Op::kLt || op == Op::kLe;
 }
+// Such ops make the next version of an array, and start with the operands of a kScatter.
+constexpr bool IsScatter(Op op) { return op == Op::kScatter || op == Op::kOuterAdd; }
+constexpr bool IsProduct(Op op) { return op == Op::kMatVec || op == Op::kOuterAdd; }
 constexpr bool IsConversion(Op op) { return op == Op::kCast || op == Op::kBitcast; }
 
 // How a reduction or a scatter combines elements. kNone overwrites.

@@ -55,6 +55,13 @@
 //       Runs a function for the packet. A kPass for each of its parameters comes directly before
 //       the kCall, in order, and a kResult for each result that is used directly after it, in
 //       order. Each is as uniform as its Port. Calls are never before `body_start`.
+//   kVectorIn[position](value) ... kMatVec[buffer](shape, offset, mask) kVectorOut[position] ...
+//   kVectorIn[position](value) ... kOuterAdd[buffer](shape, offset, mask)
+//       The products of ir/registry/node.h, on the CPU alone and never in a `scalar` kernel.
+//       `shape` is a kLiteral with a packed MatrixShape, and the rest is varying. A kVectorIn for
+//       each Float32 element of the operands comes directly before the product, in order, and a
+//       kVectorOut for each result that is used directly after it, in order. The buffer may be of
+//       Float16. A result is a chain of kFma from zero, in the order of the vector's elements.
 //
 // A function is a Kernel too, with buffer slots, scratch arrays and sites of its own. All of its
 // code runs in each call, so its `body_start` is 0. It has no kArgument, kLane, kValid, kLoad,

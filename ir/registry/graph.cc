@@ -140,6 +140,7 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
     auto extra = std::make_unique<NodeExtra>();
     extra->operands.assign(operands.begin(), operands.end());
     extra->results.resize(spec.result_count);
+    extra->bits = spec.bits;
     node->extra = extra.release();
   } else {
     node->bits = spec.bits;

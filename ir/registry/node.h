@@ -30,6 +30,12 @@
 //       A private array of `length` elements for each lane. In a buffer, element i of lane j is at
 //       `i * width + j`.
 //   kLocalRead(local, index, mask)
+//   kMatVec(array, offset, mask, x...)
+//       Result i is row i of a matrix in the array times the lane's vector, or zero where the mask
+//       is false. The matrix starts at `offset`; see ir/base/matrix_shape.h for the rest.
+//   kOuterAdd(array, a0, offset, mask, a1..., b...)
+//       The next version of the array, with a[i] * b[j] added to each element (i, j) of such a
+//       matrix. A factor of zero suppresses one that is not finite. `mode` is ReduceOp::kAdd.
 
 #ifndef IR_REGISTRY_NODE_H_
 #define IR_REGISTRY_NODE_H_
@@ -90,15 +96,18 @@ struct LoopLayout {
   uint32_t states;
 };
 
-// What does not fit into a kLoop, kCall, kAtomic or kRoutine node.
+// What does not fit into a node whose op HasExtra().
 struct NodeExtra {
   std::vector<Node*> operands;
   std::vector<Node*> results;  // Not owned; null once a result is freed or evaluated.
+  Bits bits = 0;               // In place of Node::bits.
   Routine routine;
   std::shared_ptr<const Function> function;
 };
 
-constexpr bool HasExtra(Op op) { return HasSeveralResults(op) || op == Op::kRoutine; }
+constexpr bool HasExtra(Op op) {
+  return HasSeveralResults(op) || op == Op::kRoutine || op == Op::kOuterAdd;
+}
 
 struct Node {
   absl::Span<Node* const> operands() const {

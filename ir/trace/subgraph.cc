@@ -33,7 +33,7 @@ std::optional<std::vector<NodeCopy>> CopySubgraph(absl::Span<const Var> roots,
     copy.var = graph.Share(nodes[i]);
     copy.op = node.op;
     copy.mode = node.mode;
-    copy.bits = node.bits;
+    copy.bits = HasExtra(node.op) ? node.extra->bits : node.bits;
     if (node.op == Op::kCall) copy.function = node.extra->function;
     copy.operands.reserve(node.operands().size());
     for (Node* operand : node.operands()) copy.operands.push_back(graph.Share(operand));
