@@ -39,7 +39,7 @@ inline uint32_t ChunkLanes(const Kernel& kernel) {
   // Ending a chunk's reduction takes about a twentieth of the time of this many, for 64 lanes.
   constexpr double kHidesReduction = 500;
 
-  if (Contains(kernel, Op::kRepeat)) return 64;
+  if (Contains(kernel, Op::kRepeat) || Contains(kernel, Op::kExternal)) return 64;
   std::vector<double> functions;
   const auto work_of = [&functions](const Kernel& body) {
     double work = 0;

@@ -145,6 +145,7 @@ enum Effect : uint8_t {
   X(kParameter, "parameter", kAnywhere, kOne, kPure)                                 \
   X(kLoop, "loop", kTraced, kSeveral, kRunsCode)                                     \
   X(kCall, "call", kAnywhere, kSeveral, kRunsCode | kWritesMemory)                   \
+  X(kExternal, "external", kAnywhere, kSeveral, kReadsArray | kWritesMemory)         \
   X(kResult, "result", kAnywhere, kOne, kPure)                                       \
   X(kReturn, "return", kInFunction | kInKernel, kNone, kWritesMemory)                \
   X(kLocalFill, "local_fill", kTraced, kOne, kPure)                                  \

@@ -48,6 +48,9 @@
 //       Access the lane's private array. The value and the mask are varying and the index may be
 //       uniform. Active indices are in range, and a uniform one always is. Loads give zero where
 //       the mask is false. The mask may be kNoValue: all lanes.
+//   kExternal[array](address)
+//       Runs the External at a uniform UInt64 address on the packet's rows of a UInt32 scratch
+//       array (ir/base/external.h). Only on the CPU.
 //   kIf(uniform) ... kEndIf     With the mode kRare, few packets enter it.
 //   kRepeat ... kBreakUnless(uniform) ... kEndRepeat
 //       kBreakUnless is directly in its loop, exactly once, and also leaves it on an interrupt.

@@ -25,7 +25,10 @@
 //   kCall(guard, arguments...)
 //       Runs a Function (ir/function/function.h) in the lanes of `guard`. In the others it has no
 //       effects, and arbitrary results.
-//   kResult(node)        Result number `bits` of a kLoop, kCall or kAtomic.
+//   kExternal(handle, mask, arguments...)
+//       Calls the host code of ir/base/external.h. The arguments and the `mode` results are UInt32,
+//       and the results are zero where the mask is false.
+//   kResult(node)        Result number `bits` of an op that has several.
 //   kLocalFill(x), kLocalWrite(local, value, index, mask), kLocalAdd(local, local)
 //       A private array of `length` elements for each lane. In a buffer, element i of lane j is at
 //       `i * width + j`.
