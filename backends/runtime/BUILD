@@ -36,6 +36,7 @@ cc_library(
         "//ir/schedule:capture",
         "//ir/trace:builder",
         "//ir/trace:memory",
+        "//ir/trace:placeholder",
         "@absl",
     ],
 )

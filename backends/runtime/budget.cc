@@ -74,7 +74,9 @@ Measurement Measure(const Var& var) {
 void EvalIfOverBudget(const Var& var) {
   std::atomic<uint64_t>& next_measurement =
       next_measurements[std::bit_width(var.node()->depth.load(std::memory_order_relaxed))];
-  if (var.id() < next_measurement.load(std::memory_order_relaxed) || var.scope() != nullptr) return;
+  if (var.id() < next_measurement.load(std::memory_order_relaxed) || var.scope() != nullptr ||
+      var.is_abstract())
+    return;
   const uint64_t frequency = var.free_width() >= kWide ? kWideFrequency : 1;
   // No graph can be over the budget while all of them together are within it.
   const Backend::MemoryUse memory = GetBackend(var.backend()).memory_use();

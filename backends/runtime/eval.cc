@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <memory>
@@ -21,6 +22,7 @@
 #include "ir/schedule/capture.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
+#include "ir/trace/placeholder.h"
 
 namespace tracejit::runtime {
 namespace {
@@ -45,6 +47,7 @@ std::atomic<uint64_t> evaluation_count = 0;
 const bool kForkSafe = pthread_atfork(nullptr, nullptr, [] { Capture::AbandonAll(MarkLost); }) == 0;
 
 void CheckEvaluable(const Var& var) {
+  if (var.is_abstract()) trace::RefuseToEvaluate();
   if (var.scope() == nullptr) return;
   if (!trace_state.strict && Scope::BodyOf(var.scope()) == nullptr) return;
   UsableScope(var.scope());
@@ -52,6 +55,9 @@ void CheckEvaluable(const Var& var) {
        "tracejit: a symbolic value cannot be evaluated or read inside the loop or branch that "
        "computes it. Use tracejit.print() to see it, or mode=\"evaluated\".");
 }
+
+// Asking for the evaluation of an abstract value is only a hint. Reading it is an error.
+bool IsLeftPending(const Var& var) { return var.is_abstract() && var.scope() == nullptr; }
 
 // Removes what the user has let go of since scheduling it.
 void DropUnwanted(std::vector<Var>& queue) {
@@ -112,7 +118,7 @@ bool Eval(absl::Span<const Var> vars) {
   uint32_t backends = 0;
   std::vector<Var> unwrapped;
   for (size_t i = 0; i < vars.size(); ++i) {
-    if (vars[i].scope() != nullptr) {
+    if (vars[i].scope() != nullptr || vars[i].is_abstract()) {
       // The argument of a branch stands for an array that is there to be evaluated.
       if (unwrapped.empty()) unwrapped.assign(vars.begin(), vars.end());
       if (trace_state.strict) unwrapped[i] = trace::Expose(vars[i]);
@@ -137,6 +143,7 @@ bool Eval(absl::Span<const Var> vars) {
 }
 
 bool Schedule(const Var& var) {
+  if (IsLeftPending(var)) return false;
   const Var value = trace::Expose(var);
   CheckEvaluable(value);
   const trace::VarState state = trace::StateOf(value);
@@ -154,10 +161,12 @@ bool Flush(absl::Span<const Var> vars) {
   std::vector<Var>& queue = thread_state.queue;
   if (!queue.empty()) DropUnwanted(queue);
   std::vector<Var> roots = trace::TakeWrites();
-  if (roots.empty() && queue.empty()) return Eval(vars);
+  if (roots.empty() && queue.empty() && std::ranges::none_of(vars, IsLeftPending))
+    return Eval(vars);
   roots.insert(roots.end(), queue.begin(), queue.end());
   queue.clear();
   roots.insert(roots.end(), vars.begin(), vars.end());
+  std::erase_if(roots, IsLeftPending);
   return Eval(roots);
 }
 

@@ -151,8 +151,10 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
   ++store.live;
 
   uint32_t depth = 0;
+  bool is_abstract = spec.op == Op::kParameter && spec.scope == nullptr;
   for (Node* operand : operands) {
     ++operand->uses;
+    is_abstract |= operand->is_abstract;
     depth = std::max(depth, operand->depth.load(std::memory_order_relaxed) + 1);
   }
   node->id = ++store.last_id;
@@ -166,6 +168,7 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
   node->backend = spec.backend;
   node->is_literal = spec.op == Op::kLiteral;
   node->is_version = spec.is_version;
+  node->is_abstract = is_abstract;
   node->handles.store(1, std::memory_order_relaxed);
   node->depth.store(depth, std::memory_order_relaxed);
   node->op = spec.op;

@@ -20,7 +20,8 @@
 //       Result 0 is the next version and result 1 the old elements. `mode` is an AtomicOp.
 //   kReduce(x)           `mode` is a ReduceOp.
 //   kRoutine(inputs...)  See ir/base/routine.h.
-//   kParameter           Bound by one kLoop, or still free in a function's body.
+//   kParameter           Bound by one kLoop, or still free in a function's body. One that has no
+//                        scope is a placeholder for a whole array: see ir/trace/placeholder.h.
 //   kLoop(...)           See LoopLayout. Result i is the final value of state i.
 //   kCall(guard, arguments...)
 //       Runs a Function (ir/function/function.h) in the lanes of `guard`. In the others it has no
@@ -127,7 +128,8 @@ struct Node {
   Type type = Type::kBool;
   BackendId backend = BackendId::kCpu;
   bool is_literal = false;
-  bool is_version = false;  // A whole array that scatters produce, or that a loop carries as such.
+  bool is_version = false;   // A whole array that scatters produce, or that a loop carries as such.
+  bool is_abstract = false;  // It depends on a placeholder, and so has no contents to compute.
 
   std::atomic<uint32_t> handles = 0;  // Vars. Only under the lock does it leave or reach zero.
   std::atomic<uint32_t> depth = 0;    // An upper bound on the chain of pending nodes below.

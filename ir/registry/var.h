@@ -44,6 +44,8 @@ class Var {
   bool is_literal() const { return node_->is_literal; }
   Bits literal() const { return node_->bits; }
   bool Is(Bits bits) const { return is_literal() && literal() == bits; }
+  // Whether it depends on a placeholder: see ir/trace/placeholder.h.
+  bool is_abstract() const { return node_->is_abstract; }
   // The innermost symbolic region that the value depends on, or null.
   Scope* scope() const { return node_->scope; }
 

@@ -185,3 +185,14 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "placeholder",
+    srcs = ["placeholder.cc"],
+    hdrs = ["placeholder.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        "//ir/base:type",
+        "//ir/registry:graph",
+    ],
+)

@@ -1,0 +1,27 @@
+#include "ir/trace/placeholder.h"
+
+#include "ir/base/error.h"
+#include "ir/registry/graph.h"
+
+namespace tracejit::trace {
+namespace {
+
+thread_local constinit uint64_t refused_evaluations = 0;
+
+}  // namespace
+
+Var Placeholder(BackendId backend, Type type, Extent width) {
+  return Graph().Add(
+      {.op = Op::kParameter, .type = type, .backend = backend, .width = width.count()}, {});
+}
+
+void RefuseToEvaluate() {
+  ++refused_evaluations;
+  Fail(ErrorKind::kRuntime,
+       "tracejit: this array has no contents to read. It comes from a function that is traced once "
+       "for many arguments, as by vmap(). Return it from that function, and read the result.");
+}
+
+uint64_t RefusedEvaluations() { return refused_evaluations; }
+
+}  // namespace tracejit::trace
