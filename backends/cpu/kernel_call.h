@@ -45,6 +45,7 @@ inline uint32_t ChunkLanes(const Kernel& kernel) {
     double work = 0;
     for (const Instruction& in : body.code) {
       if (in.op == Op::kCall) work += functions[body.calls[in.imm].function];
+      if (IsProduct(in.op)) work += kHeavyKernel;
       if (in.op == Op::kReduce) work -= kHidesReduction;
       if (in.uniform || in.op == Op::kSplat || in.op == Op::kMark) continue;
       const bool indexed = in.op == Op::kGather || in.op == Op::kScatter || in.op == Op::kAtomic;

@@ -152,7 +152,7 @@ enum Effect : uint8_t {
   X(kLocalRead, "local_read", kTraced, kOne, kPure)                                  \
   X(kLocalWrite, "local_write", kTraced, kOne, kPure)                                \
   X(kLocalAdd, "local_add", kTraced, kOne, kPure)                                    \
-  X(kMatVec, "matvec", kAnywhere, kSeveral, kReadsArray)                             \
+  X(kMatVec, "matvec", kAnywhere, kSeveral, kReadsArray | kWritesMemory)             \
   X(kOuterAdd, "outer_add", kAnywhere, kArray, kWritesArray | kWritesMemory)         \
   X(kVectorIn, "vector_in", kInKernel, kNone, kWritesMemory)                         \
   X(kVectorOut, "vector_out", kInKernel, kOne, kPure)                                \

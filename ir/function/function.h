@@ -107,6 +107,11 @@ inline Use UseOf(Op op, size_t position, const Function* callee) {
   return position == 0 && Has(op, kWritesArray) ? Use::kWrite : Use::kLane;
 }
 
+// Whether it is a scatter that was traced with Flag::kDeterministic.
+inline bool IsOrderedScatter(const Step& step) {
+  return IsScatter(step.op) && (step.index & 1) != 0;
+}
+
 // For a version of an array that is a scatter or a result, the version that it was made from.
 StepId PreviousVersion(const Program& program, StepId version);
 

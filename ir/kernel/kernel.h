@@ -63,7 +63,8 @@
 //       The products of ir/registry/node.h, on the CPU alone and never in a `scalar` kernel.
 //       `shape` is a kLiteral with a packed MatrixShape, and the rest is varying. A kVectorIn for
 //       each Float32 element of the operands comes directly before the product, in order, and a
-//       kVectorOut for each result that is used directly after it, in order. The buffer may be of
+//       kVectorOut for each result that is used directly after it, in order. The positions of
+//       the results follow those of the operands. The buffer may be of
 //       Float16. A result is a chain of kFma from zero, in the order of the vector's elements.
 //
 // A function is a Kernel too, with buffer slots, scratch arrays and sites of its own. All of its

@@ -150,6 +150,10 @@ class Lowering {
   bool CanUseCheckpoints(StepId id) const;
   void LowerSeek(StepId id);
 
+  // lowering_products.cc
+  void LowerMatVec(StepId id);
+  void LowerOuterAdd(StepId id);
+
   // lowering_locals.cc
   void CopyLocal(uint32_t target, uint32_t source, ValueId mask = kNoValue);
   uint32_t OwnLocal(StepId local, StepId user);

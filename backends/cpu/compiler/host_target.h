@@ -88,6 +88,8 @@ class HostTarget : public codegen::Target {
   llvm::Value* EmitPart(const Instruction& in, const PartOperands& operands, uint32_t part);
   llvm::Value* EmitScratch(const Instruction& in, llvm::Value* value, llvm::Value* index,
                            llvm::Value* mask, uint32_t part);
+  // In host_target_products.cc: kVectorIn, kVectorOut, kMatVec and kOuterAdd.
+  codegen::Packet EmitProduct(const Instruction& in, const codegen::Operands& operands);
   void EmitReport(const Instruction& in, const PartOperands& operands);
   // `mask` is empty if the mark has none.
   void EmitMark(uint64_t section, const codegen::Packet& mask);

@@ -67,6 +67,7 @@ struct CodeLayout {
 
   // Through these, calls of functions that are cut pass values: a row for each port.
   size_t group_ports = 0;
+  size_t stage = 0;  // For products (backends/cpu/products/stage.h).
   // For each kReduce buffer's slot, where its accumulators are, or kNoSlot if in registers. There
   // is a set of them for each chunk of a group.
   std::vector<size_t> accumulators;

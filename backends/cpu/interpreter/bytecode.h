@@ -97,6 +97,9 @@ struct Bytecode {
   size_t varying_offset = 0;
   std::vector<size_t> array_offsets;
   uint32_t row_lanes = 0;
+  // Each tile has a stage for products (backends/cpu/products/stage.h).
+  size_t stages_offset = 0;
+  size_t stage_bytes = 0;
   size_t scratch_bytes = 0;
 };
 
