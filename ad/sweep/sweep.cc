@@ -116,8 +116,8 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
       size_t input = seeds.size() - shortcut->outputs.size();
       for (const uint32_t output : shortcut->outputs) outputs[output] = seeds[input++];
     } else if (any_seed && operation.rule) {
-      std::vector<Value> outputs =
-          RuleOf(entry).Forward({InputsOf(entry, options), seeds, options.differentiable});
+      std::vector<Value> outputs = RuleOf(entry).Forward(
+          {InputsOf(entry, options), seeds, options.differentiable, options.per_lane});
       if (operation.kind == Kind::kRule) sum = std::move(outputs[0]);
       if (operation.kind == Kind::kHub) hub_tangents[id] = std::move(outputs);
     } else if (any_seed) {
@@ -273,8 +273,9 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
           Add(input++, seeds.mapped()[output]);
         continue;
       }
-      RuleOf(entry).Backward({InputsOf(entry, options_), seeds.mapped(), options_.differentiable},
-                             *this);
+      RuleOf(entry).Backward(
+          {InputsOf(entry, options_), seeds.mapped(), options_.differentiable, options_.per_lane},
+          *this);
       continue;
     }
     const Value seed = Take(id);
@@ -285,8 +286,9 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       seeds.resize(slice_[entry.sources[0]].operation.number);
       seeds[operation.number] = seed;
     } else if (operation.kind == Kind::kRule) {
-      RuleOf(entry).Backward({InputsOf(entry, options_), {&seed, 1}, options_.differentiable},
-                             *this);
+      RuleOf(entry).Backward(
+          {InputsOf(entry, options_), {&seed, 1}, options_.differentiable, options_.per_lane},
+          *this);
     } else {
       PropagateElementwise(seed);
     }

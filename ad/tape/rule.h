@@ -43,6 +43,7 @@ struct RuleCall {
   absl::Span<const Value> inputs;
   absl::Span<const Value> seeds;  // Tangents of the inputs, or cotangents of the outputs.
   bool differentiable = false;
+  bool per_lane = false;  // As in SweepOptions.
 };
 
 // A second way to a rule's derivative. Its last inputs, one for each of `outputs`, have the same
