@@ -142,6 +142,7 @@ enum Effect : uint8_t {
   X(kAtomic, "atomic", kInGraph | kInKernel, kSeveral, kWritesArray | kWritesMemory) \
   X(kReduce, "reduce", kInGraph | kInKernel, kArray, kNeedsAllLanes | kWritesMemory) \
   X(kRoutine, "routine", kInGraph, kArray, kNeedsAllLanes)                           \
+  X(kIterate, "iterate", kInGraph, kSeveral, kNeedsAllLanes)                         \
   X(kParameter, "parameter", kAnywhere, kOne, kPure)                                 \
   X(kLoop, "loop", kTraced, kSeveral, kRunsCode)                                     \
   X(kCall, "call", kAnywhere, kSeveral, kRunsCode | kWritesMemory)                   \

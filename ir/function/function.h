@@ -103,7 +103,8 @@ inline const Function& CalleeOf(const Program& program, StepId call) {
 // The use of operand number `position` by an op other than kLoop. `callee` is that of a kCall.
 inline Use UseOf(Op op, size_t position, const Function* callee) {
   if (op == Op::kCall) return position == 0 ? Use::kLane : callee->parameters()[position - 1].use;
-  if (op == Op::kRoutine || (position == 0 && Has(op, kReadsArray))) return Use::kRead;
+  if (op == Op::kRoutine || op == Op::kIterate || (position == 0 && Has(op, kReadsArray)))
+    return Use::kRead;
   return position == 0 && Has(op, kWritesArray) ? Use::kWrite : Use::kLane;
 }
 

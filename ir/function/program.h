@@ -46,9 +46,9 @@ struct Step {
   uint32_t width_class = kUnitWidth;  // Steps have equal classes if they have equal widths.
   uint32_t length = 0;
   // The number of a kResult, or that of a kCall's function. Otherwise the place in Bindings: of the
-  // constant of a kLiteral, kArgument or kCheck, of the buffer of a kData, or of a kRoutine. It is
-  // 1 in a kScatter that was traced with Flag::kDeterministic. A kMatVec or a kOuterAdd has its
-  // `bits` here.
+  // constant of a kLiteral, kArgument or kCheck, of the buffer of a kData, or of a kRoutine or
+  // kIterate. It is 1 in a kScatter that was traced with Flag::kDeterministic. A kMatVec or a
+  // kOuterAdd has its `bits` here.
   uint32_t index = 0;
   StepId home = kNoStep;  // The mask parameter of the loop that it is in.
   uint32_t first_operand = 0;
@@ -103,6 +103,7 @@ struct Bindings {
   std::vector<Bits> constants;
   std::vector<Buffer*> buffers;
   std::vector<Routine> routines;
+  std::vector<std::shared_ptr<const Iteration>> iterations;
 };
 
 }  // namespace tracejit

@@ -152,8 +152,13 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
 
   uint32_t depth = 0;
   bool is_abstract = spec.op == Op::kParameter && spec.scope == nullptr;
+  bool is_formula = IsElementwise(spec.op) || spec.op == Op::kLiteral || spec.op == Op::kLane ||
+                    (spec.op == Op::kCopy && spec.mode == 0);
+  uint8_t stages = 0;
   for (Node* operand : operands) {
     ++operand->uses;
+    is_formula &= operand->is_formula;
+    stages = std::max(stages, operand->stages.load(std::memory_order_relaxed));
     is_abstract |= operand->is_abstract;
     depth = std::max(depth, operand->depth.load(std::memory_order_relaxed) + 1);
   }
@@ -169,12 +174,16 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
   node->is_literal = spec.op == Op::kLiteral;
   node->is_version = spec.is_version;
   node->is_abstract = is_abstract;
+  node->is_formula = is_formula;
+  node->stages.store(stages, std::memory_order_relaxed);
   node->handles.store(1, std::memory_order_relaxed);
   node->depth.store(depth, std::memory_order_relaxed);
   node->op = spec.op;
   node->mode = spec.mode;
   node->was_computed = node->is_superseded = node->has_label = false;
   node->visit = 0;
+  if (Has(spec.op, kReadsArray | kWritesArray | kNeedsAllLanes)) [[unlikely]]
+    CountStages(*node);
   if (spec.op == Op::kResult) operands[0]->extra->results[spec.bits] = node;
 
   Var var;
@@ -250,9 +259,25 @@ void Graph::Commit(Node* node, Ref<Buffer> buffer) {
   node->op = Op::kData;
   node->mode = 0;
   node->inline_count = 0;
+  node->stages.store(0, std::memory_order_relaxed);
   node->buffer = buffer.Leak();
   node->depth.store(0, std::memory_order_relaxed);
   while (unused != nullptr) Free(std::exchange(unused, unused->next));
+}
+
+void Graph::CountStages(Node& node) {
+  const absl::Span<Node* const> operands = node.operands();
+  unsigned stages = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Node& operand = *operands[i];
+    // Terms of one sum share a launch, and a version has counted the launch that writes it.
+    bool waits = Has(node.op, kNeedsAllLanes | kWritesArray);
+    if (i == 0 && Has(node.op, kReadsArray))
+      waits = !Has(operand.op, kIsConstant) && !operand.is_version;
+    if (i == 0 && IsScatter(node.op)) waits = node.mode == static_cast<uint8_t>(ReduceOp::kNone);
+    stages = std::max(stages, operand.stages.load(std::memory_order_relaxed) + (waits ? 1U : 0U));
+  }
+  node.stages.store(std::min(stages, 255U), std::memory_order_relaxed);
 }
 
 uint64_t Graph::NewVisit() { return ++store.last_visit; }

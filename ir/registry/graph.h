@@ -54,6 +54,9 @@ class Graph {
   // Turns a pending node into kData, and frees what only it kept alive.
   void Commit(Node* node, Ref<Buffer> buffer);
 
+  // Sets Node::stages anew, from that of the operands.
+  void CountStages(Node& node);
+
   // A fresh value for Node::visit.
   uint64_t NewVisit();
 

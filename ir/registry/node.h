@@ -20,6 +20,7 @@
 //       Result 0 is the next version and result 1 the old elements. `mode` is an AtomicOp.
 //   kReduce(x)           `mode` is a ReduceOp.
 //   kRoutine(inputs...)  See ir/base/routine.h.
+//   kIterate(arrays...)  Repeats a function of whole arrays: see ir/function/procedure.h.
 //   kParameter           Bound by one kLoop, or still free in a function's body. One that has no
 //                        scope is a placeholder for a whole array: see ir/trace/placeholder.h.
 //   kLoop(...)           See LoopLayout. Result i is the final value of state i.
@@ -60,6 +61,7 @@ namespace tracejit {
 
 class Function;
 class Scope;
+struct Iteration;
 struct Node;
 
 // In the mode of a kScatter: no element is written by both it and the scatter that it follows.
@@ -107,6 +109,7 @@ struct NodeExtra {
   Bits bits = 0;               // In place of Node::bits.
   Routine routine;
   std::shared_ptr<const Function> function;
+  std::shared_ptr<const Iteration> iteration;
 };
 
 constexpr bool HasExtra(Op op) {
@@ -130,7 +133,10 @@ struct Node {
   bool is_literal = false;
   bool is_version = false;   // A whole array that scatters produce, or that a loop carries as such.
   bool is_abstract = false;  // It depends on a placeholder, and so has no contents to compute.
+  bool is_formula = false;   // It was traced from literals and the lane's index alone.
 
+  // About how many launches must follow one another to compute it, up to 255.
+  std::atomic<uint8_t> stages = 0;
   std::atomic<uint32_t> handles = 0;  // Vars. Only under the lock does it leave or reach zero.
   std::atomic<uint32_t> depth = 0;    // An upper bound on the chain of pending nodes below.
 
