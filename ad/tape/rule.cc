@@ -59,7 +59,7 @@ std::vector<Value> Attach(Ref<Rule> rule, absl::Span<const Value> inputs,
   const Var* innermost = nullptr;
   for (const Var& output : outputs) {
     if (!is_float(output)) continue;
-    if (innermost == nullptr ||
+    if (innermost == nullptr || (output.is_abstract() && output.scope() == innermost->scope()) ||
         Scope::Deeper(innermost->scope(), output.scope()) != innermost->scope()) {
       innermost = &output;
     }

@@ -34,7 +34,7 @@ Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> start
       return edge.node() && edge.node()->visit == follows;
     };
     if (node->visit == follows || std::none_of(operands.begin(), operands.end(), is_reached) ||
-        !Scope::Within(here, node->body())) {
+        !Scope::Within(here, node->body()) || node->is_sealed.load(std::memory_order_relaxed)) {
       continue;
     }
     followers.emplace_back() = node->TryShare(lock);

@@ -33,8 +33,8 @@ struct Entry {
 class Slice {
  public:
   // Copies `ends` with all that precedes them as far as the boundaries, and `starts` with all that
-  // follows them outside of loop bodies that have ended. Null nodes are ignored. `is_boundary` runs
-  // under the tape's lock.
+  // follows them outside of the bodies of loops and scans that have ended. Null nodes are ignored.
+  // `is_boundary` runs under the tape's lock.
   Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> starts,
         absl::FunctionRef<bool(const TapeNode&)> is_boundary);
 

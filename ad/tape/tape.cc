@@ -27,10 +27,16 @@ TapeNode::TapeNode(const Var& var, Scope* scope, Operation operation, bool is_te
       backend_(var.backend()),
       kind_(operation.kind),
       is_tentative_(is_tentative),
+      is_abstract_(var.is_abstract()),
       width_(var.free_width()),
       length_(var.length()),
       scope_(scope),
-      operation_(std::move(operation)) {}
+      operation_(std::move(operation)) {
+  for (const Edge& operand : operation_.operands) {
+    is_abstract_ |= (operand.var && operand.var.is_abstract()) ||
+                    (operand.node() != nullptr && operand.node()->is_abstract_);
+  }
+}
 
 Value TapeNode::Make(Var var, Scope* scope, Operation operation, bool is_tentative) {
   auto* node = new TapeNode(var, scope, std::move(operation), is_tentative);

@@ -110,6 +110,8 @@ class TapeNode {
   Operation::Kind kind() const { return kind_; }
   // It depends only on loop state that had no derivative on entry, though it may get one later.
   bool is_tentative() const { return is_tentative_; }
+  // Its value or its derivative depends on a placeholder: see ir/trace/placeholder.h.
+  bool is_abstract() const { return is_abstract_; }
   // Its Values and Edges.
   uint32_t use_count() const { return static_cast<uint32_t>(count_.load()); }
   bool has_values() const { return count_.load() >> 32 != 0; }
@@ -132,6 +134,9 @@ class TapeNode {
 
   // Set on a loop's parameter when a traversal from inside the body passes through it.
   std::atomic<bool> was_traversed = false;
+
+  // It belongs to the body of a scan, so no traversal from outside may enter it.
+  std::atomic<bool> is_sealed = false;
 
   // These need the lock.
   const Operation& operation(const TapeLock& /*lock*/) const { return operation_; }
@@ -164,6 +169,7 @@ class TapeNode {
   BackendId backend_;
   Operation::Kind kind_;
   bool is_tentative_;
+  bool is_abstract_;
   std::atomic<bool> lost_edges_ = false;
   std::atomic<bool> gradient_is_on_tape_ = false;
   uint32_t width_;
