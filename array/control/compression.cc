@@ -47,8 +47,7 @@ bool CompressionCheck::Passes(absl::Span<const Var> results, std::vector<Var> ef
       return false;
     }
     if (node.op == Op::kResult) continue;
-    const bool addresses =
-        node.op == Op::kGather || node.op == Op::kScatter || node.op == Op::kAtomic;
+    const bool addresses = Has(node.op, kReadsArray | kWritesArray);
     const bool crosses_lanes = node.op == Op::kReduce || node.op == Op::kRoutine;
     for (size_t k = 0; k < node.operands.size(); ++k) {
       const bool is_whole = crosses_lanes || (addresses && k == 0);

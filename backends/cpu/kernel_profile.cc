@@ -27,6 +27,7 @@ double ExtraLaneNs(const Instruction& in) {
     case Op::kGather: return (in.mode & kStructured) != 0 ? 0.1 : 0.4;
     case Op::kScatter: return (in.mode & kStructured) != 0 ? 0.2 : 0.7;
     case Op::kAtomic: return 1;
+    case Op::kExternal: return 100;
     case Op::kSqrt: return 0.06;
     case Op::kDiv:
     case Op::kMod: return IsFloat(in.type) ? 0.05 : SizeOf(in.type) == 8 ? 2 : 0.15;

@@ -232,3 +232,19 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_test(
+    name = "external_test",
+    size = "small",
+    srcs = ["external_test.cc"],
+    deps = [
+        ":transfer",
+        "//ir/base:flags",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:copy_body",
+        "//ir/trace:external",
+        "//ir/trace:memory",
+        "@gtest",
+    ],
+)

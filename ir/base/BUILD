@@ -115,3 +115,8 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "external",
+    hdrs = ["external.h"],
+)

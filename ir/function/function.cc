@@ -106,6 +106,7 @@ uint32_t CostOf(const Step& step) {
   if (step.op == Op::kResult || step.op == Op::kCopy || step.operand_count == 0) return 0;
   if (Has(step.op, kRunsCode) || step.is_local()) return 100;
   switch (step.op) {
+    case Op::kExternal: return 100;
     case Op::kScaleAdd:
     case Op::kScale:
     case Op::kScale2: return 2;

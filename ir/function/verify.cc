@@ -100,6 +100,10 @@ class Verifier {
       case Op::kLocalFill: return RequireOperands(step, 1);
       case Op::kCall: return CheckCall(step);
       case Op::kLoop: return CheckLoop(step);
+      case Op::kExternal:
+        return Require(
+            step.operand_count >= 2 && TypeOf(0) == Type::kUInt64 && TypeOf(1) == Type::kBool,
+            "it has no handle or no mask");
       case Op::kParameter:
         return Require(stage_ == kInFunction || step.home != kNoStep, "it belongs to no loop");
       default: return;

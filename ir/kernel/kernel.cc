@@ -97,6 +97,7 @@ std::string Attributes(const Instruction& instruction) {
     case Op::kCall: return absl::StrCat("[c", imm, "]");
     case Op::kPass:
     case Op::kResult: return absl::StrCat("[c", CallOf(imm), ", ", PositionOf(imm), "]");
+    case Op::kExternal:
     case Op::kScratchLoad:
     case Op::kScratchStore: return absl::StrCat("[s", imm, "]");
     case Op::kLoad:

@@ -242,6 +242,12 @@ class Verifier {
       case Op::kPass:
       case Op::kCall:
       case Op::kResult: return CheckCall();
+      case Op::kExternal:
+        Require(self().imm < kernel_.scratch.size() &&
+                    kernel_.scratch[self().imm].type == Type::kUInt32,
+                "no such scratch array of words");
+        Require(Operand(0, Type::kUInt64), "the address is varying");
+        return RequireAtMost(1);
       case Op::kVariable: return RequireAtMost(0);
       case Op::kGet:
       case Op::kSet: return CheckVariableAccess();

@@ -70,6 +70,7 @@ cc_library(
         "lowering.cc",
         "lowering_calls.cc",
         "lowering_checkpoints.cc",
+        "lowering_external.cc",
         "lowering_locals.cc",
         "lowering_loops.cc",
     ],

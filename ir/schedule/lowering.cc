@@ -35,6 +35,7 @@ void Lowering::Begin(bool scalar, Callees& callees) {
   ++kernel_number_;
   kernel_ = Kernel();
   slots_.clear();
+  external_rows_.reset();
   builder_.emplace(scalar);
   marker_ = Marker(program_, *builder_, callees.sections);
   callees_ = &callees;
@@ -162,6 +163,7 @@ void Lowering::LowerStep(StepId id) {
     if (step.op == Op::kScatter) LowerScatter(id);
   } else if (HasSeveralResults(step.op)) {
     defined_in_[id] = kernel_number_;
+    if (step.op == Op::kExternal) return LowerExternal(id);
     if (step.op == Op::kCall)
       return marker_.InBlock(Section::Kind::kCall, id, [&] { LowerCall(id); });
     if (step.op == Op::kLoop)

@@ -138,6 +138,9 @@ class Lowering {
   uint32_t AddCallSite(StepId id, uint32_t callee);
   void LowerCall(StepId id);
 
+  // lowering_external.cc
+  void LowerExternal(StepId id);
+
   // lowering_loops.cc
   void LowerLoop(StepId id);
   void LowerIterations(StepId id, absl::Span<const State> states, ValueId entry);
@@ -169,6 +172,7 @@ class Lowering {
   std::vector<uint32_t> positions_;  // In the order of its kernel or loop body.
   std::vector<uint32_t> last_uses_;  // The position of its last user.
 
+  std::optional<uint32_t> external_rows_;  // The scratch array of the kernel's external calls.
   Callees* callees_ = nullptr;
   absl::flat_hash_map<uint32_t, uint32_t> slots_;
   absl::flat_hash_map<uint64_t, ValueId> results_;  // Of the ops with several, so far.

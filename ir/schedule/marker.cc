@@ -27,6 +27,7 @@ int WorkOf(const Instruction& in) {
     case Op::kGather:
     case Op::kScatter:
     case Op::kAtomic:
+    case Op::kExternal:
     case Op::kScratchLoad:
     case Op::kScratchStore: return kShortestRun;
     default: return 1;

@@ -66,6 +66,7 @@ class Partitioner {
   // Whether a step runs in exactly one launch. A short call without effects is like any formula.
   bool IsUnit(StepId id) const {
     const Op op = program_[id].op;
+    if (op == Op::kExternal) return true;
     if (op == Op::kCall) return CalleeOf(program_, id).has_loops() || flow_.writes(id);
     if (op == Op::kResult) return IsUnit(program_.operands(id)[0]);
     return Has(op, kWritesArray | kNeedsAllLanes | kRunsCode);

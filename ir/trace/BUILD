@@ -52,7 +52,10 @@ cc_library(
     name = "copy_body",
     srcs = ["copy_body.cc"],
     hdrs = ["copy_body.h"],
-    implementation_deps = ["//ir/base:origin"],
+    implementation_deps = [
+        ":external",
+        "//ir/base:origin",
+    ],
     deps = [
         ":body",
         ":builder",
@@ -194,5 +197,23 @@ cc_library(
     deps = [
         "//ir/base:type",
         "//ir/registry:graph",
+    ],
+)
+
+cc_library(
+    name = "external",
+    srcs = ["external.cc"],
+    hdrs = ["external.h"],
+    implementation_deps = [
+        ":builder",
+        ":memory",
+        "//ir/base:buffer",
+        "//ir/base:error",
+        "//ir/registry:graph",
+    ],
+    deps = [
+        "//ir/base:external",
+        "//ir/registry:var",
+        "@absl",
     ],
 )

@@ -9,6 +9,7 @@
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
+#include "ir/trace/external.h"
 #include "ir/trace/loop_check.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
@@ -157,6 +158,10 @@ class Cloner {
     for (const Var& operand : node.operands) x.push_back(Find(operand));
     if (node.op == Op::kCall) {
       results_[node.var.id()] = RecordCall(node.function, x[0], absl::MakeConstSpan(x).subspan(1));
+      return;
+    }
+    if (node.op == Op::kExternal) {
+      results_[node.var.id()] = RecordExternalAgain(x, node.mode);
       return;
     }
     if (node.op == Op::kAtomic) {

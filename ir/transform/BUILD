@@ -24,7 +24,10 @@ cc_library(
     name = "inline",
     srcs = ["inline.cc"],
     hdrs = ["inline.h"],
-    implementation_deps = ["//ir/base:origin"],
+    implementation_deps = [
+        "//ir/base:origin",
+        "//ir/trace:external",
+    ],
     deps = [
         "//ir/function",
         "//ir/registry:graph",

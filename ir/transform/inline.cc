@@ -8,6 +8,7 @@
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
 #include "ir/trace/copy_body.h"
+#include "ir/trace/external.h"
 #include "ir/trace/memory.h"
 
 namespace tracejit::transform {
@@ -53,6 +54,10 @@ class Inliner {
     }
     trace::VarList x;
     for (const StepId operand : program_.operands(id)) x.push_back(values_[operand]);
+    if (step.op == Op::kExternal) {
+      results_[id] = trace::RecordExternalAgain(x, step.mode);
+      return;
+    }
     if (step.op == Op::kCall) {
       results_[id] = trace::RecordCall(program_.functions[step.index], Widened(step, x[0]),
                                        absl::MakeConstSpan(x).subspan(1));

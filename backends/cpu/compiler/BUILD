@@ -69,6 +69,7 @@ cc_library(
         "//backends/cpu:kernel_call",
         "//backends/cpu:regroup",
         "//ir/base:error",
+        "//ir/base:external",
     ],
     deps = [
         ":access_runs",

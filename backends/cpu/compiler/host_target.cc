@@ -144,6 +144,7 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
     case Op::kAny: return {EmitAcrossLanes(ReduceOp::kOr, Type::kBool, operands[0])};
     case Op::kLaneMax: return {EmitAcrossLanes(ReduceOp::kMax, in.type, operands[0])};
     case Op::kStore: EmitStore(in, operands[0]); return {};
+    case Op::kExternal: EmitExternal(in, operands[0][0]); return {};
     case Op::kMark: EmitMark(in.imm, operands[0]); return {};
     default: break;
   }
@@ -236,16 +237,31 @@ Value* HostTarget::EmitPart(const Instruction& in, const PartOperands& operands,
   }
 }
 
+Value* HostTarget::ScratchAddress(const Instruction& in, uint32_t part) {
+  const Type type = Builder::Stored(in.type);
+  const size_t offset = body_layout_.scratch_arrays[in.imm] + SizeOf(type) * part * layout_.lanes;
+  if (packet_.frame == nullptr) return FrameAddress(offset);
+  return b_.CreatePtrAdd(b_.ElementAddress(type, packet_.frame, packet_.lane_in_group),
+                         b_.getInt64(offset));
+}
+
+// Calls ExternalTarget::run.
+void HostTarget::EmitExternal(const Instruction& in, Value* address) {
+  llvm::Type* pointer = b_.getPtrTy();
+  llvm::Type* word = b_.getInt32Ty();
+  Value* target = b_.CreateIntToPtr(address, pointer);
+  b_.CreateCall(llvm::FunctionType::get(b_.getVoidTy(), {pointer, pointer, word, word}, false),
+                b_.CreateLoad(pointer, target),
+                {target, ScratchAddress(in, 0), b_.getInt32(body_layout_.scratch_row),
+                 b_.getInt32(layout_.packet())});
+}
+
 // Stores `value`, or loads if it is null.
 Value* HostTarget::EmitScratch(const Instruction& in, Value* value, Value* index, Value* mask,
                                uint32_t part) {
   const Type type = Builder::Stored(in.type);
   const uint32_t lanes = layout_.lanes;
-  const size_t offset = body_layout_.scratch_arrays[in.imm] + SizeOf(type) * part * lanes;
-  Value* base = packet_.frame == nullptr
-                    ? FrameAddress(offset)
-                    : b_.CreatePtrAdd(b_.ElementAddress(type, packet_.frame, packet_.lane_in_group),
-                                      b_.getInt64(offset));
+  Value* base = ScratchAddress(in, part);
   const auto in_row = [&](Value* row) -> Value* {
     Value* address =
         b_.ElementAddress(type, base, b_.CreateMul(row, b_.getInt32(body_layout_.scratch_row)));

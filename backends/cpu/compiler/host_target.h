@@ -86,6 +86,9 @@ class HostTarget : public codegen::Target {
   llvm::Value* EmitAcrossLanes(ReduceOp op, Type type, const codegen::Packet& packet);
   void EmitStore(const Instruction& in, const codegen::Packet& value);
   llvm::Value* EmitPart(const Instruction& in, const PartOperands& operands, uint32_t part);
+  // Of the part's first element in row 0 of the instruction's scratch array.
+  llvm::Value* ScratchAddress(const Instruction& in, uint32_t part);
+  void EmitExternal(const Instruction& in, llvm::Value* address);
   llvm::Value* EmitScratch(const Instruction& in, llvm::Value* value, llvm::Value* index,
                            llvm::Value* mask, uint32_t part);
   // In host_target_products.cc: kVectorIn, kVectorOut, kMatVec and kOuterAdd.

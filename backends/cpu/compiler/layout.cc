@@ -9,6 +9,7 @@
 #include "backends/cpu/compiler/frame.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/regroup.h"
+#include "ir/base/external.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -117,6 +118,7 @@ uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
     parts = thorough && totals.Count(Op::kScatter) == 0 ? 2 : 1;
   }
   if (!loops && totals.executed_size < 40) parts = 1;
+  if (totals.Count(Op::kExternal) > 0) parts = External::kPreferredLanes / layout.lanes;
   const double largest =
       static_cast<double>(budget.largest_interleaved) * totals.Reuse(kMostInterleavedReuse);
   while (parts > 1 && static_cast<double>((totals.size + totals.access_size) * parts) > largest)

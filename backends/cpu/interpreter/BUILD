@@ -27,6 +27,7 @@ cc_library(
         "//backends:probe",
         "//backends/cpu/scatter:combine_atomically",
         "//backends/cpu/simd:combine",
+        "//ir/base:external",
         "//ir/base:primitives",
     ],
     deps = [":bytecode"],

@@ -281,6 +281,7 @@ class Assembler {
       case Op::kResult:
         command.in[0] = CalleeOf(CallOf(instruction.imm)).results[PositionOf(instruction.imm)];
         return handlers_.copy[by_type];
+      case Op::kExternal: command.imm += first_array_; return &CallExternal;
       case Op::kReturn: self_.results.push_back(command.in[0]); return nullptr;
       case Op::kScratchLoad:
       case Op::kScratchStore: return CompleteScratchAccess(instruction, command);

@@ -16,6 +16,7 @@
 #include "backends/cpu/scatter/combine_atomically.h"
 #include "backends/cpu/simd/combine.h"
 #include "backends/probe.h"
+#include "ir/base/external.h"
 #include "ir/base/half.h"
 #include "ir/base/op.h"
 #include "ir/base/primitives.h"
@@ -394,6 +395,13 @@ const Command* CallFunction(const Command* command, Frame& frame) {
   frame.Run(&bytecode.commands[call.start]);
   frame.row = row;
   return frame.abandoned ? nullptr : command + 1;
+}
+
+const Command* CallExternal(const Command* command, Frame& frame) {
+  const auto* target = reinterpret_cast<const ExternalTarget*>(frame.Open<Bits>(command->in[0])[0]);
+  target->run(target, frame.ScratchArray<uint32_t>(command->imm), frame.bytecode.row_lanes,
+              command->uniform ? 1 : frame.tiles * kTile);
+  return command + 1;
 }
 
 const Command* Stop(const Command*, Frame&) { return nullptr; }

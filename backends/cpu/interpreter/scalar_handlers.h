@@ -28,6 +28,7 @@ const Command* BreakUnless(const Command* command, Frame& frame);
 // Jumps back to the start of a loop, unless the call is to be abandoned.
 const Command* Repeat(const Command* command, Frame& frame);
 const Command* CallFunction(const Command* command, Frame& frame);
+const Command* CallExternal(const Command* command, Frame& frame);
 const Command* Stop(const Command* command, Frame& frame);
 
 }  // namespace tracejit::cpu::interpreter
