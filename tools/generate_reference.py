@@ -35,6 +35,7 @@ SECTIONS = {
     ],
     "Reductions": ["_tensors.statistics"],
     "Moving elements": ["_tensors.memory", "_tensors.shapes"],
+    "As in NumPy": ["_tensors.toolbox"],
     "Control flow": [
         "_control.loops",
         "_control.branches",
@@ -45,7 +46,10 @@ SECTIONS = {
     "Derivatives": [
         "_autodiff.gradients",
         "_autodiff.transforms",
+        "_autodiff.jacobians",
+        "_autodiff.vmap",
         "_autodiff.check_grads",
+        "_autodiff.custom_jvp",
         "_autodiff.custom",
     ],
     "Other libraries": ["interop"],

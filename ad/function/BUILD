@@ -25,6 +25,31 @@ cc_library(
 )
 
 cc_library(
+    name = "batch",
+    srcs = ["batch.cc"],
+    hdrs = ["batch.h"],
+    implementation_deps = [
+        "//ad/sweep",
+        "//ad/tape:ops",
+        "//ad/tape:record",
+        "//ad/tape:recording",
+        "//ad/tape:references",
+        "//ad/tape:rule",
+        "//ad/tape:slice",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//ir/transform:batch",
+    ],
+    deps = [
+        ":region",
+        "//ad/sweep:traversal",
+        "//ad/tape",
+        "//ir/trace:placeholder",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "control_flow",
     srcs = ["control_flow.cc"],
     hdrs = ["control_flow.h"],

@@ -24,6 +24,28 @@ cc_library(
 )
 
 cc_library(
+    name = "custom_jvp",
+    srcs = ["custom_jvp.cc"],
+    hdrs = ["custom_jvp.h"],
+    implementation_deps = [
+        "//ad/sweep",
+        "//ad/tape:record",
+        "//ad/tape:rule",
+        "//ad/tape:slice",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+    ],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:references",
+        "//ir/base:ref",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "memory",
     srcs = [
         "memory.cc",

@@ -57,6 +57,24 @@ cc_library(
 )
 
 cc_library(
+    name = "modulo",
+    srcs = ["modulo.cc"],
+    hdrs = ["modulo.h"],
+    implementation_deps = [
+        "//ad/tape:ops",
+        "//ir/base:scalar",
+        "//ir/registry:graph",
+        "//ir/trace:body",
+        "//ir/trace:builder",
+        "//ir/trace:copy_body",
+        "//ir/trace:memory",
+    ],
+    deps = [
+        "//ad/tape",
+    ],
+)
+
+cc_library(
     name = "term",
     srcs = ["term.cc"],
     hdrs = ["term.h"],

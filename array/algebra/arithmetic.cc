@@ -39,7 +39,7 @@ ArrayRef IntegerDivision(Op op, const char* symbol, const Array& a, const Array&
   const ArrayType& type = Promote(Name(op), a.type(), b.type());
   if (!IsInteger(type.element())) {
     Fail(ErrorKind::kType, "tracejit: `", symbol, "` needs integers, not a ", type.name(),
-         ". For floats, use `/` and floor().");
+         ". For floats, use ", op == Op::kMod ? "mod()." : "`/` and floor().");
   }
   if (type.is_jit() || IsUnsignedInt(type.element())) return Apply(op, a, b);
   return Zip(Name(op), type, {Coerce(a, type).get(), Coerce(b, type).get()},

@@ -79,6 +79,24 @@ cc_library(
 )
 
 cc_library(
+    name = "einsum",
+    srcs = ["einsum.cc"],
+    hdrs = ["einsum.h"],
+    implementation_deps = [
+        ":matmul",
+        ":reduce",
+        "//ad/tape:ops",
+        "//ir/base:error",
+        "//ir/trace:builder",
+    ],
+    deps = [
+        ":view",
+        "//ir/base:type",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "filter",
     srcs = ["filter.cc"],
     hdrs = ["filter.h"],
@@ -210,6 +228,41 @@ cc_library(
         "//ir/base:op",
         "//ir/registry:graph",
         "//ir/registry:var",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "search",
+    srcs = ["search.cc"],
+    hdrs = ["search.h"],
+    implementation_deps = [
+        "//ad/function:access",
+        "//ad/tape:ops",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+    ],
+    deps = [
+        "//ad/tape:slot",
+        "//ir/registry:graph",
+    ],
+)
+
+cc_library(
+    name = "shift",
+    srcs = ["shift.cc"],
+    hdrs = ["shift.h"],
+    implementation_deps = [
+        "//ad/rules:memory",
+        "//ad/tape:ops",
+        "//ir/base:error",
+        "//ir/trace:builder",
+    ],
+    deps = [
+        ":filter",
+        ":view",
+        "//ad/tape",
+        "//ir/registry:graph",
         "@absl",
     ],
 )

@@ -36,12 +36,6 @@ double CatmullRom(double x) {
 // Float16 is accumulated in Float32.
 Type WorkingType(Type type) { return type == Type::kFloat16 ? Type::kFloat32 : type; }
 
-// The length after which the extended axis repeats itself.
-int64_t Period(Boundary boundary, int64_t length) {
-  if (boundary == Boundary::kWrap) return length;
-  return boundary == Boundary::kReflect ? 2 * length : std::max<int64_t>((2 * length) - 2, 1);
-}
-
 int64_t Modulo(int64_t a, int64_t b) { return ((a % b) + b) % b; }
 
 // The element that stands at `position` of the extended axis; for kZero, the nearest.
@@ -75,6 +69,38 @@ Var Coordinates(BackendId backend, const AxisSplit& split) {
 
 ad::Value AddProduct(const ad::Value& sum, const ad::Value& a, const ad::Value& b) {
   return sum ? ad::Apply(Op::kFma, a, b, sum) : a * b;
+}
+
+// How each lane reaches the sample of one tap along one axis.
+struct Reach {
+  int64_t tap = 0;
+  ad::Value distance;  // In the storage.
+  ad::Value inside;
+};
+
+// For the taps that can meet an element.
+std::vector<Reach> Reaches(BackendId backend, const AxisSplit& split, int64_t taps,
+                           Boundary boundary) {
+  const int64_t length = split.length;
+  const ad::Value coordinate = Coordinates(backend, split);
+  const ad::Value signed_coordinate =
+      ad::Cast(coordinate, length < (1 << 29) ? Type::kInt32 : Type::kInt64);
+  std::vector<Reach> reaches;
+  for (int64_t k = 0; k < taps; ++k) {
+    const int64_t shift = ((taps - 1) / 2) - k;
+    ad::Value inside = trace::True(backend);
+    ad::Value steps = IndexLiteral(backend, shift);
+    if (boundary == Boundary::kZero && shift != 0) {
+      if (std::abs(shift) >= length) continue;
+      inside = shift < 0 ? coordinate >= static_cast<double>(-shift)
+                         : coordinate < static_cast<double>(length - shift);
+    } else if (shift != 0) {
+      steps =
+          ad::Cast(Fold(boundary, signed_coordinate, shift, length), Type::kUInt32) - coordinate;
+    }
+    reaches.push_back({k, steps * IndexLiteral(backend, split.inner), inside});
+  }
+  return reaches;
 }
 
 // The inputs of each output sample, with one row of `size` entries for each tap.
@@ -125,6 +151,11 @@ TapTable Tabulate(absl::string_view call, const AxisSplit& input, int64_t size,
 
 }  // namespace
 
+int64_t Period(Boundary boundary, int64_t length) {
+  if (boundary == Boundary::kWrap) return length;
+  return boundary == Boundary::kReflect ? 2 * length : std::max<int64_t>((2 * length) - 2, 1);
+}
+
 Boundary BoundaryNamed(absl::string_view call, absl::string_view name) {
   if (name == "zero") return Boundary::kZero;
   if (name == "nearest") return Boundary::kNearest;
@@ -162,33 +193,33 @@ ad::Value SampleTaps(BackendId backend, const Filter& filter, double stretch, bo
 
 Dense Convolve(const Dense& dense, size_t axis, const ad::Value& taps, Boundary boundary,
                bool normalize) {
+  return Convolve(dense, absl::MakeConstSpan(&axis, 1), {{taps.width()}, taps}, boundary,
+                  normalize);
+}
+
+Dense Convolve(const Dense& dense, absl::Span<const size_t> axes, const Dense& kernel,
+               Boundary boundary, bool normalize) {
   if (dense.value.width() == 0) return dense;
   const BackendId backend = dense.value.backend();
   const Type type = WorkingType(dense.value.type());
-  const AxisSplit split(dense.shape, axis);
-  const int64_t length = split.length;
+  std::vector<Reach> reaches = {{0, IndexLiteral(backend, 0), trace::True(backend)}};
+  for (size_t k = 0; k < axes.size(); ++k) {
+    const std::vector<Reach> along =
+        Reaches(backend, AxisSplit(dense.shape, axes[k]), kernel.shape[k], boundary);
+    for (const Reach& outer : std::exchange(reaches, {})) {
+      for (const Reach& inner : along) {
+        reaches.push_back({(outer.tap * kernel.shape[k]) + inner.tap,
+                           outer.distance + inner.distance, outer.inside & inner.inside});
+      }
+    }
+  }
   const ad::Value lanes = trace::Lanes(backend, dense.value.width());
-  const ad::Value coordinate = Coordinates(backend, split);
-  const ad::Value signed_coordinate =
-      ad::Cast(coordinate, length < (1 << 29) ? Type::kInt32 : Type::kInt64);
-  const ad::Value inner = IndexLiteral(backend, split.inner);
   ad::Value sum;
   ad::Value total = trace::Literal(backend, type, 0);
-  for (int64_t k = 0; k < taps.width(); ++k) {
-    const int64_t shift = ((taps.width() - 1) / 2) - k;
-    ad::Value inside = trace::True(backend);
-    ad::Value steps = IndexLiteral(backend, shift);
-    if (boundary == Boundary::kZero) {
-      if (std::abs(shift) >= length) continue;
-      inside = shift < 0 ? coordinate >= static_cast<double>(-shift)
-                         : coordinate < static_cast<double>(length - shift);
-    } else if (shift != 0) {
-      steps =
-          ad::Cast(Fold(boundary, signed_coordinate, shift, length), Type::kUInt32) - coordinate;
-    }
-    const ad::Value weight = ad::Cast(Read(taps, {.offset = k}), type);
+  for (const auto& [tap, distance, inside] : reaches) {
+    const ad::Value weight = ad::Cast(Read(kernel.value, {.offset = tap}), type);
     const ad::Value sample =
-        ad::GatherUnchecked(dense.value, (lanes + (steps * inner)).var(), inside.var());
+        ad::GatherUnchecked(dense.value, (lanes + distance).var(), inside.var());
     sum = AddProduct(sum, ad::Cast(sample, type), weight);
     if (normalize) total = total + ad::Select(inside, weight, ad::Like(weight, 0));
   }

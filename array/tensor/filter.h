@@ -1,4 +1,4 @@
-// Convolution and resampling along one axis of floating-point data.
+// Convolution and resampling of floating-point data.
 
 #ifndef ARRAY_TENSOR_FILTER_H_
 #define ARRAY_TENSOR_FILTER_H_
@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "ad/tape/value.h"
 #include "array/tensor/view.h"
 
@@ -21,6 +22,9 @@ enum class Boundary : uint8_t {
   kReflect,  // c b a
   kMirror,   // d c b
 };
+
+// The length after which an axis of `length` repeats itself, for the last three.
+int64_t Period(Boundary boundary, int64_t length);
 
 // A weight for each offset of an input sample from the output sample, within (-radius, radius].
 struct Filter {
@@ -40,6 +44,10 @@ ad::Value SampleTaps(BackendId backend, const Filter& filter, double stretch, bo
 // divided by the sum of the taps that met an element. `taps` may have any floating-point type.
 Dense Convolve(const Dense& dense, size_t axis, const ad::Value& taps, Boundary boundary,
                bool normalize);
+// The same with a kernel of any rank, which is not empty. It has an axis for each of `axes`, and
+// these differ.
+Dense Convolve(const Dense& dense, absl::Span<const size_t> axes, const Dense& kernel,
+               Boundary boundary, bool normalize);
 
 // Gives `axis` another `size`. Samples lie at the centres of cells, the filter is widened when the
 // axis shrinks, and the weights of each output sum to one.

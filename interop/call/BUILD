@@ -15,6 +15,7 @@ cc_library(
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:log",
+        "//ir/transform:batch",
     ],
     deps = [
         "//ad/sweep:gradient",

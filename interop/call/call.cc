@@ -10,6 +10,7 @@
 #include "ir/base/flags.h"
 #include "ir/base/log.h"
 #include "ir/registry/scope.h"
+#include "ir/transform/batch.h"
 
 namespace tracejit::interop {
 namespace {
@@ -133,8 +134,9 @@ std::vector<Exported> Call::Finish(absl::Span<Call* const> calls) {
   const CallContext context(calls[0]->flags_);
   std::vector<Tensor> results;
   for (Call* call : calls) {
-    for (const Tensor& output : call->outputs_)
-      results.push_back({output.value.var(), output.shape});
+    for (const Tensor& output : call->outputs_) {
+      if (!call->is_member_) results.push_back({output.value.var(), output.shape});
+    }
     // Values that nobody holds are not stored, and a result that nobody holds is not copied.
     if (call->watched_.empty()) call->Forget();
   }
@@ -157,6 +159,31 @@ std::vector<Exported> Call::Finish(absl::Span<Call* const> calls) {
         "memory, and changes with it. Keep np.asarray(x), or pass copy=True to from_dlpack().");
   }
   return exports;
+}
+
+std::vector<Exported> Call::FinishBatch(const array::Shape& batch, std::vector<Members> inputs) {
+  const uint32_t size = array::ElementCount(batch);
+  Call whole(flags_);
+  {
+    const CallContext context(flags_);
+    std::vector<transform::BatchInput> bindings;
+    bindings.reserve(inputs.size());
+    for (Members& input : inputs) {
+      bindings.push_back(
+          {input.placeholder, whole.Borrow(std::move(input.imported), false).value.var()});
+    }
+    std::vector<transform::BatchOutput> wanted;
+    wanted.reserve(outputs_.size());
+    for (const Tensor& output : outputs_) wanted.push_back({output.value.var()});
+    for (Var& stacked : transform::Batch(size, bindings, wanted)) {
+      const array::Shape& own = outputs_[whole.outputs_.size()].shape;
+      array::Shape shape = batch;
+      shape.insert(shape.end(), own.begin(), own.end());
+      whole.outputs_.push_back({std::move(stacked), std::move(shape)});
+    }
+  }
+  is_member_ = true;
+  return Finish({&whole, this});
 }
 
 void Call::Forget() {

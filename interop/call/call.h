@@ -46,6 +46,14 @@ class Call {
   // It warns if an export that shows that memory is still there.
   static std::vector<Exported> Finish(absl::Span<Call* const> calls);
 
+  struct Members {
+    Var placeholder;
+    Imported imported;  // It has the axes of the batch first.
+  };
+  // Finish, for a call that was traced on placeholders and stands for each member of a batch. The
+  // outputs have the axes `batch` first. Its derivatives depend on the same placeholders.
+  std::vector<Exported> FinishBatch(const array::Shape& batch, std::vector<Members> inputs);
+
   absl::Span<const Tensor> outputs() const { return outputs_; }
 
   Call(Call&&) = default;
@@ -61,6 +69,7 @@ class Call {
 
   uint32_t flags_;
   uint64_t first_tape_id_;
+  bool is_member_ = false;  // Another call has its outputs for the whole batch.
   bool is_nested_ = false;  // An input was on the tape already.
   std::vector<Tensor> inputs_;
   std::vector<size_t> watched_;  // Positions in `inputs_`.

@@ -5,6 +5,86 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "batch",
+    srcs = ["batch.cc"],
+    hdrs = ["batch.h"],
+    implementation_deps = [
+        ":batch_layout",
+        ":batch_sums",
+        ":member_graph",
+        ":offset_arrays",
+        "//ir/base:error",
+        "//ir/base:flags",
+        "//ir/base:origin",
+        "//ir/trace:builder",
+        "//ir/trace:call",
+        "//ir/trace:copy_body",
+        "//ir/trace:external",
+        "//ir/trace:memory",
+    ],
+    deps = [
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "batch_layout",
+    srcs = ["batch_layout.cc"],
+    hdrs = ["batch_layout.h"],
+    implementation_deps = [
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "//ir/trace:fused_reduce",
+        "//ir/trace:memory",
+    ],
+    deps = [
+        "//ir/base:routine",
+        "//ir/base:type",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "batch_sums",
+    srcs = ["batch_sums.cc"],
+    hdrs = ["batch_sums.h"],
+    deps = [
+        ":member_graph",
+        "//ir/registry:graph",
+        "//ir/trace:subgraph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "member_graph",
+    srcs = ["member_graph.cc"],
+    hdrs = ["member_graph.h"],
+    deps = [
+        "//ir/base:routine",
+        "//ir/registry:graph",
+        "//ir/trace:subgraph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "offset_arrays",
+    srcs = ["offset_arrays.cc"],
+    hdrs = ["offset_arrays.h"],
+    implementation_deps = [
+        "//ir/base:error",
+        "@absl",
+    ],
+    deps = [
+        "//ir/base:op",
+        "//ir/function",
+    ],
+)
+
+cc_library(
     name = "outline",
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],

@@ -24,8 +24,11 @@ from ._arrays.creation import *
 from ._arrays.traits import *
 from ._autodiff.check_grads import *
 from ._autodiff.custom import *
+from ._autodiff.custom_jvp import *
 from ._autodiff.gradients import *
+from ._autodiff.jacobians import *
 from ._autodiff.transforms import *
+from ._autodiff.vmap import *
 from ._control.branches import *
 from ._control.func import *
 from ._control.local import *
@@ -43,9 +46,11 @@ from ._modules import *
 from ._profiler.profile import *
 from ._sampling.texture import *
 from ._syntax import *
+from ._tensors import methods as _methods  # noqa: F401
 from ._tensors.memory import *
 from ._tensors.shapes import *
 from ._tensors.statistics import *
+from ._tensors.toolbox import *
 from .interop import *
 from .random import rng as rng
 

@@ -133,6 +133,31 @@ def test_launches_do_not_grow_with_the_batch():
     assert 0 < counts[1] <= counts[0]
 
 
+@pytest.mark.parametrize(
+    "name", ["vmap", "vmap of vmap", "vmap of grad", "grad of vmap", "hessian"]
+)
+def test_the_function_is_traced_once_for_a_whole_batch(name):
+    traces = []
+    counted = wrap(lambda x, y: traces.append(None) or shade.__wrapped__(x, y))
+    x, y = sample(4, 4, grad=False), sample(4, grad=False)
+    assert_close(TRANSFORMS[name](counted)(x, y), TRANSFORMS[name](reference)(x, y))
+    assert len(traces) == 1
+
+
+def test_a_batch_of_seeds_passes_a_rule_that_reads_them():
+    class Twice(dr.CustomOp):
+        def eval(self, x):
+            return 2 * x
+
+        def backward(self):
+            self.set_grad_in("x", 2 * self.grad_out().numpy())
+
+    twice = wrap(lambda x: dr.custom(Twice, x))
+    assert_close(
+        torch.vmap(torch.func.jacrev(twice))(torch.ones(3, 2)), 2 * torch.eye(2).expand(3, 2, 2)
+    )
+
+
 def test_vmap_loops_over_a_function_that_reads_values():
     clip = wrap(lambda x: x * 2 if x.array[0] > 0 else -x)
     assert_close(torch.vmap(clip)(torch.tensor([[1.0], [-3.0]])), torch.tensor([[2.0], [3.0]]))

@@ -1,11 +1,15 @@
 #include "python/ext/autodiff/bind.h"
 
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ad/function/batch.h"
 #include "ad/sweep/isolation.h"
 #include "python/ext/autodiff/custom.h"
+#include "python/ext/autodiff/custom_jvp.h"
 #include "python/ext/autodiff/gradients.h"
+#include "python/ext/autodiff/members.h"
 #include "python/ext/autodiff/transforms.h"
 #include "python/ext/casters.h"
 #include "python/ext/frames.h"
@@ -61,6 +65,7 @@ void BindStorage(py::module_& module) {
       "set_grad", &SetGrad, arg("target"), arg("source"),
       "Stores `source` as the gradient of the PyTree `target`. It is converted and broadcast, "
       "and summed for an array of width 1. Arrays that track no derivative are skipped.");
+  module.def("has_grad", &HasGrad, "Returns whether any gradient is stored for a PyTree.");
   module.def("accum_grad", &AccumGrad, arg("target"), arg("source"),
              "Like set_grad, but adds to the stored gradient.");
   module.def("clear_grad", &ClearGrad, arg("arg"), py::pos_only(),
@@ -140,6 +145,35 @@ void BindTransforms(py::module_& module) {
              "Returns the flat arrays in a PyTree that can have a derivative, in their own slots.");
   module.def("attach_custom", &AttachCustom,
              "Puts the outputs on the tape, in place. The three lists hold flat arrays.");
+  module.def("is_transposing", &IsTransposing,
+             "Returns whether reverse mode has the named rule apply its function to a tangent.");
+  module.def("attach_jvp", &AttachJvp,
+             "Returns a copy of the result whose tangent is `rule(arguments, tangents)`.");
+}
+
+void BindMembers(py::module_& module) {
+  module.def("member_parameters", &MemberParameters,
+             "Returns, for each array of a batch, one that stands for any of its members.");
+  module.def(
+      "open_member_scope", [] { return OpenFrame<ad::MemberScope>(); },
+      "Begins to trace a function of members, and returns a frame.");
+  module.def(
+      "member_objection",
+      [](PyObject* frame) { return Frame<ad::MemberScope>(frame)->Objection(); },
+      "Returns why the trace cannot stand for all members, or None.");
+  module.def(
+      "member_has_read", [](PyObject* frame) { return Frame<ad::MemberScope>(frame)->HasRead(); },
+      "Returns whether the function has tried to read what depends on a member.");
+  module.def(
+      "member_span",
+      [](PyObject* frame) {
+        const ad::TapeSpan span = Frame<ad::MemberScope>(frame)->span();
+        return std::pair(span.first, span.end);
+      },
+      "Returns the function's part of the tape.");
+  module.def("map_members", &MapMembers, "Returns the results for a batch of arguments.");
+  module.def("widest_member", &WidestMember,
+             "Returns the most lanes of any value between the parameters and the results.");
 }
 
 }  // namespace
@@ -151,6 +185,7 @@ void BindAutodiff(PyObject* handle) {
   BindTraversals(module);
   BindScopes(module);
   BindTransforms(module);
+  BindMembers(module);
 }
 
 }  // namespace tracejit::python

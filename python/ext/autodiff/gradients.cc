@@ -135,6 +135,10 @@ bool GradEnabled(Leaves trees) {
   return absl::c_any_of(ValuesOf("tracejit.grad_enabled()", trees), ad::GradEnabled);
 }
 
+bool HasGrad(PyObject* tree) {
+  return absl::c_any_of(ValuesOf("tracejit.grad()", {tree}), ad::HasGrad);
+}
+
 Object Detach(PyObject* tree, bool preserve_type) {
   return MapArrays("tracejit.detach()", tree, [&](PyObject* object) {
     return MapKeepingType(object, preserve_type,

@@ -12,6 +12,7 @@ namespace tracejit::python {
 
 void SetGradEnabled(absl::string_view call, Leaves trees, bool enabled);
 bool GradEnabled(Leaves trees);
+bool HasGrad(PyObject* tree);
 Object Detach(PyObject* tree, bool preserve_type);
 Object ReplaceGrad(PyObject* primal, PyObject* source);
 Object OpenRecordingScope(bool resume, Leaves trees);

@@ -51,7 +51,7 @@ void BindStateful(py::module_& module) {
       "store",
       [](const Array& array) {
         const Var var = array.value.var();  // NOLINT(performance-unnecessary-copy-initialization)
-        return var && runtime::Eval({var});
+        return var && !var.is_abstract() && runtime::Eval({var});
       },
       "Evaluates a flat array, and nothing else that is waiting.");
 }

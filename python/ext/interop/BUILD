@@ -41,6 +41,7 @@ cc_library(
         ":capsule",
         "//interop/dlpack:stream",
         "//python/ext:array_object",
+        "//python/ext:coerce",
     ],
     deps = [
         "//interop/call",
@@ -79,6 +80,7 @@ cc_library(
         "//interop/dlpack:export",
         "//interop/dlpack:foreign_tensor",
         "//interop/dlpack:format",
+        "//ir/trace:placeholder",
         "//python/ext:casters",
         "//python/ext:coerce",
     ],

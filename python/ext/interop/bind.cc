@@ -5,6 +5,7 @@
 #include "interop/dlpack/export.h"
 #include "interop/dlpack/foreign_tensor.h"
 #include "interop/dlpack/format.h"
+#include "ir/trace/placeholder.h"
 #include "python/ext/casters.h"
 #include "python/ext/coerce.h"
 #include "python/ext/interop/calls.h"
@@ -20,6 +21,14 @@ using py::arg;
 array::ArrayRef Placeholder(absl::string_view dtype, PyObject* shape, bool cuda) {
   return interop::ToArray(interop::Placeholder(cuda ? BackendId::kCuda : BackendId::kCpu,
                                                interop::TypeNamed(dtype), ToShape("wrap", shape)));
+}
+
+array::ArrayRef AbstractTensor(absl::string_view dtype, PyObject* shape, bool cuda) {
+  const array::Shape sizes = ToShape("wrap", shape);
+  return interop::ToArray(
+      {trace::Placeholder(cuda ? BackendId::kCuda : BackendId::kCpu, interop::TypeNamed(dtype),
+                          array::ElementCount(sizes)),
+       sizes});
 }
 
 Object DescribeTensor(PyObject* array) {
@@ -52,6 +61,9 @@ void BindCalls(py::module_& module) {
                             "A traced call that another library made.")
       .def("derive", &DeriveCall, arg("forward"), arg("seeds"), arg("differentiable"),
            "Traces a derivative, and returns it as another call.")
+      .def("finish_batch", &FinishBatch, arg("batch"), arg("inputs"),
+           "Evaluates a call on abstract tensors for pairs of one and its contents in a batch. "
+           "Returns the outputs as DLPack capsules.")
       .def(
           "outputs", [](const interop::Call& call) { return WrapTensors(call.outputs()); },
           "Returns the outputs of an unfinished call as tensors.");
@@ -61,6 +73,8 @@ void BindCalls(py::module_& module) {
   module.def("finish_calls", &FinishCalls, arg("calls"),
              "Evaluates calls together, and returns all their outputs as DLPack capsules.");
   module.def("placeholder", &Placeholder, "Returns a tensor that cannot be read.");
+  module.def("abstract_tensor", &AbstractTensor,
+             "Returns a tensor that stands for any member of a batch.");
   module.def("describe_tensor", &DescribeTensor,
              "Returns the arguments for an array's placeholder.");
   module.def("attach_rule", &AttachRule, "Puts the results of another library on the tape.");

@@ -6,6 +6,7 @@
 
 #include "interop/dlpack/stream.h"
 #include "python/ext/array_object.h"
+#include "python/ext/coerce.h"
 #include "python/ext/interop/capsule.h"
 
 namespace tracejit::python {
@@ -15,6 +16,17 @@ namespace {
 interop::Imported ToInput(PyObject* object) {
   if (const array::Array* array = UnwrapOrNull(object)) return {interop::ToTensor(*array)};
   return interop::Import(Consume(object));
+}
+
+Object ToCapsules(std::vector<interop::Exported> exports) {
+  std::vector<Object> capsules;
+  for (interop::Exported& exported : exports) {
+    if (const interop::Stream stream = interop::ConsumerStream(exported.backend)) {
+      interop::HandOver(exported.backend, stream);
+    }
+    capsules.push_back(ToCapsule(std::move(exported), /*versioned=*/false));
+  }
+  return NewList(capsules);
 }
 
 }  // namespace
@@ -57,14 +69,17 @@ interop::Call DeriveCall(const interop::Call& call, bool forward, PyObject* seed
 }
 
 Object FinishCalls(const std::vector<interop::Call*>& calls) {
-  std::vector<Object> capsules;
-  for (interop::Exported& exported : interop::Call::Finish(calls)) {
-    if (const interop::Stream stream = interop::ConsumerStream(exported.backend)) {
-      interop::HandOver(exported.backend, stream);
-    }
-    capsules.push_back(ToCapsule(std::move(exported), /*versioned=*/false));
+  return ToCapsules(interop::Call::Finish(calls));
+}
+
+Object FinishBatch(interop::Call& call, PyObject* batch, PyObject* inputs) {
+  std::vector<interop::Call::Members> members;
+  for (const Object& input : Items(inputs)) {
+    const std::vector<Object> pair = Items(input.get());
+    members.push_back({interop::ToTensor(RequireArray("wrap", pair.at(0).get())).value.var(),
+                       ToInput(pair.at(1).get())});
   }
-  return NewList(capsules);
+  return ToCapsules(call.FinishBatch(ToShape("wrap", batch), std::move(members)));
 }
 
 }  // namespace tracejit::python

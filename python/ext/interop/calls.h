@@ -18,6 +18,7 @@ interop::Call RecordCall(PyObject* function, PyObject* inputs, PyObject* watched
 interop::Call DeriveCall(const interop::Call& call, bool forward, PyObject* seeds,
                          bool differentiable);
 Object FinishCalls(const std::vector<interop::Call*>& calls);
+Object FinishBatch(interop::Call& call, PyObject* batch, PyObject* inputs);
 
 }  // namespace tracejit::python
 

@@ -123,8 +123,31 @@ cc_library(
         ":memory",
         ":reductions",
         ":shapes",
+        ":toolbox",
         "//python/ext:casters",
         "//python/ext:pytree",
     ],
     deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "toolbox",
+    srcs = ["toolbox.cc"],
+    hdrs = ["toolbox.h"],
+    implementation_deps = [
+        ":arguments",
+        "//array/algebra:modulo",
+        "//array/core:elementwise",
+        "//array/tensor:broadcast",
+        "//array/tensor:einsum",
+        "//array/tensor:search",
+        "//array/tensor:shift",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+    ],
+    deps = [
+        "//python/ext:object",
+        "@absl",
+    ],
 )

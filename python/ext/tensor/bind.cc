@@ -11,6 +11,7 @@
 #include "python/ext/tensor/memory.h"
 #include "python/ext/tensor/reductions.h"
 #include "python/ext/tensor/shapes.h"
+#include "python/ext/tensor/toolbox.h"
 
 namespace tracejit::python {
 namespace {
@@ -107,17 +108,20 @@ Returns the result's shape, and the positions of its elements in `tensor.array` 
 }
 
 void BindFilters(py::module_& module) {
-  module.def(
-      "convolve", &Convolve, arg("source"), arg("filter"), arg("filter_radius") = py::none(),
-      py::kw_only(), arg("axis") = py::none(), arg("boundary") = "zero", arg("normalize") = false,
-      arg("mode") = py::none(),
-      R"(Convolves a tensor or a flat array with a 1D filter, along `axis` or else along each axis.
+  module.def("convolve", &Convolve, arg("source"), arg("filter"), arg("filter_radius") = py::none(),
+             py::kw_only(), arg("axis") = py::none(), arg("boundary") = "zero",
+             arg("normalize") = false, arg("mode") = py::none(),
+             R"(Convolves a tensor or a flat array with a filter.
 
 The result has the shape of `source`, and is centred as by NumPy's mode 'same'. `filter` is one of:
 
 - a sequence or a flat array of coefficients, which may be differentiable;
 - a function, which is sampled at the integers from `-filter_radius` to `filter_radius`;
-- the name of one of resample()'s filters, stretched by the factor `filter_radius`.
+- the name of one of resample()'s filters, stretched by the factor `filter_radius`;
+- a kernel of two or more axes, as a tensor that may be differentiable, or as nested sequences.
+
+The first three apply along `axis`, or else along each axis. A kernel needs one `axis` for each of
+its own, unless `source` has just as many.
 
 `boundary` says what lies before `a b c d`, and likewise after it: 'zero' (0 0 0), 'nearest'
 (a a a), 'wrap' (b c d), 'reflect' (c b a) or 'mirror' (d c b). With `normalize`, each output is
@@ -145,6 +149,13 @@ void BindPrimitives(py::module_& module) {
   module.def("_permute", &Permute, "Reorders axes.");
   module.def("_replicate", &Replicate, "Repeats each element along an axis, and then the whole.");
   module.def("_tensor_matmul", &TensorMatmul, "matmul() where either operand is a tensor.");
+  module.def("_roll", &Roll, "roll(), for pairs of an axis and a distance.");
+  module.def("_pad", &Pad, "pad(), for two widths and two constants on each axis.");
+  module.def("_broadcast_to", &BroadcastTo, "broadcast_to(), for a tensor or a flat array.");
+  module.def("_searchsorted", &SearchSorted, "searchsorted(), without a sorter.");
+  module.def("_einsum", &Einsum, "einsum(), for a string and a list of operands.");
+  module.def("_eye", &Eye, "eye(), with all arguments.");
+  module.def("_mod", &Modulo, "mod().");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -60,20 +61,27 @@ void RefuseRadius(absl::string_view call, PyObject* radius) {
   }
 }
 
-// The `filter` and `filter_radius` of convolve() as Float64 coefficients.
-ad::Value Taps(absl::string_view call, const ArrayType& source, PyObject* given, PyObject* radius) {
+// The `filter` and `filter_radius` of convolve() as Float64 coefficients, with at least one axis.
+Dense Taps(absl::string_view call, const ArrayType& source, PyObject* given, PyObject* radius) {
   const ArrayType& type = source.flat().WithElement(Type::kFloat64);
   const bool named = PyUnicode_Check(given);
   if (!named && PyCallable_Check(given) == 0) {
     RefuseRadius(call, radius);
-    ad::Value taps = CoerceValue(type, given);
-    if (taps.width() == 0) Fail(ErrorKind::kRuntime, call, ": the filter has no coefficients.");
+    Dense taps = array::DenseOf(*Coerce(type.tensor(), given));
+    const uint32_t count = taps.value.width();
+    if (count == 0) Fail(ErrorKind::kRuntime, call, ": the filter has no coefficients.");
+    if (taps.shape.empty()) taps.shape = {1};
+    if (taps.shape.size() > 1 && count > 2 * kLargestRadius) {
+      Fail(ErrorKind::kRuntime, call, ": the kernel has ", count, " coefficients, and may have ",
+           2 * kLargestRadius, ". If it is separable, convolve along one axis after the other.");
+    }
     return taps;
   }
   const array::Filter filter =
       named ? array::FilterNamed(call, AsString(given)) : FunctionFilter(call, given, radius);
   const double stretch = named && radius != Py_None ? ToRadius(call, radius) : 1;
-  return array::SampleTaps(type.backend(), filter, stretch, /*flip=*/named);
+  const ad::Value taps = array::SampleTaps(type.backend(), filter, stretch, /*flip=*/named);
+  return {{taps.width()}, taps};
 }
 
 array::Boundary ToBoundary(absl::string_view call, PyObject* name) {
@@ -97,15 +105,23 @@ Object Convolve(PyObject* source, PyObject* filter, PyObject* radius, PyObject* 
   constexpr absl::string_view kCall = "tracejit.convolve()";
   const Array& signal = RequireSignal(kCall, source);
   Dense dense = array::DenseOf(signal);
-  const ad::Value taps = Taps(kCall, signal.type(), filter, radius);
+  const Dense taps = Taps(kCall, signal.type(), filter, radius);
   const array::Boundary outside = ToBoundary(kCall, boundary);
   CheckMode(kCall, mode);
   array::Shape axes(dense.shape.size());
   std::iota(axes.begin(), axes.end(), 0);
   if (axis != Py_None) axes = ToAxes(kCall, axis);
-  for (const int64_t along : axes) {
-    dense = array::Convolve(dense, array::NormalizeAxis(kCall, along, dense.shape.size()), taps,
-                            outside, normalize);
+  std::vector<size_t> along;
+  for (const int64_t k : axes) along.push_back(array::NormalizeAxis(kCall, k, dense.shape.size()));
+  if (taps.shape.size() == 1) {
+    for (const size_t k : along) dense = array::Convolve(dense, k, taps.value, outside, normalize);
+  } else if (along.size() == taps.shape.size() &&
+             std::set(along.begin(), along.end()).size() == along.size()) {
+    dense = array::Convolve(dense, along, taps, outside, normalize);
+  } else {
+    Fail(ErrorKind::kRuntime, kCall, ": a kernel of shape ", array::ShapeText(taps.shape),
+         " cannot apply along the axes ", array::ShapeText(axes), ". Name ", taps.shape.size(),
+         " different ones with `axis`.");
   }
   return WrapLike(source, array::MakeDense(signal.type(), std::move(dense)));
 }

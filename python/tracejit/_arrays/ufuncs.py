@@ -57,15 +57,9 @@ def _is_traced(name: str, left: Any, right: Any) -> bool:
     return _core.flag(JitFlag.SymbolicScope) and _is_symbolic(right)
 
 
-def _remainder(a: Any, b: Any) -> Any:
-    rest = tj.fma(-tj.floor(tj.detach(b.__rtruediv__(a))), b, a)
-    # The quotient may have been rounded up to a whole number.
-    return tj.select(rest * tj.sign(b) < 0, rest + b, rest)
-
-
 def _apply(name: str, left: Any, right: Any) -> Any:
     if name == "remainder" and tj.is_float_v(right):
-        return _remainder(left, right)
+        return tj.mod(left, right)
     if tj.is_vector_v(right) and name != "matmul" and left.ndim and len(left) != len(right):
         # It has no item for each component, so NumPy's rules decide what it goes with.
         right = tj.tensor_t(right)(right)
@@ -85,7 +79,8 @@ def _warn(name: str, array: Any) -> None:
         return
     _warned[id(array), name] = array
     level, frame = 3, sys._getframe(2)
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("numpy."):
+    between = ("numpy.", "tracejit._tensors.methods")
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(between):
         level, frame = level + 1, frame.f_back
     warnings.warn(
         f"tracejit: the ufunc '{name}' gives an ndarray, which drops the derivative of this "

@@ -2,11 +2,12 @@
 
 import functools
 import math
+import operator
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import tracejit as tj
 
@@ -16,7 +17,7 @@ from .._enums import JitFlag
 from .._execution.runtime import scoped_set_flag
 from .gradients import resume_grad
 
-__all__ = ["hessian", "hvp", "jacobian", "jvp", "vjp"]
+__all__ = ["grad", "hvp", "jvp", "value_and_grad", "vjp"]
 
 
 class _Nesting(threading.local):
@@ -38,7 +39,7 @@ def _call_nested(f: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         _nesting.depth -= 1
 
 
-class _Trace:
+class Trace:
     """One call of a function, through which derivatives can be taken any number of times."""
 
     def __init__(self, call: str, f: Callable[..., Any], primals: Sequence[Any]) -> None:
@@ -46,7 +47,7 @@ class _Trace:
         self.inputs = _core.watch(call, tuple(primals))
         with resume_grad(self.inputs):
             # Copies, because the function and the caller may change theirs in place.
-            self.outputs = _copy(_checked(call, _call_nested(f, _copy(self.inputs))))
+            self.outputs = _copy(checked(call, _call_nested(f, _copy(self.inputs))))
             self._is_nested = _core.has_outer_derivative(self.inputs, self.outputs)
 
     def value(self) -> Any:
@@ -65,7 +66,7 @@ def _copy(tree: Any) -> Any:
     return node.rebuild(map(_core.copy_array, node.arrays()))
 
 
-def _checked(call: str, result: Any) -> Any:
+def checked(call: str, result: Any) -> Any:
     """Returns `result`, with a warning if it consists of values that were read out of arrays."""
     node = Node(result, "value")
     if node.arrays():
@@ -73,7 +74,7 @@ def _checked(call: str, result: Any) -> Any:
     for leaf in node.others():
         if isinstance(leaf.value, float | complex) or hasattr(leaf.value, "dtype"):
             level, frame = 1, sys._getframe()
-            while frame.f_back is not None and frame.f_globals is globals():
+            while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
                 level, frame = level + 1, frame.f_back
             warnings.warn(
                 f"{call}: the function returns a {type(leaf.value).__name__}, which has no "
@@ -100,7 +101,7 @@ def jvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) 
         )
     if len(primals) != len(tangents):
         raise TypeError(f"{call}: there are {len(primals)} primals but {len(tangents)} tangents.")
-    trace = _Trace(call, f, primals)
+    trace = Trace(call, f, primals)
     return trace.value(), trace.forward(tangents)
 
 
@@ -110,8 +111,95 @@ def vjp(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tupl
     The pullback takes a cotangent with the structure of the result, and returns a tuple with the
     gradient of each argument. It may be called any number of times.
     """
-    trace = _Trace("tracejit.vjp()", f, primals)
+    trace = Trace("tracejit.vjp()", f, primals)
     return trace.value(), trace.backward
+
+
+def value_and_grad(
+    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """Returns a function that gives both `f(*args)` and its gradient, in one pass.
+
+    Args:
+        f: It returns a tensor of one element, or a flat array whose lanes are then summed.
+        argnums: The position of the PyTree to differentiate by. For several, the gradient is a
+            tuple.
+        has_aux: Whether `f` returns a pair, whose second part is only passed on.
+    """
+    return _value_and_grad("tracejit.value_and_grad()", f, argnums, has_aux)
+
+
+def _value_and_grad(
+    call: str, f: Callable[..., Any], argnums: Any, has_aux: bool
+) -> Callable[..., tuple[Any, Any]]:
+    if not callable(f):
+        raise TypeError(f"{call}: expected a function, but got {type(f).__name__}.")
+    is_single = not isinstance(argnums, (tuple, list))
+    numbers = [operator.index(k) for k in ([argnums] if is_single else argnums)]
+
+    @functools.wraps(f, updated=())
+    def derived(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        positions = [k % len(args) for k in numbers if -len(args) <= k < len(args)]
+        if not numbers or len(set(positions)) != len(numbers):
+            raise TypeError(
+                f"{call}: `argnums` is {argnums}, and must name different ones of the {len(args)} "
+                "positional arguments."
+            )
+
+        def partial(*varied: Any) -> Any:
+            chosen = dict(zip(positions, varied, strict=True))
+            result = f(*(chosen.get(k, arg) for k, arg in enumerate(args)), **kwargs)
+            if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+                raise TypeError(f"{call}: with `has_aux`, the function must return a pair.")
+            _require_objective(call, result[0] if has_aux else result)
+            return tuple(result) if has_aux else result
+
+        trace = Trace(call, partial, [args[k] for k in positions])
+        if not _core.differentiable_leaves(trace.inputs):
+            raise TypeError(f"{call}: the arguments {argnums} hold no floats to differentiate by.")
+        gradients = trace.backward((1, None) if has_aux else 1)
+        return trace.value(), gradients[0] if is_single else gradients
+
+    return derived
+
+
+def _require_objective(call: str, y: Any) -> None:
+    if not (isinstance(y, _core.ArrayBase) and has_derivative(y)):
+        raise TypeError(
+            f"{call}: the function returns a {type(y).__name__}, which has no derivative. Return "
+            "one floating-point array of an `.ad` module, and anything else by `has_aux`."
+        )
+    if math.prod(y.shape) != 1 if tj.is_tensor_v(y) else tj.depth_v(y) != 1:
+        raise TypeError(
+            f"{call}: the function returns a {type(y).__name__} of shape {y.shape}, and not one "
+            "number. Sum it, or use jacobian() or vjp()."
+        )
+
+
+def grad(arg: Any, preserve_type: Any = True, *, argnums: Any = 0, has_aux: bool = False) -> Any:
+    """Returns the gradients stored for a PyTree, or for a function one that gives its gradient.
+
+    Stored gradients are zeros where there are none. Unless `preserve_type`, they have the types
+    from outside the `.ad` modules.
+
+    For a function see `value_and_grad`; `argnums` may be the second argument. With `has_aux` it
+    gives the gradient and the second part of the result.
+    """
+    # A network can be called, but is a PyTree.
+    if not callable(arg) or _core.tree_children(arg) is not None:
+        if has_aux or argnums != 0:
+            raise TypeError("tracejit.grad(): `argnums` and `has_aux` are for a function.")
+        return _core.grad(arg, preserve_type)
+    if not isinstance(preserve_type, bool):
+        argnums = preserve_type
+    both = _value_and_grad("tracejit.grad()", arg, argnums, has_aux)
+
+    @functools.wraps(arg, updated=())
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, gradients = both(*args, **kwargs)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return gradient
 
 
 def hvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
@@ -122,9 +210,9 @@ def hvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
     call = "tracejit.hvp()"
 
     def gradient(x: Any) -> Any:
-        return _Trace(call, lambda x: FlatTree(_checked(call, f(x))).arrays, (x,)).backward(1)[0]
+        return Trace(call, lambda x: FlatTree(checked(call, f(x))).arrays, (x,)).backward(1)[0]
 
-    return _Trace(call, gradient, (x,)).forward((v,))
+    return Trace(call, gradient, (x,)).forward((v,))
 
 
 class FlatTree:
@@ -137,7 +225,7 @@ class FlatTree:
 
     def __init__(self, tree: Any) -> None:
         self._node = Node(tree, "value")
-        tensors = [tj.tensor_t(a)(a) for a in self._node.arrays() if _has_derivative(a)]
+        tensors = [tj.tensor_t(a)(a) for a in self._node.arrays() if has_derivative(a)]
         self.arrays: list[Any] = [tensor.array for tensor in tensors]
         self.shapes: list[tuple[int, ...]] = [tuple(tensor.shape) for tensor in tensors]
 
@@ -145,7 +233,7 @@ class FlatTree:
         """Returns the tree with other flat arrays."""
         parts = zip(arrays, self.shapes, strict=True)
         return self._node.rebuild(
-            type(a)(tj.tensor_t(a)(*next(parts))) if _has_derivative(a) else _core.copy_array(a)
+            type(a)(tj.tensor_t(a)(*next(parts))) if has_derivative(a) else _core.copy_array(a)
             for a in self._node.arrays()
         )
 
@@ -156,99 +244,11 @@ class FlatTree:
         def arranged(node: Node) -> Any:
             if node.children is not None:
                 return rebuild(node.shell, list(map(arranged, node.children.values())))
-            return next(rest) if node.is_array and _has_derivative(node.value) else None
+            return next(rest) if node.is_array and has_derivative(node.value) else None
 
         return arranged(self._node)
 
 
-def _has_derivative(array: Any) -> bool:
+def has_derivative(array: Any) -> bool:
+    """Returns whether arrays of this type can have a derivative."""
     return bool(tj.is_diff_v(array) and tj.is_float_v(array))
-
-
-def _unit_passes(derive: Callable[[list[Any]], Any], seeded: list[Any], which: int) -> list[Any]:
-    """Returns what `derive` gives for a 1 in each element of `seeded[which]`."""
-    array = seeded[which]
-    index_type = tj.uint32_array_t(array)
-    lanes = tj.arange(index_type, len(array))
-    seeds: list[Any] = [None] * len(seeded)
-    passes = []
-    for position in range(len(array)):
-        # With an opaque position, all passes run the same kernels.
-        seeds[which] = type(array)(lanes == tj.opaque(index_type, position))
-        passes.append(derive(seeds))
-        if not _core.flag(JitFlag.SymbolicScope):
-            _core.eval(passes[-1])
-    return passes
-
-
-def jacobian(
-    f: Callable[..., Any], *args: Any, mode: Literal["forward", "backward"] | None = None
-) -> Any:
-    """Returns the derivative of each element of `f(*args)` by each element of `args`.
-
-    For arrays `y = f(x)` it is a tensor of shape `y.shape + x.shape`. For PyTrees it has the
-    structure of the result, with the structure of the argument at each array, or of the tuple of
-    arguments if there are several. Whatever has no derivative gives None.
-
-    It takes one pass for each input element (`mode="forward"`) or for each output element
-    (`"backward"`); by default, whichever are fewer. Without `args`, it returns a function of them.
-    """
-    if not args:
-        return functools.partial(jacobian, f, mode=mode)
-    return _jacobian("tracejit.jacobian()", mode, f, *args)
-
-
-def _jacobian(call: str, mode: str | None, f: Callable[..., Any], *args: Any) -> Any:
-    if mode not in (None, "forward", "backward"):
-        raise ValueError(f"{call}: the mode is {mode!r}, but must be 'forward' or 'backward'.")
-    _core.watch(call, args)  # Refuses what cannot be differentiated by.
-    inputs = FlatTree(args)
-    results: list[FlatTree] = []
-
-    def flat_function(*arrays: Any) -> list[Any]:
-        results.append(FlatTree(_checked(call, f(*inputs.rebuild(arrays)))))
-        return results[0].arrays
-
-    trace = _Trace(call, flat_function, inputs.arrays)
-    outputs = results[0]
-    if mode is None:
-        forward = sum(map(len, inputs.arrays)) < sum(map(len, outputs.arrays))
-    else:
-        forward = mode == "forward"
-    derive = trace.forward if forward else trace.backward
-    seeded = inputs.arrays if forward else outputs.arrays
-    passes = [_unit_passes(derive, seeded, which) for which in range(len(seeded))]
-
-    def block(row: int, column: int) -> Any:
-        i, j = (column, row) if forward else (row, column)
-        tensor_type = tj.tensor_t((outputs if forward else inputs).arrays[j])
-        shape = outputs.shapes[row] + inputs.shapes[column]
-        if math.prod(shape) == 0:
-            return tj.zeros(tensor_type, shape)
-        lines = [tensor_type(derivatives[j]) for derivatives in passes[i]]
-        return tensor_type(tj.stack(lines, axis=1 if forward else 0).array, shape)
-
-    columns = range(len(inputs.arrays))
-    rows = (inputs.arrange(block(r, c) for c in columns) for r in range(len(outputs.arrays)))
-    return outputs.arrange(row[0] if len(args) == 1 else row for row in rows)
-
-
-def hessian(f: Callable[..., Any], *args: Any) -> Any:
-    """Returns the second derivatives of `f(*args)`: the `jacobian` of its `jacobian`.
-
-    For an array `x` and a result with one element, it is a tensor of shape `x.shape + x.shape`.
-    Any other result adds its own shape in front. Without `args`, it returns a function of them.
-    """
-    if not args:
-        return functools.partial(hessian, f)
-    call = "tracejit.hessian()"
-
-    def squeezed(*args: Any) -> Any:
-        y = f(*args)
-        if isinstance(y, _core.ArrayBase) and _has_derivative(y):
-            (flat,) = FlatTree(y).arrays
-            return tj.tensor_t(y)(flat, ()) if len(flat) == 1 else y
-        return y
-
-    gradient = functools.partial(_jacobian, call, "backward", squeezed)
-    return _jacobian(call, "forward", gradient, *args)

@@ -16,6 +16,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from .. import _core
+from .._autodiff.members import Untraceable, trace_once
 from ._exchange import capsule_of
 from ._invocation import (
     FlatFunction,
@@ -113,6 +114,33 @@ class _Capsule:
         return self.capsule
 
 
+def _adopt(capsules: Sequence[object]) -> list[Any]:
+    return [np.from_dlpack(_Capsule(capsule)) for capsule in capsules]
+
+
+def _run_batch(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> list[Any]:
+    """Returns the outputs for a batch from one trace."""
+    members = [_core.abstract_tensor(x.dtype.name, x.shape[len(batch) :], False) for x in inputs]
+    call, _ = trace_once(
+        lambda: _core.record_foreign_call(program.function, members, (), program.flags)
+    )
+    return _adopt(call.finish_batch(batch, [*zip(members, map(capsule_of, inputs), strict=True)]))
+
+
+def _run_each(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> list[Any]:
+    """Returns the same from a call for each member."""
+    calls = [
+        _core.record_foreign_call(
+            program.function, [capsule_of(x[(*at, ...)]) for x in inputs], (), program.flags
+        )
+        for at in batch_positions(batch)
+    ]
+    columns = [_adopt(capsules) for capsules in finish_batch(calls)]
+    if not batch:
+        return [column[0] for column in columns]
+    return [np.stack(column).reshape(*batch, *column[0].shape) for column in columns]
+
+
 def _run(*arrays: Any, program: _Program, rank: int) -> list[Any]:
     """Applies `program` on the host to arrays that have `rank` leading batch axes."""
     inputs: list[Any] = [np.asarray(array) for array in arrays]
@@ -120,23 +148,15 @@ def _run(*arrays: Any, program: _Program, rank: int) -> list[Any]:
     if math.prod(batch) == 0:
         signatures = program.infer(_signatures(inputs, rank))
         return [np.empty((*batch, *shape), dtype) for dtype, shape in signatures]
-    calls = [
-        _core.record_foreign_call(
-            program.function, [capsule_of(x[(*at, ...)]) for x in inputs], (), program.flags
-        )
-        for at in batch_positions(batch)
-    ]
-    columns: list[list[Any]] = [
-        [np.from_dlpack(_Capsule(capsule)) for capsule in capsules]
-        for capsules in finish_batch(calls)
-    ]
-    samples = [column[0] for column in columns]
+    try:
+        outputs = _run_batch(program, batch, inputs) if rank else _run_each(program, batch, inputs)
+    except Untraceable:
+        outputs = _run_each(program, batch, inputs)
+    samples = [output[(0,) * rank + (...,)] for output in outputs]
     if program.outputs is None:
         program.outputs = [(program.require_dtype(x.dtype), x.shape) for x in samples]
     program.invocation.check(samples, program.outputs)
-    if rank == 0:
-        return samples
-    return [np.stack(column).reshape(*batch, *column[0].shape) for column in columns]
+    return outputs
 
 
 _call = Primitive("tracejit")

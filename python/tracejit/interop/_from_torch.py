@@ -4,13 +4,17 @@ A function and each of its derivatives is a `Program`, and one autograd operatio
 A derivative sweeps the tape that its parent recorded, so the user's function runs once. The tape is
 named, and kept alive, by a *ticket*: an integer tensor that the operation returns and saves. So it
 is batched by `vmap`, dropped and made again by checkpointing, and freed with the saved tensors.
+
+Under `vmap` a program is traced for one member, on abstract tensors, and its tape serves them all.
+Each derivative gets the whole batch again, as its first inputs.
 """
 
+import contextlib
 import itertools
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,8 +22,9 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .. import _core
+from .._autodiff.members import Untraceable, trace_once
 from . import _torch_private as private
-from ._invocation import FlatFunction, Invocation, batch_positions, finish_batch, name_of
+from ._invocation import FlatFunction, Invocation, batch_positions, finish_batch, is_array, name_of
 from ._torch_exchange import adopt_in_torch, lend_torch
 from ._tree import flatten, spread, unflatten
 
@@ -30,8 +35,16 @@ _NATIVE = frozenset(
     for name in "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 half float double".split()
 )
 
+
+class _Tape(NamedTuple):
+    """A call. If it stands for a batch, it has the abstract tensor, or None, of each input."""
+
+    call: _core.ForeignCall
+    members: Sequence[Any] | None = None
+
+
 _serials = itertools.count()
-_tapes: dict[int, _core.ForeignCall] = {}
+_tapes: dict[int, _Tape] = {}
 # The wrapped functions, by a name that a compiled graph can hold.
 wrapped: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
 
@@ -41,17 +54,27 @@ class _Numbers(np.ndarray):
 
     numbers: Sequence[int] = ()
 
-    def __del__(self, tapes: dict[int, _core.ForeignCall] = _tapes) -> None:
+    def __del__(self, tapes: dict[int, _Tape] = _tapes) -> None:
         for number in self.numbers:
             tapes.pop(number, None)
 
 
-def _issue_ticket(calls: list[_core.ForeignCall], batch: Sequence[int]) -> Tensor:
+def _issue_ticket(tapes: list[_Tape], batch: Sequence[int]) -> Tensor:
+    """There is one tape for all of the batch, or one for each member."""
     memory = _Numbers(batch, np.int64)
-    memory.numbers = [next(_serials) for _ in calls]
+    memory.numbers = [next(_serials) for _ in tapes]
     memory.flat[:] = memory.numbers
-    _tapes.update(zip(memory.numbers, calls, strict=True))
+    _tapes.update(zip(memory.numbers, tapes, strict=True))
     return torch.from_numpy(memory)
+
+
+def _lend(value: Any) -> object:
+    return value if is_array(value) else lend_torch(value)
+
+
+def _own_call(tape: _Tape | None) -> _core.ForeignCall | None:
+    """Returns the call of `tape` if that was made with the contents of a single member."""
+    return tape.call if tape is not None and tape.members is None else None
 
 
 class Root:
@@ -71,7 +94,7 @@ class Root:
     def trace(self, inputs: Tensors, parent: Any = None) -> _core.ForeignCall:
         """Returns the call for `inputs`, which it borrows."""
         return _core.record_foreign_call(
-            self.function, map(lend_torch, inputs), self.watched, self.flags
+            self.function, map(_lend, inputs), self.watched, self.flags
         )
 
 
@@ -94,11 +117,32 @@ class Derivative:
         count = len(self.parent.watched)
         if parent is None:  # A hook on saved tensors replaced the ticket by a copy.
             parent = self.parent.trace(inputs[:count])
-        seeds = spread(map(lend_torch, inputs[count:]), self.seeded)
+        seeds = spread(map(_lend, inputs[count:]), self.seeded)
         return parent.derive(self.forward, seeds, self.differentiable)
 
 
 Program = Root | Derivative
+
+
+def _run_batch(
+    program: Program, rank: int, parent: _Tape | None, inputs: Tensors
+) -> tuple[Tensor, ...]:
+    """`run` with one trace, for members that all have the same `parent`."""
+    batch = inputs[0].shape[:rank]
+    members: list[Any] = []
+    if parent is not None and isinstance(program, Derivative):
+        members += parent.members or [None] * len(program.parent.watched)
+    for x in inputs[len(members) :]:
+        is_shared = not any(x.stride(axis) for axis in range(rank) if batch[axis] > 1)
+        dtype = str(x.dtype).removeprefix("torch.")
+        members.append(
+            None if is_shared else _core.abstract_tensor(dtype, x.shape[rank:], x.is_cuda)
+        )
+    pairs = list(zip(members, inputs, strict=True))
+    arguments = [x[(0,) * rank] if member is None else member for member, x in pairs]
+    call = trace_once(lambda: program.trace(arguments, parent and parent.call)).value
+    capsules = call.finish_batch(batch, [(m, lend_torch(x)) for m, x in pairs if m is not None])
+    return *map(adopt_in_torch, capsules), _issue_ticket([_Tape(call, members)], batch)
 
 
 def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> tuple[Tensor, ...]:
@@ -108,16 +152,22 @@ def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> 
     """
 
     def trace(ticket: Tensor | None, inputs: Tensors) -> _core.ForeignCall:
-        return program.trace(inputs, None if ticket is None else _tapes.get(ticket.item()))
+        return program.trace(
+            inputs, None if ticket is None else _own_call(_tapes.get(ticket.item()))
+        )
 
     if rank == 0:
         calls = [trace(ticket, inputs)]
-        return *map(adopt_in_torch, _core.finish_calls(calls)), _issue_ticket(calls, ())
+        return *map(adopt_in_torch, _core.finish_calls(calls)), _issue_ticket([_Tape(calls[0])], ())
 
     batch = inputs[0].shape[:rank]
     if math.prod(batch) == 0:
         samples = run(program, 0, None, [x.new_zeros(x.shape[rank:]) for x in inputs])
         return tuple(sample.new_empty((*batch, *sample.shape)) for sample in samples)
+    numbers = [] if ticket is None else np.unique(ticket.numpy()).tolist()
+    if len(numbers) <= 1:
+        with contextlib.suppress(Untraceable):
+            return _run_batch(program, rank, _tapes.get(numbers[0]) if numbers else None, inputs)
     calls = [
         trace(None if ticket is None else ticket[at], [x[at] for x in inputs])
         for at in batch_positions(batch)
@@ -128,7 +178,7 @@ def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> 
         output = parts[0].new_empty((*batch, *parts[0].shape))
         torch.stack(parts, out=output.view(len(parts), *parts[0].shape))
         outputs.append(output)
-    return *outputs, _issue_ticket(calls, batch)
+    return *outputs, _issue_ticket([*map(_Tape, calls)], batch)
 
 
 def _is_watched(tensor: Tensor) -> bool:
@@ -199,7 +249,8 @@ def _derive(ctx: Any, forward: bool, seeds: Sequence[Any]) -> Tensors:
 
     # On its last use the tape goes first, so that no value is stored for its sake.
     retained = private.is_graph_retained()
-    call = program.trace(inputs, (_tapes.get if retained else _tapes.pop)(ticket.item(), None))
+    take = _tapes.get if retained else _tapes.pop
+    call = program.trace(inputs, _own_call(take(ticket.item(), None)))
     return [adopt_in_torch(capsule) for capsule in _core.finish_calls([call])]
 
 

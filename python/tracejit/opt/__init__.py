@@ -8,9 +8,20 @@ An optimizer is a mapping that owns its parameters. Fetch them anew in each iter
         opt.step()
 """
 
+from ._lbfgs import LBFGS
 from ._muon import Muon
 from ._optimizer import LearningRate, Optimizer
 from ._rules import SGD, Adam, AdamW, RMSProp
 from ._scaler import GradScaler
 
-__all__ = ["SGD", "Adam", "AdamW", "GradScaler", "LearningRate", "Muon", "Optimizer", "RMSProp"]
+__all__ = [
+    "LBFGS",
+    "SGD",
+    "Adam",
+    "AdamW",
+    "GradScaler",
+    "LearningRate",
+    "Muon",
+    "Optimizer",
+    "RMSProp",
+]

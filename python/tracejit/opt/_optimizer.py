@@ -184,7 +184,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
                 new_extra = self._select(mask, extra, new_extra)
             if active is not None:
                 new_extra = self._uncount(active, extra, new_extra)
-            state[key] = (_like(key, parameter, new_value), promoted, own_lr, new_extra)
+            state[key] = (parameter_like(key, parameter, new_value), promoted, own_lr, new_extra)
         # A frozen function evaluates the state at its end, in the kernels of its other results.
         if tj.flag(tj.JitFlag.FreezingScope) and eval:
             eval = any(old[0].state != tj.VarState.Evaluated for old in self.state.values())
@@ -259,7 +259,7 @@ def _tracked(value: Any) -> Any:
     return value
 
 
-def _like(key: str, parameter: Any, entries: Any) -> Any:
+def parameter_like(key: str, parameter: Any, entries: Any) -> Any:
     """Returns `entries` as a new parameter with the type and shape of `parameter`."""
     if entries.shape != plain(parameter).shape:
         raise RuntimeError(
