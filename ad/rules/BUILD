@@ -99,3 +99,16 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "product",
+    srcs = ["product.cc"],
+    hdrs = ["product.h"],
+    implementation_deps = [":memory", "//ad/tape:ops", "//ad/tape:rule", "//ir/trace:builder", "//ir/trace:memory", "//ir/trace:product"],
+    deps = [
+        "//ad/tape",
+        "//ir/base:matrix_shape",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)

@@ -30,6 +30,7 @@ cc_library(
         "//backends/cpu/simd:instruction_set",
         "//ir/kernel",
     ],
+    implementation_deps = ["//backends/cpu/products:stage"],
 )
 
 cc_library(

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/simd/instruction_set.h"
+#include "backends/cpu/products/stage.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -67,6 +68,11 @@ KernelCost CostOf(const Kernel& body, int depth, const std::vector<CostByDepth>&
     } else if (in.op == Op::kCall) {
       const CallSite& call = body.calls[in.imm];
       AddCall(call, functions[call.function][counted_depth()], cost);
+    } else if (IsProduct(in.op)) {
+      const double terms = repeats * ShapeOf(body, in).size();
+      cost.compiled_lane_ns += terms * slowdown * kCompiledOpNs;
+      cost.interpreted_lane_ns += terms * slowdown * kCompiledOpNs;
+      if (in.op == Op::kOuterAdd) cost.updates[in.imm] += terms / kStageLanes;
     }
     if (in.op == Op::kLiteral || in.op == Op::kSplat || in.op == Op::kMark) continue;
     cost.interpreted_call_ns += repeats * kDispatchNs;

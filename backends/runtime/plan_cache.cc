@@ -193,7 +193,7 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   loaded->is_deterministic =
       std::ranges::any_of(
           program.steps,
-          [](const Step& step) { return step.op == Op::kScatter && step.index != 0; }) ||
+          IsOrderedScatter) ||
       std::ranges::any_of(program.functions, &Function::is_deterministic);
   for (const uint32_t constant : loaded->plan.baked) {
     loaded->baked_values.push_back(bindings.constants[constant]);

@@ -120,3 +120,11 @@ cc_library(
     name = "external",
     hdrs = ["external.h"],
 )
+
+cc_library(
+    name = "matrix_shape",
+    hdrs = ["matrix_shape.h"],
+    deps = [
+        ":op",
+    ],
+)

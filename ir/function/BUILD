@@ -51,6 +51,7 @@ cc_library(
         "//ir/registry:node",
         "@absl",
     ],
+    implementation_deps = ["//ir/base:matrix_shape"],
 )
 
 cc_library(

@@ -16,7 +16,7 @@ struct Chain {
 
 // The operation of the scatter or the call that makes `version`.
 ReduceOp OpOf(const Program& body, StepId version) {
-  if (body[version].op == Op::kScatter) return static_cast<ReduceOp>(body[version].mode);
+  if (IsScatter(body[version].op)) return static_cast<ReduceOp>(body[version].mode);
   const Function& callee = CalleeOf(body, body.operands(version)[0]);
   return callee.parameters()[callee.written(body[version].index)].op;
 }

@@ -50,7 +50,7 @@ void Function::FindEffects() {
     const Step& step = program[id];
     has_loops_ |= step.op == Op::kLoop;
     if (step.op == Op::kCheck) AddCheck({static_cast<Access>(step.mode), constants()[step.index]});
-    is_deterministic_ |= step.op == Op::kScatter && step.index != 0;
+    is_deterministic_ |= IsOrderedScatter(step);
     if (step.op != Op::kCall) continue;
     const Function& callee = CalleeOf(program, id);
     has_loops_ |= callee.has_loops_;
@@ -105,6 +105,7 @@ StepId PreviousVersion(const Program& program, StepId version) {
 uint32_t CostOf(const Step& step) {
   if (step.op == Op::kResult || step.op == Op::kCopy || step.operand_count == 0) return 0;
   if (Has(step.op, kRunsCode) || step.is_local()) return 100;
+  if (IsProduct(step.op)) return 100 + step.operand_count;
   switch (step.op) {
     case Op::kExternal: return 100;
     case Op::kScaleAdd:

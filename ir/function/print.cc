@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/base/scalar.h"
 #include "ir/function/function.h"
+#include "ir/base/matrix_shape.h"
 
 namespace tracejit {
 namespace {
@@ -44,6 +45,11 @@ class Printer {
       return absl::StrCat("[f", NumberOf(program.functions[step.index].get()), "]");
     }
     if (step.op == Op::kResult) return absl::StrCat("[", step.index, "]");
+    if (IsProduct(step.op)) {
+      const MatrixShape shape = MatrixShape::OfNode(step.op, step.index, step.operand_count);
+      return absl::StrCat("[", shape.rows, " x ", shape.columns, ", stride ", shape.stride,
+                          shape.transposed ? ", transposed]" : "]");
+    }
     const auto op = static_cast<ReduceOp>(step.mode & ~kDisjoint);
     const bool combines =
         (step.op == Op::kScatter || step.op == Op::kReduce) && op != ReduceOp::kNone;

@@ -3,6 +3,7 @@
 #include "ir/base/error.h"
 #include "ir/function/function.h"
 #include "ir/function/print.h"
+#include "ir/base/matrix_shape.h"
 
 namespace tracejit {
 namespace {
@@ -72,6 +73,21 @@ class Verifier {
     }
   }
 
+  void CheckProduct(const Step& step) const {
+    const bool adds = step.op == Op::kOuterAdd;
+    const MatrixShape shape = MatrixShape::Unpack(step.index);
+    Require(step.operand_count > MatrixShape::kOtherOperands + (adds ? shape.rows : 0),
+            "a vector is missing");
+    const size_t offset = adds ? 2 : 1;
+    const Type element = TypeOf(0) == Type::kFloat16 ? Type::kFloat32 : TypeOf(0);
+    Require(IsFloat(element) && step.type == (adds ? TypeOf(0) : element),
+            "the result has the wrong type");
+    for (size_t i = 1; i < step.operand_count; ++i) {
+      Require(TypeOf(i) == (i == offset ? Type::kUInt32 : i == offset + 1 ? Type::kBool : element),
+              "an operand has the wrong type");
+    }
+  }
+
   void CheckLoop(const Step& step) const {
     Require(step.operand_count >= 3 && step.operand_count % 3 == 0, "its states are incomplete");
     const LoopView loop(program_, at_);
@@ -98,6 +114,8 @@ class Verifier {
       case Op::kResult:
       case Op::kReduce:
       case Op::kLocalFill: return RequireOperands(step, 1);
+      case Op::kMatVec:
+      case Op::kOuterAdd: return CheckProduct(step);
       case Op::kCall: return CheckCall(step);
       case Op::kLoop: return CheckLoop(step);
       case Op::kExternal:

@@ -12,7 +12,7 @@ cc_library(
         "kernel_verify.cc",
     ],
     hdrs = ["kernel.h"],
-    implementation_deps = [
+    implementation_deps = ["//ir/base:matrix_shape", 
         "//ir/base:error",
         "//ir/base:scalar",
         "@absl",

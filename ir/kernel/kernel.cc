@@ -93,6 +93,8 @@ std::string Attributes(const Instruction& instruction) {
     case Op::kParameter:
     case Op::kReturn:
     case Op::kMark:
+    case Op::kVectorIn:
+    case Op::kVectorOut:
     case Op::kReport: return absl::StrCat("[", imm, "]");
     case Op::kCall: return absl::StrCat("[c", imm, "]");
     case Op::kPass:
@@ -102,6 +104,8 @@ std::string Attributes(const Instruction& instruction) {
     case Op::kScratchStore: return absl::StrCat("[s", imm, "]");
     case Op::kLoad:
     case Op::kStore:
+    case Op::kMatVec:
+    case Op::kOuterAdd:
     case Op::kGather: return absl::StrCat("[b", imm, structured, "]");
     case Op::kScatter:
     case Op::kReduce: return absl::StrCat("[b", imm, ", ", ReduceOpName(mode), structured, "]");

@@ -11,6 +11,7 @@
 #include "ir/base/op.h"
 #include "ir/base/type.h"
 #include "ir/kernel/kernel.h"
+#include "ir/base/matrix_shape.h"
 
 namespace tracejit {
 namespace {
@@ -248,6 +249,10 @@ class Verifier {
                 "no such scratch array of words");
         Require(Operand(0, Type::kUInt64), "the address is varying");
         return RequireAtMost(1);
+      case Op::kVectorIn:
+      case Op::kVectorOut: return CheckVectorElement();
+      case Op::kMatVec:
+      case Op::kOuterAdd: return CheckProduct();
       case Op::kVariable: return RequireAtMost(0);
       case Op::kGet:
       case Op::kSet: return CheckVariableAccess();
@@ -295,6 +300,46 @@ class Verifier {
         Require(IsAt(at_ - count + i, Op::kPass, PortOf(call, i)), "a parameter is not passed");
       }
       RequireAtMost(0);
+    }
+  }
+
+  void CheckVectorElement() const {
+    const std::vector<Instruction>& code = kernel_.code;
+    const uint64_t position = self().imm;
+    RequireResult(Type::kFloat32, /*uniform=*/false);
+    if (self().op == Op::kVectorIn) {
+      Require(IsAt(at_ + 1, Op::kVectorIn, position + 1) ||
+                  (at_ + 1 < code.size() && IsProduct(code[at_ + 1].op)),
+              "an element is not at its product");
+      Matching(0, Type::kFloat32);
+      return RequireAtMost(1);
+    }
+    Require(at_ > 0 && (code[at_ - 1].op == Op::kMatVec ||
+                        (code[at_ - 1].op == Op::kVectorOut && code[at_ - 1].imm < position)),
+            "a result is not at its product, or is out of order");
+    Require(position >= shape_.columns && position < shape_.columns + shape_.rows, "no such result");
+    RequireAtMost(0);
+  }
+
+  void CheckProduct() {
+    const bool adds = self().op == Op::kOuterAdd;
+    const BufferUse& use = adds ? Buffer({Access::kCombine, Access::kUpdate})
+                                : Buffer({Access::kLanes, Access::kRead, Access::kUpdate});
+    Require(use.access != Access::kCombine || use.op == ReduceOp::kAdd,
+            "the buffer is declared for another reduction");
+    Require(use.type == Type::kFloat16 || use.type == Type::kFloat32,
+            "the op does not accept the type");
+    Require(!self().uniform && !kernel_.scalar, "a product is uniform");
+    Require(Operand(0, Type::kUInt64) && Definition(0).op == Op::kLiteral,
+            "the shape is no literal");
+    Matching(1, Type::kUInt32);
+    Matching(2, Type::kBool);
+    RequireAtMost(3);
+    shape_ = MatrixShape::Unpack(Definition(0).imm);
+    Require(shape_.columns != 0 && !(adds && shape_.transposed), "no such shape");
+    const uint32_t count = shape_.columns + (adds ? shape_.rows : 0);
+    for (uint32_t i = 0; i < count; ++i) {
+      Require(IsAt(size_t{at_} - count + i, Op::kVectorIn, i), "an element is not passed");
     }
   }
 
@@ -414,6 +459,7 @@ class Verifier {
   const size_t number_;
   const Kernel& kernel_;
   ValueId at_ = 0;
+  MatrixShape shape_;  // Of the last product.
   std::vector<Block> blocks_;
   std::vector<ValueId> scope_;  // The values and variables that may be used here.
   std::vector<bool> in_scope_;

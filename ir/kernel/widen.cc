@@ -45,6 +45,7 @@ void Widen(Kernel& body, const Slots& chosen) {
     for (ValueId& operand : in.operands) {
       if (operand != kNoValue) operand = new_ids[operand];
     }
+    if (in.op == Op::kOuterAdd && chosen[in.imm]) in.type = Wider(in.type);
     if (in.op == Op::kScatter && chosen[in.imm]) {
       in.type = Wider(in.type);
       code.push_back({.op = Op::kCast,

@@ -66,7 +66,7 @@ cc_library(
 
 cc_library(
     name = "lowering",
-    srcs = [
+    srcs = ["lowering_products.cc", 
         "lowering.cc",
         "lowering_calls.cc",
         "lowering_checkpoints.cc",
@@ -88,6 +88,7 @@ cc_library(
         "//ir/kernel",
         "@absl",
     ],
+    implementation_deps = ["//ir/base:matrix_shape"],
 )
 
 cc_library(

@@ -34,6 +34,7 @@ bool IsSettled(Op op) { return Has(op, kIsConstant); }
 bool RunsOnce(const Node& node) {
   if (node.op != Op::kResult) return Info(node.op).results == Results::kArray;
   const Node& owner = *node.operands()[0];
+  if (owner.op == Op::kMatVec) return false;
   return owner.op != Op::kCall || node.is_version || owner.extra->function->has_loops();
 }
 
@@ -107,6 +108,11 @@ void Capture::Append(Node* node) {
       break;
     case Op::kScatter:
     case Op::kResult: step.index = static_cast<uint32_t>(node->bits); break;
+    case Op::kMatVec:
+    case Op::kOuterAdd:
+      step.index = static_cast<uint32_t>(node->extra->bits);
+      cost += CostOf(step);
+      break;
     case Op::kCall:
       step.index = FunctionNumber(node->extra->function);
       cost += node->extra->function->cost();

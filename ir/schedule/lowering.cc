@@ -161,6 +161,7 @@ void Lowering::LowerStep(StepId id) {
   if (step.is_array()) {
     arrays_[id] = flow_.parent(id) == kNoStep ? id : arrays_[flow_.previous_version(id)];
     if (step.op == Op::kScatter) LowerScatter(id);
+    if (step.op == Op::kOuterAdd) LowerOuterAdd(id);
   } else if (HasSeveralResults(step.op)) {
     defined_in_[id] = kernel_number_;
     if (step.op == Op::kExternal) return LowerExternal(id);
@@ -168,6 +169,7 @@ void Lowering::LowerStep(StepId id) {
       return marker_.InBlock(Section::Kind::kCall, id, [&] { LowerCall(id); });
     if (step.op == Op::kLoop)
       return marker_.InBlock(Section::Kind::kLoop, id, [&] { LowerLoop(id); });
+    if (step.op == Op::kMatVec) return LowerMatVec(id);
     LowerAtomic(id);
   } else if (step.op == Op::kReduce) {
     LowerReduce(id);

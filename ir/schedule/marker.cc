@@ -28,6 +28,8 @@ int WorkOf(const Instruction& in) {
     case Op::kScatter:
     case Op::kAtomic:
     case Op::kExternal:
+    case Op::kMatVec:
+    case Op::kOuterAdd:
     case Op::kScratchLoad:
     case Op::kScratchStore: return kShortestRun;
     default: return 1;

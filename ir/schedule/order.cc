@@ -84,7 +84,7 @@ class Orderer {
   // The mask of a merge, or that of a scatter before its range check.
   StepId GuardingMask(StepId id) const {
     const Op op = program_[id].op;
-    if (op != Op::kMerge && op != Op::kScatter) return kNoStep;
+    if (op != Op::kMerge && !IsScatter(op)) return kNoStep;
     StepId mask = program_.operands(id)[op == Op::kMerge ? 0 : 3];
     if (program_[mask].op == Op::kCheck && ItemOf(mask) != kOutside)
       mask = program_.operands(mask)[2];
@@ -105,6 +105,7 @@ class Orderer {
       case Op::kReduce: return true;
       case Op::kCheck:  // Whether it reports must not depend on the other lanes of a packet.
         return IsTrivial(operands[2]);
+      case Op::kMatVec:
       case Op::kGather: return IsWrittenInLoop(operands[0]);
       case Op::kCall:  // It has a guard of its own.
         return flow_.writes(id) ||
@@ -150,7 +151,7 @@ class Orderer {
       const StepId id = steps_[item];
       const Op op = program_[id].op;
       if (guard_of_[item] == kUnknown || MustAlwaysRun(id)) guard_of_[item] = kUnguarded;
-      if (op == Op::kScatter) guard_of_[item] = Narrow(kUnguarded, GuardingMask(id));
+      if (IsScatter(op)) guard_of_[item] = Narrow(kUnguarded, GuardingMask(id));
       const GuardId guard = guard_of_[item];
       ++guards_[guard].size;
       if (op == Op::kMerge) {

@@ -90,8 +90,8 @@ class Partitioner {
           roots[id] = root;
         }
         if (step.op == Op::kLoop) recurse(id, recurse);
-        if (step.op == Op::kScatter) note(id, static_cast<ReduceOp>(step.mode & ~kDisjoint));
-        if (step.op == Op::kGather || step.op == Op::kAtomic) {
+        if (IsScatter(step.op)) note(id, static_cast<ReduceOp>(step.mode & ~kDisjoint));
+        if (Has(step.op, kReadsArray) || step.op == Op::kAtomic) {
           note(program_.operands(id)[0], ReduceOp::kNone);
         }
         if (step.op != Op::kCall) continue;
@@ -111,7 +111,7 @@ class Partitioner {
   uint32_t LaneClass(StepId id) const {
     const Step& step = program_[id];
     if (step.op == Op::kRoutine) return kRoutineBit | id;
-    if (step.op != Op::kScatter && step.op != Op::kReduce) return step.width_class;
+    if (!IsScatter(step.op) && step.op != Op::kReduce) return step.width_class;
     uint32_t width_class = kUnitWidth;
     for (const Input& input : flow_.inputs(id)) {
       if (input.use == Use::kLane) {
@@ -174,7 +174,7 @@ class Partitioner {
   uint32_t AddWrites(StepId id) {
     const Step& step = program_[id];
     const StepId first = program_.operands(id)[0];
-    if (step.op == Op::kScatter) {
+    if (IsScatter(step.op)) {
       return AddWrite({id, id, first, id}, static_cast<ReduceOp>(step.mode & ~kDisjoint));
     }
     if (step.op == Op::kAtomic)
@@ -235,7 +235,7 @@ class Partitioner {
         step.is_stored() || facts.is_addressed || IsBarrier(step) || step.op == Op::kData;
     if (step.op == Op::kResult && IsUnit(id)) {
       for (const Place user : facts.users) in_memory |= user != facts.place;
-    } else if (!IsUnit(id) && step.op != Op::kData && step.op != Op::kCall) {
+    } else if (!IsUnit(id) && step.op != Op::kData && !HasSeveralResults(step.op)) {
       in_memory |= facts.users.size() > kMostRepeats && facts.cost > kCheap;
       if (in_memory) {
         const bool joins_user = !facts.is_addressed && !facts.users.empty() &&

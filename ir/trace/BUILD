@@ -52,7 +52,7 @@ cc_library(
     name = "copy_body",
     srcs = ["copy_body.cc"],
     hdrs = ["copy_body.h"],
-    implementation_deps = [
+    implementation_deps = [":product", 
         ":external",
         "//ir/base:origin",
     ],
@@ -214,6 +214,20 @@ cc_library(
     deps = [
         "//ir/base:external",
         "//ir/registry:var",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "product",
+    srcs = ["product.cc"],
+    hdrs = ["product.h"],
+    implementation_deps = [":builder", ":memory", "//ir/base:error", "//ir/base:flags"],
+    deps = [
+        "//ir/base:matrix_shape",
+        "//ir/base:op",
+        "//ir/base:type",
+        "//ir/registry:graph",
         "@absl",
     ],
 )

@@ -14,6 +14,7 @@
 #include "ir/trace/memory.h"
 #include "ir/trace/range_check.h"
 #include "ir/trace/subgraph.h"
+#include "ir/trace/product.h"
 
 namespace tracejit::trace {
 namespace {
@@ -164,6 +165,10 @@ class Cloner {
       results_[node.var.id()] = RecordExternalAgain(x, node.mode);
       return;
     }
+    if (node.op == Op::kMatVec) {
+      results_[node.var.id()] = RecordProductAgain(node.op, node.bits, x);
+      return;
+    }
     if (node.op == Op::kAtomic) {
       AtomicResult result = Atomic(static_cast<AtomicOp>(node.mode), x[0], x[1], x[2], x[3],
                                    x.size() > 4 ? x[4] : Var());
@@ -187,6 +192,7 @@ Var RecordAnyAgain(const Formula& node, absl::Span<const Var> x) {
     case Op::kGather: return Gather(x[0], x[1], x[2]);
     case Op::kScatter:
       return Scatter(static_cast<ReduceOp>(node.mode & ~kDisjoint), x[0], x[1], x[2], x[3]);
+    case Op::kOuterAdd: return RecordProductAgain(node.op, node.bits, x)[0];
     case Op::kLocalFill: return LocalFill(x[0], node.length);
     case Op::kLocalRead: return LocalRead(x[0], x[1], x[2]);
     case Op::kLocalWrite: return LocalWrite(x[0], x[1], x[2], x[3]);

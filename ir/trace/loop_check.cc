@@ -63,7 +63,7 @@ class Checker {
         CheckLaneUse(operand);
       } else if (state != kNoState) {
         CheckArrayUse(state, use == Use::kWrite);
-        if (node.op == Op::kScatter) states_[node.var.id()] = state;
+        if (IsScatter(node.op)) states_[node.var.id()] = state;
       }
     }
     if (node.op == Op::kCopy) AddWidth(node.var.free_width());

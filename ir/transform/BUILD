@@ -104,7 +104,7 @@ cc_library(
     name = "inline",
     srcs = ["inline.cc"],
     hdrs = ["inline.h"],
-    implementation_deps = [
+    implementation_deps = ["//ir/trace:product", 
         "//ir/base:origin",
         "//ir/trace:external",
     ],

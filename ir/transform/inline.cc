@@ -10,6 +10,7 @@
 #include "ir/trace/copy_body.h"
 #include "ir/trace/external.h"
 #include "ir/trace/memory.h"
+#include "ir/trace/product.h"
 
 namespace tracejit::transform {
 namespace {
@@ -63,8 +64,12 @@ class Inliner {
                                        absl::MakeConstSpan(x).subspan(1));
       return;
     }
-    if (step.op == Op::kScatter) x[3] = Widened(step, x[3]);
-    const Bits bits = step.op == Op::kCheck ? function_.constants()[step.index] : 0;
+    if (step.op == Op::kMatVec) {
+      results_[id] = trace::RecordProductAgain(step.op, step.index, x);
+      return;
+    }
+    if (IsScatter(step.op)) x[3] = Widened(step, x[3]);
+    const Bits bits = step.op == Op::kCheck ? function_.constants()[step.index] : step.index;
     values_[id] = trace::RecordAnyAgain({step.op, step.type, step.mode, step.length, bits}, x);
   }
 

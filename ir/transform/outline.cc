@@ -172,7 +172,7 @@ class Outliner::Writer {
   void NoteEffect(const NodeCopy& node, absl::Span<const StepId> operands) {
     if (std::ranges::none_of(operands, [&](StepId id) { return body()[id].is_array(); })) return;
     const auto is_narrow = [](const Var& var) { return var.free_width() == 1; };
-    has_narrow_write_ |= node.op == Op::kScatter ? std::all_of(node.operands.begin() + 1,
+    has_narrow_write_ |= IsScatter(node.op) ? std::all_of(node.operands.begin() + 1,
                                                                node.operands.end(), is_narrow)
                                                  : is_narrow(node.var);
   }
@@ -205,7 +205,7 @@ class Outliner::Writer {
     if (is_in_loop) step.home = homes_.try_emplace(scope, body().size()).first->second;
     if (scope == nullptr && Has(node.op, kWritesArray | kRunsCode)) NoteEffect(node, operands);
     if (node.op == Op::kCheck) step.index = AddConstant(node.bits);
-    if (node.op == Op::kScatter || node.op == Op::kResult)
+    if (node.op == Op::kScatter || node.op == Op::kResult || IsProduct(node.op))
       step.index = static_cast<uint32_t>(node.bits);
     if (node.op == Op::kCall) {
       auto& functions = body().functions;

@@ -21,7 +21,7 @@ cc_library(
     name = "regrouping",
     srcs = ["regrouping.cc"],
     hdrs = ["regrouping.h"],
-    implementation_deps = [
+    implementation_deps = ["//backends/cpu/products:stage", 
         ":blocks",
         "@absl",
     ],
@@ -64,7 +64,7 @@ cc_library(
         "frame.h",
         "layout.h",
     ],
-    implementation_deps = [
+    implementation_deps = ["//backends/cpu/products:stage", 
         ":blocks",
         "//backends/cpu:kernel_call",
         "//backends/cpu:regroup",
@@ -127,7 +127,7 @@ cc_library(
 
 cc_library(
     name = "host_target",
-    srcs = ["host_target.cc"],
+    srcs = ["host_target_products.cc", "host_target.cc"],
     hdrs = ["host_target.h"],
     visibility = ["//visibility:private"],
     deps = [
@@ -142,6 +142,7 @@ cc_library(
         "//ir/base:scalar",
         "//ir/kernel:slot_table",
     ],
+    implementation_deps = ["//backends/cpu/products:stage", "//backends/cpu/products"],
 )
 
 cc_library(
@@ -203,6 +204,8 @@ genrule(
     ) + [
         "//backends/cpu:regroup.h",
         "//backends/cpu:kernel_call.h",
+        "//backends/cpu/products:products.h",
+        "//backends/cpu/products:stage.h",
         "//backends/llvm:code_sources",
         "//ir/kernel:slot_table.cc",
         "//ir/kernel:slot_table.h",
@@ -219,7 +222,7 @@ cc_library(
         "source_digest.h",
     ],
     hdrs = ["compiled_kernel.h"],
-    implementation_deps = [
+    implementation_deps = ["//backends/cpu/products", 
         "//backends/cpu:background",
         "//backends/cpu:regroup",
         "//backends/cpu/threads:float_environment",

@@ -148,7 +148,7 @@ class RunFinder {
   // What keeps the open accesses from being put off past `in`.
   void NoteEffects(const Instruction& in) {
     if (in.op == Op::kCall || Has(in.op, kControls) ||
-        ((IsAccess(in) || in.op == Op::kAtomic) && IsUpdated(in))) {
+        ((IsAccess(in) || in.op == Op::kAtomic || IsProduct(in.op)) && IsUpdated(in))) {
       CloseIf([&](const Candidate& each) { return IsUpdated(FirstOf(each)) && !Fits(each, in); });
     }
     for (const ValueId operand : in.operands) {

@@ -13,6 +13,8 @@ size_t CodeSize(const Instruction& in) {
     case Op::kGather:
     case Op::kScatter:
     case Op::kAtomic:
+    case Op::kMatVec:
+    case Op::kOuterAdd:
     case Op::kReduce: return 6;
     case Op::kReport: return in.operands[2] == kNoValue ? 6 : 16;
     case Op::kCall: return 2;

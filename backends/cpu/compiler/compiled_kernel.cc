@@ -13,6 +13,7 @@
 #include "backends/cpu/threads/float_environment.h"
 #include "backends/llvm/compiler.h"
 #include "ir/base/error.h"
+#include "backends/cpu/products/products.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -69,6 +70,13 @@ std::vector<std::string> Unpack(absl::string_view entry, bool& thorough) {
   return objects;
 }
 
+codegen::LinkedCode::Imports RuntimeFunctions() {
+  codegen::LinkedCode::Imports imports = {{kRegroupName, reinterpret_cast<void*>(&RegroupLanes)},
+                                          {kRestoreName, reinterpret_cast<void*>(&RestoreLanes)}};
+  for (const auto [name, run] : kProductRoutines) imports.emplace_back(name, reinterpret_cast<void*>(run));
+  return imports;
+}
+
 // The first of the shards.
 Shard ChooseShards(const CodeLayout& layout, int threads) {
   std::array<size_t, 2> units = {};  // Like CodeLayout::sizes.
@@ -89,8 +97,7 @@ Shard ChooseShards(const CodeLayout& layout, int threads) {
 CompiledKernel::CompiledKernel(const Kernel& kernel, const std::vector<std::string>& objects,
                                const CodeLayout& layout)
     : code_(objects, kEntryName, absl::StrCat(absl::Hex(Fingerprint(kernel)[0], absl::kZeroPad16)),
-            {{kRegroupName, reinterpret_cast<void*>(&RegroupLanes)},
-             {kRestoreName, reinterpret_cast<void*>(&RestoreLanes)}}),
+RuntimeFunctions()),
       needs_{layout.frame_bytes, layout.group()},
       is_best_(layout.is_best) {}
 

@@ -13,6 +13,7 @@
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/regroup.h"
 #include "ir/base/error.h"
+#include "backends/cpu/products/stage.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -148,6 +149,7 @@ void LayOutFrame(const Kernel& kernel, CodeLayout& layout) {
   }
   size_t start = most_ports[0] * layout.parts * layout.port_cell_bytes();
   layout.group_ports = Allocate(start, most_ports[1] * layout.group_port_bytes());
+  if (const size_t bytes = StageBytes(kernel)) layout.stage = Allocate(start, bytes);
   size_t spares = RegroupingDepth(layout.body);
   for (size_t i = 0; i < kernel.functions.size(); ++i) {
     LayOutBody(kernel.functions[i], layout, start, layout.functions[i]);

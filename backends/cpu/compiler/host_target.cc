@@ -145,6 +145,10 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
     case Op::kLaneMax: return {EmitAcrossLanes(ReduceOp::kMax, in.type, operands[0])};
     case Op::kStore: EmitStore(in, operands[0]); return {};
     case Op::kExternal: EmitExternal(in, operands[0][0]); return {};
+    case Op::kVectorIn:
+    case Op::kVectorOut:
+    case Op::kMatVec:
+    case Op::kOuterAdd: return EmitProduct(in, operands);
     case Op::kMark: EmitMark(in.imm, operands[0]); return {};
     default: break;
   }

@@ -10,6 +10,7 @@
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/regroup.h"
 #include "ir/base/external.h"
+#include "backends/cpu/products/stage.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -62,6 +63,7 @@ struct Totals {
   std::array<size_t, kOpCount> op_counts = {};
 
   size_t Count(Op op) const { return op_counts[static_cast<size_t>(op)]; }
+  bool has_products() const { return Count(Op::kMatVec) + Count(Op::kOuterAdd) != 0; }
   // How often the average instruction runs for a packet, loops aside.
   double Reuse(double limit) const {
     return std::clamp(executed_size / static_cast<double>(std::max<size_t>(size, 1)), 1.0, limit);
@@ -104,6 +106,7 @@ const Budget& BudgetOf(CodeOptions options) { return options.thorough ? kThoroug
 // and, in a loop, of waiting for the slowest lane.
 uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   if (layout.options.ordered) return kOrderedPacket / layout.lanes;
+  if (totals.has_products()) return kStageLanes / layout.lanes;
   const Budget& budget = BudgetOf(layout.options);
   const bool loops = totals.Count(Op::kRepeat) > 0;
   const bool thorough = layout.options.thorough;
@@ -287,10 +290,11 @@ CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
   CodeLayout layout = ChooseShape(kernel, options, totals);
   const uint32_t parts = layout.parts;
   uint32_t most_parts = totals.size <= kLargestUncut ? kWidestRegroupedPacket / layout.lanes : 1;
+  if (totals.has_products()) most_parts = parts;
   const bool may_regroup = !kernel.scalar && !options.ordered && totals.Count(Op::kAny) > 0;
   const bool regroups = CutBodies(kernel, may_regroup, layout);
   if (regroups) {
-    layout.parts = options.thorough ? std::min(parts, most_parts) : 1;
+    layout.parts = options.thorough || totals.has_products() ? std::min(parts, most_parts) : 1;
     ChooseGroup(kernel, kRegroupingLimits, layout);
   }
   if (layout.group_packets < kFewestRegroupedPackets) {

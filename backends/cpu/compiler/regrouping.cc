@@ -7,6 +7,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
 #include "backends/cpu/compiler/blocks.h"
+#include "backends/cpu/products/stage.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -49,6 +50,7 @@ class Chooser {
         continue;
       }
       double work = WorkOf(in);
+      if (IsProduct(in.op)) work += ShapeOf(body_, in).size() / 2.0;
       if (in.op == Op::kCall) work += callees_[body_.calls[in.imm].function].work;
       open_.back().work += work;
       open_.back().own_work += work;
@@ -125,7 +127,7 @@ class Chooser {
       return body_.buffers[slot].access == BufferUse::Access::kUpdate;
     };
     if (in.op == Op::kCall) return std::ranges::any_of(body_.calls[in.imm].buffers, is_updated);
-    return (in.op == Op::kScatter || in.op == Op::kAtomic) && is_updated(in.imm);
+    return Has(in.op, kWritesArray) && is_updated(in.imm);
   }
 
   void FindLifetimes() {

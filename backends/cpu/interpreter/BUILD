@@ -59,13 +59,14 @@ cc_library(
         "//backends/cpu:kernel_call",
         "//ir/kernel",
     ],
+    implementation_deps = ["//backends/cpu/products:stage"],
 )
 
 cc_library(
     name = "assemble",
     srcs = ["assemble.cc"],
     hdrs = ["assemble.h"],
-    implementation_deps = [
+    implementation_deps = [":product_handlers", 
         ":memory_layout",
         ":placement",
         ":registers",
@@ -109,3 +110,13 @@ cc_library(
     "placement",
     "vector_handlers",
 ]]
+
+cc_library(
+    name = "product_handlers",
+    srcs = ["product_handlers.cc"],
+    hdrs = ["product_handlers.h"],
+    implementation_deps = ["//backends/cpu/products", "//backends/cpu/products:stage"],
+    deps = [
+        ":bytecode",
+    ],
+)

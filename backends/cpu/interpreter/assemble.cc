@@ -22,6 +22,7 @@
 #include "ir/base/type.h"
 #include "ir/kernel/kernel.h"
 #include "ir/kernel/slot_table.h"
+#include "backends/cpu/interpreter/product_handlers.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {
@@ -268,6 +269,10 @@ class Assembler {
       case Op::kAtomic:
         NoteAccess(instruction);
         return AtomicHandler(static_cast<AtomicOp>(mode), type);
+      case Op::kMatVec:
+      case Op::kOuterAdd: NoteAccess(instruction); [[fallthrough]];
+      case Op::kVectorIn:
+      case Op::kVectorOut: return ProductHandler(op, type);
       case Op::kReport:
         command.uniform = command.in[0].is_uniform() && command.in[1].is_uniform();
         command.imm = static_cast<int32_t>(SiteColumn(kernel_, instruction.imm));
