@@ -310,3 +310,16 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "product",
+    srcs = ["product.cc"],
+    hdrs = ["product.h"],
+    implementation_deps = [":region", "//ad/rules:product", "//ad/tape:ops", "//ir/trace:builder", "//ir/trace:memory", "//ir/trace:product"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:slot",
+        "//ir/base:matrix_shape",
+        "@absl",
+    ],
+)

@@ -124,7 +124,7 @@ cc_library(
     name = "bindings",
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
-    implementation_deps = [
+    implementation_deps = ["//python/ext/nn:bind", 
         "//python/ext/autodiff:bind",
         "//python/ext/control:regions",
         "//python/ext/control:snapshot",

@@ -12,6 +12,7 @@
 #include "python/ext/runtime/host.h"
 #include "python/ext/tensor/bind.h"
 #include "python/ext/types/bind.h"
+#include "python/ext/nn/bind.h"
 
 namespace tracejit::python {
 
@@ -26,6 +27,7 @@ void BindAll(PyObject* module) {
   BindInterop(module);
   BindTensors(module);
   BindExtras(module);
+  BindNetworks(module);
   BindFreezing(module);
 }
 

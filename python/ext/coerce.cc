@@ -212,6 +212,11 @@ ArrayRef ConstructAt(const ArrayType& type, PyObject* object, int depth) {
         type, {NewFloat(PyComplex_RealAsDouble(object)), NewFloat(PyComplex_ImagAsDouble(object))},
         0);
   }
+  // One of our own objects that stands for a tensor, such as a view of a matrix.
+  if (HasAttribute(object, "_as_tensor")) {
+    const Object tensor = Call(GetAttr(object, "_as_tensor").get());
+    return array::Convert(RequireArray(type.FullName(), tensor.get()), type);
+  }
   if (const ArrayRef tensor = ImportTensor(object, type)) {
     return array::Convert(GivesRealLanes(type, tensor->shape) ? tensor->storage() : *tensor, type);
   }

@@ -8,8 +8,11 @@ Operations on the arrays of `tracejit.llvm`, `tracejit.cuda` and their different
 from . import _moved as _moved
 from . import auto as auto
 from . import cuda as cuda
+from . import dda as dda
 from . import detail as detail
+from . import hashgrid as hashgrid
 from . import llvm as llvm
+from . import nn as nn
 from . import opt as opt
 from . import random as random
 from . import scalar as scalar

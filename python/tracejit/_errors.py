@@ -7,10 +7,11 @@ that of the outermost public call between the user's code and the failure. A ren
 starts with "tracejit", by which an evaluated loop tells it from one of the user's.
 """
 
+import contextlib
 import functools
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType, TracebackType
 from typing import ParamSpec, TypeVar
 
@@ -108,3 +109,19 @@ def takes_dtype_first(function: Callable[_P, _R]) -> Callable[_P, _R]:
         return function(*args, **kwargs)
 
     return checked
+
+
+def message_of(error: Exception) -> str:
+    """Returns the message of an exception, or nothing if it has other arguments."""
+    return error.args[0] if len(error.args) == 1 and isinstance(error.args[0], str) else ""
+
+
+@contextlib.contextmanager
+def naming(call: str) -> Iterator[None]:
+    """Makes the messages of tracejit's exceptions start with `call`."""
+    try:
+        yield
+    except (RuntimeError, TypeError, ValueError) as error:
+        if start := _CALL.match(message_of(error)):
+            error.args = (f"{call}: {message_of(error)[start.end() :]}",)
+        raise
