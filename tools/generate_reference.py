@@ -59,7 +59,7 @@ SECTIONS = {
     "Enumerations": ["_enums", "_sampling.texture"],
     "Runtime": [],
 }
-SUBMODULES = ["random", "opt", "detail"]
+SUBMODULES = ["random", "opt", "nn", "hashgrid", "dda", "detail"]
 
 
 class Verbatim(str):

@@ -1,5 +1,6 @@
 #include "ad/function/product.h"
 
+#include "ad/function/loop_region.h"
 #include "ad/function/region.h"
 #include "ad/rules/product.h"
 #include "ad/tape/ops.h"

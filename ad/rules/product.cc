@@ -164,7 +164,7 @@ class OuterAddRule : public ProductRule {
   static Values ForAllLanes(const Value& seed, const MatrixPlace& place, Span x,
                             const RuleCall& call) {
     Values terms = MatVecUnchecked(seed, place, x);
-    if (Scope::BodyOf(terms[0].var().scope()) != nullptr) return terms;
+    if (call.per_lane) return terms;
     uint32_t lanes = 1;
     for (const Value& input : call.inputs.subspan(1)) {
       if (input.free_width() != 1) lanes = input.free_width();

@@ -12,13 +12,16 @@ import pytest
 CLASSES = ["CustomOp", "Local", "random.Generator", "random.Philox4x32Generator"]
 CLASSES += [f"opt.{name}" for name in "SGD RMSProp Adam AdamW Muon GradScaler".split()]
 CLASSES += [f"llvm.ad.{name}" for name in "Float PCG32 Philox4x32 Texture2f Event".split()]
+CLASSES += ["nn", "dda", "nn.Module", "nn.Linear", "nn.MatrixView"]
+CLASSES += ["hashgrid.HashGridEncoding", "hashgrid.PermutoEncoding"]
 
 # These choose among Dr.Jit's overloads by their arguments, so their signatures cannot be compared.
 OVERLOADED = {"reshape", "set_label"}
 
 
 def find(library, path):
-    importlib.import_module(f"{library}.opt")
+    for module in ("opt", "nn", "dda"):
+        importlib.import_module(f"{library}.{module}")
     found = importlib.import_module(library)
     for name in path.split("."):
         found = getattr(found, name, None)

@@ -76,6 +76,7 @@ class Generator:
             unary=deeper,
             binary=2 * deeper,
             select=deeper / 3,
+            layer=deeper / 4,
         )
         match kind:
             case "var" | "scalar":
@@ -90,6 +91,12 @@ class Generator:
                 source = self.rng.randrange(1, 3), self.variable()
                 count, packed = self.rng.randrange(2, 5), self.rng.random() < 0.5
                 return kind, source, self.index(), self.maybe_condition(), count, packed
+            case "layer":
+                # A matrix and perhaps a bias from the start of an array, applied to two values.
+                source = self.rng.randrange(1, 3), self.variable()
+                transposed, has_bias = (self.rng.random() < 0.5 for _ in "ab")
+                operands = self.expression(depth - 1), self.expression(depth - 1)
+                return kind, source, transposed, has_bias, *operands
             case "memo":
                 return (kind,)
             case "local":

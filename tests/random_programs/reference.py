@@ -147,6 +147,13 @@ class Reference:
                 first = count * lane.position(index, len(table) // count)
                 row = table[first : first + count] if self.holds(lane, active) else []
                 return sum(row, Jet(0.0)).affine(1 / count)
+            case "layer", name, transposed, has_bias, a, b:
+                table, x, y = self.tables[name], self.value(lane, a), self.value(lane, b)
+                rows, total = min(len(table) // 2, 3), Jet(0.0)
+                for i in range(rows):
+                    first, second = table[i::rows][:2] if transposed else table[2 * i : 2 * i + 2]
+                    total += sin(first * x + second * y + (table[i] if has_bias else Jet(0.0)))
+                return total.affine(1 / rows)
             case ("memo",):
                 return lane.memo
             case "local", index:

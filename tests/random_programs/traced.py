@@ -89,6 +89,15 @@ class Traced:
                     first = count * row
                     values = [dr.gather(self.Float, table, first + k, mask) for k in range(count)]
                 return sum(values) / count
+            case "layer", name, transposed, has_bias, a, b:
+                column = dr.nn.view(self.tables[name])
+                rows = min(column.shape[0] // 2, 3)
+                matrix = column[:]
+                matrix.shape = (2, rows) if transposed else (rows, 2)
+                matrix.stride = matrix.shape[1]
+                x = dr.nn.CoopVec(self.value(state, a), self.value(state, b))
+                y = dr.nn.matvec(matrix, x, column[:rows] if has_bias else None, transposed)
+                return sum(dr.sin(y)) / rows
             case ("memo",):
                 return dr.gather(self.Float, self.group.memo, self.group.lane)
             case "local", index:
