@@ -31,7 +31,8 @@ def facts(view):
     [
         "a + b", "a - b", "a * b", "2 - a", "0.5 * a + s", "dr.minimum(a, b)", "dr.maximum(a, 0.5)",
         "dr.fma(a, b, 2)", "dr.step(a, 0.5) * b", "dr.exp2(a)", "dr.log2(a)", "dr.tanh(a)",
-        "abs(a - 0.5)", "dr.select(s > 0.5, a, b)", "nn.cast(a, m.Float) * 3",
+        "abs(a - 0.5)", "dr.lerp(a, b, 0.25)", "dr.clip(a, 0.3, 0.6)", "dr.square(a)",
+        "nn.cast(a, m.Float) * 3",
     ],
 )  # fmt: skip
 def test_arithmetic_of_vectors(formula, bits):
@@ -39,7 +40,9 @@ def test_arithmetic_of_vectors(formula, bits):
         nn, x = part(dr), getattr(m, f"Array3f{bits}")(POINTS)
         dr.enable_grad(x)
         names = {"a": nn.CoopVec(x.x, x.y), "b": nn.CoopVec(x.z, 0.75), "s": x.z}
-        return with_gradients(dr, list(eval(formula, {"dr": dr, "nn": nn, "m": m}, names)), x)
+        result = eval(formula, {"dr": dr, "nn": nn, "m": m}, names)
+        assert isinstance(result, nn.CoopVec)
+        return with_gradients(dr, list(result), x)
 
     compare(case)
 
@@ -67,7 +70,7 @@ def test_matvec(transpose, bits):
         matrix, bias = nn.pack(w, b, layout="training")
         dr.enable_grad(matrix.buffer, x)
         y = nn.matvec(matrix, nn.CoopVec(x), bias, transpose=transpose)
-        return [*with_gradients(dr, list(y), x), m.TensorXf(nn.unpack(matrix.grad))]
+        return [*with_gradients(dr, list(y), x), tensor(nn.unpack(matrix.grad))]
 
     compare(case)
 
@@ -94,7 +97,7 @@ def test_modules(layer, packed, bits):
         x = (getattr(m, f"Array3f{bits}") if packed else tensor)(POINTS)
         dr.enable_grad(x)
         results = with_gradients(dr, list(net(nn.CoopVec(x))) if packed else [net(x).array], x)
-        gradients = [dr.grad(optimizer.state[key][0]) for key in net]
+        gradients = [type(net[key])(dr.grad(optimizer.state[key][0])) for key in net]
         return [list(net), results, gradients]
 
     compare(case)

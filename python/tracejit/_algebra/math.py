@@ -5,6 +5,7 @@ import operator
 import warnings
 from typing import Any
 
+from .. import _core
 from .._arrays.traits import (
     expr_t,
     int64_array_t,
@@ -33,7 +34,6 @@ from .._core import (
     sincos,
     sincosh,
     square,
-    step,
 )
 from .constants import inf, pi
 from .elementwise import abs, atan2, lzcnt, rcp
@@ -70,6 +70,15 @@ def isinf(arg: Any, /) -> Any:
 def isfinite(arg: Any, /) -> Any:
     """Returns a mask of the elements that are neither infinite nor NaN."""
     return _over_parts(arg, abs(_components(arg)) < inf, operator.and_)
+
+
+def step(arg0: Any, arg1: Any, /) -> Any:
+    """Returns 0 where `arg0 < arg1`, and 1 elsewhere: integers, except in a cooperative vector."""
+    result = _core.step(arg0, arg1)
+    for arg in (arg0, arg1):
+        if getattr(arg, "_is_cooperative", False):
+            return type(arg)(result)
+    return result
 
 
 def deg2rad(arg: Any, /) -> Any:

@@ -1,5 +1,6 @@
 """Small neural networks that run inside kernels, one evaluation for each lane."""
 
+from .. import hashgrid as hashgrid
 from ..hashgrid import HashGridEncoding, PermutoEncoding
 from ._activations import ELU, GELU, Cast, Exp, Exp2, LeakyReLU, ReLU, ScaleAdd, Sigmoid, SiLU, Softplus, Tanh
 from ._encodings import HashEncodingLayer, SinEncode, TriEncode

@@ -76,6 +76,7 @@ class CoopVec:
     """
 
     __slots__ = ()
+    _is_cooperative = True
     __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
 
     def __new__(cls, *args: Any) -> Any:
