@@ -315,7 +315,15 @@ cc_library(
     name = "product",
     srcs = ["product.cc"],
     hdrs = ["product.h"],
-    implementation_deps = [":loop_region", ":region", "//ad/rules:product", "//ad/tape:ops", "//ir/trace:builder", "//ir/trace:memory", "//ir/trace:product"],
+    implementation_deps = [
+        ":loop_region",
+        ":region",
+        "//ad/rules:product",
+        "//ad/tape:ops",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:product",
+    ],
     deps = [
         "//ad/tape",
         "//ad/tape:slot",

@@ -31,7 +31,8 @@ std::vector<Value> MatVec(const SlotMatrix& matrix, absl::Span<const Value> x,
   const Value array = ArrayOf(matrix);
   const Var mask = ActiveLanes(array.backend());
   const auto place_of = [&](const SlotMatrix& each) {
-    return MatrixPlace{each.shape, trace::Literal(array.backend(), Type::kUInt32, each.offset), mask};
+    return MatrixPlace{each.shape, trace::Literal(array.backend(), Type::kUInt32, each.offset),
+                       mask};
   };
   std::vector<Value> values(x.begin(), x.end());
   for (Value& value : values) value = Cast(value, trace::ProductType(array.type()));

@@ -104,11 +104,33 @@ cc_library(
     name = "product",
     srcs = ["product.cc"],
     hdrs = ["product.h"],
-    implementation_deps = [":memory", "//ad/tape:ops", "//ad/tape:rule", "//ir/trace:builder", "//ir/trace:memory", "//ir/trace:product"],
+    implementation_deps = [
+        ":memory",
+        "//ad/tape:ops",
+        "//ad/tape:rule",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:product",
+    ],
     deps = [
         "//ad/tape",
         "//ir/base:matrix_shape",
         "//ir/registry:graph",
         "@absl",
+    ],
+)
+
+cc_test(
+    name = "product_test",
+    size = "small",
+    srcs = ["product_test.cc"],
+    deps = [
+        ":product",
+        "//ad/sweep:transform",
+        "//ad/tape:ops",
+        "//backends/runtime:for_tests",
+        "//ir/base:scalar",
+        "//ir/trace:builder",
+        "@gtest",
     ],
 )

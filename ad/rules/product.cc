@@ -105,7 +105,8 @@ class MatVecRule : public ProductRule {
   Values Forward(const RuleCall& call) override {
     Values sums(shape().rows);
     const Span tangents = call.seeds.subspan(kFirstElement);
-    if (HasAny(tangents)) sums = MatVecUnchecked(call.inputs[0], PlaceOf(call), Completed(tangents));
+    if (HasAny(tangents))
+      sums = MatVecUnchecked(call.inputs[0], PlaceOf(call), Completed(tangents));
     if (!call.seeds[0]) return sums;
     const Values terms =
         MatVecUnchecked(call.seeds[0], PlaceOf(call), call.inputs.subspan(kFirstElement));

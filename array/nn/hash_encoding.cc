@@ -77,6 +77,14 @@ Value Smoothed(const Value& weight, double smoothing) {
                          weight - smoothing / 2 * ad::Apply(Op::kCos, std::numbers::pi * weight));
 }
 
+// The last bit can decide a level's resolution. The powers of a factor such as 1.5 are exact, and
+// any other is mostly a root of two, which gives whole octaves this way.
+double Power(double growth, int64_t level) {
+  const auto exponent = static_cast<double>(level);
+  const bool is_short = std::fmod(growth, 0x1p-10) == 0;
+  return is_short ? std::pow(growth, exponent) : std::exp2(exponent * std::log2(growth));
+}
+
 void CheckOptions(const HashEncodingOptions& options) {
   const auto require = [](bool holds, const char* name, auto value, const auto&... wanted) {
     if (holds) return;
@@ -101,12 +109,11 @@ HashEncoding::HashEncoding(const HashEncodingOptions& options) : options_(option
   const auto features = static_cast<double>(options.features);
   double offset = 0;
   for (int64_t level = 0; level < options.levels; ++level) {
-    const double octaves = static_cast<double>(level) * std::log2(options.growth);
-    const double scale = std::exp2(octaves) * options.base_resolution - 1;
+    const double scale = Power(options.growth, level) * options.base_resolution - 1;
     const double resolution = std::ceil(scale) + 1;
     const double vertices = std::pow(resolution, options.dimension);
-    const double size =
-        std::min(std::ceil(vertices / features) * features, static_cast<double>(options.table_size));
+    const double size = std::min(std::ceil(vertices / features) * features,
+                                 static_cast<double>(options.table_size));
     if (!(scale >= 0 && scale <= kLargestScale) || (offset + size) * features > kMaxWidth) {
       Fail(ErrorKind::kValue, "tracejit: level ", level, " would have the resolution ", scale + 1,
            " and end at parameter ", (offset + size) * features, ". The limits are 1 to ",
@@ -154,11 +161,13 @@ Value HashEncoding::Index(Vertex vertex, int64_t level, const Value& hash) const
   Value index;
   if (grid.is_dense) {
     index = vertex.back();
-    for (size_t axis = vertex.size() - 1; axis-- > 0;) index = index * grid.resolution + vertex[axis];
+    for (size_t axis = vertex.size() - 1; axis-- > 0;)
+      index = index * grid.resolution + vertex[axis];
   } else {
     index = hash ? hash : Hash(vertex);
   }
-  return (std::has_single_bit(grid.size) ? index & (grid.size - 1) : index % grid.size) + grid.offset;
+  return (std::has_single_bit(grid.size) ? index & (grid.size - 1) : index % grid.size) +
+         grid.offset;
 }
 
 Values HashEncoding::Encode(ad::Slot& table, absl::Span<const Value> position, const Var& active,

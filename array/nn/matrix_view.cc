@@ -17,8 +17,10 @@ namespace {
 void Check(const MatrixView& view) {
   const ArrayType& type = view.buffer->type();
   if (!type.is_flat() || !type.is_jit()) {
-    Fail(ErrorKind::kType, "tracejit: the buffer of a view must be a flat array such as "
-         "tracejit.llvm.Float, not a ", type.FullName(), ".");
+    Fail(ErrorKind::kType,
+         "tracejit: the buffer of a view must be a flat array such as "
+         "tracejit.llvm.Float, not a ",
+         type.FullName(), ".");
   }
   const int64_t width = view.buffer->value.width();
   const auto fits = [&](int64_t value, int64_t least) { return value >= least && value <= width; };
@@ -66,7 +68,8 @@ ArrayRef ToTensor(const MatrixView& view) {
     std::ranges::reverse(elements.shape);
     std::ranges::reverse(elements.strides);
   }
-  return MakeTensor(view.buffer->type().tensor(), elements.shape, Read(view.buffer->value, elements));
+  return MakeTensor(view.buffer->type().tensor(), elements.shape,
+                    Read(view.buffer->value, elements));
 }
 
 ArrayRef Pack(absl::Span<const MatrixView> views) {

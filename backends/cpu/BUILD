@@ -25,12 +25,12 @@ cc_library(
     name = "kernel_profile",
     srcs = ["kernel_profile.cc"],
     hdrs = ["kernel_profile.h"],
+    implementation_deps = ["//backends/cpu/products:stage"],
     deps = [
         ":kernel_call",
         "//backends/cpu/simd:instruction_set",
         "//ir/kernel",
     ],
-    implementation_deps = ["//backends/cpu/products:stage"],
 )
 
 cc_library(

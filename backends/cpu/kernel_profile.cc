@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "backends/cpu/kernel_call.h"
-#include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/products/stage.h"
+#include "backends/cpu/simd/instruction_set.h"
 
 namespace tracejit::cpu {
 namespace {

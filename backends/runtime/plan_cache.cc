@@ -190,11 +190,8 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   if (kDumps) options.dump = &dump;
   loaded->plan = schedule::Schedule(program, options);
   if (kDumps) std::fputs(dump.c_str(), stderr);
-  loaded->is_deterministic =
-      std::ranges::any_of(
-          program.steps,
-          IsOrderedScatter) ||
-      std::ranges::any_of(program.functions, &Function::is_deterministic);
+  loaded->is_deterministic = std::ranges::any_of(program.steps, IsOrderedScatter) ||
+                             std::ranges::any_of(program.functions, &Function::is_deterministic);
   for (const uint32_t constant : loaded->plan.baked) {
     loaded->baked_values.push_back(bindings.constants[constant]);
   }

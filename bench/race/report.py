@@ -113,9 +113,10 @@ def main(folder: str, rounds: str = "3") -> None:
     first = against_drjit("workloads.py", rounds, out / "workloads.json")
     more = against_drjit("more_workloads.py", "1", out / "more_workloads.json")
     rendering = against_drjit("rendering.py", rounds, out / "rendering.json")
+    neural = against_drjit("neural.py", rounds, out / "neural.json")
     chart(rendering | first | more, out / "race.png")
     others = against_others(out / "other_libraries.json")
-    text = "\n".join([*map(drjit_table, (rendering, first, more)), others_table(others)])
+    text = "\n".join([*map(drjit_table, (rendering, first, more, neural)), others_table(others)])
     (out / "race.md").write_text(text)
     print(text)
 

@@ -41,6 +41,7 @@ cc_library(
         "print.h",
         "verify.h",
     ],
+    implementation_deps = ["//ir/base:matrix_shape"],
     deps = [
         ":interner",
         ":program",
@@ -51,7 +52,6 @@ cc_library(
         "//ir/registry:node",
         "@absl",
     ],
-    implementation_deps = ["//ir/base:matrix_shape"],
 )
 
 cc_library(

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "ir/base/matrix_shape.h"
 #include "ir/base/scalar.h"
 #include "ir/function/function.h"
-#include "ir/base/matrix_shape.h"
 
 namespace tracejit {
 namespace {

@@ -1,9 +1,9 @@
 #include "ir/function/verify.h"
 
 #include "ir/base/error.h"
+#include "ir/base/matrix_shape.h"
 #include "ir/function/function.h"
 #include "ir/function/print.h"
-#include "ir/base/matrix_shape.h"
 
 namespace tracejit {
 namespace {
@@ -83,7 +83,9 @@ class Verifier {
     Require(IsFloat(element) && step.type == (adds ? TypeOf(0) : element),
             "the result has the wrong type");
     for (size_t i = 1; i < step.operand_count; ++i) {
-      Require(TypeOf(i) == (i == offset ? Type::kUInt32 : i == offset + 1 ? Type::kBool : element),
+      Require(TypeOf(i) == (i == offset       ? Type::kUInt32
+                            : i == offset + 1 ? Type::kBool
+                                              : element),
               "an operand has the wrong type");
     }
   }

@@ -12,8 +12,9 @@ cc_library(
         "kernel_verify.cc",
     ],
     hdrs = ["kernel.h"],
-    implementation_deps = ["//ir/base:matrix_shape", 
+    implementation_deps = [
         "//ir/base:error",
+        "//ir/base:matrix_shape",
         "//ir/base:scalar",
         "@absl",
     ],

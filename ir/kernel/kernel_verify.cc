@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "ir/base/error.h"
+#include "ir/base/matrix_shape.h"
 #include "ir/base/op.h"
 #include "ir/base/type.h"
 #include "ir/kernel/kernel.h"
-#include "ir/base/matrix_shape.h"
 
 namespace tracejit {
 namespace {
@@ -317,7 +317,8 @@ class Verifier {
     Require(at_ > 0 && (code[at_ - 1].op == Op::kMatVec ||
                         (code[at_ - 1].op == Op::kVectorOut && code[at_ - 1].imm < position)),
             "a result is not at its product, or is out of order");
-    Require(position >= shape_.columns && position < shape_.columns + shape_.rows, "no such result");
+    Require(position >= shape_.columns && position < shape_.columns + shape_.rows,
+            "no such result");
     RequireAtMost(0);
   }
 

@@ -66,15 +66,17 @@ cc_library(
 
 cc_library(
     name = "lowering",
-    srcs = ["lowering_products.cc", 
+    srcs = [
         "lowering.cc",
         "lowering_calls.cc",
         "lowering_checkpoints.cc",
         "lowering_external.cc",
         "lowering_locals.cc",
         "lowering_loops.cc",
+        "lowering_products.cc",
     ],
     hdrs = ["lowering.h"],
+    implementation_deps = ["//ir/base:matrix_shape"],
     deps = [
         ":dataflow",
         ":kernel_builder",
@@ -88,7 +90,6 @@ cc_library(
         "//ir/kernel",
         "@absl",
     ],
-    implementation_deps = ["//ir/base:matrix_shape"],
 )
 
 cc_library(

@@ -29,11 +29,12 @@ bool HasMicrokernel(const Program& program, const KernelBuilder& b, const Matrix
 }
 
 void EmitMicrokernel(KernelBuilder& b, Op op, const Matrix& matrix, std::vector<ValueId> elements) {
-  const Instruction product = {.op = op,
-                               .type = matrix.type,
-                               .operands = {b.Literal(Type::kUInt64, matrix.shape.Pack()),
-                                            b.Varying(matrix.offset), b.Varying(matrix.lanes), kNoValue},
-                               .imm = matrix.slot};
+  const Instruction product = {
+      .op = op,
+      .type = matrix.type,
+      .operands = {b.Literal(Type::kUInt64, matrix.shape.Pack()), b.Varying(matrix.offset),
+                   b.Varying(matrix.lanes), kNoValue},
+      .imm = matrix.slot};
   for (ValueId& element : elements) element = b.Varying(element);
   for (size_t i = 0; i < elements.size(); ++i) {
     b.Effect({.op = Op::kVectorIn,

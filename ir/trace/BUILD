@@ -52,8 +52,9 @@ cc_library(
     name = "copy_body",
     srcs = ["copy_body.cc"],
     hdrs = ["copy_body.h"],
-    implementation_deps = [":product", 
+    implementation_deps = [
         ":external",
+        ":product",
         "//ir/base:origin",
     ],
     deps = [
@@ -222,7 +223,12 @@ cc_library(
     name = "product",
     srcs = ["product.cc"],
     hdrs = ["product.h"],
-    implementation_deps = [":builder", ":memory", "//ir/base:error", "//ir/base:flags"],
+    implementation_deps = [
+        ":builder",
+        ":memory",
+        "//ir/base:error",
+        "//ir/base:flags",
+    ],
     deps = [
         "//ir/base:matrix_shape",
         "//ir/base:op",

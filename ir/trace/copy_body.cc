@@ -12,9 +12,9 @@
 #include "ir/trace/external.h"
 #include "ir/trace/loop_check.h"
 #include "ir/trace/memory.h"
+#include "ir/trace/product.h"
 #include "ir/trace/range_check.h"
 #include "ir/trace/subgraph.h"
-#include "ir/trace/product.h"
 
 namespace tracejit::trace {
 namespace {

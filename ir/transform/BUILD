@@ -104,9 +104,10 @@ cc_library(
     name = "inline",
     srcs = ["inline.cc"],
     hdrs = ["inline.h"],
-    implementation_deps = ["//ir/trace:product", 
+    implementation_deps = [
         "//ir/base:origin",
         "//ir/trace:external",
+        "//ir/trace:product",
     ],
     deps = [
         "//ir/function",

@@ -172,9 +172,9 @@ class Outliner::Writer {
   void NoteEffect(const NodeCopy& node, absl::Span<const StepId> operands) {
     if (std::ranges::none_of(operands, [&](StepId id) { return body()[id].is_array(); })) return;
     const auto is_narrow = [](const Var& var) { return var.free_width() == 1; };
-    has_narrow_write_ |= IsScatter(node.op) ? std::all_of(node.operands.begin() + 1,
-                                                               node.operands.end(), is_narrow)
-                                                 : is_narrow(node.var);
+    has_narrow_write_ |=
+        IsScatter(node.op) ? std::all_of(node.operands.begin() + 1, node.operands.end(), is_narrow)
+                           : is_narrow(node.var);
   }
 
   StepId AddNode(const NodeCopy& node) {

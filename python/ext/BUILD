@@ -124,7 +124,7 @@ cc_library(
     name = "bindings",
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
-    implementation_deps = ["//python/ext/nn:bind", 
+    implementation_deps = [
         "//python/ext/autodiff:bind",
         "//python/ext/control:regions",
         "//python/ext/control:snapshot",
@@ -132,6 +132,7 @@ cc_library(
         "//python/ext/extras:bind",
         "//python/ext/freeze:frozen",
         "//python/ext/interop:bind",
+        "//python/ext/nn:bind",
         "//python/ext/runtime:bind",
         "//python/ext/runtime:host",
         "//python/ext/tensor:bind",

@@ -7,12 +7,12 @@
 #include "python/ext/extras/bind.h"
 #include "python/ext/freeze/frozen.h"
 #include "python/ext/interop/bind.h"
+#include "python/ext/nn/bind.h"
 #include "python/ext/object.h"
 #include "python/ext/runtime/bind.h"
 #include "python/ext/runtime/host.h"
 #include "python/ext/tensor/bind.h"
 #include "python/ext/types/bind.h"
-#include "python/ext/nn/bind.h"
 
 namespace tracejit::python {
 

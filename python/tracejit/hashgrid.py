@@ -81,7 +81,9 @@ class HashEncoding(TreeNode):
     ) -> None:
         call = f"tracejit.hashgrid.{type(self).__name__}()"
         if not (isinstance(dtype, type) and tj.is_jit_v(dtype) and tj.is_float_v(dtype)):
-            raise TypeError(f"{call}: `dtype` must be a traced type such as Float16, not {dtype!r}.")
+            raise TypeError(
+                f"{call}: `dtype` must be a traced type such as Float16, not {dtype!r}."
+            )
         self._options = {
             "dimension": dimension,
             "n_levels": n_levels,
@@ -174,7 +176,10 @@ class HashEncoding(TreeNode):
         They are zero in lanes that are not `active`.
         """
         cls = type(self)
-        is_plain = (cls.hash, cls.indexing_function) == (HashEncoding.hash, HashEncoding.indexing_function)
+        is_plain = (cls.hash, cls.indexing_function) == (
+            HashEncoding.hash,
+            HashEncoding.indexing_function,
+        )
         coordinates = list(p)
         kinds = [self.dtype, *(type(x) for x in coordinates if isinstance(x, ArrayBase))]
         types = type_module(next(filter(tj.is_diff_v, kinds), self.dtype))

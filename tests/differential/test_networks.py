@@ -17,12 +17,22 @@ def part(dr, name="nn"):
 
 
 def with_gradients(dr, outputs, *inputs):
-    dr.backward(sum(y * (1 + k % 3) for k, y in enumerate(outputs)))
+    # Dr.Jit gives a bias the term of only one lane if all lanes have the same constant.
+    weights = 1 + dr.arange(type(outputs[0]), dr.width(outputs)) / 16
+    dr.backward(sum(y * weights * (1 + k % 3) for k, y in enumerate(outputs)))
     return [*outputs, *(dr.grad(x) for x in inputs)]
 
 
 def facts(view):
-    return [*view.shape, view.offset, view.stride, view.size, view.transpose, view.layout, view.dtype.name]
+    return [
+        *view.shape,
+        view.offset,
+        view.stride,
+        view.size,
+        view.transpose,
+        view.layout,
+        view.dtype.name,
+    ]
 
 
 @PRECISIONS
@@ -111,7 +121,7 @@ def test_modules(layer, packed, bits):
         (1, {"n_features_per_level": 1}),
         (2, {"align_corners": True, "base_resolution": 5, "per_level_scale": 1.5}),
         (2, {"align_corners": True, "torchngp_compat": True, "base_resolution": 7}),
-        (3, {"torchngp_compat": True, "base_resolution": 3, "per_level_scale": 3}),
+        (3, {"torchngp_compat": True, "base_resolution": 3, "per_level_scale": 1.75}),
         (3, {"n_features_per_level": 4, "base_resolution": 5, "hashmap_size": 1000}),
         (3, {"smooth_weight_gradients": True, "smooth_weight_lambda": 0.5, "base_resolution": 4}),
     ],
@@ -131,7 +141,7 @@ def test_hash_encodings(name, axes, options):
     compare(case)
 
 
-@pytest.mark.parametrize("scale", [1.1, 1.25, 1.3819, 1.5, 2, 2**0.5, 3])
+@pytest.mark.parametrize("scale", [1.1, 1.25, 1.3819, 1.5, 2, 2**0.5, 2 ** (1 / 3)])
 def test_sizes_of_levels(scale):
     def case(dr, m):
         grid = part(dr).HashGridEncoding(m.Float, 1, n_levels=9, per_level_scale=scale)
@@ -144,7 +154,9 @@ def test_sizes_of_levels(scale):
 def test_a_hash_encoding_as_a_layer(bits):
     def case(dr, m):
         nn, tensor = part(dr), getattr(m, f"TensorXf{bits}")
-        grid = nn.HashGridEncoding(tensor, 3, n_levels=2, base_resolution=2, init_scale=1, rng=dr.rng(5))
+        grid = nn.HashGridEncoding(
+            tensor, 3, n_levels=2, base_resolution=2, init_scale=1, rng=dr.rng(5)
+        )
         net = nn.Sequential(nn.HashEncodingLayer(grid), nn.Linear(-1, 2)).alloc(tensor, 3)
         net = nn.pack(net, layout="training")
         dr.enable_grad(grid.params, net["weights"])
@@ -176,7 +188,15 @@ def test_dda(axes):
         resolution = getattr(m, f"Array{axes}u")(*(5, 3, 4)[:axes])
         bounds, state = (vector(0), vector(*(1, 2, 1.5)[:axes])), (m.UInt32(1), m.Float(0))
         order, total = part(dr, "dda").dda(
-            origin, direction, m.Float(1.5), resolution, *bounds, visit, state, m.Bool(True), "evaluated"
+            origin,
+            direction,
+            m.Float(1.5),
+            resolution,
+            *bounds,
+            visit,
+            state,
+            m.Bool(True),
+            "evaluated",
         )
         return [order, with_gradients(dr, [total], density)]
 

@@ -16,7 +16,7 @@ CLASSES += ["nn", "dda", "nn.Module", "nn.Linear", "nn.MatrixView"]
 CLASSES += ["hashgrid.HashGridEncoding", "hashgrid.PermutoEncoding"]
 
 # These choose among Dr.Jit's overloads by their arguments, so their signatures cannot be compared.
-OVERLOADED = {"reshape", "set_label"}
+OVERLOADED = {"reshape", "set_label", "nn.pack"}
 
 
 def find(library, path):

@@ -120,3 +120,12 @@ def test_tomography_plots_each_method(load, T, tmp_path, capsys):
         "Adam",
     ]
     assert Image.open(picture).width == 960
+
+
+def test_a_hash_grid_and_a_network_fit_a_photograph(load, T, tmp_path, capsys):
+    backend, picture = tj.backend_v(T.Float).name.lower(), tmp_path / "picture.png"
+    load("neural_image").main(
+        f"--backend {backend} --size 30 --steps 150 --batch 1024 --output {picture}".split()
+    )
+    assert figure(r"PSNR is (\S+)", capsys.readouterr().out) > 30
+    assert Image.open(picture).height == 30

@@ -34,7 +34,14 @@ def test_the_cells_of_a_ray_come_in_order_as_y_and_x():
 
 
 @pytest.mark.parametrize(
-    "ray", [((5, 1), (1, 0)), ((1, 3), (1, 0)), ((1, 1), (0, 0)), ((1, 1), (1, 0), 0), ((1, math.nan), (1, 1))]
+    "ray",
+    [
+        ((5, 1), (1, 0)),
+        ((1, 3), (1, 0)),
+        ((1, 1), (0, 0)),
+        ((1, 1), (1, 0), 0),
+        ((1, math.nan), (1, 1)),
+    ],
 )
 def test_a_ray_that_misses_visits_nothing(ray):
     assert cells(*ray) == []
@@ -47,7 +54,9 @@ def quadrature(origin, direction, length, samples=20_000):
         np.maximum(1 - abs(p * (size - 1) - np.arange(size)[:, None]), 0) * (abs(p - 0.5) <= 0.5)
         for p, size in zip(points[::-1], VOLUME.shape, strict=True)
     )
-    return np.einsum("kji,ks,js,is->", VOLUME, z, y, x) * length / samples * np.linalg.norm(direction)
+    return (
+        np.einsum("kji,ks,js,is->", VOLUME, z, y, x) * length / samples * np.linalg.norm(direction)
+    )
 
 
 @pytest.mark.parametrize("mode", ["symbolic", "evaluated"])

@@ -47,7 +47,12 @@ def test_two_orders_of_derivatives_in_a_loop(T, cls):
 
 
 def test_smoothing_changes_only_the_derivative_by_the_position(T):
-    options = {"n_levels": 1, "n_features_per_level": 1, "base_resolution": 2, "align_corners": True}
+    options = {
+        "n_levels": 1,
+        "n_features_per_level": 1,
+        "base_resolution": 2,
+        "align_corners": True,
+    }
     encoding = HashGridEncoding(
         T.Float, 1, smooth_weight_gradients=True, smooth_weight_lambda=0.5, **options
     )

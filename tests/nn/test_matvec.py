@@ -141,7 +141,9 @@ def test_a_discarded_lane_that_is_not_finite_leaves_the_gradient_alone(T, tier):
 
 def loop_of(layer, x, trips, mode):
     state = (type(trips)(0), x)
-    return tj.while_loop(state, lambda i, _: i < trips, lambda i, v: (i + 1, layer(v)), mode=mode)[1]
+    return tj.while_loop(state, lambda i, _: i < trips, lambda i, v: (i + 1, layer(v)), mode=mode)[
+        1
+    ]
 
 
 def controls(T, lanes):
@@ -150,7 +152,10 @@ def controls(T, lanes):
     return {
         "plain": (lambda f, x: f[0](f[1](x)), lambda _: [1, 0]),
         "loop": (lambda f, x: loop_of(f[0], x, lane % 4, "symbolic"), lambda j: [0] * (j % 4)),
-        "evaluated": (lambda f, x: loop_of(f[0], x, lane % 3, "evaluated"), lambda j: [0] * (j % 3)),
+        "evaluated": (
+            lambda f, x: loop_of(f[0], x, lane % 3, "evaluated"),
+            lambda j: [0] * (j % 3),
+        ),
         "branch": (lambda f, x: tj.if_stmt((x,), lane % 3 == 0, *f[:2]), lambda j: [min(j % 3, 1)]),
         "switch": (lambda f, x: tj.switch(lane % 3, f, x), lambda j: [j % 3]),
         "func": (lambda f, x: (g := tj.func(f[2]))(g(g(x))), lambda _: [2, 2, 2]),
@@ -248,7 +253,11 @@ def test_bad_views_are_refused(T):
     beyond = w[:]
     beyond.offset = 1
     for error, message, call in [
-        (RuntimeError, r"matvec\(\): a matrix of 3 x 2 needs .* 2 elements, not 3", lambda: w.T @ x),
+        (
+            RuntimeError,
+            r"matvec\(\): a matrix of 3 x 2 needs .* 2 elements, not 3",
+            lambda: w.T @ x,
+        ),
         (RuntimeError, "holds .*Float and the vector .*Float16", lambda: w @ nn.cast(x, T.Float16)),
         (RuntimeError, "bias must be a column of 2", lambda: nn.matvec(w, x, w)),
         (RuntimeError, "does not fit into its buffer of 6", lambda: beyond @ x),

@@ -37,6 +37,7 @@ class Generator:
         # Most programs leave these out, since a loop that reads what it writes is not symbolic.
         self.uses_memo = self.rng.random() < 0.2
         self.uses_local = self.rng.random() < 0.4
+        self.uses_layers = seed % 4 == 1
         self.functions = []
 
     def pick(self, **weights):
@@ -76,7 +77,7 @@ class Generator:
             unary=deeper,
             binary=2 * deeper,
             select=deeper / 3,
-            layer=deeper / 4,
+            layer=deeper * self.uses_layers,
         )
         match kind:
             case "var" | "scalar":

@@ -21,8 +21,9 @@ cc_library(
     name = "regrouping",
     srcs = ["regrouping.cc"],
     hdrs = ["regrouping.h"],
-    implementation_deps = ["//backends/cpu/products:stage", 
+    implementation_deps = [
         ":blocks",
+        "//backends/cpu/products:stage",
         "@absl",
     ],
     visibility = ["//visibility:private"],
@@ -64,10 +65,11 @@ cc_library(
         "frame.h",
         "layout.h",
     ],
-    implementation_deps = ["//backends/cpu/products:stage", 
+    implementation_deps = [
         ":blocks",
         "//backends/cpu:kernel_call",
         "//backends/cpu:regroup",
+        "//backends/cpu/products:stage",
         "//ir/base:error",
         "//ir/base:external",
     ],
@@ -127,8 +129,15 @@ cc_library(
 
 cc_library(
     name = "host_target",
-    srcs = ["host_target_products.cc", "host_target.cc"],
+    srcs = [
+        "host_target.cc",
+        "host_target_products.cc",
+    ],
     hdrs = ["host_target.h"],
+    implementation_deps = [
+        "//backends/cpu/products",
+        "//backends/cpu/products:stage",
+    ],
     visibility = ["//visibility:private"],
     deps = [
         ":lane_memory",
@@ -142,7 +151,6 @@ cc_library(
         "//ir/base:scalar",
         "//ir/kernel:slot_table",
     ],
-    implementation_deps = ["//backends/cpu/products:stage", "//backends/cpu/products"],
 )
 
 cc_library(
@@ -222,9 +230,10 @@ cc_library(
         "source_digest.h",
     ],
     hdrs = ["compiled_kernel.h"],
-    implementation_deps = ["//backends/cpu/products", 
+    implementation_deps = [
         "//backends/cpu:background",
         "//backends/cpu:regroup",
+        "//backends/cpu/products",
         "//backends/cpu/threads:float_environment",
         "//backends/llvm:compiler",
         "//ir/base:error",

@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/background.h"
 #include "backends/cpu/compiler/source_digest.h"
+#include "backends/cpu/products/products.h"
 #include "backends/cpu/regroup.h"
 #include "backends/cpu/threads/float_environment.h"
 #include "backends/llvm/compiler.h"
 #include "ir/base/error.h"
-#include "backends/cpu/products/products.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -73,7 +73,8 @@ std::vector<std::string> Unpack(absl::string_view entry, bool& thorough) {
 codegen::LinkedCode::Imports RuntimeFunctions() {
   codegen::LinkedCode::Imports imports = {{kRegroupName, reinterpret_cast<void*>(&RegroupLanes)},
                                           {kRestoreName, reinterpret_cast<void*>(&RestoreLanes)}};
-  for (const auto [name, run] : kProductRoutines) imports.emplace_back(name, reinterpret_cast<void*>(run));
+  for (const auto [name, run] : kProductRoutines)
+    imports.emplace_back(name, reinterpret_cast<void*>(run));
   return imports;
 }
 
@@ -97,7 +98,7 @@ Shard ChooseShards(const CodeLayout& layout, int threads) {
 CompiledKernel::CompiledKernel(const Kernel& kernel, const std::vector<std::string>& objects,
                                const CodeLayout& layout)
     : code_(objects, kEntryName, absl::StrCat(absl::Hex(Fingerprint(kernel)[0], absl::kZeroPad16)),
-RuntimeFunctions()),
+            RuntimeFunctions()),
       needs_{layout.frame_bytes, layout.group()},
       is_best_(layout.is_best) {}
 

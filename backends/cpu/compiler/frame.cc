@@ -11,9 +11,9 @@
 #include <utility>
 
 #include "backends/cpu/kernel_call.h"
+#include "backends/cpu/products/stage.h"
 #include "backends/cpu/regroup.h"
 #include "ir/base/error.h"
-#include "backends/cpu/products/stage.h"
 
 namespace tracejit::cpu {
 namespace {

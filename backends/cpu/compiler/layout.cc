@@ -8,9 +8,9 @@
 #include "backends/cpu/compiler/blocks.h"
 #include "backends/cpu/compiler/frame.h"
 #include "backends/cpu/kernel_call.h"
+#include "backends/cpu/products/stage.h"
 #include "backends/cpu/regroup.h"
 #include "ir/base/external.h"
-#include "backends/cpu/products/stage.h"
 
 namespace tracejit::cpu {
 namespace {

@@ -64,7 +64,7 @@ std::vector<Piece> CutIntoPieces(const Kernel& body, std::span<const Regrouping>
     const ValueId end = last[id] + 1;
     const auto is_full = [&] {
       const bool is_in_call = op == Op::kResult || body.code[id - 1].op == Op::kPass ||
- op == Op::kVectorOut || body.code[id - 1].op == Op::kVectorIn;
+                              op == Op::kVectorOut || body.code[id - 1].op == Op::kVectorIn;
       const size_t limit = kPieceSize + (id < last_access + kAccessDistance ? kPieceSize / 2 : 0);
       return !is_in_call && size_before[end] - size_before[pieces.back().begin] > limit;
     };

@@ -53,22 +53,23 @@ cc_library(
     name = "memory_layout",
     srcs = ["memory_layout.cc"],
     hdrs = ["memory_layout.h"],
+    implementation_deps = ["//backends/cpu/products:stage"],
     deps = [
         ":bytecode",
         ":registers",
         "//backends/cpu:kernel_call",
         "//ir/kernel",
     ],
-    implementation_deps = ["//backends/cpu/products:stage"],
 )
 
 cc_library(
     name = "assemble",
     srcs = ["assemble.cc"],
     hdrs = ["assemble.h"],
-    implementation_deps = [":product_handlers", 
+    implementation_deps = [
         ":memory_layout",
         ":placement",
+        ":product_handlers",
         ":registers",
         ":scalar_handlers",
         ":vector_handlers",
@@ -115,7 +116,10 @@ cc_library(
     name = "product_handlers",
     srcs = ["product_handlers.cc"],
     hdrs = ["product_handlers.h"],
-    implementation_deps = ["//backends/cpu/products", "//backends/cpu/products:stage"],
+    implementation_deps = [
+        "//backends/cpu/products",
+        "//backends/cpu/products:stage",
+    ],
     deps = [
         ":bytecode",
     ],

@@ -12,6 +12,7 @@
 #include "backends/cpu/interpreter/bytecode.h"
 #include "backends/cpu/interpreter/memory_layout.h"
 #include "backends/cpu/interpreter/placement.h"
+#include "backends/cpu/interpreter/product_handlers.h"
 #include "backends/cpu/interpreter/registers.h"
 #include "backends/cpu/interpreter/scalar_handlers.h"
 #include "backends/cpu/interpreter/vector_handlers.h"
@@ -22,7 +23,6 @@
 #include "ir/base/type.h"
 #include "ir/kernel/kernel.h"
 #include "ir/kernel/slot_table.h"
-#include "backends/cpu/interpreter/product_handlers.h"
 
 namespace tracejit::cpu::interpreter {
 namespace {

@@ -18,14 +18,16 @@ Cursor<std::byte> OpenStages(const Frame& frame, size_t offset) {
 const Command* VectorIn(const Command* command, Frame& frame) {
   auto value = frame.Open<float>(command->in[0]);
   auto row = OpenStages(frame, StageOffset(command->imm));
-  frame.ForEachTile(command, [&] { std::memcpy(row.tile, value.tile, kStageRowBytes); }, row, value);
+  frame.ForEachTile(
+      command, [&] { std::memcpy(row.tile, value.tile, kStageRowBytes); }, row, value);
   return command + 1;
 }
 
 const Command* VectorOut(const Command* command, Frame& frame) {
   auto value = frame.Open<float>(command->out);
   auto row = OpenStages(frame, StageOffset(command->imm));
-  frame.ForEachTile(command, [&] { std::memcpy(value.tile, row.tile, kStageRowBytes); }, row, value);
+  frame.ForEachTile(
+      command, [&] { std::memcpy(value.tile, row.tile, kStageRowBytes); }, row, value);
   return command + 1;
 }
 

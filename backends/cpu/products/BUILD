@@ -2,7 +2,10 @@ load("//backends/cpu/simd:defs.bzl", "cc_simd_library")
 
 package(default_visibility = ["//backends/cpu:__subpackages__"])
 
-exports_files(["products.h", "stage.h"])
+exports_files([
+    "products.h",
+    "stage.h",
+])
 
 cc_simd_library(
     name = "microkernels",
@@ -28,8 +31,22 @@ cc_library(
     name = "products",
     srcs = ["products.cc"],
     hdrs = ["products.h"],
-    implementation_deps = [":microkernels", ":stage", "//ir/base:half"],
+    implementation_deps = [
+        ":microkernels",
+        ":stage",
+        "//ir/base:half",
+    ],
     deps = [
         "//backends/cpu:kernel_call",
+    ],
+)
+
+cc_test(
+    name = "microkernels_test",
+    size = "small",
+    srcs = ["microkernels_test.cc"],
+    deps = [
+        ":microkernels",
+        "@gtest",
     ],
 )

@@ -30,7 +30,8 @@ V Fused(V a, V b, V c) {
 }
 
 template <Mode kMode, size_t kRows>
-[[gnu::noinline, gnu::flatten]] void Block(const RowProduct& p, const float* a, float* c, size_t step) {
+[[gnu::noinline, gnu::flatten]] void Block(const RowProduct& p, const float* a, float* c,
+                                           size_t step) {
   V sums[kRows][kVectors];
 #pragma GCC unroll 12
   for (size_t i = 0; i < kRows * kVectors; ++i) {

@@ -45,7 +45,8 @@ void ForEachMatrix(const std::byte* stage, uint32_t lanes, Visit visit) {
 }
 
 void Multiply(const float* matrix, const MatrixShape& shape, const Row* x, Row* y) {
-  Loops().multiply({matrix, shape.row_step(), shape.column_step(), shape.rows, shape.columns, x}, y);
+  Loops().multiply({matrix, shape.row_step(), shape.column_step(), shape.rows, shape.columns, x},
+                   y);
 }
 
 void Multiply(const Half* matrix, const MatrixShape& shape, const Row* x, Row* y) {
@@ -96,7 +97,8 @@ class Target {
     if constexpr (kIsFloat32) {
       if (sink_ != nullptr) return 0;
       if (sampler_ != nullptr) {
-        product.rows = std::min<size_t>(product.rows, std::max(sampler_->countdown, 0) / Row::kSize);
+        product.rows =
+            std::min<size_t>(product.rows, std::max(sampler_->countdown, 0) / Row::kSize);
         sampler_->countdown -= static_cast<int32_t>(product.rows * Row::kSize);
       }
       Loops().add(product, elements_ + index, stride);

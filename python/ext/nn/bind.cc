@@ -20,17 +20,24 @@ using array::ArrayType;
 using array::HashEncoding;
 using array::MatrixView;
 
-int64_t IntAttribute(PyObject* object, const char* name) { return AsInt(GetAttr(object, name).get()); }
+int64_t IntAttribute(PyObject* object, const char* name) {
+  return AsInt(GetAttr(object, name).get());
+}
 
 // From a tracejit.nn.MatrixView.
 MatrixView ToView(PyObject* view) {
   const array::Shape shape = ToShape("tracejit.nn", GetAttr(view, "shape").get());
   const Object buffer = GetAttr(view, "buffer");
   if (shape.size() != 2 || !IsArray(buffer.get())) {
-    Fail(ErrorKind::kRuntime, "tracejit: the view has no matrix. Get one from nn.view() or nn.pack().");
+    Fail(ErrorKind::kRuntime,
+         "tracejit: the view has no matrix. Get one from nn.view() or nn.pack().");
   }
-  return {ArrayRef(&Unwrap(buffer.get())), IntAttribute(view, "offset"), shape[0], shape[1],
-          IntAttribute(view, "stride"), AsBool(GetAttr(view, "transpose").get())};
+  return {ArrayRef(&Unwrap(buffer.get())),
+          IntAttribute(view, "offset"),
+          shape[0],
+          shape[1],
+          IntAttribute(view, "stride"),
+          AsBool(GetAttr(view, "transpose").get())};
 }
 
 ArrayRef MatVec(PyObject* matrix, const Array& x, PyObject* bias) {
@@ -90,8 +97,8 @@ ArrayRef Encode(PyObject* grid, Array& table, const Array& position, PyObject* a
     Fail(ErrorKind::kType, "tracejit: the parameters must be a flat array of floats, not a ",
          stored.FullName(), ".");
   }
-  const ArrayType& type =
-      stored.WithBackend(stored.backend(), stored.differentiable() || position.type().differentiable());
+  const ArrayType& type = stored.WithBackend(
+      stored.backend(), stored.differentiable() || position.type().differentiable());
   HashEncoding::Indexer callback;
   if (indexer != Py_None) {
     callback = [&](HashEncoding::Vertex vertex, int64_t level) {

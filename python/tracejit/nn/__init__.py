@@ -2,7 +2,20 @@
 
 from .. import hashgrid as hashgrid
 from ..hashgrid import HashGridEncoding, PermutoEncoding
-from ._activations import ELU, GELU, Cast, Exp, Exp2, LeakyReLU, ReLU, ScaleAdd, Sigmoid, SiLU, Softplus, Tanh
+from ._activations import (
+    ELU,
+    GELU,
+    Cast,
+    Exp,
+    Exp2,
+    LeakyReLU,
+    ReLU,
+    ScaleAdd,
+    Sigmoid,
+    SiLU,
+    Softplus,
+    Tanh,
+)
 from ._encodings import HashEncodingLayer, SinEncode, TriEncode
 from ._from_torch import from_torch
 from ._layers import Linear, Sequential, TensorOrViewOrNone

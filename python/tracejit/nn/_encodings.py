@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 import tracejit as tj
 
-from ..hashgrid import HashEncoding
 from .._errors import naming
+from ..hashgrid import HashEncoding
 from ._messages import layer_name
 from ._module import Module
 from ._vector import CoopVec, as_vector

@@ -110,13 +110,17 @@ class Linear(Module):
         self._check_input(arg)
         name = layer_name(self)
         if self.weights is None:
-            raise RuntimeError(f"{name}: has no weights yet. Use `net = net.alloc(TensorXf, size)`.")
+            raise RuntimeError(
+                f"{name}: has no weights yet. Use `net = net.alloc(TensorXf, size)`."
+            )
         with naming(name):
             return self._of_vector(arg) if isinstance(arg, CoopVec) else self._of_tensor(arg)
 
     def _of_vector(self, x: CoopVec) -> Any:
         if not isinstance(self.weights, MatrixView) or not isinstance(self.bias, MatrixView | None):
-            raise RuntimeError("tracejit: a CoopVec needs packed weights. Use `net = nn.pack(net)`.")
+            raise RuntimeError(
+                "tracejit: a CoopVec needs packed weights. Use `net = nn.pack(net)`."
+            )
         return multiply(self.weights, x, self.bias)
 
     def _of_tensor(self, x: Any) -> Any:

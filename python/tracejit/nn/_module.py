@@ -161,7 +161,9 @@ class Module(TreeNode, MutableMapping[str, Any]):
             _core.assign_array(old, new)
 
     def __delitem__(self, key: str) -> None:
-        raise TypeError(f"tracejit.nn: a module needs its parameter {key!r}, so it cannot be deleted.")
+        raise TypeError(
+            f"tracejit.nn: a module needs its parameter {key!r}, so it cannot be deleted."
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._parameters())

@@ -32,7 +32,10 @@ def _repack(call: str, args: tuple[Any, ...], layout: str, takes: Callable[[Leaf
         for i, old in views.items():
             columns = old.shape[1]
             values[i] = old._with(
-                buffer=buffer, offset=offset, stride=columns, layout=layout if columns > 1 else ROW_MAJOR
+                buffer=buffer,
+                offset=offset,
+                stride=columns,
+                layout=layout if columns > 1 else ROW_MAJOR,
             )
             offset += values[i].size
     return rebuilt(tree, iter(values))

@@ -145,7 +145,9 @@ def matvec(
     All three must have one precision. Float16 is summed in Float32 and rounded once. The result is
     differentiable by all three, to any order and in any layout.
     """
-    if not (isinstance(A, MatrixView) and isinstance(x, CoopVec) and isinstance(b, MatrixView | None)):
+    if not (
+        isinstance(A, MatrixView) and isinstance(x, CoopVec) and isinstance(b, MatrixView | None)
+    ):
         raise TypeError(
             "tracejit.nn.matvec(): needs a MatrixView, a CoopVec and a MatrixView or None, not "
             f"({', '.join(type(arg).__name__ for arg in (A, x, b))}). nn.pack() and nn.view() make "
