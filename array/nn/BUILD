@@ -43,7 +43,7 @@ cc_test(
     srcs = ["hash_encoding_test.cc"],
     deps = [
         ":hash_encoding",
-        "//backends/runtime:for_tests",
+        "//array/core:testing",
         "//ir/base:error",
         "//ir/trace:builder",
         "@gtest",
