@@ -96,6 +96,13 @@ def log_series(u: Any) -> Any:
     return 2 * mp.atanh(u / 2)
 
 
+def scaled_erfc(t: Any) -> Any:
+    """Returns erfc(x) exp(x^2) (1 + 2x) for t = x / (x + 3)."""
+    x = 3 * t / (1 - t)
+    return mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x)
+
+
+DIGAMMA_ZERO = mp.findroot(mp.digamma, 1.46)
 HALF_LN2 = [(-0.3467, 0.3467)]
 MANTISSA = [(-0.2929, 0.4143)]
 FITS = [
@@ -198,6 +205,29 @@ FITS = [
         ),
         lambda z: mp.sqrt(z) / mp.loggamma(z**-0.5),
         [(0, 7.25**-2)],
+        (2, 5),
+    ),
+    Fit(
+        "Erfc",
+        "erfc(y) exp(y^2) (1 + 2y) = 1 + t P(t - 1/2), where t = y / (y + 3)",
+        lambda x: (scaled_erfc(x + 0.5) - 1) / (x + 0.5),
+        lambda x: (x + 0.5) / scaled_erfc(x + 0.5),
+        [(-0.5, 0.278), (-0.5, 0.402)],
+        (10, 22),
+    ),
+    relative(
+        "Digamma",
+        "digamma(y) = (y - z) P(y - 3/2), where z is its positive zero",
+        lambda x: mp.digamma(x + 1.5) / (x + 1.5 - DIGAMMA_ZERO),
+        [(-0.5, 0.5)],
+        (11, 22),
+    ),
+    Fit(
+        "DigammaSeries",
+        "digamma(y) = log(y) - 1 / (2y) + P(1 / y^2) / y^2",
+        lambda z: (mp.digamma(y := z**-0.5) - mp.log(y) + 0.5 / y) / z,
+        lambda z: z / mp.digamma(z**-0.5),
+        [(0, 8**-2)],
         (2, 5),
     ),
 ]

@@ -36,6 +36,8 @@ Value Sqrt(const Value& x) { return Apply(Op::kSqrt, x); }
 Value Abs(const Value& x) { return Apply(Op::kAbs, x); }
 Value Exp(const Value& x) { return Apply(Op::kExp, x); }
 Value Log(const Value& x) { return Apply(Op::kLog, x); }
+Value Sigmoid(const Value& x) { return Apply(Op::kSigmoid, x); }
+Value Square(const Value& x) { return x * x; }
 
 // These round once, so they are accurate near 1.
 Value OneMinusSquare(const Value& x) { return Apply(Op::kFma, -x, x, Like(x, 1)); }
@@ -56,20 +58,25 @@ Value Over(const Value& seed, const Value& divisor) {
 }
 
 // Reflects to the right of 1/2, moves further right by the recurrence, and sums Stirling's series.
-Value Digamma(const Value& argument) {
+Value Trigamma(const Value& argument) {
   constexpr int kShift = 12;
-  constexpr double kSeries[] = {1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
-                                1.0 / 252, -1.0 / 120,     1.0 / 12};
+  constexpr double kSeries[] = {7.0 / 6,  -691.0 / 2730, 5.0 / 66, -1.0 / 30,
+                                1.0 / 42, -1.0 / 30,     1.0 / 6};
   const Value x = Cast(argument, Type::kFloat64);
   const Value reflects = x < 0.5;
   const Value z = Select(reflects, 1 - x, x);
   const Value r = Rcp(z + kShift);
   Value series = Like(x, 0);
   for (const double coefficient : kSeries) series = (series + coefficient) * (r * r);
-  Value result = Log(z + kShift) - 0.5 * r - series;
-  for (int k = 0; k < kShift; ++k) result = result - Rcp(z + k);
-  const Value reflection = pi / Apply(Op::kTan, pi * (x - Apply(Op::kRound, x)));
-  return Cast(Select(reflects, result - reflection, result), argument.type());
+  Value result = r * (series + 0.5 * r + 1);
+  for (int k = kShift - 1; k >= 0; --k) result = result + Square(Rcp(z + k));
+  const Value reflection = Square(pi / Apply(Op::kSin, pi * (x - Apply(Op::kRound, x))));
+  return Cast(Apply(Op::kMerge, reflects, reflection - result, result), argument.type());
+}
+
+// The slope of log(exp(x) + exp(y)) by x. Equal infinities share it, as equal numbers do.
+Value Share(const Value& x, const Value& y) {
+  return Sigmoid(Select(Equal(x, y) & Equal(Abs(x.var()), kInfinity), Like(x, 0), x - y));
 }
 
 // 1 - tanh^2 cancels in the tails. Packets that have no lane there skip the other formula.
@@ -142,7 +149,14 @@ Value Term(Op op, size_t i, const Value& a, const Value& b, const Value& r, cons
     case Op::kAtanh:  return Over(seed, OneMinusSquare(a));
     case Op::kErf:    return Scale(seed, 2 * inv_sqrtpi * Exp(-(a * a)));
     case Op::kErfinv: return Scale(seed, 0.5 / inv_sqrtpi * Exp(r * r));
-    case Op::kLgamma: return Scale(seed, Digamma(a));
+    case Op::kLgamma: return Scale(seed, Apply(Op::kDigamma, a));
+    case Op::kLog1p:  return Over(seed, 1 + a);
+    case Op::kExpm1:  return Scale(seed, Exp(a));
+    case Op::kErfc:   return Scale(seed, -2 * inv_sqrtpi * Exp(-(a * a)));
+    case Op::kDigamma:   return Scale(seed, Trigamma(a));
+    case Op::kSigmoid:   return Scale(seed, r * Sigmoid(-a));
+    case Op::kSoftplus:  return Scale(seed, Sigmoid(a));
+    case Op::kLogAddExp: return Scale(seed, i == 0 ? Share(a, b) : Share(b, a));
     case Op::kAtan2:  return Atan2Term(seed, i, a, b);
     case Op::kPow:    return Scale(seed, PowSlope(i, a, b, r));
     default:          FailInternal("'", Name(op), "' has no derivative");
@@ -166,8 +180,9 @@ Value TermInAnyPrecision(Op op, size_t i, const Primals& primals, const Value& s
 
 // Whether a slope of the op tends to zero as an operand grows.
 bool FlattensOut(Op op) {
-  constexpr Op kOps[] = {Op::kDiv,  Op::kRcp, Op::kRsqrt, Op::kExp,   Op::kExp2,
-                         Op::kTanh, Op::kErf, Op::kAtan,  Op::kAtan2, Op::kPow};
+  constexpr Op kOps[] = {Op::kDiv,   Op::kRcp,  Op::kRsqrt,   Op::kExp,      Op::kExp2,
+                         Op::kTanh,  Op::kErf,  Op::kAtan,    Op::kAtan2,    Op::kPow,
+                         Op::kExpm1, Op::kErfc, Op::kSigmoid, Op::kSoftplus, Op::kLogAddExp};
   return std::ranges::count(kOps, op) != 0;
 }
 

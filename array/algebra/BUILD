@@ -8,13 +8,17 @@ cc_library(
     srcs = ["matrix.cc"],
     hdrs = ["matrix.h"],
     implementation_deps = [
+        "//ad/tape:ops",
         "//array/core:convert",
         "//array/core:create",
         "//array/core:elementwise",
         "//ir/base:error",
         "@absl",
     ],
-    deps = ["//array/core:array"],
+    deps = [
+        "//ad/tape",
+        "//array/core:array",
+    ],
 )
 
 cc_library(
@@ -27,6 +31,7 @@ cc_library(
         "//ad/tape:ops",
         "//array/core:convert",
         "//array/core:elementwise",
+        "//ir/base:error",
         "@absl",
     ],
     deps = [

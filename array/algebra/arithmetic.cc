@@ -89,7 +89,8 @@ ArrayRef Binary(absl::string_view call, Op op, const ArrayType& type, const Arra
       return Zip(call, type, {Coerce(a, type).get(), Coerce(b, type).get()}, &IntegerCopySign);
     }
   }
-  if (!IsIn(type.element(), Info(op).types)) {
+  const bool needs_reals = op == Op::kLogAddExp && type.kind() != Kind::kMatrix;
+  if (!IsIn(type.element(), Info(op).types) || (needs_reals && type.is_special())) {
     Fail(ErrorKind::kRuntime, call, ": a ", type.name(), " is not supported. Cast it first.");
   }
   return Apply(op, a, b);

@@ -12,6 +12,7 @@
 #include "ad/tape/ops.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
+#include "ir/base/error.h"
 
 namespace tracejit::array {
 namespace {
@@ -109,6 +110,17 @@ Complex Log(const Complex& z) {
           ad::Apply(Op::kAtan2, z.im, z.re)};
 }
 
+Complex Expm1(const Complex& z) {
+  const Value sine = Of(Op::kSin, 0.5 * z.im);
+  return {Of(Op::kExpm1, z.re) * Of(Op::kCos, z.im) - 2 * sine * sine, Exp(z).im};
+}
+
+Complex Log1p(const Complex& z) {
+  const Complex far = Log(1 + z);
+  const Value near = 0.5 * Of(Op::kLog1p, Fma(z.im, z.im, z.re * (2 + z.re)));
+  return {ad::Select(Abs({z.re.var(), z.im.var()}) < 0.5, near, far.re), far.im};
+}
+
 Complex Sinh(const Complex& z) {
   return {Of(Op::kSinh, z.re) * Of(Op::kCos, z.im), Grown(Of(Op::kSin, z.im), Of(Op::kCosh, z.re))};
 }
@@ -177,6 +189,14 @@ std::optional<Complex> Extension(Op op, const Complex& z) {
     case Op::kAsinh: return OverI(Asin(TimesI(z)));
     case Op::kAcosh: return Acosh(z);
     case Op::kAtanh: return Atanh(z);
+    case Op::kExpm1: return Expm1(z);
+    case Op::kLog1p: return Log1p(z);
+    case Op::kErfc:
+    case Op::kDigamma:
+    case Op::kSigmoid:
+    case Op::kSoftplus:
+      Fail(ErrorKind::kType, CallText(Name(op)),
+           ": needs real numbers. To apply it to each component, pass the `array` of the value.");
     default: return std::nullopt;
   }
 }

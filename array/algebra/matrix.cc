@@ -2,8 +2,10 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 #include "absl/container/flat_hash_map.h"
+#include "ad/tape/ops.h"
 #include "array/core/convert.h"
 #include "array/core/create.h"
 #include "array/core/elementwise.h"
@@ -69,6 +71,15 @@ class Minors {
  private:
   uint32_t all() const { return (1U << matrix_.size()) - 1; }
 
+  // With these exact to rounding, three rows are as accurate as pivoting would make them.
+  static ArrayRef OfTwoRows(const Array& top, const Array& bottom, uint32_t columns) {
+    const size_t left = std::countr_zero(columns);
+    const size_t right = std::bit_width(columns) - 1;
+    return Zip(
+        "det", top[0].type(), {&top[left], &bottom[right], &top[right], &bottom[left]},
+        [](absl::Span<const ad::Value> x) { return DifferenceOfProducts(x[0], x[1], x[2], x[3]); });
+  }
+
   // Laplace expansion along the first row.
   ArrayRef Of(uint32_t rows, uint32_t columns) {
     if (rows == 0) return Constant(matrix_.type().leaf(), 1);
@@ -76,6 +87,9 @@ class Minors {
     if (std::has_single_bit(rows)) return Copy(row[std::countr_zero(columns)]);
     const uint32_t key = rows << kLargestInverse | columns;
     if (const auto found = known_.find(key); found != known_.end()) return found->second;
+    if (std::popcount(rows) == 2 && IsFloat(matrix_.type().element())) {
+      return known_[key] = OfTwoRows(row, matrix_[std::bit_width(rows) - 1], columns);
+    }
     ArrayRef sum;
     bool negative = false;
     for (uint32_t rest = columns; rest != 0; rest &= rest - 1, negative = !negative) {
@@ -92,6 +106,15 @@ class Minors {
 };
 
 }  // namespace
+
+// Kahan's method: what the second product loses in rounding is added back, as a constant.
+ad::Value DifferenceOfProducts(const ad::Value& a, const ad::Value& b, const ad::Value& c,
+                               const ad::Value& d) {
+  const ad::Value product = c * d;
+  const ad::Value lost = ad::Apply(Op::kFma, -ad::Value(c.var()), d.var(), product.var());
+  const ad::Value is_finite = ad::Apply(Op::kAbs, lost) < std::numeric_limits<double>::infinity();
+  return ad::Apply(Op::kFma, a, b, -product) + ad::Select(is_finite, lost, ad::Like(lost, 0));
+}
 
 ArrayRef MatrixProduct(const Array& a, const Array& b) {
   // A plain square array counts as a matrix, unless it is a vector of the other one's entries.

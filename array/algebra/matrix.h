@@ -3,6 +3,7 @@
 #ifndef ARRAY_ALGEBRA_MATRIX_H_
 #define ARRAY_ALGEBRA_MATRIX_H_
 
+#include "ad/tape/value.h"
 #include "array/core/array.h"
 
 namespace tracejit::array {
@@ -14,6 +15,10 @@ ArrayRef MatrixProduct(const Array& a, const Array& b);
 ArrayRef Transposed(const Array& matrix);
 ArrayRef Determinant(const Array& matrix);
 ArrayRef Inverse(const Array& matrix);
+
+// a b - c d, with the rounding error of the result, however much cancels. Floats only.
+ad::Value DifferenceOfProducts(const ad::Value& a, const ad::Value& b, const ad::Value& c,
+                               const ad::Value& d);
 
 }  // namespace tracejit::array
 

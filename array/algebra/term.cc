@@ -138,6 +138,9 @@ HostFunction HostFunctionOf(Op op) {
     case Op::kAcosh: return &::acosh;
     case Op::kAtanh: return &::atanh;
     case Op::kErf: return &::erf;
+    case Op::kErfc: return &::erfc;
+    case Op::kLog1p: return &::log1p;
+    case Op::kExpm1: return &::expm1;
     case Op::kLgamma: return &::lgamma;
     default: return nullptr;
   }

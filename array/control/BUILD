@@ -1,4 +1,5 @@
 package(default_visibility = [
+    "//array:__subpackages__",
     "//bench:__subpackages__",
     "//python:__subpackages__",
 ])

@@ -69,3 +69,47 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "gamma",
+    srcs = ["gamma.cc"],
+    hdrs = ["gamma.h"],
+    implementation_deps = [
+        ":philox",
+        ":variates",
+        "//ad/tape:ops",
+        "//ad/tape:rule",
+        "//array/control:loops",
+        "//array/core:array",
+        "//array/core:array_type",
+        "//ir/base:op",
+        "//ir/base:ref",
+        "//ir/base:type",
+    ],
+    deps = [
+        "//ad/tape",
+    ],
+)
+
+cc_library(
+    name = "categorical",
+    srcs = ["categorical.cc"],
+    hdrs = ["categorical.h"],
+    implementation_deps = [
+        "//ad/rules:memory",
+        "//ad/rules:reduce",
+        "//ad/tape:ops",
+        "//array/tensor:broadcast",
+        "//array/tensor:components",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/base:routine",
+        "//ir/base:type",
+    ],
+    deps = [
+        "//ad/tape",
+        "//array/core:array",
+        "//array/tensor:view",
+        "@absl",
+    ],
+)

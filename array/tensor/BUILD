@@ -343,3 +343,21 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "softmax",
+    srcs = ["softmax.cc"],
+    hdrs = ["softmax.h"],
+    implementation_deps = [
+        "//ad/tape:ops",
+        "//array/core:convert",
+        "//array/core:elementwise",
+        "//ir/base:error",
+        "//ir/base:op",
+    ],
+    deps = [
+        ":reduce",
+        "//array/core:array",
+        "@absl",
+    ],
+)

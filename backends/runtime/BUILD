@@ -45,7 +45,10 @@ cc_library(
     name = "executor",
     srcs = ["executor.cc"],
     hdrs = ["executor.h"],
-    implementation_deps = [":profile"],
+    implementation_deps = [
+        ":profile",
+        ":staging",
+    ],
     deps = [
         ":faults",
         ":history",
@@ -246,5 +249,22 @@ cc_test(
         "//ir/trace:external",
         "//ir/trace:memory",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "staging",
+    srcs = ["staging.cc"],
+    hdrs = ["staging.h"],
+    implementation_deps = [
+        "//backends:registry",
+        "//ir/base:ref",
+        "//ir/base:type",
+    ],
+    deps = [
+        "//backends:backend",
+        "//ir/base:buffer",
+        "//ir/base:routine",
+        "@absl",
     ],
 )

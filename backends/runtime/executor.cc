@@ -10,6 +10,7 @@
 #include "backends/registry.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/profile.h"
+#include "backends/runtime/staging.h"
 #include "ir/base/error.h"
 #include "ir/base/flags.h"
 #include "ir/trace/builder.h"
@@ -103,7 +104,12 @@ LaunchReport Executor::RunKernelOrRoutine(size_t index, Probe* probe) {
   const PlannedLaunch& launch = loaded_->plan.launches[index];
   if (launch.routine == kNoStep) return RunKernel(launch, *loaded_->kernels[index], probe);
   const std::vector<const Buffer*> inputs(buffers_.begin(), buffers_.end() - 1);
-  backend_->Run(bindings_->routines[(*program_)[launch.routine].index], inputs, *buffers_.back());
+  const Routine& routine = bindings_->routines[(*program_)[launch.routine].index];
+  if (routine.is_linalg() && !backend_->is_host()) {
+    RunOnHost(*backend_, routine, inputs, *buffers_.back());
+  } else {
+    backend_->Run(routine, inputs, *buffers_.back());
+  }
   return {};
 }
 

@@ -20,6 +20,7 @@ cc_library(
         ":exponential",
         ":expression",
         ":logarithm",
+        ":logistic",
         ":power",
         ":special",
         ":trigonometric",
@@ -107,6 +108,17 @@ cc_library(
     implementation_deps = [
         ":coefficients",
         ":quadrant",
+    ],
+    deps = [":expression"],
+)
+
+cc_library(
+    name = "logistic",
+    srcs = ["logistic.cc"],
+    hdrs = ["logistic.h"],
+    implementation_deps = [
+        ":exponential",
+        ":logarithm",
     ],
     deps = [":expression"],
 )

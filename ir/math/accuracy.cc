@@ -41,6 +41,34 @@ long double InverseErf(long double y) {
   return std::copysign(x, y);
 }
 
+// As its difference from the function at its positive zero, so that nothing cancels there.
+long double Digamma(long double x) {
+  constexpr long double kPi = std::numbers::pi_v<long double>;
+  constexpr long double kZero = 1.4616321449683622;
+  constexpr long double kRestOfZero = 9.549995429965697e-17;
+  constexpr int kSteps = 64;
+  if (x == 0) return -1 / x;
+  if (x < 0) {
+    return x == std::floor(x) ? NAN : Digamma(1 - x) - kPi / std::tan(kPi * (x - std::round(x)));
+  }
+  if (!std::isfinite(x)) return x;
+  const long double offset = x - kZero - kRestOfZero;
+  const long double zero = kZero + kRestOfZero;
+  const long double u = 1 / ((zero + kSteps) * (zero + kSteps));
+  const long double v = 1 / ((x + kSteps) * (x + kSteps));
+  // The difference of Stirling's series, with u - v as a factor.
+  long double sum =
+      offset * (x + zero + 2 * kSteps) * u * v *
+      (1 / 12.0L - (u + v) / 120 + (u * u + u * v + v * v) / 252 - (u + v) * (u * u + v * v) / 240);
+  for (int k = kSteps; k >= 0; --k) sum += offset / (x + k) / (zero + k) / (k == kSteps ? 2 : 1);
+  return sum + std::log1p(offset / (zero + kSteps));
+}
+
+long double LogAddExp(long double a, long double b) {
+  if (a == b) return a + std::numbers::ln2_v<long double>;
+  return std::fmax(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
 class Sampler {
  public:
   // NOLINTNEXTLINE(bugprone-random-generator-seed): the sample must be the same in every run.
@@ -81,10 +109,12 @@ class Sampler {
 }  // namespace
 
 std::vector<Op> ApproximatedOps() {
-  return {Op::kRcp,   Op::kRsqrt, Op::kCbrt,  Op::kExp,  Op::kExp2,   Op::kLog,
-          Op::kLog2,  Op::kPow,   Op::kSin,   Op::kCos,  Op::kTan,    Op::kAsin,
-          Op::kAcos,  Op::kAtan,  Op::kAtan2, Op::kSinh, Op::kCosh,   Op::kTanh,
-          Op::kAsinh, Op::kAcosh, Op::kAtanh, Op::kErf,  Op::kErfinv, Op::kLgamma};
+  return {Op::kRcp,      Op::kRsqrt, Op::kCbrt,  Op::kExp,     Op::kExp2,    Op::kLog,
+          Op::kLog2,     Op::kPow,   Op::kSin,   Op::kCos,     Op::kTan,     Op::kAsin,
+          Op::kAcos,     Op::kAtan,  Op::kAtan2, Op::kSinh,    Op::kCosh,    Op::kTanh,
+          Op::kAsinh,    Op::kAcosh, Op::kAtanh, Op::kErf,     Op::kErfinv,  Op::kLgamma,
+          Op::kLog1p,    Op::kExpm1, Op::kErfc,  Op::kDigamma, Op::kSigmoid, Op::kSoftplus,
+          Op::kLogAddExp};
 }
 
 long double Reference(Op op, long double a, long double b) {
@@ -113,6 +143,13 @@ long double Reference(Op op, long double a, long double b) {
     case Op::kAtanh: return std::atanh(a);
     case Op::kErf: return std::erf(a);
     case Op::kLgamma: return std::lgamma(a);
+    case Op::kLog1p: return std::log1p(a);
+    case Op::kExpm1: return std::expm1(a);
+    case Op::kErfc: return std::erfc(a);
+    case Op::kDigamma: return Digamma(a);
+    case Op::kSigmoid: return 1 / (1 + std::exp(-a));
+    case Op::kSoftplus: return LogAddExp(a, 0);
+    case Op::kLogAddExp: return LogAddExp(a, b);
     default: FailInternal(Name(op), " has no reference");
   }
 }
@@ -136,6 +173,10 @@ double UlpError(Op op, Type type, double a, double b) {
   if (op == Op::kLgamma && type == Type::kFloat64 && a < -2) {
     scale = std::max(scale, std::lgamma(2.0L - a));
   }
+  if (op == Op::kDigamma && type == Type::kFloat64 && a < 0) {
+    scale = std::max(scale, Digamma(3.0L - a) + 1);
+  }
+  if (op == Op::kLogAddExp) scale = std::max<long double>(scale, std::abs(std::max(a, b)));
   const int exponent = std::max(std::ilogb(scale), 1 - MaxExponent(type));
   const long double error = std::abs(std::clamp(actual, -overflow, overflow) - target);
   return static_cast<double>(std::ldexp(error, FractionBits(type) - exponent));

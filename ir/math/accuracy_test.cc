@@ -36,7 +36,11 @@ double Bound(Op op, Type type) {
     case Op::kAtan:
     case Op::kAtan2:
     case Op::kSinh: return 2;
+    case Op::kLog1p:
+    case Op::kExpm1: return 2;
+    case Op::kErfc:
     case Op::kLgamma: return 4.5;
+    case Op::kDigamma: return 5;
     default: return 3;
   }
 }
@@ -133,13 +137,23 @@ TEST(AccuracyTest, SmallWholePowersAndTheirCubeRootsAreExact) {
 
 TEST(AccuracyTest, LandmarkValuesAreExact) {
   for (const Type type : kComputedTypes) {
-    for (const Op op : {Op::kExp, Op::kCos, Op::kCosh}) EXPECT_EQ(Compute(op, type, 0), 1);
+    for (const Op op : {Op::kExp, Op::kCos, Op::kCosh, Op::kErfc})
+      EXPECT_EQ(Compute(op, type, 0), 1);
     for (const Op op : {Op::kLog, Op::kAcos, Op::kAcosh, Op::kLgamma}) {
       EXPECT_EQ(Compute(op, type, 1), 0);
     }
     EXPECT_EQ(Compute(Op::kLgamma, type, 2), 0);
     EXPECT_EQ(Compute(Op::kSin, type, std::numbers::pi / 2), 1);
     EXPECT_EQ(Compute(Op::kAcos, type, -1), ToDouble(type, FromDouble(type, std::numbers::pi)));
+  }
+}
+
+TEST(AccuracyTest, DigammaIsAccurateNextToItsPositiveZero) {
+  for (const Type type : kComputedTypes) {
+    const Bits zero = FromDouble(type, 1.4616321449683623);
+    for (Bits bits = zero - 100; bits < zero + 100; ++bits) {
+      ASSERT_LE(UlpError(Op::kDigamma, type, ToDouble(type, bits)), 3) << Name(type);
+    }
   }
 }
 

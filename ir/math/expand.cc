@@ -15,6 +15,7 @@
 #include "ir/math/exponential.h"
 #include "ir/math/expression.h"
 #include "ir/math/logarithm.h"
+#include "ir/math/logistic.h"
 #include "ir/math/power.h"
 #include "ir/math/special.h"
 #include "ir/math/trigonometric.h"
@@ -47,6 +48,13 @@ Expression ExpandComposite(Op op, Expression a, Expression b) {
     case Op::kErf: return Erf(a);
     case Op::kErfinv: return Erfinv(a);
     case Op::kLgamma: return Lgamma(a);
+    case Op::kLog1p: return Log1p(a);
+    case Op::kExpm1: return Expm1(a);
+    case Op::kErfc: return Erfc(a);
+    case Op::kDigamma: return Digamma(a);
+    case Op::kSigmoid: return Sigmoid(a);
+    case Op::kSoftplus: return Softplus(a);
+    case Op::kLogAddExp: return LogAddExp(a, b);
     case Op::kAtan2: return Atan2(a, b);
     case Op::kPow: return Pow(a, b);
     case Op::kCopySign: return FlipSign(Abs(a), b);

@@ -63,6 +63,18 @@ Expression Exp2(Expression x) {
   return n.Scale(Fma(Polynomial(r, kExp232, kExp264), r, 1));
 }
 
+Expression Expm1(Expression x) {
+  const Format format = FormatOf(x);
+  const Expression bounded = AtLeast(AtMost(x, ForType(x, 89, 710)), -40);
+  // The sum's lowest bits are the exponent field of 2^(n - 1), which is finite where 2^n is not.
+  const double rounder = format.rounder + format.bias - 1;
+  const Expression sum = Fma(bounded, log2e, rounder);
+  const Expression r = SubtractLn2(bounded, sum - rounder);
+  const Expression power = FloatOf(BitsOf(sum) << format.fraction_bits);
+  const Expression half = Fma(Fma(r * r, Polynomial(r, kExpm132, kExpm164), r), power, power - 0.5);
+  return Select(Abs(x) < 0x1p-60, x, half + half);
+}
+
 Expression BoundedExpm1(Expression x) {
   const Format format = FormatOf(x);
   const double rounder = format.rounder + format.bias;

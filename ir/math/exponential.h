@@ -10,6 +10,7 @@ namespace tracejit::math {
 
 Expression Exp(Expression x);
 Expression Exp2(Expression x);
+Expression Expm1(Expression x);
 Expression Sinh(Expression x);
 Expression Cosh(Expression x);
 Expression Tanh(Expression x);

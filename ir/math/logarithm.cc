@@ -34,7 +34,7 @@ Octave OctaveOf(Expression x) {
   return {FloatOf((offset >> format.fraction_bits) ^ FromDouble(x.type(), kBase)) - kBase, field};
 }
 
-// Decomposes 1 + y without rounding it first, for 0 <= y < kHuge^2. NaN gives a NaN fraction.
+// Decomposes 1 + y without rounding it first, for -1 < y < kHuge^2. NaN gives a NaN fraction.
 Pair DecomposeOnePlus(Expression y) {
   const Octave octave = OctaveOf(y + 1);
   const Expression scale = FloatOf(FromDouble(y.type(), 1) - octave.field);
@@ -88,6 +88,14 @@ Expression Log(Expression x) { return Log(Decompose(x)); }
 Expression Log2(Expression x) {
   const auto [e, f] = Decompose(x);
   return Fma(LogOfFraction(f), std::numbers::log2e, e);
+}
+
+Expression BoundedLog1p(Expression x) { return Log(DecomposeOnePlus(x)); }
+
+Expression Log1p(Expression x) {
+  const Expression unusual = (x <= -1) | (x > kHuge);
+  const Expression usual = Select(unusual | (x == 0), x, BoundedLog1p(x));
+  return Rarely(unusual, usual, [&] { return Log(DecomposeBranchless(x + 1)); });
 }
 
 Expression Asinh(Expression x) {

@@ -9,6 +9,9 @@ namespace tracejit::math {
 
 Expression Log(Expression x);
 Expression Log2(Expression x);
+Expression Log1p(Expression x);
+// The same without Rarely, for 0 <= x < 2^60 or NaN.
+Expression BoundedLog1p(Expression x);
 Expression Asinh(Expression x);
 Expression Acosh(Expression x);
 Expression Atanh(Expression x);

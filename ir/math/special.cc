@@ -44,6 +44,44 @@ Expression ReflectLgamma(Expression a, Expression lgamma_of_a) {
   return Select(Floor(a) == a, kInfinity, value);
 }
 
+// digamma(a) for a >= 0.
+Expression DigammaOfMagnitude(Expression a) {
+  constexpr int kLastStep = 7;
+  const Expression large = a >= kLastStep + 1;
+
+  // Steps of digamma(a + 1) = digamma(a) + 1 / a lead to 1 + t, where 0 <= t < 1. The zero there is
+  // a factor of its own, in two words, so the relative error stays small around it.
+  constexpr double kZero = 0.46163214496836236;
+  constexpr double kRestOfZero = -1.5522348162858677e-17;
+  const double high = ForType(a, static_cast<float>(kZero), kZero);
+  const Expression t = a - Floor(a);
+  const Expression offset = (t - high) - (kZero - high + kRestOfZero);
+  // The steps add up as one fraction.
+  Expression denominator = Select(large | (a < 1), a, 1);
+  Expression numerator = -Cast(a.type(), large | (a < 1));
+  for (int step = 1; step < kLastStep; ++step) {
+    const Expression is_taken = ~large & (a >= step + 1);
+    numerator = Select(is_taken, Fma(numerator, a - step, denominator), numerator);
+    denominator = Select(is_taken, denominator * (a - step), denominator);
+  }
+  const Expression steps = numerator / denominator;
+  const Expression stepped = Fma(offset, Polynomial(t - 0.5, kDigamma32, kDigamma64), steps);
+
+  // For a large argument, `steps` is -1 / a.
+  const Expression z = steps * steps;
+  const Expression series = Fma(z, Polynomial(z, kDigammaSeries32, kDigammaSeries64), 0.5 * steps);
+  return Select(large, Log(DecomposeBranchless(a)) + series, stepped);
+}
+
+// digamma(-a) = digamma(a) + 1 / a + pi / tan(pi a), for a Float64 a > 0.
+Expression ReflectDigamma(Expression a, Expression digamma_of_a) {
+  const Expression fraction = a - Round(a);
+  const Expression cotangent =
+      FlipSign(AbsSinPi(0.5 - Abs(fraction)) / AbsSinPi(fraction), fraction);
+  const Expression value = Fma(cotangent, std::numbers::pi, digamma_of_a + 1 / a);
+  return Select(Floor(a) == a, kNan, Select(a < 0x1p-60, 1 / a, value));
+}
+
 }  // namespace
 
 Expression Erf(Expression x) {
@@ -51,6 +89,18 @@ Expression Erf(Expression x) {
   const Expression a = AtMost(Abs(x), ForType(x, 4, 6));
   const Expression negated = BoundedExpm1(-Fma(a, Polynomial(a, kErf32, kErf64), a));
   return FlipSign(Abs(negated), x);
+}
+
+Expression Erfc(Expression x) {
+  const Expression a = AtMost(Abs(x), ForType(x, 10.5, 27.5));
+  // The exponential would magnify what the square lost in rounding.
+  const Expression square = a * a;
+  const Expression lost = Fma(a, a, -square);
+  const Expression t = a / (a + 3);
+  const Expression excess = t * Polynomial(t - 0.5, kErfc32, kErfc64);
+  const Expression scaled = (1 + Fma(-lost, excess + 1, excess)) / Fma(a, 2, 1);
+  const Expression tail = scaled * Exp(-square);
+  return Select(x < 0, 2 - tail, tail);
 }
 
 Expression Erfinv(Expression x) {
@@ -75,6 +125,16 @@ Expression Lgamma(Expression x) {
     // Float64.
     const Expression wide = Cast(Type::kFloat64, a);
     return Cast(x.type(), ReflectLgamma(wide, IsSingle(x) ? LgammaOfMagnitude(wide) : positive));
+  });
+}
+
+Expression Digamma(Expression x) {
+  const Expression a = Abs(x);
+  const Expression positive = DigammaOfMagnitude(a);
+  // Each zero has the limit from its own side.
+  return Rarely(x < 0, Select(x == 0, FlipSign(positive, x), positive), [&] {
+    const Expression wide = Cast(Type::kFloat64, a);
+    return Cast(x.type(), ReflectDigamma(wide, IsSingle(x) ? DigammaOfMagnitude(wide) : positive));
   });
 }
 

@@ -1,4 +1,4 @@
-// The error function, its inverse and the log-gamma function, of Float32 and Float64.
+// The error functions and the gamma functions, of Float32 and Float64.
 
 #ifndef IR_MATH_SPECIAL_H_
 #define IR_MATH_SPECIAL_H_
@@ -8,9 +8,12 @@
 namespace tracejit::math {
 
 Expression Erf(Expression x);
+Expression Erfc(Expression x);
 Expression Erfinv(Expression x);
 // log|gamma(x)|.
 Expression Lgamma(Expression x);
+// The derivative of Lgamma.
+Expression Digamma(Expression x);
 
 }  // namespace tracejit::math
 

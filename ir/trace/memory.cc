@@ -226,13 +226,14 @@ Var Reduce(ReduceOp op, const Var& x) {
 
 Var RunRoutine(const Routine& routine, absl::Span<const Var> inputs) {
   constexpr const char* kCalls[] = {"reduce", "prefix_reduce", "sort", "compress", "matmul"};
-  const char* call = kCalls[static_cast<int>(routine.kind)];
+  const char* call = routine.is_linalg() ? "linalg" : kCalls[static_cast<int>(routine.kind)];
   CheckCombines(call, routine.op, routine.type);
   const bool is_matmul = routine.kind == Routine::Kind::kMatmul;
   const uint64_t lines = uint64_t{routine.batch} * routine.length;
-  const uint64_t sizes[] = {lines * routine.outer * (is_matmul ? 1 : routine.inner),
+  const bool has_two = is_matmul || routine.kind == Routine::Kind::kSolveTriangular;
+  const uint64_t sizes[] = {lines * routine.outer * (has_two ? 1 : routine.inner),
                             lines * routine.inner};
-  if (inputs.size() != (is_matmul ? 2U : 1U)) FailInternal(call, " has ", inputs.size(), " inputs");
+  if (inputs.size() != (has_two ? 2U : 1U)) FailInternal(call, " has ", inputs.size(), " inputs");
 
   absl::InlinedVector<Var, 2> arrays;
   absl::InlinedVector<Node*, 2> operands;

@@ -5,8 +5,10 @@
 #include "python/ext/control/snapshot.h"
 #include "python/ext/control/trees.h"
 #include "python/ext/extras/bind.h"
+#include "python/ext/extras/distributions.h"
 #include "python/ext/freeze/frozen.h"
 #include "python/ext/interop/bind.h"
+#include "python/ext/linalg/bind.h"
 #include "python/ext/nn/bind.h"
 #include "python/ext/object.h"
 #include "python/ext/runtime/bind.h"
@@ -26,8 +28,10 @@ void BindAll(PyObject* module) {
   BindRegions(module);
   BindInterop(module);
   BindTensors(module);
+  BindLinalg(module);
   BindExtras(module);
   BindNetworks(module);
+  BindDistributions(module);
   BindFreezing(module);
 }
 

@@ -11,6 +11,7 @@ from . import cuda as cuda
 from . import dda as dda
 from . import detail as detail
 from . import hashgrid as hashgrid
+from . import linalg as linalg
 from . import llvm as llvm
 from . import nn as nn
 from . import opt as opt

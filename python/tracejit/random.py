@@ -44,6 +44,85 @@ class Generator:
         """Draws normal floats with mean `loc` and deviation `scale`, differentiable by both."""
         raise self._abstract("normal")
 
+    @takes_dtype_first
+    def exponential(self, dtype: Any, shape: Shape, scale: ArrayOrFloat = 1.0) -> Any:
+        """Draws exponential floats with mean `scale`, differentiable by it."""
+        _check_parameters("exponential", dtype, scale=scale)
+        uniform = self.random(dtype, shape)
+        return _entry_by_entry(lambda u, scale: -tj.log1p(-u) * scale, uniform, scale)
+
+    @takes_dtype_first
+    def gamma(self, dtype: Any, shape: Shape, a: ArrayOrFloat, scale: ArrayOrFloat = 1.0) -> Any:
+        """Draws gamma floats with mean `a * scale`, differentiable by both.
+
+        `a` is the distribution's shape. Where an array has a negative one, the result is NaN.
+        """
+        _check_parameters("gamma", dtype, a=a, scale=scale)
+        variates = self._from_seeds("gamma", _core._gamma, dtype, shape, a)
+        return _entry_by_entry(operator.mul, variates, scale)
+
+    @takes_dtype_first
+    def beta(self, dtype: Any, shape: Shape, a: ArrayOrFloat, b: ArrayOrFloat) -> Any:
+        """Draws beta floats with mean `a / (a + b)`, differentiable by both.
+
+        Where an array has a negative parameter, the result is NaN.
+        """
+        _check_parameters("beta", dtype, a=a, b=b)
+        return self._from_seeds("beta", _core._beta, dtype, shape, a, b)
+
+    def _from_seeds(
+        self, name: str, draw: Callable[..., Any], dtype: Any, shape: Shape, *parameters: Any
+    ) -> Any:
+        """Calls `draw` with a uniform double for each element and parameter."""
+        if dtype is float:
+            return self._from_seeds(name, draw, tj.llvm.Float64, 1, *parameters)[0]
+        layout = tj.zeros(dtype, shape).shape
+        plain = tj.array_t(dtype) if tj.is_special_v(dtype) else dtype
+        if not tj.is_jit_v(dtype):
+            plain, shape = tj.replace_type_t(tj.llvm.TensorXf, tj.type_v(dtype)), layout
+        seeds = [self.random(tj.float64_array_t(plain), shape) for _ in parameters]
+        variates = draw(plain, *seeds, *parameters)
+        if variates.shape != layout:
+            raise ValueError(
+                f"Generator.{name}(): the parameters need draws of shape {variates.shape}, not "
+                f"{layout}. Ask for a draw of each."
+            )
+        return dtype(variates)
+
+    @takes_dtype_first
+    def categorical(self, dtype: Any, shape: Shape, p: Any = None, *, logits: Any = None) -> Any:
+        """Draws the indices of categories, with probabilities in proportion to `p`.
+
+        Args:
+            dtype: A flat array type or a tensor type of integers.
+            shape: That of the result.
+            p: The weights: a sequence or a flat array for all draws, a vector such as `Array3f` for
+                those of each lane, or a tensor whose last axis has the categories and whose others
+                broadcast to `shape`. Where an array has a negative weight or no positive one, the
+                result is the number of categories, which is no index.
+            logits: Their logarithms, in place of `p`.
+        """
+        call = "Generator.categorical()"
+        if (p is None) == (logits is None):
+            raise TypeError(f"{call}: give either `p` or `logits`.")
+        is_dense = tj.is_tensor_v(dtype) or (tj.depth_v(dtype) == 1 and tj.is_dynamic_v(dtype))
+        if not (tj.is_integral_v(dtype) and is_dense):
+            raise TypeError(
+                f"{call}: `dtype` must be a flat array or a tensor of integers, not {dtype!r}."
+            )
+        types = type_module(dtype) if tj.is_jit_v(dtype) else tj.llvm
+        weights = p if logits is None else logits
+        is_at_hand = not tj.is_jit_v(weights)
+        weights = types.TensorXf64(weights) if is_at_hand else tj.detach(weights)
+        if logits is not None:
+            weights = tj.softmax(weights, axis=-1 if tj.is_tensor_v(weights) else 0)
+        dense = types.TensorXf64 if tj.is_tensor_v(dtype) else types.Float64
+        if is_at_hand and not _are_weights(p if logits is None else logits, logits is not None):
+            raise ValueError(
+                f"{call}: probabilities must be finite and 0 or more, and not all be zero."
+            )
+        return dtype(_core._categorical(self.random(dense, shape), weights))
+
     def integers(
         self,
         dtype: Any,
@@ -298,6 +377,25 @@ def rng(seed: ArrayOrInt = 0, method: str = "philox4x32", symbolic: bool = False
     if method != "philox4x32":
         raise RuntimeError(f"tracejit.rng(): the only method is 'philox4x32', not {method!r}.")
     return Philox4x32Generator(seed, symbolic=symbolic)
+
+
+def _check_parameters(name: str, dtype: Any, **parameters: Any) -> None:
+    if not tj.is_float_v(dtype):
+        raise RuntimeError(
+            f"Generator.{name}(): `dtype` must be a floating-point type, not {dtype!r}."
+        )
+    for key, value in parameters.items():
+        if isinstance(value, numbers.Real) and not float(value) >= 0:
+            raise ValueError(f"Generator.{name}(): `{key}` must be 0 or more, not {value}.")
+
+
+def _are_weights(values: Any, as_logits: bool) -> bool:
+    """Returns whether each innermost sequence of `values` is a distribution, up to its sum."""
+    items = list(values) if hasattr(values, "__len__") else []
+    if items and not isinstance(items[0], numbers.Real) and getattr(items[0], "ndim", 1):
+        return all(_are_weights(row, as_logits) for row in items)
+    zero = -math.inf if as_logits else 0
+    return all(zero <= x < math.inf for x in items) and any(x > zero for x in items)
 
 
 def _split_layout(dtype: Any, shape: tuple[int, ...]) -> tuple[int, int]:

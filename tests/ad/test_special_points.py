@@ -86,6 +86,11 @@ SMOOTH = [
     ("erf(x)", line(lambda info: [0, *signed([*sizes(info)[:5], 3, 9, 26])]), 8),
     ("erfinv(x)", line(lambda info: [0, *signed([1e-4, 0.3, 0.99, 1 - float(info.eps)])]), 64),
     ("lgamma(x)", line(lambda info: [1e-4, 0.5, 3, 1000, -0.001, -0.99, -4.25]), 16),
+    *((f"{f}(x)", TAILS, 8) for f in "expm1 sigmoid softplus".split()),
+    ("log1p(x)", line(lambda info: [0, *sizes(info), -sizes(info)[2], -0.3, -0.99]), 8),
+    ("erfc(x)", line(lambda info: [0, *signed([*sizes(info)[:5], 3, 9, 26])]), 8),
+    ("digamma(x)", line(lambda info: [0.01, 0.5, 1.4616, 3, 1000, -0.01, -0.99, -4.25]), 8),
+    ("logaddexp(x, y)", lambda info: [(t, y) for t in tails(info) for y in (0, t)], 8),
     ("safe_sqrt(x)", line(lambda info: sizes(info)[3:]), 8),
     ("x / y", pairs, 8),
     ("atan2(y, x)", OFF_AXES, 8),
@@ -143,7 +148,7 @@ def assert_accurate(actual, expected, usable, info, error):
 
 def bits_for(expression, dtype):
     # These take long in mpmath, and are not asked at the smallest numbers.
-    return 400 if re.match("lgamma|erfinv|polar", expression) else BITS[dtype]
+    return 400 if re.match("lgamma|digamma|erfinv|polar", expression) else BITS[dtype]
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -176,10 +181,10 @@ LIKE_PYTORCH = [
     *(
         (f"{f}(x)", SPECIAL)
         for f in """abs sqrt rsqrt rcp exp exp2 log log2 sin cos tan asin acos atan sinh cosh tanh
-        asinh acosh atanh erf erfinv floor ceil round trunc""".split()
+        asinh acosh atanh erf erfc erfinv expm1 log1p sigmoid floor ceil round trunc""".split()
     ),
     *((f"x**{n}", SPECIAL) for n in (-2, -1, 0.5, 1, 2, 2.5)),
-    *((f"{f}(x, y)", SPECIAL) for f in "atan2 hypot".split()),
+    *((f"{f}(x, y)", SPECIAL) for f in "atan2 hypot logaddexp".split()),
     *((f"{f}(x, y)", FINITE) for f in "power copysign".split()),
     ("lgamma(x)", [0, 1, 2, inf]),
     ("x / y", SPECIAL),

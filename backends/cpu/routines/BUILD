@@ -11,6 +11,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "factorizations",
+    srcs = ["factorizations.cc"],
+    hdrs = ["factorizations.h"],
+    implementation_deps = ["@eigen"],
+)
+
 [cc_simd_library(
     name = name,
     srcs = [name + ".cc"],
@@ -31,6 +38,7 @@ cc_library(
 ) for name, deps in {
     "argsort": ["//ir/base:primitives"],
     "compress": [],
+    "linalg": [":factorizations"],
     "matmul": [
         ":matmul_loops",
         ":reduce",
@@ -47,6 +55,7 @@ cc_library(
     implementation_deps = [
         ":argsort",
         ":compress",
+        ":linalg",
         ":matmul",
         ":reduce",
         ":scan",

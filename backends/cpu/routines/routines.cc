@@ -8,6 +8,7 @@
 #include "absl/types/span.h"
 #include "backends/cpu/routines/argsort.h"
 #include "backends/cpu/routines/compress.h"
+#include "backends/cpu/routines/linalg.h"
 #include "backends/cpu/routines/matmul.h"
 #include "backends/cpu/routines/reduce.h"
 #include "backends/cpu/routines/scan.h"
@@ -40,12 +41,17 @@ size_t CheckedCount(const Buffer& buffer, Type type, std::initializer_list<uint6
 }
 
 std::array<size_t, 2> InputCounts(const Routine& routine, absl::Span<const Buffer* const> inputs) {
-  if (inputs.size() != (routine.kind == Kind::kMatmul ? 2 : 1)) {
+  const bool has_two = routine.kind == Kind::kMatmul || routine.kind == Kind::kSolveTriangular;
+  if (inputs.size() != (has_two ? 2 : 1)) {
     FailInternal("a routine got ", inputs.size(), " inputs");
   }
   const auto count = [&](size_t input, std::initializer_list<uint64_t> extents) {
     return CheckedCount(*inputs[input], routine.type, extents);
   };
+  if (routine.is_linalg()) {
+    return {count(0, {routine.batch, routine.outer, routine.length}),
+            has_two ? count(1, {routine.batch, routine.outer, routine.inner}) : 0};
+  }
   switch (routine.kind) {
     case Kind::kCompress: return {count(0, {routine.length})};
     case Kind::kMatmul:
@@ -56,6 +62,7 @@ std::array<size_t, 2> InputCounts(const Routine& routine, absl::Span<const Buffe
 }
 
 bool AcceptsType(const Routine& routine) {
+  if (routine.is_linalg()) return routine.type == Type::kFloat32 || routine.type == Type::kFloat64;
   switch (routine.kind) {
     case Kind::kArgsort: return true;
     case Kind::kCompress: return routine.type == Type::kBool;
@@ -71,7 +78,7 @@ void Run(const Work& work) {
     case Kind::kArgsort: return routines::Argsort(work);
     case Kind::kCompress: return routines::Compress(work);
     case Kind::kMatmul: return routines::Matmul(work);
-    default: FailInternal("an unknown routine");
+    default: return routines::Linalg(work);
   }
 }
 

@@ -27,7 +27,7 @@ void RunRoutine(DeviceState& state, const Routine& routine, absl::Span<const Buf
     case Routine::Kind::kMatmul:
       Matmul(state, routine, input.address, AddressOf(*inputs[1]), target);
       break;
-    default: FailInternal("an unknown routine");
+    default: FailInternal("linear algebra runs on the host");
   }
   state.memory().KeepBorrowed(inputs);
 }

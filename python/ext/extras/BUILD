@@ -92,3 +92,26 @@ cc_library(
     ],
     deps = ["//python/ext:object"],
 )
+
+cc_library(
+    name = "distributions",
+    srcs = ["distributions.cc"],
+    hdrs = ["distributions.h"],
+    implementation_deps = [
+        "//ad/tape",
+        "//array/core:array",
+        "//array/core:convert",
+        "//array/core:elementwise",
+        "//array/random:categorical",
+        "//array/random:gamma",
+        "//array/tensor:view",
+        "//ir/base:type",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+        "@absl",
+    ],
+    deps = [
+        "//python/ext:object",
+    ],
+)

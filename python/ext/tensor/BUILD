@@ -77,6 +77,7 @@ cc_library(
         "//array/core:elementwise",
         "//array/tensor:norm",
         "//array/tensor:reduce",
+        "//array/tensor:softmax",
         "//ir/base:error",
         "//python/ext:array_object",
         "//python/ext:coerce",

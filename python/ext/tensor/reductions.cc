@@ -8,6 +8,7 @@
 #include "array/core/elementwise.h"
 #include "array/tensor/norm.h"
 #include "array/tensor/reduce.h"
+#include "array/tensor/softmax.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
@@ -74,6 +75,12 @@ const ReductionRow& RowOf(absl::string_view call, ReduceOp op) {
   return kReductions[static_cast<size_t>(op) - static_cast<size_t>(ReduceOp::kAdd)];
 }
 
+AxisSet AxesOf(absl::string_view call, const Array& array, PyObject* axis) {
+  if (axis == nullptr || axis == Py_Ellipsis) return array::DefaultAxes(array);
+  if (axis == Py_None) return array::AllAxes(array);
+  return array::NamedAxes(call, array, ToAxes(call, axis));
+}
+
 Object RunReduction(absl::string_view call, const ReductionRow& row, PyObject* value,
                     PyObject* axis, bool keepdims) {
   if (axis == nullptr) axis = Py_Ellipsis;
@@ -82,10 +89,7 @@ Object RunReduction(absl::string_view call, const ReductionRow& row, PyObject* v
     return CallForIterables("reduce",
                             {NewString(row.name).get(), value, axis, NewBool(keepdims).get()});
   }
-  const AxisSet axes = axis == Py_Ellipsis ? array::DefaultAxes(*array)
-                       : axis == Py_None   ? array::AllAxes(*array)
-                                           : array::NamedAxes(call, *array, ToAxes(call, axis));
-  return WrapLike(value, row.reduction(call, *array, axes, keepdims));
+  return WrapLike(value, row.reduction(call, *array, AxesOf(call, *array, axis), keepdims));
 }
 
 void DefineReduction(PyObject* module, const ReductionRow& row) {
@@ -112,9 +116,34 @@ Object Dot(const Arguments& args) {
   return Wrap(array::Dot(args.call, Unwrap(args[0]), Unwrap(args[1])));
 }
 
+void DefineSoftmax(PyObject* module) {
+  Define(module, "logsumexp(value, axis=..., keepdims=False)",
+         "Returns `log(sum(exp(value), axis))` of an array, without overflow or underflow.",
+         [](const Arguments& args) {
+           const Array& x = RequireArray(args.call, args[0]);
+           const AxisSet axes = AxesOf(args.call, x, args[1]);
+           return WrapLike(args[0], array::LogSumExp(args.call, x, axes, args.Bool(2, false)));
+         });
+  Define(
+      module, "softmax(value, axis=...)",
+      "Returns `exp(value)` over its sum along `axis`, which is as in `sum`: by default all axes "
+      "of a tensor.",
+      [](const Arguments& args) {
+        const Array& x = RequireArray(args.call, args[0]);
+        return WrapLike(args[0], array::Softmax(args.call, x, AxesOf(args.call, x, args[1])));
+      });
+  Define(module, "log_softmax(value, axis=...)",
+         "Returns the logarithm of `softmax`, accurately also where that is near 0 or 1.",
+         [](const Arguments& args) {
+           const Array& x = RequireArray(args.call, args[0]);
+           return WrapLike(args[0], array::LogSoftmax(args.call, x, AxesOf(args.call, x, args[1])));
+         });
+}
+
 }  // namespace
 
 void BindReductions(PyObject* module) {
+  DefineSoftmax(module);
   for (const ReductionRow& row : kReductions) DefineReduction(module, row);
   Define(module, "reduce(op, value, axis=..., mode=None, keepdims=False)",
          absl::StrCat("Combines the elements of `value` by the ReduceOp `op`.", kAxesDoc, kModeDoc),

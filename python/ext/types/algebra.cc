@@ -12,6 +12,7 @@
 #include "array/algebra/rotation.h"
 #include "array/algebra/term.h"
 #include "array/core/convert.h"
+#include "array/linalg/functions.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
 #include "python/ext/function.h"
@@ -28,6 +29,8 @@ using array::Term;
 using Objects = absl::Span<PyObject* const>;
 
 constexpr int64_t kPolarSteps = 10;
+
+bool IsTensor(PyObject* object) { return IsArray(object) && Unwrap(object).type().is_tensor(); }
 
 // An array of floats that is of no subclass.
 bool IsPlainArray(PyObject* object) {
@@ -192,12 +195,20 @@ That of degree l and order m is at index `l * (l + 1) + m`, with the Condon-Shor
 
 void BindMatrices(PyObject* module) {
   Define(module, "diag(arg, /)",
-         "Returns the diagonal of a matrix, or the matrix that has a vector as its diagonal.",
+         "Returns the diagonal of a matrix, or the matrix that has a vector as its diagonal.\n\n"
+         "A tensor is a vector if it has one axis, and otherwise has matrices in its last two.",
          [](const Arguments& args) {
+           if (IsTensor(args[0])) {
+             return WrapLike(args[0], array::linalg::TensorDiagonal(args.call, Unwrap(args[0])));
+           }
            return Wrap(array::Diagonal(Argument(args, 0, array::kMatrixOrDiagonal)));
          });
-  Define(module, "trace(arg, /)", "Returns the sum of the diagonal of a matrix.",
+  Define(module, "trace(arg, /)",
+         "Returns the sum of the diagonal of a matrix, or of the last two axes of a tensor.",
          [](const Arguments& args) {
+           if (IsTensor(args[0])) {
+             return WrapLike(args[0], array::linalg::TensorTrace(args.call, Unwrap(args[0])));
+           }
            return WrapTerm(array::Trace(Argument(args, 0, array::kMatrix)));
          });
   Define(module, "frob(a, /)",

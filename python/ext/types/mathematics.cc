@@ -8,10 +8,10 @@
 
 #include "ad/tape/ops.h"
 #include "array/algebra/arithmetic.h"
-#include "array/algebra/matrix.h"
 #include "array/algebra/term.h"
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
+#include "array/linalg/functions.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
@@ -63,6 +63,13 @@ constexpr std::pair<Op, const char*> kResults[] = {
     {Op::kErf, "the error function"},
     {Op::kErfinv, "the inverse of the error function"},
     {Op::kLgamma, "the logarithm of the magnitude of the gamma function"},
+    {Op::kDigamma, "the derivative of `lgamma`"},
+    {Op::kErfc, "`1 - erf(arg)`, accurately also where that is tiny"},
+    {Op::kLog1p, "`log(1 + arg)`, accurately also near zero"},
+    {Op::kExpm1, "`exp(arg) - 1`, accurately also near zero"},
+    {Op::kSigmoid, "the logistic function `1 / (1 + exp(-arg))`"},
+    {Op::kSoftplus, "`log(1 + exp(arg))`, without overflow and accurately in both tails"},
+    {Op::kLogAddExp, "`log(exp(arg0) + exp(arg1))`, without overflow or underflow"},
     {Op::kPopcnt, "the number of set bits. A Python integer counts as a UInt32"},
     {Op::kLzcnt, "the number of leading zero bits. A Python integer counts as a UInt32"},
     {Op::kTzcnt, "the number of trailing zero bits. A Python integer counts as a UInt32"},
@@ -109,7 +116,8 @@ Object CallBinary(Op op, const Arguments& args) {
   }
   const ArrayType* type = &CommonType(args.call, {args[0], args[1]});
   if (!IsArray(args[0]) && !IsArray(args[1]) && !IsFloat(type->element())) {
-    type = &type->WithElement(op == Op::kAtan2 ? Type::kFloat64 : Type::kInt64);
+    type = &type->WithElement(op == Op::kAtan2 || op == Op::kLogAddExp ? Type::kFloat64
+                                                                       : Type::kInt64);
     if (op == Op::kMulHi) {
       const bool is_signed = type->is_number() && (AsInt(args[0]) < 0 || AsInt(args[1]) < 0);
       type = &type->WithElement(is_signed ? Type::kInt32 : Type::kUInt32);
@@ -222,9 +230,10 @@ void BindMathematics(PyObject* module) {
          "Returns `arg1` where the mask `arg0` is true, and `arg2` elsewhere. The two may be "
          "PyTrees of one structure.",
          &Select);
-  Define(module, "det(arg, /)", "Returns the determinant of a square matrix.",
+  Define(module, "det(arg, /)",
+         "Returns the determinant of a square matrix, or of each in the last two axes of a tensor.",
          [](const Arguments& args) {
-           return Wrap(array::Determinant(RequireArray(args.call, args[0])));
+           return Wrap(array::linalg::AnyDeterminant(args.call, RequireArray(args.call, args[0])));
          });
 }
 

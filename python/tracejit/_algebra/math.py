@@ -16,6 +16,7 @@ from .._arrays.traits import (
     is_quaternion_v,
     is_signed_v,
     is_special_v,
+    is_tensor_v,
     itemsize_v,
     uint64_array_t,
 )
@@ -135,9 +136,9 @@ def arg(z: Any, /) -> Any:
     return select(z >= 0, type(z)(0) if is_float_v(z) else 0.0, pi)
 
 
-def _renamed(old: str, new: str) -> None:
+def _renamed(old: str, new: str, note: str = "") -> None:
     warnings.warn(
-        f"tracejit.{old}() is an old name: use {new}().", DeprecationWarning, stacklevel=3
+        f"tracejit.{old}() is an old name: use {new}().{note}", DeprecationWarning, stacklevel=3
     )
 
 
@@ -154,6 +155,7 @@ def clamp(value: Any, min: Any, max: Any, /) -> Any:
 
 
 def inverse(arg: Any, /) -> Any:
-    """An old name of `rcp`."""
-    _renamed("inverse", "rcp")
+    """An old name of `rcp`. A tensor is inverted element by element: see `linalg.inv`."""
+    note = " Of a tensor it is elementwise. For a matrix inverse, use tracejit.linalg.inv()."
+    _renamed("inverse", "rcp", note if is_tensor_v(arg) else "")
     return rcp(arg)

@@ -40,6 +40,7 @@ def run(types, program, code, inputs):
         "UInt32": types.UInt32,
         "Bool": types.Bool,
         "Vector": types.Array2f64,
+        "Matrix": types.Matrix2f64,
         "Box": SimpleNamespace,
         "seeded": lambda seed: types.PCG32(program.width, seed, 7),
         "lane": tj.arange(types.UInt32, program.width),

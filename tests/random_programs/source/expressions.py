@@ -11,6 +11,12 @@ MODULUS = 11
 
 UNARY = ["tj.sin({})", "tj.cos({})", "(-{})", "tj.sqrt(tj.square({}) + 0.25)"]
 BINARY = ["(({} + {}) * 0.5)", "(({} - {}) * 0.6)", "tj.sin({} * {})", "({} / (tj.square({}) + 1))"]
+# With linear algebra, whose derivatives are rules of their own.
+RARE_BINARY = [
+    "(tj.logaddexp({}, {}) * 0.5)",
+    "tj.linalg.solve(Matrix(2, tj.sin({}), 0.5, -2), Vector({}, 1)).x",
+    "tj.linalg.polar(Matrix(2, {}, -0.5, 2 + tj.sin({})))[0][1][0]",
+]
 
 # Enough operations to make a call of the arm or function around it.
 STIR = """\
@@ -140,7 +146,8 @@ class Expressions:
             case "unary":
                 return self.rng.choice(UNARY).format(operand())
             case "binary":
-                return self.rng.choice(BINARY).format(operand(), operand())
+                forms = RARE_BINARY if self.chance(0.03) else BINARY
+                return self.rng.choice(forms).format(operand(), operand())
             case "scaled":
                 return f"({operand()} * {self.number(names)} + {self.constant()})"
         return f"tj.select({self.mask(names, 0)}, {operand()}, {operand()})"

@@ -16,6 +16,8 @@ class Dual:
         other = dual(other)
         return Dual(self.value + other.value, self.tangent + other.tangent)
 
+    __radd__ = __add__
+
     def __neg__(self):
         return Dual(-self.value, -self.tangent)
 
@@ -90,14 +92,34 @@ def switch(index, targets, *args, active=True, mode=None):
     return targets[index](*args) if active else (Dual(0.0), 0)
 
 
+exp = elementwise(math.exp, math.exp)
+log = elementwise(math.log, lambda x: 1 / x)
+sqrt = elementwise(math.sqrt, lambda x: 0.5 / math.sqrt(x))
+
+
+def solve(matrix, vector):
+    (a, b, c, d), (x, y) = matrix, vector
+    return Vector((d * x - b * y) / (a * d - b * c), (a * y - c * x) / (a * d - b * c))
+
+
+def polar(matrix):
+    """The rotation alone."""
+    a, b, c, d = matrix
+    length = sqrt((a + d) * (a + d) + (c - b) * (c - b))
+    cosine, sine = (a + d) / length, (c - b) / length
+    return [[[cosine, -sine], [sine, cosine]]]
+
+
 LIBRARY = SimpleNamespace(
+    linalg=SimpleNamespace(solve=solve, polar=polar),
+    logaddexp=lambda a, b: log(exp(a) + exp(b)),
     syntax=lambda f=None, recursive=False: f or (lambda f: f),
     hint=lambda condition, **options: condition,
     func=lambda f: f,
     switch=switch,
     sin=elementwise(math.sin, math.cos),
     cos=elementwise(math.cos, lambda x: -math.sin(x)),
-    sqrt=elementwise(math.sqrt, lambda x: 0.5 / math.sqrt(x)),
+    sqrt=sqrt,
     square=lambda x: x * x,
     select=lambda mask, a, b: a if mask else b,
     zeros=lambda kind, size: [kind(0)] * size,
@@ -120,6 +142,7 @@ def namespace(program, lane):
         "UInt32": int,
         "Bool": bool,
         "Vector": Vector,
+        "Matrix": lambda *entries: list(map(dual, entries)),
         "Box": SimpleNamespace,
         "seeded": lambda seed: PCG32(seed + lane, 7 + lane),
         "x": inputs["x"][lane],

@@ -22,28 +22,14 @@ def _sign(x: Any) -> Any:
     return type(x)(x > 0) - type(x)(x < 0)
 
 
-def _log1p(x: Any) -> Any:
-    # The quotient undoes the rounding of the sum.
-    u = 1 + x
-    return dr.select((u == 1) | (x == dr.inf), x, dr.log(u) * (x / (u - 1)))
-
-
-def _expm1(x: Any) -> Any:
-    t = dr.tanh(x * 0.5)
-    return dr.select(abs(x) < 0.5, 2 * t / (1 - t), dr.exp(x) - 1)
-
-
 # Operands are cast to the type of the result, which is a float.
 FLOATING: Formulas = {
     **_same("acos acosh asin asinh atan atan2 atanh ceil cos cosh erf erfinv exp exp2 floor"),
-    **_same("lgamma log log2 round rsqrt sin sinh sqrt tan tanh trunc"),
+    **_same("expm1 lgamma log log1p log2 round rsqrt sigmoid sin sinh sqrt tan tanh trunc"),
     "div": operator.truediv,
-    "expm1": _expm1,
     "log10": lambda x: dr.log(x) * 0.4342944819032518,
-    "log1p": _log1p,
     "pow": dr.power,
     "reciprocal": lambda x: 1 / x,
-    "sigmoid": lambda x: 1 / (1 + dr.exp(-x)),
     "sigmoid_backward": lambda grad, y: grad * (1 - y) * y,
     "tanh_backward": lambda grad, y: grad * (1 - y * y),
 }

@@ -1,0 +1,20 @@
+package(default_visibility = [
+    "//python:__subpackages__",
+])
+
+cc_library(
+    name = "bind",
+    srcs = ["bind.cc"],
+    hdrs = ["bind.h"],
+    implementation_deps = [
+        "//array/core:array",
+        "//array/linalg:functions",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+        "@absl",
+    ],
+    deps = [
+        "//python/ext:object",
+    ],
+)
