@@ -49,6 +49,24 @@ cc_library(
     ],
 )
 
+cc_test(
+    name = "batch_test",
+    size = "small",
+    srcs = ["batch_test.cc"],
+    deps = [
+        ":batch",
+        "//ad/rules:custom_jvp",
+        "//ad/rules:memory",
+        "//ad/rules:reduce",
+        "//ad/sweep:transform",
+        "//ad/tape:ops",
+        "//backends/runtime:for_tests",
+        "//ir/base:error",
+        "//ir/trace:builder",
+        "@gtest",
+    ],
+)
+
 cc_library(
     name = "control_flow",
     srcs = ["control_flow.cc"],

@@ -284,6 +284,21 @@ cc_library(
     ],
 )
 
+cc_test(
+    name = "toolbox_test",
+    size = "small",
+    srcs = ["toolbox_test.cc"],
+    deps = [
+        ":einsum",
+        ":filter",
+        ":search",
+        ":shift",
+        "//array/core:testing",
+        "//ir/trace:builder",
+        "@gtest",
+    ],
+)
+
 cc_library(
     name = "view",
     srcs = ["view.cc"],

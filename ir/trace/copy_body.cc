@@ -161,18 +161,8 @@ class Cloner {
       results_[node.var.id()] = RecordCall(node.function, x[0], absl::MakeConstSpan(x).subspan(1));
       return;
     }
-    if (node.op == Op::kExternal) {
-      results_[node.var.id()] = RecordExternalAgain(x, node.mode);
-      return;
-    }
-    if (node.op == Op::kMatVec) {
-      results_[node.var.id()] = RecordProductAgain(node.op, node.bits, x);
-      return;
-    }
-    if (node.op == Op::kAtomic) {
-      AtomicResult result = Atomic(static_cast<AtomicOp>(node.mode), x[0], x[1], x[2], x[3],
-                                   x.size() > 4 ? x[4] : Var());
-      results_[node.var.id()] = {std::move(result.array), std::move(result.old)};
+    if (HasSeveralResults(node.op)) {
+      results_[node.var.id()] = RecordSeveralAgain(FormulaOf(node), x);
       return;
     }
     Bind(node.var, RecordAnyAgain(FormulaOf(node), x));
@@ -199,6 +189,15 @@ Var RecordAnyAgain(const Formula& node, absl::Span<const Var> x) {
     case Op::kLocalAdd: return LocalAdd(x[0], x[1]);
     default: return RecordAgain(node, x);
   }
+}
+
+std::vector<Var> RecordSeveralAgain(const Formula& node, absl::Span<const Var> x) {
+  if (node.op == Op::kExternal) return RecordExternalAgain(x, node.mode);
+  if (node.op == Op::kMatVec) return RecordProductAgain(node.op, node.bits, x);
+  if (node.op != Op::kAtomic) FailInternal("'", Name(node.op), "' cannot be recorded again");
+  AtomicResult result =
+      Atomic(static_cast<AtomicOp>(node.mode), x[0], x[1], x[2], x[3], x.size() > 4 ? x[4] : Var());
+  return {std::move(result.array), std::move(result.old)};
 }
 
 Var Parameter(Scope* scope, const Var& like) {

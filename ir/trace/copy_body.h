@@ -18,6 +18,8 @@ namespace tracejit::trace {
 
 // RecordAgain, for memory ops and range checks too.
 Var RecordAnyAgain(const Formula& node, absl::Span<const Var> x);
+// The same for an op with several results that runs no code.
+std::vector<Var> RecordSeveralAgain(const Formula& node, absl::Span<const Var> x);
 
 // A new parameter of `scope` with the type and dimensions of `like`.
 Var Parameter(Scope* scope, const Var& like);

@@ -13,13 +13,13 @@ cc_library(
         ":batch_sums",
         ":member_graph",
         ":offset_arrays",
+        ":one_hot",
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:origin",
         "//ir/trace:builder",
         "//ir/trace:call",
         "//ir/trace:copy_body",
-        "//ir/trace:external",
         "//ir/trace:memory",
     ],
     deps = [
@@ -58,6 +58,24 @@ cc_library(
     ],
 )
 
+cc_test(
+    name = "batch_test",
+    size = "small",
+    srcs = ["batch_test.cc"],
+    deps = [
+        ":batch",
+        ":offset_arrays",
+        ":outline",
+        "//ir/function",
+        "//ir/registry:graph",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:placeholder",
+        "//ir/trace:subgraph",
+        "@gtest",
+    ],
+)
+
 cc_library(
     name = "member_graph",
     srcs = ["member_graph.cc"],
@@ -85,6 +103,23 @@ cc_library(
 )
 
 cc_library(
+    name = "one_hot",
+    srcs = ["one_hot.cc"],
+    hdrs = ["one_hot.h"],
+    implementation_deps = [
+        "//ir/base:flags",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+    ],
+    deps = [
+        ":batch_layout",
+        ":member_graph",
+        "//ir/base:routine",
+        "//ir/registry:graph",
+    ],
+)
+
+cc_library(
     name = "outline",
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],
@@ -106,16 +141,14 @@ cc_library(
     hdrs = ["inline.h"],
     implementation_deps = [
         "//ir/base:origin",
-        "//ir/trace:external",
-        "//ir/trace:product",
-    ],
-    deps = [
-        "//ir/function",
-        "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:call",
         "//ir/trace:copy_body",
         "//ir/trace:memory",
+    ],
+    deps = [
+        "//ir/function",
+        "//ir/registry:graph",
         "@absl",
     ],
 )

@@ -14,12 +14,12 @@
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
 #include "ir/trace/copy_body.h"
-#include "ir/trace/external.h"
 #include "ir/trace/memory.h"
 #include "ir/transform/batch_layout.h"
 #include "ir/transform/batch_sums.h"
 #include "ir/transform/member_graph.h"
 #include "ir/transform/offset_arrays.h"
+#include "ir/transform/one_hot.h"
 
 namespace tracejit::transform {
 namespace {
@@ -101,15 +101,26 @@ class Batcher {
     return lanes;
   }
 
+  Var RunRoutine(const NodeCopy& node) {
+    const Routine routine = RoutineOf(node);
+    std::vector<Var> inputs;
+    std::vector<bool> is_stacked;
+    for (const Var& operand : node.operands) {
+      is_stacked.push_back(graph_.Varies(operand));
+      inputs.push_back(is_stacked.back() ? Stacked(operand) : operand);
+    }
+    if (routine.kind == Routine::Kind::kMatmul && is_stacked[0] != is_stacked[1]) {
+      const size_t i = is_stacked[0] ? 0 : 1;
+      const Var& factor = node.operands[i];
+      if (const Var hot = factor.width() == routine.length ? HotLaneOf(graph_, factor) : Var())
+        return ScaledRows(layout_, routine, i, inputs[i], Stacked(hot), inputs[1 - i]);
+    }
+    return layout_.RunRoutine(routine, inputs, is_stacked);
+  }
+
   void Stack(const NodeCopy& node) {
     if (node.op == Op::kReduce || node.op == Op::kRoutine) {
-      std::vector<Var> inputs;
-      std::vector<bool> is_stacked;
-      for (const Var& operand : node.operands) {
-        is_stacked.push_back(graph_.Varies(operand));
-        inputs.push_back(is_stacked.back() ? Stacked(operand) : operand);
-      }
-      values_[node.var.id()] = {layout_.RunRoutine(RoutineOf(node), inputs, is_stacked)};
+      values_[node.var.id()] = {RunRoutine(node)};
     } else {
       Record(node, LaneCount(node));
     }
@@ -173,7 +184,7 @@ class Batcher {
 
     if (HasSeveralResults(node.op)) {
       std::vector<Addressed>& results = results_[id];
-      for (Var& result : RecordSeveral(node, x))
+      for (Var& result : trace::RecordSeveralAgain(trace::FormulaOf(node), x))
         results.push_back({std::move(result), array.stride});
       return;
     }
@@ -191,15 +202,6 @@ class Batcher {
                                 array.stride != 0 && graph_.Varies(node.operands[0]);
     if (!stays_disjoint) return trace::RecordAnyAgain(trace::FormulaOf(node), x);
     return trace::Scatter(trace::WritingOp(node, 0), x[0], x[1], x[2], x[3], /*disjoint=*/true);
-  }
-
-  static std::vector<Var> RecordSeveral(const NodeCopy& node, const trace::VarList& x) {
-    if (node.op == Op::kExternal) return trace::RecordExternalAgain(x, node.mode);
-    if (node.op != Op::kAtomic)
-      Fail(ErrorKind::kRuntime, "tracejit.vmap(): '", Name(node.op), "' cannot be batched.");
-    trace::AtomicResult result = trace::Atomic(static_cast<AtomicOp>(node.mode), x[0], x[1], x[2],
-                                               x[3], x.size() > 4 ? x[4] : Var());
-    return {std::move(result.array), std::move(result.old)};
   }
 
   void RecordCall(const NodeCopy& node, uint32_t lanes) {

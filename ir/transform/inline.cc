@@ -8,9 +8,7 @@
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
 #include "ir/trace/copy_body.h"
-#include "ir/trace/external.h"
 #include "ir/trace/memory.h"
-#include "ir/trace/product.h"
 
 namespace tracejit::transform {
 namespace {
@@ -55,17 +53,13 @@ class Inliner {
     }
     trace::VarList x;
     for (const StepId operand : program_.operands(id)) x.push_back(values_[operand]);
-    if (step.op == Op::kExternal) {
-      results_[id] = trace::RecordExternalAgain(x, step.mode);
-      return;
-    }
     if (step.op == Op::kCall) {
       results_[id] = trace::RecordCall(program_.functions[step.index], Widened(step, x[0]),
                                        absl::MakeConstSpan(x).subspan(1));
       return;
     }
-    if (step.op == Op::kMatVec) {
-      results_[id] = trace::RecordProductAgain(step.op, step.index, x);
+    if (HasSeveralResults(step.op)) {
+      results_[id] = trace::RecordSeveralAgain({step.op, step.type, step.mode, 0, step.index}, x);
       return;
     }
     if (IsScatter(step.op)) x[3] = Widened(step, x[3]);

@@ -89,6 +89,17 @@ def local_arrays(T, x, w):
     return tj.while_loop((T.UInt32(0), local, x.array), lambda i, *_: i < 2, body)[2]
 
 
+def network_in_a_loop(T, x, w):
+    def layer(matrix, v):
+        return tj.tanh(tj.nn.matvec(tj.nn.view(matrix), v))
+
+    def body(i, y):
+        hidden = layer(T.TensorXf(w), tj.nn.CoopVec(y, y * y, 1))
+        return i + 1, tj.sum(T.Array3f(layer(T.TensorXf(x).T, hidden)))
+
+    return tj.while_loop((T.UInt32(0, 1), T.Float(0.5, -1)), lambda i, _: i < 3, body)[1]
+
+
 def assignment(T, x, w):
     y = T.TensorXf64(w)
     y[0, 1:] = x[1, :2]
@@ -120,16 +131,18 @@ FUNCTIONS = {
         + (local_arrays, assignment)
     },
 }
+SINGLE_PRECISION = {"network_in_a_loop": network_in_a_loop}
 
 
 def tensor_function(T, name):
-    return lambda x, w: T.TensorXf64(FUNCTIONS[name](T, x, w))
+    return lambda x, w: T.TensorXf64((FUNCTIONS | SINGLE_PRECISION)[name](T, x, w))
 
 
 @pytest.mark.parametrize("axes", [(0, None), (None, 0), (0, 0)], ids=str)
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [*FUNCTIONS, *SINGLE_PRECISION])
 def test_values_and_gradients_are_those_of_a_loop(T, name, axes):
     f, size = tensor_function(T, name), 4
+    tolerance = 1e-4 if name in SINGLE_PRECISION else 1e-10
     shapes = [(2, 3) if axis is None else (size, 2, 3) for axis in axes]
     args = [T.TensorXf64(sample(*shape, seed=k)) for k, shape in enumerate(shapes)]
 
@@ -140,10 +153,10 @@ def test_values_and_gradients_are_those_of_a_loop(T, name, axes):
     actual, pullback = tj.vjp(tj.vmap(f, axes), *args)
     expected, reference = tj.vjp(looped, *args)
     assert actual.shape == expected.shape
-    close(actual, expected.numpy(), 1e-10)
+    close(actual, expected.numpy(), tolerance)
     seed = sample(*expected.shape, seed=2)
     for gradient, wanted in zip(pullback(seed), reference(seed), strict=True):
-        close(gradient, wanted.numpy(), 1e-10)
+        close(gradient, wanted.numpy(), tolerance)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -260,6 +273,35 @@ def test_custom_rules_traversals_and_frozen_functions_inside(T):
     f = tj.vmap(lambda x: (tj.custom(Cube, x) + twice(x) + tj.freeze(tj.sin)(x)).sum())
     close(tj.grad(lambda x: f(x).sum())(T.TensorXf64(x)), 3 * x * x + 2 + np.cos(x))
     close(tj.vmap(slope)(T.TensorXf64(x)), 2 * x)
+
+
+def test_a_rule_may_depend_on_the_member_where_its_value_does_not(T):
+    class Weighted(tj.CustomOp):
+        def eval(self, w, weight):
+            self.weight = weight
+            return w
+
+        def backward(self):
+            self.set_grad_in("w", self.grad_out() * self.weight)
+
+    w = leaf(T.Float, 2)
+    tj.backward(tj.vmap(lambda x: 10 * tj.custom(Weighted, w, x))(T.Float(1, 3)))
+    close(w.grad, [40])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_one_hot_vectors_pick_rows_and_columns(T, transposed):
+    a, scale, hot = sample(4, 4), sample(4, seed=1), np.array([2, 0, 9, 3, 2])
+    matrix = T.TensorXf64(a.T if transposed else a)
+
+    def f(position):
+        v = T.TensorXf64(T.Float64(tj.arange(T.UInt32, 4) == position) * T.Float64(scale))
+        return tj.matmul(matrix, v, At=transposed), tj.matmul(v, matrix, Bt=transposed)
+
+    vectors = (np.arange(4) == hot[:, None]) * scale
+    columns, rows = tj.vmap(f)(T.UInt32(hot))
+    close(columns, vectors @ a.T)
+    close(rows, vectors @ a)
 
 
 def test_a_frozen_function_may_hold_it(T):

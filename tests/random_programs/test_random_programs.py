@@ -3,6 +3,7 @@
 import pytest
 
 import tracejit as dr
+from random_programs.batched import check_batched
 from random_programs.check import check
 
 BATCH = 50
@@ -26,6 +27,14 @@ def test_compiled_random_programs_agree_with_the_reference(T, seed):
 def test_wide_compiled_random_programs_agree_with_the_reference(T, seed):
     with dr.scoped_set_flag(dr.JitFlag.ForceCompiler):
         check(T, seed, wide=True)
+
+
+@pytest.mark.parametrize(
+    "batch", [0, *(pytest.param(batch, marks=pytest.mark.slow) for batch in range(1, 40))]
+)
+def test_mapped_random_programs_agree_with_the_reference(T, batch):
+    traced = [check_batched(T, seed) for seed in range(batch * BATCH, (batch + 1) * BATCH)]
+    assert sum(traced) > 0.8 * BATCH
 
 
 def test_forward_over_reverse_through_a_called_loop_whose_calls_add_into_an_array(T):

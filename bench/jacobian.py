@@ -1,0 +1,96 @@
+"""Times whole Jacobians and `vmap` beside JAX's: `./dev python bench/jacobian.py [SIZE]`.
+
+JAX's are under `jit`, in the faster of its two modes. Ours are traced anew on each call.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import tracejit as tj
+from tracejit.llvm.ad import TensorXf
+
+SECONDS = 0.4
+
+
+def layer(xp: Any, x: Any, weights: Any) -> Any:
+    """One dense layer."""
+    return xp.tanh(weights @ x)
+
+
+def network(xp: Any, x: Any, weights: Any) -> Any:
+    """Three of them, with skip connections."""
+    for _ in range(3):
+        x = x + xp.tanh(weights @ x)
+    return x
+
+
+def coupled(xp: Any, x: Any, _: Any) -> Any:
+    """Each result depends on its own input and on a sum of all."""
+    return xp.sin(x) * xp.sum(x * x)
+
+
+def running_sum(xp: Any, x: Any, _: Any) -> Any:
+    """A triangular Jacobian."""
+    return xp.tanh(xp.cumsum(x * x) / 100)
+
+
+def stencil(xp: Any, x: Any, _: Any) -> Any:
+    """Five steps of Burgers' equation on a ring."""
+    for _ in range(5):
+        left, right = xp.roll(x, 1), xp.roll(x, -1)
+        x = x + 0.1 * (left - 2 * x + right) - 0.05 * x * (right - left)
+    return x
+
+
+def warm_milliseconds(run: Callable[[], object]) -> float:
+    """Returns the median time of a call, after as long again for compiling."""
+    for _ in range(2):
+        timings, end = [], time.perf_counter() + SECONDS
+        while (start := time.perf_counter()) < end or len(timings) < 3:
+            run()
+            timings.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(timings)
+
+
+def row(name: str, ours: Callable[[], Any], theirs: list[Callable[[], Any]]) -> str:
+    """Checks that the results agree, and returns one row of the table."""
+    expected = np.asarray(theirs[0]())
+    np.testing.assert_allclose(ours().numpy(), expected, atol=1e-4 * np.abs(expected).max())
+    own = warm_milliseconds(lambda: (tj.eval(ours()), tj.sync_thread()))
+    other = min(warm_milliseconds(lambda run=run: run().block_until_ready()) for run in theirs)
+    return f"| {name} | {own:.2f} | {other:.2f} | {other / own:.2f}x |"
+
+
+def compare(size: int) -> None:
+    """Prints the table."""
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, size).astype(np.float32)
+    weights = (random.normal(size=(size, size)) / size**0.5).astype(np.float32)
+    point, matrix = TensorXf(x), TensorXf(weights)
+    arguments = jnp.asarray(x), jnp.asarray(weights)
+
+    def jitted(f: Callable[..., Any], *transforms: Any) -> list[Callable[[], Any]]:
+        compiled = [jax.jit(transform(lambda x, w: f(jnp, x, w))) for transform in transforms]
+        return [lambda run=run: run(*arguments) for run in compiled]
+
+    print("| Function | tracejit ms | JAX ms | Speed-up |\n|---|--:|--:|--:|")
+    for f in (layer, network, coupled, running_sum, stencil):
+        ours = lambda f=f: tj.jacobian(lambda x: f(tj, x, matrix), point)
+        print(row(f"`{f.__name__}`", ours, jitted(f, jax.jacfwd, jax.jacrev)), flush=True)
+
+    def energy(xp: Any, x: Any, weights: Any) -> Any:
+        return xp.sum(layer(xp, x, weights) ** 2)
+
+    ours = lambda: tj.hessian(lambda x: energy(tj, x, matrix), point)
+    print(row("Hessian of a layer's squared norm", ours, jitted(energy, jax.hessian)))
+
+
+if __name__ == "__main__":
+    compare(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
