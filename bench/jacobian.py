@@ -1,8 +1,9 @@
-"""Times whole Jacobians and `vmap` beside JAX's: `./dev python bench/jacobian.py [SIZE]`.
+"""Times whole Jacobians beside JAX's: `./dev python bench/jacobian.py [SIZE]`.
 
 JAX's are under `jit`, in the faster of its two modes. Ours are traced anew on each call.
 """
 
+import functools
 import statistics
 import sys
 import time
@@ -49,6 +50,11 @@ def stencil(xp: Any, x: Any, _: Any) -> Any:
     return x
 
 
+def energy(xp: Any, x: Any, weights: Any) -> Any:
+    """The squared norm of a layer."""
+    return xp.sum(layer(xp, x, weights) ** 2)
+
+
 def warm_milliseconds(run: Callable[[], object]) -> float:
     """Returns the median time of a call, after as long again for compiling."""
     for _ in range(2):
@@ -59,38 +65,26 @@ def warm_milliseconds(run: Callable[[], object]) -> float:
     return 1e3 * statistics.median(timings)
 
 
-def row(name: str, ours: Callable[[], Any], theirs: list[Callable[[], Any]]) -> str:
-    """Checks that the results agree, and returns one row of the table."""
-    expected = np.asarray(theirs[0]())
-    np.testing.assert_allclose(ours().numpy(), expected, atol=1e-4 * np.abs(expected).max())
-    own = warm_milliseconds(lambda: (tj.eval(ours()), tj.sync_thread()))
-    other = min(warm_milliseconds(lambda run=run: run().block_until_ready()) for run in theirs)
-    return f"| {name} | {own:.2f} | {other:.2f} | {other / own:.2f}x |"
-
-
-def compare(size: int) -> None:
-    """Prints the table."""
+def row(name: str, f: Callable[..., Any], size: int, ours: Any, *theirs: Any) -> str:
+    """Checks that the transforms of `f` agree, and returns one row of the table."""
     random = np.random.default_rng(0)
     x = random.uniform(-1, 1, size).astype(np.float32)
     weights = (random.normal(size=(size, size)) / size**0.5).astype(np.float32)
     point, matrix = TensorXf(x), TensorXf(weights)
-    arguments = jnp.asarray(x), jnp.asarray(weights)
+    derivative = ours(lambda x: f(tj, x, matrix))
+    jitted = [jax.jit(transform(functools.partial(f, jnp))) for transform in theirs]
+    first, second = jnp.asarray(x), jnp.asarray(weights)
 
-    def jitted(f: Callable[..., Any], *transforms: Any) -> list[Callable[[], Any]]:
-        compiled = [jax.jit(transform(lambda x, w: f(jnp, x, w))) for transform in transforms]
-        return [lambda run=run: run(*arguments) for run in compiled]
-
-    print("| Function | tracejit ms | JAX ms | Speed-up |\n|---|--:|--:|--:|")
-    for f in (layer, network, coupled, running_sum, stencil):
-        ours = lambda f=f: tj.jacobian(lambda x: f(tj, x, matrix), point)
-        print(row(f"`{f.__name__}`", ours, jitted(f, jax.jacfwd, jax.jacrev)), flush=True)
-
-    def energy(xp: Any, x: Any, weights: Any) -> Any:
-        return xp.sum(layer(xp, x, weights) ** 2)
-
-    ours = lambda: tj.hessian(lambda x: energy(tj, x, matrix), point)
-    print(row("Hessian of a layer's squared norm", ours, jitted(energy, jax.hessian)))
+    expected = np.asarray(jitted[0](first, second))
+    np.testing.assert_allclose(derivative(point), expected, atol=1e-4 * np.abs(expected).max())
+    own = warm_milliseconds(lambda: (tj.eval(derivative(point)), tj.sync_thread()))
+    other = min(warm_milliseconds(lambda g=g: g(first, second).block_until_ready()) for g in jitted)
+    return f"| {name} | {own:.2f} | {other:.2f} | {other / own:.2f}x |"
 
 
 if __name__ == "__main__":
-    compare(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    print("| Function | tracejit ms | JAX ms | Speed-up |\n|---|--:|--:|--:|")
+    for function in (layer, network, coupled, running_sum, stencil):
+        print(row(f"`{function.__name__}`", function, count, tj.jacobian, jax.jacfwd, jax.jacrev))
+    print(row("The Hessian of `energy`", energy, count, tj.hessian, jax.hessian))

@@ -61,7 +61,9 @@ def test_pytrees_keywords_and_arguments_without_a_tangent(T):
         dy = scale * (power * v.x ** (power - 1) * v.y * dv.x + v.x**power * dv.y)
         return scaled(p, power, index, scale), {"y": dy, "n": None}
 
-    f = lambda v: scaled({"v": v}, 3, index=T.UInt32(7))["y"]
+    def f(v):
+        return scaled({"v": v}, 3, index=T.UInt32(7))["y"]
+
     v = T.Array2f64([1, 2], 5)
     close(tj.grad(f)(v).x, [30, 120])
     close(tj.grad(f)(v).y, [18])
@@ -100,6 +102,29 @@ def test_rules_work_in_loops_branches_and_functions(T, mode):
         return tj.while_loop((T.UInt32(0, 2), x), lambda i, _: i < 4, body, mode=mode)[1]
 
     tj.check_grads(f, (T.Float64(0.4, 1), T.Float64(1, -2, 3), T.Float64(0.7)), order=2)
+
+
+def test_a_shared_function_sees_a_new_rule_and_what_a_rule_captures(T):
+    gain = T.Float(2)
+    identity = tj.custom_jvp(lambda x: x)
+    identity.defjvps(lambda dx, y, x: dx * gain)
+    shared = tj.func(lambda x: tj.sin(identity(x)))
+    for _ in range(3):
+        close(tj.grad(shared)(T.Float(0, 0)), [2, 2])
+    identity.defjvps(lambda dx, y, x: dx * 5)
+    close(tj.grad(shared)(T.Float(0, 0)), [5, 5])
+
+
+def test_a_frozen_function_sees_what_a_custom_function_captures(T):
+    gain = T.Float(2)
+    scaled = tj.custom_jvp(lambda x: x * gain)
+    scaled.defjvps(lambda dx, y, x: dx * gain)
+    frozen = tj.freeze(lambda x: tj.value_and_grad(scaled)(x), state_fn=lambda x: gain)
+    for expected in (2, 4, 8, 16):
+        value, slope = frozen(T.Float(1, 3))
+        close(value, [expected, 3 * expected])
+        close(slope, [expected] * 2)
+        gain *= 2
 
 
 def test_a_frozen_function_replays_the_rule(T):
@@ -163,7 +188,9 @@ def test_grad_and_value_and_grad_of_a_function(T):
 
 
 def test_auxiliary_results_pass_through(T):
-    f = lambda x: (x * x, {"cube": x * x * x, "note": "n"})
+    def f(x):
+        return (x * x, {"cube": x * x * x, "note": "n"})
+
     gradient, aux = tj.grad(f, has_aux=True)(T.Float(3))
     close(gradient, [6])
     close(aux["cube"], [27])

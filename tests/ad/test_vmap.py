@@ -29,7 +29,9 @@ def loop(T, x, w):
 
 
 def loop_of_one_lane(T, x, w):
-    body = lambda y, n: (y * 1.7 + abs(w[0, 0].array), n + 1)
+    def body(y, n):
+        return (y * 1.7 + abs(w[0, 0].array), n + 1)
+
     y, n = tj.while_loop((abs(x[0, 0].array), T.UInt32(0)), lambda y, _: y < 5, body)
     return x * T.TensorXf64(y / T.Float64(n))
 
@@ -100,6 +102,19 @@ def network_in_a_loop(T, x, w):
     return tj.while_loop((T.UInt32(0, 1), T.Float(0.5, -1)), lambda i, _: i < 3, body)[1]
 
 
+def solvers(T, x, w):
+    matrix = w.T @ w + tj.eye(T.TensorXf64, 3)
+    lower = tj.linalg.cholesky(matrix)
+    column = tj.linalg.solve_triangular(lower, x[0], lower=True, trans=1)
+    return tj.linalg.solve(matrix, x.T).T * column + tj.linalg.det(x @ w.T)
+
+
+def factors(T, x, w):
+    stack = tj.stack([x, w])
+    r = tj.linalg.qr(stack.mT, "r")
+    return (r.mT @ r) * tj.linalg.svdvals(x + w) + tj.linalg.eigvalsh(stack @ stack.mT)
+
+
 def assignment(T, x, w):
     y = T.TensorXf64(w)
     y[0, 1:] = x[1, :2]
@@ -128,7 +143,7 @@ FUNCTIONS = {
     **{
         f.__name__: f
         for f in (loop, loop_of_one_lane, nested_loops_that_scatter, scatters, calls)
-        + (local_arrays, assignment)
+        + (local_arrays, assignment, solvers, factors)
     },
 }
 SINGLE_PRECISION = {"network_in_a_loop": network_in_a_loop}
@@ -222,7 +237,9 @@ def test_the_gradient_of_what_is_shared_takes_no_copy_for_each_member(T):
     table, weights = leaf(T.Float, np.ones(length)), leaf(T.TensorXf, np.ones((256, 256)))
 
     def looks_up(index):
-        body = lambda i, total: (i + 1, total + tj.gather(T.Float, table, index + i))
+        def body(i, total):
+            return (i + 1, total + tj.gather(T.Float, table, index + i))
+
         total = tj.while_loop((T.UInt32(0), T.Float(0)), lambda i, _: i < 2, body)[1]
         return total + tj.gather(T.Float, table, index)
 
@@ -319,7 +336,10 @@ def test_atomics_and_generators_are_each_member_s_own(T):
 
     counts, sums = tj.vmap(count)(T.TensorXb([[True, False, True], [True, True, True]]))
     assert (list(counts), list(sums)) == ([2, 3], [1, 3])
-    draw = lambda seed: tj.rng(seed).normal(T.TensorXf, (2, 3))
+
+    def draw(seed):
+        return tj.rng(seed).normal(T.TensorXf, (2, 3))
+
     close(tj.vmap(draw)(T.UInt64(5, 6)), [draw(5).numpy(), draw(6).numpy()])
 
 
@@ -361,7 +381,10 @@ def test_a_member_that_escapes_cannot_be_read(T):
 
 def test_bad_arguments_are_refused(T):
     x = tj.ones(T.TensorXf, (2, 3))
-    add = lambda a, b: a + b
+
+    def add(a, b):
+        return a + b
+
     for error, words, call in [
         (ValueError, r"'args\[0\]' has 2, 'args\[1\]' has 3", lambda: tj.vmap(add, (0, 1))(x, x)),
         (ValueError, "no axis 2", lambda: tj.vmap(add, 2)(x, x)),

@@ -218,7 +218,9 @@ def test_mod_of_integers_numbers_and_vectors(T):
 
 def test_mod_in_a_loop_with_its_gradient(T):
     def f(x, period):
-        body = lambda i, y: (i + 1, tj.mod(y * 2.3, period))
+        def body(i, y):
+            return (i + 1, tj.mod(y * 2.3, period))
+
         return tj.while_loop((T.UInt32(0), x), lambda i, _: i < 3, body)[1]
 
     x = np.array([0.31, -1.7])
@@ -293,7 +295,7 @@ def test_reductions_are_methods_and_numpy_still_computes_on_the_values(T, name):
 
 
 def test_dtype_and_reshape(T):
-    for dtype in (T.TensorXf, T.TensorXb, T.UInt64, T.Array3f16, T.Int8):
+    for dtype in (T.TensorXf, T.TensorXb, T.UInt64, T.Array3f16, T.Complex2f, T.Complex2f64):
         array = tj.zeros(dtype, 2)
         assert array.dtype == array.numpy().dtype
     x = sample(3, 4)

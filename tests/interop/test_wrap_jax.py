@@ -55,6 +55,16 @@ def test_transforms_agree_with_jax(name, outer):
     assert_trees_close(outer(TRANSFORMS[name](shade))(*inputs), expected)
 
 
+def test_vmap_traces_once_unless_the_function_reads_values():
+    traces = []
+    double = from_jax(lambda x: traces.append(None) or 2 * x)
+    batch = jnp.arange(24.0).reshape(4, 3, 2) - 10
+    assert_allclose(jax.vmap(jax.vmap(double))(batch), 2 * batch)
+    assert len(traces) == 1
+    by_first = from_jax(lambda x: x if x.array[0] > 0 else -x)
+    assert_allclose(jax.vmap(by_first)(batch), jnp.where(batch[:, :1, :1] > 0, batch, -batch))
+
+
 def test_trees_and_integers_cross_under_jit_and_grad(T):
     @from_jax
     def pick(table, *, index, gain):

@@ -65,6 +65,9 @@ def check_batched(types, seed, wide=False):
         elif seed % 3 == 1:
             agree("forward over reverse", dr.jvp(slope, (xs,), (direction,))[1], curvature)
         else:
-            along = lambda xs: dr.jvp(mapped(loss), (xs,), (direction,))[1]
+
+            def along(xs):
+                return dr.jvp(mapped(loss), (xs,), (direction,))[1]
+
             agree("reverse over forward", dr.grad(along)(xs), curvature)
     return not fallbacks

@@ -33,16 +33,18 @@ def _lines(derive: Callable[[list[Any]], Any], seeded: list[Any], which: int) ->
         seeds[which] = type(array)(tj.arange(Index, count) == position[0])
         return [tj.tensor_t(derivative)(derivative) for derivative in derive(seeds)]
 
-    def one_line(positions: Any) -> list[Any]:
-        return [tj.expand_dims(row, 0) for row in line([positions])]
-
-    run, step = one_line, 1
+    member, step = None, 1
     if count > 1:
         with contextlib.suppress(Untraceable):
             member = MemberFunction(line, [Index(0)])
             widest = max(member.widest(member.results), 1, *map(len, member.results))
             step = 1 if widest >= _WIDE else _MOST_LANES // widest
-            run = lambda positions: member(member.results, len(positions), [positions])  # noqa: E731
+
+    def run(positions: Any) -> list[Any]:
+        if member is None:
+            return [tj.expand_dims(row, 0) for row in line([positions])]
+        return member(member.results, len(positions), [positions])
+
     if 0 < count <= step:
         return run(tj.arange(Index, count))
 

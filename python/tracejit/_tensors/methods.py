@@ -17,10 +17,11 @@ _UFUNCS = {
 
 
 def _dtype(self: ArrayBase) -> Any:
-    """The type of the elements, as a `numpy.dtype`."""
+    """The type of the elements, as the `dtype` of what `numpy()` gives."""
     import numpy
 
-    return numpy.dtype(tj.type_v(self).name.lower())
+    element = numpy.dtype(tj.type_v(self).name.lower())
+    return numpy.result_type(element, numpy.complex64) if tj.is_complex_v(self) else element
 
 
 def _reshape(self: Any, *shape: Any) -> Any:

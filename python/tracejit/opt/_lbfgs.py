@@ -130,7 +130,7 @@ class LBFGS(Optimizer[None]):
             like = plain(parameter)
             count = math.prod(like.shape)
             part = tj.tensor_t(position)(position[start : start + count], like.shape)
-            self.state[key] = (parameter_like(key, parameter, type(like)(part)), *rest)  # type: ignore[assignment]
+            self.state[key] = (parameter_like(key, parameter, type(like)(part)), *rest)
             start += count
         tj.eval(self.state)
 
