@@ -43,7 +43,7 @@ cc_test(
     srcs = ["hash_encoding_test.cc"],
     deps = [
         ":hash_encoding",
-        "//array/core:testing",
+        "//backends/runtime:transfer",
         "//ir/base:error",
         "//ir/trace:builder",
         "@gtest",

@@ -58,6 +58,16 @@ std::vector<Var> MatVec(const Var& array, const MatrixShape& shape, const Var& o
     results.assign(shape.rows, Literal(spec.backend, spec.type, 0, Extent::Free(spec.width)));
     return results;
   }
+  // In a function such an array is a single number, which has no elements to read.
+  if (source.is_literal()) {
+    const Var weight = Cast(Literal(spec.backend, source.type(), source.literal()), spec.type);
+    const Var zero = LiteralLike(weight, 0);
+    Var sum = zero;
+    for (const Var& element : x) sum = Apply(Op::kFma, weight, element, sum);
+    results.assign(shape.rows,
+                   Broadcast(Apply(Op::kSelect, mask, sum, zero), Extent::Free(spec.width)));
+    return results;
+  }
   std::vector<Node*> operands = {source.node(), offset.node(), mask.node()};
   AppendNodes(x, operands);
   spec.bits = static_cast<uint32_t>(shape.Pack());

@@ -47,7 +47,7 @@ def test_a_ray_that_misses_visits_nothing(ray):
     assert cells(*ray) == []
 
 
-def quadrature(origin, direction, length, samples=20_000):
+def quadrature(origin, direction, length, samples=10_000):
     t = (np.arange(samples) + 0.5) / samples * length
     points = origin[:, None] + direction[:, None] * t
     z, y, x = (

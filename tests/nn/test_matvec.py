@@ -216,6 +216,14 @@ def test_two_orders_of_derivatives_through_control_flow(T, tier, name):
             near(*pair, 1e-4)
 
 
+def test_weights_that_are_one_constant_have_a_gradient_in_a_function(T):
+    w, x = tj.full(T.TensorXf, 0.5, (40, 2)), leaf(T.Array2f, [1, 2, 3], 4)
+    tj.enable_grad(w)
+    tj.backward(tj.func(lambda v: sum(tj.square(nn.view(w) @ v)))(nn.CoopVec(x)))
+    near(tj.grad(w), np.tile([5 + 12 + 21, 4 * (5 + 6 + 7)], (40, 1)))
+    near(tj.grad(x).x, 20 * np.array([5, 6, 7]))
+
+
 def test_a_third_derivative_with_a_component_of_width_one(T):
     w, (x,) = T.TensorXf([[0.5, -0.75]]), noise(6)
 

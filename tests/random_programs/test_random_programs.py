@@ -45,6 +45,10 @@ def test_forward_over_forward_through_a_called_loop_whose_replays_write_for_nobo
     check(T, 1892, wide=True)
 
 
+def test_a_function_whose_derivative_multiplies_by_a_matrix_of_constants(T):
+    check(T, 629)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("batch", range(20_000 // BATCH))
 def test_twenty_thousand_random_programs_agree_with_the_reference(T, batch):

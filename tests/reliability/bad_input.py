@@ -39,6 +39,10 @@ OBJECTS = [
     "tj.opt.GradScaler()",
     "tj.CustomOp()",
     "Event()",
+    "tj.nn.view(leaf(tensor(2, 3)))",
+    "tj.nn.CoopVec(state(), 2, 3)",
+    "tj.nn.pack(tj.nn.Sequential(tj.nn.TriEncode(1), tj.nn.Linear()).alloc(TensorXf, 3))",
+    "tj.nn.HashGridEncoding(Float, 3, n_levels=2, hashmap_size=8)",
 ]
 CLASSES = [name for name in values.TYPES if name not in ("float", "int", "str", "Pair")]
 CLASSES += ["Philox4x32", "Texture1f", "Texture2f16", "Texture3f8u"]
@@ -57,7 +61,7 @@ def make(source):
 
 def targets():
     """Yields the attribute to use, and the sources of the objects that may own it."""
-    for module in ("tj", "tj.detail", "tj.opt"):
+    for module in ("tj", "tj.detail", "tj.opt", "tj.nn", "tj.dda"):
         for name, member in vars(make(module)).items():
             if name[0] != "_" and callable(member) and not isinstance(member, enum.EnumType):
                 yield name, [module]

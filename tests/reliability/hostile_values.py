@@ -197,6 +197,12 @@ FUNCTIONS = _split("""
     brief(lambda *a: tuple(x + 1 for x in a)); brief(lambda *a: Float(1, 2))
     brief(lambda *a: a[0][0]); [brief(lambda *a: a), brief(lambda *a: a[::-1])]
 """)
+NETWORK_PARTS = _split("""
+    tj.nn.view(leaf(tensor(2, 3))); tj.nn.view(tensor(3, 3)).T; tj.nn.pack(Float(1, 2))
+    tj.nn.view(tensor(2, 3))[:, 1:]; tj.nn.MatrixView(); tj.nn.view(escaped()); tj.nn.view(state())
+    tj.nn.CoopVec(state(), 2, 3); tj.nn.CoopVec(leaf(Array3f(1))); tj.nn.CoopVec(Array3f(Float()))
+    tj.nn.CoopVec(UInt32(1, 2), 2, 3); tj.nn.CoopVec(Float16(1), 2); tj.nn.Linear(3).alloc(TensorXf)
+""")
 WORDS = _split("""
     None; ''; 'symbolic'; 'evaluated'; 'scalar'; 'C'; 'F'; 'A'; 'ij'; 'box'; 'lanczos'; 'wrap'
     'zero'; '{} {}'; '{'; '\\ud800'; '\\0'; b'\\xff'
@@ -231,4 +237,5 @@ LIKELY = {
     ]
     for name in names.split()
 }
+LIKELY.update(dict.fromkeys(("A", "x", "b", "arg"), ARRAYS + NETWORK_PARTS * 3))
 LIKELY["source"] = LIKELY["source"] + ARRAYS * 2
