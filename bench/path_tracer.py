@@ -1,8 +1,8 @@
 """Times examples/inverse_rendering.py beside Dr.Jit: `./dev peer bench/path_tracer.py`.
 
 Each library runs the example's own source, in a process of its own with an empty kernel cache.
-Dr.Jit's copy gets the two changes that its reverse mode requires: a bound on the path loop, and
-detached rays in the BVH's.
+Dr.Jit's copy gets Mitsuba's ray tracing for its mesh, and the bound on the path loop that its
+reverse mode requires.
 """
 
 import argparse
@@ -15,6 +15,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +24,28 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "inverse_rendering.py"
 LIBRARIES = {"tracejit": "tracejit", "drjit": "Dr.Jit"}
 DRJIT_CHANGES = {
     "while bounce < BOUNCES:": "while tj.hint(bounce < BOUNCES, max_iterations=BOUNCES):",
-    ".intersect(origin, direction)": ".intersect(tj.detach(origin), tj.detach(direction))",
+    "from tracejit.geometry import Mesh": "from __main__ import MitsubaMesh as Mesh",
 }
+
+
+class MitsubaMesh:
+    """What the example needs of `tracejit.geometry.Mesh`, for Dr.Jit's arrays."""
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
+        self.mi = mi = importlib.import_module("mitsuba")
+        mi.set_variant(f"{sys.modules['tracejit.auto.ad'].Float.__module__.split('.')[1]}_ad_rgb")
+        mesh = mi.Mesh("scene", len(vertices), len(faces))
+        buffers = mi.traverse(mesh)
+        buffers["vertex_positions"] = mi.Float(vertices.ravel())
+        buffers["faces"] = mi.UInt32(faces.ravel().astype(np.uint32))
+        buffers.update()
+        self.scene = mi.load_dict({"type": "scene", "mesh": mesh})
+
+    def intersect(self, origin: Any, direction: Any) -> SimpleNamespace:
+        detach = sys.modules["drjit"].detach
+        hit = self.scene.ray_intersect_preliminary(self.mi.Ray3f(detach(origin), detach(direction)))
+        u, v = hit.prim_uv
+        return SimpleNamespace(valid=hit.is_valid(), t=hit.t, face=hit.prim_index, u=u, v=v)
 
 
 def measure(args: argparse.Namespace, folder: Path) -> dict[str, dict[str, float]]:

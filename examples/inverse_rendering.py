@@ -10,6 +10,7 @@ from tqdm import trange
 
 import tracejit as tj
 from tracejit.auto import ad as T
+from tracejit.geometry import Mesh
 
 BOUNCES = 6
 VIEWS = 4
@@ -38,87 +39,55 @@ def torus(center, major, minor, lean=0.0):
     return triangulate(surface, 48, 24)
 
 
-def build_bvh(corners):
-    """Returns nodes in depth-first order: box, node after the subtree, and triangle or -1."""
-    low, high, nodes = corners.min(1), corners.max(1), []
+def load(path):
+    """Returns a file's triangles like `triangulate`, standing on the middle of the floor."""
+    import trimesh
 
-    def costs(ids):
-        size = np.maximum.accumulate(high[ids]) - np.minimum.accumulate(low[ids])
-        return ((size * size[:, [1, 2, 0]]).sum(1) * np.arange(1, len(ids) + 1))[:-1]
-
-    def add(ids):
-        nodes.append(node := [*low[ids].min(0) - 1e-5, *high[ids].max(0) + 1e-5, 0, ids[0]])
-        if len(ids) > 1:  # Split by the surface area heuristic.
-            orders = ids[np.argsort(low[ids] + high[ids], axis=0).T]
-            cost = np.array([costs(order) + costs(order[::-1])[::-1] for order in orders])
-            axis, last = np.unravel_index(cost.argmin(), cost.shape)
-            add(orders[axis, : last + 1])
-            add(orders[axis, last + 1 :])
-            node[7] = -1
-        node[6] = len(nodes)
-
-    add(np.arange(len(corners)))
-    return np.array(nodes)
+    shape = trimesh.load(path, force="mesh")
+    upright = (shape.vertices - shape.bounds.mean(0))[:, [2, 0, 1]]  # Files have y upwards.
+    upright *= 0.8 / shape.extents.max()
+    upright[:, 2] -= upright[:, 2].min()
+    corners, smooth = upright[shape.faces], shape.vertex_normals[:, [2, 0, 1]][shape.faces]
+    flat = shape.face_normals[:, None, [2, 0, 1]]
+    is_crease = (smooth * flat).sum(-1, keepdims=True) < 0.9
+    return np.stack([corners, np.where(is_crease, flat, smooth)])
 
 
 class Scene:
-    """Three rings on a textured floor, under the sky."""
+    """Three rings on a textured floor, under the sky. A file's shape replaces the clay one."""
 
-    def __init__(self):
-        meshes = {
+    def __init__(self, path=None):
+        parts = {
             TEXTURED: triangulate(lambda u, v: np.stack([2 * u - 1, 2 * v - 1, 0 * u], -1), 1, 1),
-            CLAY: torus((0.6, -0.6, 0.08), 0.2, 0.08),
+            CLAY: load(path) if path else torus((0.6, -0.6, 0.08), 0.2, 0.08),
             GOLD: torus((-0.55, 0.55, 0.4), 0.3, 0.1, lean=np.pi / 2),
             GLASS: torus((0.6, 0.45, 0.3), 0.25, 0.1, lean=1.0),
         }
-        corners, normals = np.concatenate(list(meshes.values()), axis=1)
-        nodes = build_bvh(corners)
-        self.material = T.UInt32(np.repeat(list(meshes), [m.shape[1] for m in meshes.values()]))
-        self.corners, self.normals = T.Float(corners.ravel()), T.Float(normals.ravel())
-        self.boxes = T.Float(nodes[:, :6].ravel())
-        self.links = T.Int32(nodes[:, 6:].astype(np.int32).ravel())
-        self.node_count = len(nodes)
-
-    @tj.syntax
-    def intersect(self, origin, direction):
-        """Returns the nearest hit's distance, triangle (or -1) and barycentric coordinates."""
-        distance, triangle, uv = T.Float(tj.inf), T.Int32(-1), T.Array2f(0)
-        inverse = tj.rcp(direction)
-        node = T.Int32(0)
-        while node < self.node_count:
-            t0, t1 = ((corner - origin) * inverse for corner in vectors(self.boxes, node, 2))
-            near, far = tj.max(tj.minimum(t0, t1)), tj.min(tj.maximum(t0, t1))
-            enters = tj.maximum(near, 0) <= tj.minimum(far, distance)
-            after, leaf = tj.gather(T.Array2i, self.links, node)
-            if enters & (leaf >= 0):
-                a, b, c = vectors(self.corners, leaf, 3)
-                p, q = tj.cross(direction, c - a), tj.cross(origin - a, b - a)
-                scale = tj.rcp(tj.dot(b - a, p))
-                u, v = tj.dot(origin - a, p) * scale, tj.dot(direction, q) * scale
-                t = tj.dot(c - a, q) * scale
-                if (u >= 0) & (v >= 0) & (u + v <= 1) & (t > 1e-4) & (t < distance):
-                    distance, triangle, uv = t, leaf, T.Array2f(u, v)
-            node = tj.select(enters, node + 1, after)
-        return distance, triangle, uv
+        corners, normals = np.concatenate(list(parts.values()), axis=1).reshape(2, -1, 3)
+        vertices, faces = np.unique(np.float32(corners), axis=0, return_inverse=True)
+        self.mesh = Mesh(vertices, faces.reshape(-1, 3))
+        self.material = T.UInt32(np.repeat(list(parts), [part.shape[1] for part in parts.values()]))
+        self.normals = T.Float(normals.ravel())
 
     @tj.syntax
     def radiance(self, texture, origin, direction, rng):
         """Follows one path in each lane, and returns the light that it carries."""
         light, throughput, bounce = T.Array3f(0), T.Array3f(1), T.UInt32(0)
         while bounce < BOUNCES:
-            distance, triangle, uv = self.intersect(origin, direction)
+            origin = origin + 1e-4 * direction  # Off the surface that the path leaves.
+            hit = self.mesh.intersect(origin, direction)
             sample = T.Array2f(rng.next_float32(), rng.next_float32())
-            if triangle < 0:
-                light = throughput * sky(direction)
-            else:
-                a, b, c = vectors(self.normals, triangle, 3)
-                normal = tj.normalize(a + (b - a) * uv.x + (c - a) * uv.y)
-                origin = origin + distance * direction
-                material = tj.gather(T.UInt32, self.material, triangle)
-                hit = (origin, normal, direction, sample)
-                direction, colour = tj.switch(material, materials(texture), *hit)
+            if hit.valid:
+                a, b, c = [tj.gather(T.Array3f, self.normals, 3 * hit.face + i) for i in range(3)]
+                normal = tj.normalize(a + (b - a) * hit.u + (c - a) * hit.v)
+                origin = origin + hit.t * direction
+                material = tj.gather(T.UInt32, self.material, hit.face)
+                surface = (origin, normal, direction, sample)
+                direction, colour = tj.switch(material, materials(texture), *surface)
                 throughput = throughput * colour
-            bounce = tj.select(triangle < 0, BOUNCES, bounce + 1)
+            else:
+                light = throughput * sky(direction)
+            bounce = tj.select(hit.valid, bounce + 1, BOUNCES)
         return light
 
     def render(self, texels, view, size, samples, seed):
@@ -140,10 +109,6 @@ class Scene:
         image = self.render(tj.detach(texels), view, size, samples, 2 * seed)
         image = tj.replace_grad(image, self.render(texels, view, size, samples, 2 * seed + 1))
         return tj.mean(tj.square(image - target), axis=None)
-
-
-def vectors(table, row, count):
-    return [tj.gather(T.Array3f, table, row * count + i) for i in range(count)]
 
 
 def sky(direction):
@@ -226,11 +191,12 @@ def main(arguments=None):
     parser.add_argument("--size", type=int, default=128, help="pixels along a side of the texture")
     parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--samples", type=int, default=4, help="paths for each pixel and step")
+    parser.add_argument("--mesh", help="a shape for the middle of the floor; trimesh reads it")
     parser.add_argument("--output", default="inverse_rendering.png")
     args = parser.parse_args(arguments)
     tj.set_backend(args.backend)
 
-    scene, truth = Scene(), relief_map(args.size)
+    scene, truth = Scene(args.mesh), relief_map(args.size)
     print(f"the gradient and finite differences are {gradient_error(scene, truth):.1e} apart")
     targets = [scene.render(truth, view, 2 * args.size, 64, seed=2**32) for view in range(VIEWS)]
     texels = recover(scene, targets, args.size, args.steps, args.samples)

@@ -20,6 +20,7 @@ filegroup(
     ]) + [
         "tracejit/py.typed",
         ":tracejit/_core.so",
+        "//array/geometry:private_libraries",
     ],
     visibility = ["//visibility:public"],
 )

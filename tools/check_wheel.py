@@ -41,10 +41,12 @@ x = Float(values)
 dr.enable_grad(x)
 dr.backward(dr.sum(dr.sin(x)))
 np.testing.assert_allclose(dr.grad(x).numpy(), np.cos(values), rtol=1e-5)
+dr.set_backend("llvm")
+assert dr.geometry.Mesh(np.eye(3), [[0, 1, 2]]).occluded(0, 1)[0]
 """
 
-# JAX and PyTorch bring copies of LLVM and of the C++ library, which must not meet ours.
-FRAMEWORKS = ["torch", "jax", "matplotlib", "pillow", "tqdm"]
+# These bring copies of LLVM, of Embree and of the C++ library, which must not meet ours.
+FRAMEWORKS = ["torch", "jax", "mitsuba", "matplotlib", "pillow", "tqdm"]
 BESIDE_FRAMEWORKS = """
 import runpy
 
@@ -55,6 +57,13 @@ sine = tracejit.wrap(source="jax", target="tracejit")(lambda x: tracejit.sin(x))
 values = np.linspace(0, 1, 100, dtype=np.float32)
 gradient = jax.jit(jax.grad(lambda x: sine(x).sum()))(values)
 np.testing.assert_allclose(gradient, np.cos(values), rtol=1e-5)
+
+mitsuba.set_variant("scalar_rgb")
+tracejit.set_backend("llvm")
+scene = mitsuba.load_dict({"type": "scene", "box": {"type": "cube"}})
+mesh = tracejit.geometry.Mesh(torch.eye(3), torch.tensor([[0, 1, 2]]))
+theirs = scene.ray_intersect(mitsuba.Ray3f([0, 0, 3], [0, 0, -1])).t
+np.testing.assert_allclose([theirs, mesh.intersect(0, 1).t[0]], [2, 1 / 3], rtol=1e-5)
 runpy.run_path("demo.py", run_name="__main__")
 """
 
@@ -62,6 +71,12 @@ runpy.run_path("demo.py", run_name="__main__")
 def _inspect(tool: str, *args: str | Path) -> str:
     path = f"{os.environ['TRACEJIT_SDK']}/bin/x86_64-conda-linux-gnu-{tool}"
     return subprocess.check_output([path, *args], text=True)
+
+
+def glibc_faults(binary: Path, glibc: tuple[int, ...]) -> list[str]:
+    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", _inspect("readelf", "--version-info", binary))
+    newest = max(((int(major), int(minor)) for major, minor in versions), default=glibc)
+    return [f"needs glibc {newest}, but the wheel's tag promises {glibc}"] * (newest > glibc)
 
 
 def extension_faults(extension: Path, glibc: tuple[int, ...]) -> list[str]:
@@ -78,11 +93,21 @@ def extension_faults(extension: Path, glibc: tuple[int, ...]) -> list[str]:
     if exports != ["PyInit__core"]:
         faults.append(f"exports {len(exports)} symbols, not PyInit__core alone: {exports[:5]}")
 
-    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", _inspect("readelf", "--version-info", extension))
-    newest = max(((int(major), int(minor)) for major, minor in versions), default=glibc)
-    if newest > glibc:
-        faults.append(f"needs glibc {newest}, but the wheel's tag promises {glibc}")
-    return faults
+    return faults + glibc_faults(extension, glibc)
+
+
+def private_library_faults(library: Path, glibc: tuple[int, ...], bundled: set[str]) -> list[str]:
+    """The same for one of the `bundled` copies of Embree and what it needs."""
+    dynamic = _inspect("readelf", "--dynamic", library)
+    needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))
+    # A process must have only one unwinder.
+    faults = [f"needs {name}" for name in needed - GLIBC_LIBRARIES - bundled - {"libgcc_s.so.1"}]
+    if re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic) != ["$ORIGIN"]:
+        faults.append("does not search its own folder alone")
+    symbols = _inspect("nm", "--dynamic", "--defined-only", library)
+    if shared := re.findall(r" [^A] (?!tracejit_)(\S+)", symbols):
+        faults.append(f"exports {len(shared)} symbols under their public names: {shared[:5]}")
+    return [f"has a {library.name} that {fault}" for fault in faults + glibc_faults(library, glibc)]
 
 
 def inspect_wheel(wheel: Path, folder: Path) -> None:
@@ -90,9 +115,14 @@ def inspect_wheel(wheel: Path, folder: Path) -> None:
     glibc = tuple(map(int, re.findall(r"manylinux_(\d+)_(\d+)", wheel.name)[0]))
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-        (extension,) = (name for name in names if name.endswith(".so"))
-        faults = extension_faults(Path(archive.extract(extension, folder / "unpacked")), glibc)
-    for required in ("tracejit/py.typed", "licenses/LICENSE", "licenses/THIRD_PARTY_NOTICES"):
+        archive.extractall(folder / "unpacked")
+    (extension,) = (folder / "unpacked/tracejit").glob("*.so")
+    faults = extension_faults(extension, glibc)
+    libraries = sorted((folder / "unpacked/tracejit/_embree").glob("*.so"))
+    for library in libraries:
+        faults += private_library_faults(library, glibc, {each.name for each in libraries})
+    notices = "licenses/LICENSE", "licenses/THIRD_PARTY_NOTICES", "_embree/third-party-programs.txt"
+    for required in ("tracejit/py.typed", *notices):
         if not any(name.endswith(required) for name in names):
             faults.append(f"lacks {required}")
     if faults:
@@ -119,7 +149,7 @@ def run_in_clean_environment(package: str, folder: Path) -> None:
     run(ALONE)
     install(*FRAMEWORKS)
     shutil.copy(DEMO, folder / "demo.py")
-    for order in ("tracejit, torch, jax", "jax, torch, tracejit"):
+    for order in ("tracejit, torch, jax, mitsuba", "mitsuba, jax, torch, tracejit"):
         run(f"import {order}\n{BESIDE_FRAMEWORKS}", "--steps=50")
         (folder / "gaussians.png").unlink()
 

@@ -59,7 +59,7 @@ SECTIONS = {
     "Enumerations": ["_enums", "_sampling.texture"],
     "Runtime": [],
 }
-SUBMODULES = ["linalg", "random", "opt", "nn", "hashgrid", "dda", "detail"]
+SUBMODULES = ["linalg", "random", "opt", "nn", "hashgrid", "dda", "geometry", "detail"]
 
 
 class Verbatim(str):

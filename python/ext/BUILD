@@ -132,6 +132,7 @@ cc_library(
         "//python/ext/extras:bind",
         "//python/ext/extras:distributions",
         "//python/ext/freeze:frozen",
+        "//python/ext/geometry:bind",
         "//python/ext/interop:bind",
         "//python/ext/linalg:bind",
         "//python/ext/nn:bind",

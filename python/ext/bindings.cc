@@ -7,6 +7,7 @@
 #include "python/ext/extras/bind.h"
 #include "python/ext/extras/distributions.h"
 #include "python/ext/freeze/frozen.h"
+#include "python/ext/geometry/bind.h"
 #include "python/ext/interop/bind.h"
 #include "python/ext/linalg/bind.h"
 #include "python/ext/nn/bind.h"
@@ -32,6 +33,7 @@ void BindAll(PyObject* module) {
   BindExtras(module);
   BindNetworks(module);
   BindDistributions(module);
+  BindGeometry(module);
   BindFreezing(module);
 }
 

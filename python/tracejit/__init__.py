@@ -10,6 +10,7 @@ from . import auto as auto
 from . import cuda as cuda
 from . import dda as dda
 from . import detail as detail
+from . import geometry as geometry
 from . import hashgrid as hashgrid
 from . import linalg as linalg
 from . import llvm as llvm

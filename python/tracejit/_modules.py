@@ -63,7 +63,8 @@ def type_module(module_name: str, backend: str, differentiable: bool) -> _Hooks:
     return _hooks(module_name, lambda: backend, make)
 
 
-def _chosen_backend() -> str:
+def chosen_backend() -> str:
+    """Returns the name of the backend that `tracejit.auto` stands for."""
     return _auto_backend or ("cuda" if has_backend(JitBackend.CUDA) else "llvm")
 
 
@@ -71,13 +72,13 @@ def auto_module(module_name: str, differentiable: bool) -> _Hooks:
     """Returns `__getattr__` and `__dir__` for a module that follows `set_backend`."""
 
     def make(name: str) -> Any:
-        backend = _chosen_backend()
+        backend = chosen_backend()
         if name not in class_names(backend):
             return None
         suffix = ".ad" if differentiable and backend != "scalar" else ""
         return getattr(importlib.import_module(f"{__package__}.{backend}{suffix}"), name)
 
-    return _hooks(module_name, _chosen_backend, make)
+    return _hooks(module_name, chosen_backend, make)
 
 
 def set_backend(arg: str | JitBackend, /) -> None:

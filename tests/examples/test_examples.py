@@ -30,19 +30,15 @@ def figure(pattern, text):
     return float(re.search(pattern, text)[1])
 
 
-def test_the_bvh_finds_the_hits_of_testing_every_triangle(load, T):
-    scene = load("inverse_rendering").Scene()
-    origin, aim = np.random.default_rng(0).uniform(-1, 1, (2, 64, 1, 3)) * [0.8, 0.8, 0.1]
-    origin = origin + [0, 0, 1]
-    a, b, c = scene.corners.numpy().reshape(-1, 3, 3).transpose(1, 0, 2)
-    system = np.stack(np.broadcast_arrays(origin - aim, b - a, c - a), axis=-1)
-    t, u, v = np.linalg.solve(system, (origin - a)[..., None]).T[0]
-    expected = np.where((u >= 0) & (v >= 0) & (u + v <= 1) & (t > 0), t, np.inf)
-
-    distance, triangle, _ = scene.intersect(*(T.Array3f(x[:, 0].T) for x in (origin, aim - origin)))
-    np.testing.assert_allclose(distance.numpy(), expected.min(0), rtol=1e-4)
-    np.testing.assert_array_equal(triangle.numpy(), expected.argmin(0))
-    assert len(set(triangle.numpy())) > 5
+def test_a_files_shape_stands_on_the_floor(load, T, tmp_path):
+    trimesh = pytest.importorskip("trimesh")
+    trimesh.creation.box([5, 10, 2]).export(tmp_path / "box.obj")
+    example = load("inverse_rendering")
+    scene = example.Scene(tmp_path / "box.obj")
+    hit = scene.mesh.intersect(T.Array3f([0, 0.1], 0, 1), (0, 0, -1))
+    np.testing.assert_allclose(hit.t, [0.2, 1], rtol=1e-5)
+    assert list(tj.gather(T.UInt32, scene.material, hit.face)) == [example.CLAY, example.TEXTURED]
+    assert list(tj.gather(T.Array3f, scene.normals, 3 * hit.face).z) == [1, 1]
 
 
 def test_the_path_tracer_recovers_its_texture(load, T, tmp_path, capsys):

@@ -16,6 +16,11 @@ MODULUS = 11
 # The rounds of a `stir`: enough operations to make a real call of the arm or function around it.
 ROUNDS = 9
 
+# A `stair` multiplies a value by the number of these edges below it, as a ray finds them.
+STAIR_EDGES = [-0.6171875, -0.2109375, 0.1640625, 0.5546875]
+# A `crowd` adds up a smooth kernel over those of these points that a grid finds within the radius.
+CROWD, CROWD_RADIUS = [-0.8, -0.45, -0.3, 0.05, 0.1, 0.6, 0.95], 0.5
+
 UNARY = ["sin", "tanh", "bump", "soft_abs", "neg", "root_if_positive"]
 BINARY = ["mean", "sub", "mul", "ratio", "min", "max"]
 
@@ -77,6 +82,8 @@ class Generator:
             unary=deeper,
             binary=2 * deeper,
             select=deeper / 3,
+            stair=deeper / 20,
+            crowd=deeper / 40,
             layer=deeper * self.uses_layers,
         )
         match kind:
@@ -102,6 +109,8 @@ class Generator:
                 return (kind,)
             case "local":
                 return kind, self.index()
+            case "stair" | "crowd":
+                return kind, self.expression(depth - 1)
             case "unary":
                 return kind, self.rng.choice(UNARY), self.expression(depth - 1)
             case "binary":

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from .generator import FLOATS, LOCAL_SIZE, MODULUS, ROUNDS
+from .generator import CROWD, CROWD_RADIUS, FLOATS, LOCAL_SIZE, MODULUS, ROUNDS, STAIR_EDGES
 
 
 class Jet:
@@ -158,6 +158,14 @@ class Reference:
                 return lane.memo
             case "local", index:
                 return lane.local[lane.position(index, LOCAL_SIZE)]
+            case "stair", a:
+                x = tanh(self.value(lane, a))
+                return x.affine(sum(edge < x.value for edge in STAIR_EDGES) / 4)
+            case "crowd", a:
+                x = self.value(lane, a)
+                offsets = [x.affine(-1 / CROWD_RADIUS, point / CROWD_RADIUS) for point in CROWD]
+                terms = [power((r * r).affine(-1, 1), 3) for r in offsets if abs(r.value) < 1]
+                return sum(terms, Jet(0.0)).affine(0.25)
             case "unary", name, a:
                 return UNARY[name](self.value(lane, a))
             case "binary", name, a, b:

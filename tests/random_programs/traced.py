@@ -1,8 +1,10 @@
 """Runs a program with tracejit."""
 
+import functools
+
 import tracejit as dr
 
-from .generator import FLOATS, LOCAL_SIZE, MODULUS, ROUNDS
+from .generator import CROWD, CROWD_RADIUS, FLOATS, LOCAL_SIZE, MODULUS, ROUNDS, STAIR_EDGES
 
 UNARY = {
     "sin": lambda x: dr.sin(2 * x),
@@ -20,6 +22,17 @@ BINARY = {
     "min": dr.minimum,
     "max": dr.maximum,
 }
+
+
+@functools.cache
+def stairs(types):
+    """Each step is a triangle that reaches from one edge far to the right, and is one higher."""
+    corners = [
+        (x, y, k) for k, edge in enumerate(STAIR_EDGES) for x, y in [(edge, -1), (9, 0), (edge, 1)]
+    ]
+    return dr.geometry.Mesh(
+        types.TensorXf(corners), [[k, k + 1, k + 2] for k in range(0, len(corners), 3)]
+    )
 
 
 class Group:
@@ -43,6 +56,8 @@ class Traced:
         self.groups = [Group(types, x, inputs[0]) for x in inputs]
         self.sink = dr.zeros(self.Float, program.widths[2])
         self.group, self.tables = None, {}
+        self.stairs = stairs(types)
+        self.crowd = dr.geometry.Grid(types.Array1f64(self.Float(CROWD)), CROWD_RADIUS)
         self.functions = [dr.func(self.function(block)) for block in program.functions]
 
     def array(self, name):
@@ -102,6 +117,16 @@ class Traced:
                 return dr.gather(self.Float, self.group.memo, self.group.lane)
             case "local", index:
                 return self.group.local.read(self.position(state, index, LOCAL_SIZE))
+            case "stair", a:
+                x = dr.tanh(self.value(state, a))
+                hit = self.stairs.intersect(self.types.Array3f(x, 0, 9), (0, 0, -1))
+                return x * self.Float(dr.select(hit.valid, hit.face + 1, 0)) / 4
+            case "crowd", a:
+                p = self.types.Array1f64(self.value(state, a))
+                return (
+                    self.crowd.sum(self.Float, lambda _, r: (1 - (r.x / CROWD_RADIUS) ** 2) ** 3, p)
+                    / 4
+                )
             case "unary", name, a:
                 return UNARY[name](self.value(state, a))
             case "binary", name, a, b:

@@ -72,6 +72,7 @@ cc_library(
     srcs = ["bind.cc"],
     hdrs = ["bind.h"],
     implementation_deps = [
+        ":caller",
         ":calls",
         ":exchange",
         ":rule",
@@ -85,4 +86,12 @@ cc_library(
         "//python/ext:coerce",
     ],
     deps = ["//python/ext:object"],
+)
+
+cc_library(
+    name = "caller",
+    srcs = ["caller.cc"],
+    hdrs = ["caller.h"],
+    implementation_deps = ["@python"],
+    linkopts = ["-ldl"],
 )

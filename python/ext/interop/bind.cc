@@ -8,6 +8,7 @@
 #include "ir/trace/placeholder.h"
 #include "python/ext/casters.h"
 #include "python/ext/coerce.h"
+#include "python/ext/interop/caller.h"
 #include "python/ext/interop/calls.h"
 #include "python/ext/interop/exchange.h"
 #include "python/ext/interop/rule.h"
@@ -50,6 +51,8 @@ void BindExchange(py::module_& module) {
   module.def(
       "is_on_cuda", [](const Array& array) { return array.type().backend() == BackendId::kCuda; },
       "Returns whether an array belongs to the CUDA backend.");
+  module.def("native_caller", &NativeCaller,
+             "Returns the file name of the nearest other extension module on the stack.");
   // A deleter may be waiting for the GIL.
   module.def("stop_releasing_tensors", &interop::StopReleasingForeignTensors,
              py::call_guard<runtime::BlockingSection>(),

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _core
 from .._core import ArrayBase
+from ._lost_gradients import note_export, note_import
 
 _VERSION = (1, 3)
 _CPU = (1, 0)
@@ -38,6 +39,7 @@ def capsule_of(source: Any, may_copy: bool = True) -> object:
             f"tracejit.from_dlpack(): {type(source).__name__} has no __dlpack__ method. "
             "Construct an array from it instead."
         )
+    note_import(source)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(source, torch.Tensor) and source.layout == torch.strided:
         from ._torch_exchange import is_lazy, lend_torch
@@ -137,6 +139,8 @@ def _dlpack(
             "__dlpack__(): only a flat array or a tensor can be shared, on its own device, with a "
             "consumer of DLPack 1.0 or later. Pass copy=None."
         )
+    if consumer not in (*_WRITING_CONSUMERS, *_LAZY_CONSUMERS):
+        note_export(self)
     may_show_loan = consumer not in _LAZY_CONSUMERS
     return _core.export_dlpack(self, versioned, copy, moved, stream, may_show_loan)
 

@@ -3,7 +3,7 @@
 import importlib
 import re
 
-FLOORS = {"numpy": "1.26.4", "torch": "2.6", "jax": "0.6.2"}
+FLOORS = {"numpy": "1.26.4", "torch": "2.6", "jax": "0.6.2", "mitsuba": "3.9.1"}
 
 
 def release_of(version: str) -> tuple[int, ...]:
@@ -13,7 +13,7 @@ def release_of(version: str) -> tuple[int, ...]:
 
 
 def require(call: str, library: str) -> None:
-    """Imports "torch" or "jax". Raises ImportError if it is missing, or it or NumPy is too old."""
+    """Imports a library of FLOORS. Raises ImportError if it or NumPy is missing or too old."""
     cure = f"Install one with: pip install 'tracejit[{library}]'"
     for name in ("numpy", library):
         need = f"{call}: this needs {name} {FLOORS[name]} or later"

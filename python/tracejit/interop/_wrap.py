@@ -14,9 +14,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def _library(role: str, library: str | ModuleType) -> str:
     name = library.__name__ if isinstance(library, ModuleType) else library
-    if name not in ("tracejit", "drjit", "torch", "jax"):
+    if name not in ("tracejit", "drjit", "torch", "jax", "mitsuba"):
         raise ValueError(
-            f'tracejit.wrap(): {role} is {library!r}. Pass "tracejit", "torch" or "jax".'
+            f'tracejit.wrap(): {role} is {library!r}. Pass "tracejit", "torch", "jax" or "mitsuba".'
         )
     return "tracejit" if name == "drjit" else name
 
@@ -30,6 +30,8 @@ def wrap(
     pass through. Derivatives of any order cross in both modes. They are taken with respect to the
     arguments: to a caller in PyTorch or JAX, an array that the function captures is a constant.
 
+    With Mitsuba, arrays keep their types, and only first derivatives cross.
+
     ```python
     import torch
     import tracejit
@@ -42,7 +44,8 @@ def wrap(
     ```
 
     Args:
-        source: The caller's library: "tracejit" (or "drjit"), "torch" or "jax", or its module.
+        source: The caller's library: "tracejit" (or "drjit"), "torch", "jax" or "mitsuba", or its
+            module.
         target: The function's library. One of the two must be tracejit.
         out_shapes: For `torch.compile` and `jax.jit`, which need the shapes of the results before
             there is data. Without it, they trace the function on placeholders, and refuse one that
@@ -55,7 +58,7 @@ def wrap(
         raise ValueError(
             f'tracejit.wrap(): cannot go from {source} to {target}. One of them must be "tracejit".'
         )
-    if out_shapes is not None and source == "tracejit":
+    if out_shapes is not None and source not in ("torch", "jax"):
         raise ValueError("tracejit.wrap(): out_shapes is for a caller in PyTorch or JAX. Omit it.")
 
     def decorate(function: _Function) -> _Function:
@@ -64,7 +67,9 @@ def wrap(
         if source == target:
             return function
         require("tracejit.wrap()", target if source == "tracejit" else source)
-        if source == "tracejit":
+        if "mitsuba" in (source, target):
+            wrapper = importlib.import_module("._mitsuba", __package__).wrap(function, source)
+        elif source == "tracejit":
             wrapper = importlib.import_module(f"._to_{target}", __package__).wrap(function)
         else:
             bridge = importlib.import_module(f"._from_{source}", __package__)

@@ -1,0 +1,101 @@
+// Vectors and triangles whose coordinates are numbers of the host, or traced values. One formula
+// serves both, so that a search on the host and the derivative of its result agree.
+
+#ifndef ARRAY_GEOMETRY_TRIANGLE_H_
+#define ARRAY_GEOMETRY_TRIANGLE_H_
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "ad/tape/ops.h"
+#include "ad/tape/value.h"
+
+namespace tracejit::geometry {
+
+inline float Select(bool mask, float a, float b) { return mask ? a : b; }
+inline float Like(float /*like*/, double value) { return static_cast<float>(value); }
+inline float Min(float a, float b) { return std::min(a, b); }
+inline float Max(float a, float b) { return std::max(a, b); }
+inline ad::Value Min(const ad::Value& a, const ad::Value& b) { return ad::Apply(Op::kMin, a, b); }
+inline ad::Value Max(const ad::Value& a, const ad::Value& b) { return ad::Apply(Op::kMax, a, b); }
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+template <typename T>
+struct Vector3 : std::array<T, 3> {
+  template <typename Function>
+  static Vector3 Generate(Function entry) {
+    return {{entry(0), entry(1), entry(2)}};
+  }
+  friend Vector3 operator+(const Vector3& a, const Vector3& b) {
+    return Generate([&](int i) { return a[i] + b[i]; });
+  }
+  friend Vector3 operator-(const Vector3& a, const Vector3& b) {
+    return Generate([&](int i) { return a[i] - b[i]; });
+  }
+  friend Vector3 operator*(const Vector3& a, const T& b) {
+    return Generate([&](int i) { return a[i] * b; });
+  }
+  friend T Dot(const Vector3& a, const Vector3& b) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+  }
+  friend Vector3 Cross(const Vector3& a, const Vector3& b) {
+    return {{a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]}};
+  }
+};
+
+using Point = Vector3<float>;
+using Vector = Vector3<ad::Value>;
+
+template <typename T>
+using Triangle = std::array<Vector3<T>, 3>;
+
+// The point of a triangle that is nearest to another.
+template <typename T>
+struct Projection {
+  Vector3<T> weights;  // Of the corners. On an edge the third is exactly zero.
+  Vector3<T> offset;   // From it to the other point.
+  T squared_distance;
+};
+
+template <typename T>
+Projection<T> Project(const Vector3<T>& p, const Triangle<T>& corners) {
+  const T zero = Like(p[0], 0);
+  const T one = Like(p[0], 1);
+  const auto choose = [](const auto& mask, const Projection<T>& a, const Projection<T>& b) {
+    return Projection<T>{
+        Vector3<T>::Generate([&](int i) { return Select(mask, a.weights[i], b.weights[i]); }),
+        Vector3<T>::Generate([&](int i) { return Select(mask, a.offset[i], b.offset[i]); }),
+        Select(mask, a.squared_distance, b.squared_distance)};
+  };
+  const auto on_edge = [&](int from, int to) {
+    const Vector3<T> edge = corners[to] - corners[from];
+    const T along = Dot(p - corners[from], edge);
+    const T length = Dot(edge, edge);
+    const T share = Select(along <= zero, zero, Select(along >= length, one, along / length));
+    const Vector3<T> offset = p - corners[from] - edge * share;
+    const auto weight = [&](int i) { return i == from ? one - share : i == to ? share : zero; };
+    return Projection<T>{Vector3<T>::Generate(weight), offset, Dot(offset, offset)};
+  };
+  Projection<T> nearest = on_edge(0, 1);
+  for (const Projection<T>& other : {on_edge(1, 2), on_edge(2, 0)}) {
+    nearest = choose(other.squared_distance < nearest.squared_distance, other, nearest);
+  }
+
+  const Vector3<T> first = corners[1] - corners[0];
+  const Vector3<T> second = corners[2] - corners[0];
+  const Vector3<T> to_p = p - corners[0];
+  const Vector3<T> normal = Cross(first, second);
+  const T scale = Dot(normal, normal);
+  const T u = Dot(Cross(to_p, second), normal) / scale;
+  const T v = Dot(Cross(first, to_p), normal) / scale;
+  const Vector3<T> offset = normal * (Dot(to_p, normal) / scale);
+  // If `scale` has overflowed or underflowed, one of these fails.
+  const auto is_inside = (u > zero) & (v > zero) & (u + v < one);
+  return choose(is_inside, {{{one - (u + v), u, v}}, offset, Dot(offset, offset)}, nearest);
+}
+
+}  // namespace tracejit::geometry
+
+#endif  // ARRAY_GEOMETRY_TRIANGLE_H_
