@@ -93,6 +93,7 @@ class CpuExecutable : public Executable {
                 CodeOptions options)
       : kernel_(std::move(kernel)),
         profile_(*kernel_),
+        has_products_(Contains(*kernel_, Op::kMatVec)),
         pool_(pool),
         compile_ns_(EstimateCompileNanoseconds(*kernel_, options)) {
     for (const bool ordered : {false, true}) {
@@ -247,8 +248,10 @@ class CpuExecutable : public Executable {
   double GainNs(const Launch& launch) const {
     // Ordered launches gain less from threads, and some have only one.
     const double workers = IsOrdered(profile_, launch) ? 1 : pool_.thread_count();
-    // Loops gain more than their instructions suggest, since compiled ones interleave.
-    const double factor = profile_.has_loops ? std::max(4.0, loop_factor_.load(kRelaxed))
+    // Loops gain more than their instructions suggest, since compiled ones interleave. Those with
+    // products do not.
+    const double least = has_products_ ? 1 : 4;
+    const double factor = profile_.has_loops ? std::max(least, loop_factor_.load(kRelaxed))
                                              : interpreter_factor_.load(kRelaxed);
     const double lane_gain_ns = profile_.cost.interpreted_lane_ns - profile_.cost.compiled_lane_ns;
     return factor * lane_gain_ns * launch.width / workers;
@@ -337,6 +340,7 @@ class CpuExecutable : public Executable {
 
   const std::shared_ptr<const Kernel> kernel_;
   const KernelProfile profile_;
+  const bool has_products_;
   ThreadPool& pool_;
   const double compile_ns_;
 

@@ -1,6 +1,7 @@
 """Cooperative vectors, views and products, against NumPy and PyTorch."""
 
 import copy
+import operator
 import pickle
 
 import numpy as np
@@ -50,7 +51,7 @@ def test_a_vector_takes_the_components_of_trees_and_gives_copies_back(T):
 def test_arithmetic_keeps_the_class_and_the_precision(T):
     a, b = noise((3, 5), 5, dtype=np.float16)
     v = alias = nn.CoopVec(T.Array3f16(a))
-    v += tj.fma(tj.maximum(v, 0), 2, 1 - v) * T.Float(b) - tj.step(v, 0.25)
+    v += tj.fma(tj.maximum(T.Float(0), v), T.Float(2), 1 - v) * T.Float(b) - tj.step(v, 0.25)
     assert (type(v), v.type) == (type(alias), T.Float16)
     near(v, a + (np.maximum(a, 0) * 2 + 1 - a) * b - (a >= 0.25), 3e-3)
     assert_array_equal(alias.numpy(), a)
@@ -60,8 +61,9 @@ def test_arithmetic_keeps_the_class_and_the_precision(T):
 def test_vectors_that_do_not_match_are_refused(T):
     v = nn.CoopVec(T.Float(1, 2), 3)
     for other in (nn.CoopVec(T.Float(1)), nn.cast(v, T.Float16)):
-        with pytest.raises(RuntimeError, match="one length and precision"):
-            v + other
+        for combine in (operator.add, tj.minimum, tj.step, lambda a, b: tj.fma(2, a, b)):
+            with pytest.raises(RuntimeError, match="one length and precision"):
+                combine(v, other)
     with pytest.raises(TypeError, match="at least one traced array"):
         nn.CoopVec(1, 2)
     with pytest.raises(TypeError, match="cannot hold a str"):
@@ -130,6 +132,15 @@ def test_tiers_threads_and_widths_give_the_same_bits():
         assert_array_equal(other[0], first[0])
         assert_array_equal(other[1], first[1])
     assert_array_equal(run(TIERS[0], 1, lanes=1)[0], first[0][:, :1])
+
+
+def test_a_product_is_a_chain_of_fused_products_on_every_backend(T, tier):
+    w, x = noise((7, 9), (9, 20))
+    expected = tj.zeros(T.ArrayXf, (7, 20))
+    for column, element in zip(w.T, x, strict=True):
+        expected = tj.fma(T.ArrayXf(column.tolist()), T.Float(element), expected)
+    product = nn.view(T.TensorXf(w)) @ nn.CoopVec(T.ArrayXf(x))
+    assert_array_equal(product.numpy(), expected.numpy())
 
 
 def test_a_discarded_lane_that_is_not_finite_leaves_the_gradient_alone(T, tier):

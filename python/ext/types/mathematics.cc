@@ -19,6 +19,7 @@
 #include "python/ext/pytree.h"
 #include "python/ext/types/operands.h"
 #include "python/ext/types/operators.h"
+#include "absl/container/inlined_vector.h"
 
 namespace tracejit::python {
 namespace {
@@ -97,6 +98,19 @@ Object CallUnary(Op op, PyObject* operand) {
   return Wrap(array::Apply(op, *Construct(ArrayType::Number(Type::kUInt32), integer.get())));
 }
 
+// A cooperative vector among the operands checks and converts the others.
+absl::InlinedVector<Object, 3> Adapted(absl::Span<PyObject* const> operands) {
+  Object method;
+  for (PyObject* x : operands) {
+    if (!method && IsArray(x) && Py_TYPE(x) != Unwrap(x).type().binding) {
+      method = GetAttrOrNull(x, "_cooperative_operand");
+    }
+  }
+  absl::InlinedVector<Object, 3> adapted;
+  for (PyObject* x : operands) adapted.push_back(method ? Call(method.get(), {x}) : Borrow(x));
+  return adapted;
+}
+
 Object CallBinary(Op op, const Arguments& args) {
   if (const PlainOperands<2> x(args.named.data(), Info(op).types); x) {
     return WrapLeaf(x.type(), ad::Apply(op, x[0], x[1]));
@@ -114,7 +128,8 @@ Object CallBinary(Op op, const Arguments& args) {
     const bool less = Check(PyObject_RichCompareBool(args[0], args[1], Py_LT)) != 0;
     return Borrow(args[less == smaller ? 0 : 1]);
   }
-  const ArrayType* type = &CommonType(args.call, {args[0], args[1]});
+  const auto x = Adapted(args.named);
+  const ArrayType* type = &CommonType(args.call, {x[0].get(), x[1].get()});
   if (!IsArray(args[0]) && !IsArray(args[1]) && !IsFloat(type->element())) {
     type = &type->WithElement(op == Op::kAtan2 || op == Op::kLogAddExp ? Type::kFloat64
                                                                        : Type::kInt64);
@@ -124,15 +139,16 @@ Object CallBinary(Op op, const Arguments& args) {
     }
   }
   return WrapResult({args[0], args[1]},
-                    array::Binary(args.call, op, *type, *ToOperand(args.call, *type, args[0]),
-                                  *ToOperand(args.call, *type, args[1])));
+                    array::Binary(args.call, op, *type, *ToOperand(args.call, *type, x[0].get()),
+                                  *ToOperand(args.call, *type, x[1].get())));
 }
 
 Object MultiplyAdd(const Arguments& args) {
   if (const PlainOperands<3> x(args.named.data(), kNumbers); x) {
     return WrapLeaf(x.type(), ad::Apply(Op::kFma, x[0], x[1], x[2]));
   }
-  const absl::Span<PyObject* const> operands = args.named;
+  const auto x = Adapted(args.named);
+  PyObject* const operands[] = {x[0].get(), x[1].get(), x[2].get()};
   const auto is_matrix = [](PyObject* object) {
     return IsArray(object) && Unwrap(object).type().kind() == array::Kind::kMatrix;
   };
@@ -140,9 +156,7 @@ Object MultiplyAdd(const Arguments& args) {
     return Own(PyNumber_Add(Own(PyNumber_Multiply(args[0], args[1])).get(), args[2]));
   }
   const ArrayType& type = CommonType(args.call, operands);
-  return WrapResult(operands, array::MultiplyAdd(*ToOperand(args.call, type, args[0]),
-                                                 *ToOperand(args.call, type, args[1]),
-                                                 *ToOperand(args.call, type, args[2])));
+  return WrapResult(operands, array::MultiplyAdd(*ToOperand(args.call, type, operands[0]), *ToOperand(args.call, type, operands[1]), *ToOperand(args.call, type, operands[2])));
 }
 
 Object SelectLeaves(absl::string_view call, PyObject* mask, PyObject* a, PyObject* b) {

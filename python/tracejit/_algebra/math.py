@@ -75,11 +75,10 @@ def isfinite(arg: Any, /) -> Any:
 
 def step(arg0: Any, arg1: Any, /) -> Any:
     """Returns 0 where `arg0 < arg1`, and 1 elsewhere: integers, except in a cooperative vector."""
-    result = _core.step(arg0, arg1)
     for arg in (arg0, arg1):
-        if getattr(arg, "_is_cooperative", False):
-            return type(arg)(result)
-    return result
+        if adapt := getattr(arg, "_cooperative_operand", None):
+            return type(arg)(_core.step(adapt(arg0), adapt(arg1)))
+    return _core.step(arg0, arg1)
 
 
 def deg2rad(arg: Any, /) -> Any:

@@ -46,22 +46,9 @@ def _operator(name: str) -> Callable[..., Any]:
     plain = getattr(ArrayBase, name)
 
     def apply(self: Any, other: Any, /) -> Any:
-        if isinstance(other, CoopVec):
-            if len(other) != len(self) or tj.type_v(other) != tj.type_v(self):
-                raise RuntimeError(
-                    f"tracejit.nn: cannot combine {self!r} with {other!r}. Cooperative vectors "
-                    "must have one length and precision."
-                )
-        elif isinstance(other, ArrayBase):
-            if tj.is_tensor_v(other) or tj.depth_v(other) != 1 or not tj.is_jit_v(other):
-                raise TypeError(
-                    f"tracejit.nn: cannot combine a cooperative vector with a "
-                    f"{type(other).__name__}. Make that a CoopVec first."
-                )
-            other = tj.replace_type_t(type(other), tj.type_v(self))(other)
-        elif not isinstance(other, numbers.Real):
+        if not isinstance(other, ArrayBase | numbers.Real):
             return NotImplemented
-        return as_vector(plain(self, other))
+        return as_vector(plain(self, self._cooperative_operand(other)))
 
     return apply
 
@@ -76,7 +63,6 @@ class CoopVec:
     """
 
     __slots__ = ()
-    _is_cooperative = True
     __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
 
     def __new__(cls, *args: Any) -> Any:
@@ -119,6 +105,23 @@ class CoopVec:
     def __iter__(self) -> Iterator[Any]:
         # Copies, so that `x += 1` on a component leaves the vector as it is.
         return map(self.type, ArrayBase.__iter__(self))  # type: ignore[arg-type]
+
+    def _cooperative_operand(self, other: Any) -> Any:
+        """Checks an operand of an elementwise operation, and gives it the vector's precision."""
+        if isinstance(other, CoopVec):
+            if len(other) != len(self) or tj.type_v(other) != tj.type_v(self):
+                raise RuntimeError(
+                    f"tracejit.nn: cannot combine {self!r} with {other!r}. Cooperative vectors "
+                    "must have one length and precision."
+                )
+        elif isinstance(other, ArrayBase):
+            if tj.is_tensor_v(other) or tj.depth_v(other) != 1 or not tj.is_jit_v(other):
+                raise TypeError(
+                    "tracejit.nn: cannot combine a cooperative vector with a "
+                    f"{type(other).__name__}. Make that a CoopVec first."
+                )
+            return tj.replace_type_t(type(other), tj.type_v(self))(other)
+        return other
 
     __add__ = __iadd__ = _operator("__add__")
     __sub__ = __isub__ = _operator("__sub__")
