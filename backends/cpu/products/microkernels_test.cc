@@ -64,7 +64,8 @@ TEST_P(MicrokernelsTest, TransposingFillsUpWithZeros) {
     std::vector<Row> result = RandomRows(Row::kSize);
     loops().transpose(rows.data(), count, result.data());
     for (size_t i = 0; i < Row::kSize; ++i) {
-      for (size_t j = 0; j < Row::kSize; ++j) ASSERT_EQ(result[j].at[i], i < count ? rows[i].at[j] : 0);
+      for (size_t j = 0; j < Row::kSize; ++j)
+        ASSERT_EQ(result[j].at[i], i < count ? rows[i].at[j] : 0);
     }
   }
 }

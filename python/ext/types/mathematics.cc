@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "ad/tape/ops.h"
 #include "array/algebra/arithmetic.h"
 #include "array/algebra/term.h"
@@ -19,7 +20,6 @@
 #include "python/ext/pytree.h"
 #include "python/ext/types/operands.h"
 #include "python/ext/types/operators.h"
-#include "absl/container/inlined_vector.h"
 
 namespace tracejit::python {
 namespace {
@@ -156,7 +156,9 @@ Object MultiplyAdd(const Arguments& args) {
     return Own(PyNumber_Add(Own(PyNumber_Multiply(args[0], args[1])).get(), args[2]));
   }
   const ArrayType& type = CommonType(args.call, operands);
-  return WrapResult(operands, array::MultiplyAdd(*ToOperand(args.call, type, operands[0]), *ToOperand(args.call, type, operands[1]), *ToOperand(args.call, type, operands[2])));
+  return WrapResult(operands, array::MultiplyAdd(*ToOperand(args.call, type, operands[0]),
+                                                 *ToOperand(args.call, type, operands[1]),
+                                                 *ToOperand(args.call, type, operands[2])));
 }
 
 Object SelectLeaves(absl::string_view call, PyObject* mask, PyObject* a, PyObject* b) {
