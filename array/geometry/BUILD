@@ -150,9 +150,21 @@ cc_library(
 )
 
 cc_library(
+    name = "ray_batch",
+    srcs = ["ray_batch.cc"],
+    hdrs = ["ray_batch.h"],
+    deps = [
+        ":host_mesh",
+        "//ir/base:external",
+        "@embree",
+    ],
+)
+
+cc_library(
     name = "scene",
     srcs = ["scene.cc"],
     hdrs = ["scene.h"],
+    implementation_deps = [":ray_batch"],
     deps = [
         ":embree",
         ":host_mesh",

@@ -181,7 +181,7 @@ State BvhWalk::Trace(Goal goal, const Ray& ray, const Value& active) const {
 
 Crossing BvhWalk::Intersect(const Ray& ray, const Value& active) const {
   const State found = Trace(Goal::kNearest, ray, active);
-  return {found[0], found[1], found[2], found[3]};
+  return {found[0] > 0, found[1], found[0] - 1, found[2], found[3]};
 }
 
 Value BvhWalk::Occluded(const Ray& ray, const Value& active) const {
@@ -190,9 +190,7 @@ Value BvhWalk::Occluded(const Ray& ray, const Value& active) const {
 
 Value BvhWalk::Nearest(const Vector& p, const Value& max_distance, const Value& active) const {
   const auto test_box = [&](const Vector& low, const Vector& high) {
-    const Vector gap = Vector::Generate(
-        [&](int i) { return Max(Max(low[i] - p[i], p[i] - high[i]), Like(p[i], 0)); });
-    return Dot(gap, gap);
+    return SquaredGap(p, low, high);
   };
   const auto test_triangle = [&](const Triangle<Value>& corners) {
     return State{Project(p, corners).squared_distance};

@@ -29,7 +29,8 @@ class BvhWalk final : public Search {
   using TriangleTest = absl::FunctionRef<State(const Triangle<ad::Value>& corners)>;
   enum class Goal : uint8_t { kNearest, kAny };
 
-  // Gives the face, and what its test gave. `limits` is like that, with the largest distance.
+  // Gives the face plus one, and what its test gave. `limits` is like that, with the largest
+  // distance.
   State Walk(Goal goal, const State& limits, const ad::Value& active, BoxTest test_box,
              TriangleTest test_triangle) const;
   State Trace(Goal goal, const Ray& ray, const ad::Value& active) const;

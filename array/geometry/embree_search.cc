@@ -72,9 +72,9 @@ EmbreeSearch::EmbreeSearch(Handles handles) : handles_(std::move(handles)) {
 
 Crossing EmbreeSearch::Intersect(const Ray& ray, const Value& active) const {
   const std::vector<Var> words =
-      Call(handles_[kIntersect], active, {ray.origin, ray.direction}, ray.t_max, 4);
+      Call(handles_[kIntersect], active, {ray.origin, ray.direction}, ray.t_max, 5);
   const auto number = [&](size_t i) { return trace::Bitcast(words[i], Type::kFloat32); };
-  return {words[0], number(1), number(2), number(3)};
+  return {Value(words[0]) > 0, number(1), words[2], number(3), number(4)};
 }
 
 Value EmbreeSearch::Occluded(const Ray& ray, const Value& active) const {

@@ -22,7 +22,7 @@ using ad::Value;
 class EmptySearch final : public Search {
  public:
   Crossing Intersect(const Ray& ray, const Value& active) const override {
-    return {NoFace(active), ray.t_max, ray.t_max, ray.t_max};
+    return {NoFace(active) > 0, ray.t_max, NoFace(active), ray.t_max, ray.t_max};
   }
   Value Occluded(const Ray& /*ray*/, const Value& active) const override {
     return NoFace(active) > 0;
@@ -75,8 +75,6 @@ Value Searchable(const Ray& ray, const Value& active) {
   return Searchable(ray.origin, ray.t_max, active & (speed > 0) & (speed < kLargestCoordinate));
 }
 
-Value FaceOf(const Value& found) { return Max(found, Index(found, 1)) - 1; }
-
 }  // namespace
 
 Mesh::Mesh(array::ArrayRef vertices, MeshTables tables)
@@ -111,9 +109,8 @@ Triangle<Value> Mesh::Corners(const Value& face, const Value& mask) const {
 
 Hit Mesh::Intersect(const Ray& ray, const Value& active) const {
   const Ray plain = Detach(ray);
-  auto [found, t, u, v] = search_->Intersect(plain, Searchable(plain, active));
-  const Value valid = found > 0;
-  const Value face = FaceOf(found);
+  auto [valid, t, face, u, v] = search_->Intersect(plain, Searchable(plain, active));
+  face = ZeroUnless(valid, face);
   if (HasTape(*vertices_) || IsOnTape(ray.origin) || IsOnTape(ray.direction)) {
     // Cramer's rule for origin + t direction = a + u (b - a) + v (c - a).
     const auto [a, b, c] = Corners(face, valid);
@@ -139,7 +136,7 @@ ClosestPoint Mesh::Closest(const Vector& p, const Value& max_distance, const Val
   const Value limit = max_distance.var();
   const Value found = search_->Nearest(Detach(p), limit, Searchable(p, limit, active));
   const Value valid = found > 0;
-  const Value face = FaceOf(found);
+  const Value face = ZeroUnless(valid, found - 1);
   const Triangle<Value> corners = Corners(face, valid);
   const Projection<Value> projection = Project(ZeroUnless(valid, p), corners);
   const Vector& weights = projection.weights;

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
+
+#include "array/geometry/ray_batch.h"
 
 namespace tracejit::geometry {
 namespace {
-
-// Embree traces the rays of a packet one by one, but shares the work of setting them up.
-constexpr uint32_t kPacket = 8;
-using PacketLanes = std::array<uint32_t, kPacket>;
 
 std::vector<bool> FindDegenerate(const HostMesh& mesh) {
   std::vector<bool> degenerate(mesh.faces.size());
@@ -29,57 +28,44 @@ std::vector<Quad> LoneFaces(const std::vector<bool>& left_out) {
 // Whether nothing but this pointer holds the scene.
 bool IsIdle(const std::shared_ptr<Scene>& scene) { return scene.use_count() == 1; }
 
-// Packs the active lanes' rays, and calls `trace(valid, rays, lanes, count)` for each packet.
-template <typename Trace>
-void ForEachPacket(const ExternalRows& rows, Trace trace) {
-  for (uint32_t lane = 0; lane < rows.lanes();) {
-    PacketLanes lanes = {};
-    uint32_t count = 0;
-    for (; lane < rows.lanes() && count < kPacket; ++lane) {
-      lanes[count] = lane;
-      count += rows.is_active(lane) ? 1 : 0;
-    }
-    if (count == 0) return;
-
-    alignas(32) std::array<int, kPacket> valid;
-    RTCRayHit8 packet;
-    RTCRay8& rays = packet.ray;
-    for (uint32_t i = 0; i < kPacket; ++i) {
-      const auto argument = [&, from = lanes[i < count ? i : 0]](uint32_t number) {
-        return rows.argument<float>(number, from);
-      };
-      valid[i] = i < count ? -1 : 0;
-      rays.org_x[i] = argument(0);
-      rays.org_y[i] = argument(1);
-      rays.org_z[i] = argument(2);
-      rays.dir_x[i] = argument(3);
-      rays.dir_y[i] = argument(4);
-      rays.dir_z[i] = argument(5);
-      rays.tfar[i] = argument(6);
-    }
-    std::ranges::fill(rays.tnear, 0.0F);
-    std::ranges::fill(rays.time, 0.0F);
-    std::ranges::fill(rays.mask, ~0U);
-    std::ranges::fill(rays.flags, 0U);
-    std::ranges::fill(packet.hit.geomID, RTC_INVALID_GEOMETRY_ID);
-    trace(valid.data(), packet, lanes, count);
-  }
+// The face, and the coordinates in it, of a point in a quad. Branches here would be mispredicted.
+std::tuple<uint32_t, float, float> Locate(const Quad& quad, float u, float v) {
+  // In the second half, the coordinates count down from one.
+  const size_t half =
+      static_cast<size_t>(u + v > 1) & static_cast<size_t>(quad.second != quad.first);
+  const uint32_t corner = std::array{quad.first, quad.second}[half];
+  const std::array<Point, 2> weights = {{{{1 - u - v, u, v}}, {{u + v - 1, 1 - u, 1 - v}}}};
+  const auto weight = [&](uint32_t k) { return std::abs(weights[half][(3 + k - corner % 3) % 3]); };
+  return {corner / 3, weight(1), weight(2)};
 }
 
 struct NearestSearch {
   const HostMesh& mesh;
   const std::vector<Quad>& quads;
+  const std::vector<std::array<uint32_t, 4>>& quad_vertices;
   float squared_distance;
   uint32_t found = 0;
 
-  static bool Visit(RTCPointQueryFunctionArguments* arguments) {
+  [[gnu::flatten]] static bool Visit(RTCPointQueryFunctionArguments* arguments) {
     NearestSearch& self = *static_cast<NearestSearch*>(arguments->userPtr);
     RTCPointQuery& query = *arguments->query;
+    const Point p = {{query.x, query.y, query.z}};
+    // Embree has tested only the box of a whole leaf, and most quads get no further than their own.
+    const auto corner = [&](size_t k) -> const Point& {
+      return self.mesh.positions[self.quad_vertices[arguments->primID][k]];
+    };
+    const Point low = Point::Generate([&](int i) {
+      return Min(Min(corner(0)[i], corner(1)[i]), Min(corner(2)[i], corner(3)[i]));
+    });
+    const Point high = Point::Generate([&](int i) {
+      return Max(Max(corner(0)[i], corner(1)[i]), Max(corner(2)[i], corner(3)[i]));
+    });
+    if (SquaredGap(p, low, high) > self.squared_distance) return false;
+
     const Quad& quad = self.quads[arguments->primID];
     bool is_nearer = false;
     for (const uint32_t face : {quad.first / 3, quad.second / 3}) {
-      const float squared =
-          Project<float>({{query.x, query.y, query.z}}, self.mesh.corners(face)).squared_distance;
+      const float squared = Project(p, self.mesh.corners(face)).squared_distance;
       if (squared > self.squared_distance) continue;
       self.squared_distance = squared;
       self.found = face + 1;
@@ -140,6 +126,10 @@ void Scene::Commit() {
   }
   embree_.rtcCommitScene(scene_.get());
   embree_.Check();
+  RTCBounds bounds;
+  embree_.rtcGetSceneBounds(scene_.get(), &bounds);
+  bounds_ = {{{bounds.lower_x, bounds.lower_y, bounds.lower_z}},
+             {{bounds.upper_x, bounds.upper_y, bounds.upper_z}}};
 }
 
 bool Scene::Refit(std::vector<Point>& positions) {
@@ -171,36 +161,34 @@ std::shared_ptr<Scene> Scene::Move(const std::shared_ptr<Scene>& scene,
 }
 
 void Scene::Intersect(ExternalRows rows) const {
-  ForEachPacket(rows, [&](const int* valid, RTCRayHit8& packet, const PacketLanes& lanes,
-                          uint32_t count) {
-    embree_.rtcIntersect8(valid, scene_.get(), &packet, nullptr);
-    for (uint32_t i = 0; i < count; ++i) {
-      if (packet.hit.geomID[i] == RTC_INVALID_GEOMETRY_ID) {
-        rows.set_result(0, lanes[i], 0U);
-        continue;
-      }
-      // In the second half, the coordinates count down from one.
-      const Quad& quad = quads_[packet.hit.primID[i]];
-      const float u = packet.hit.u[i];
-      const float v = packet.hit.v[i];
-      const bool is_second = u + v > 1 && quad.second != quad.first;
-      const uint32_t corner = is_second ? quad.second : quad.first;
-      const Point weights = is_second ? Point{{u + v - 1, 1 - u, 1 - v}} : Point{{1 - u - v, u, v}};
-      rows.set_result(0, lanes[i], corner / 3 + 1);
-      rows.set_result(1, lanes[i], packet.ray.tfar[i]);
-      rows.set_result(2, lanes[i], Max(weights[(4 - corner % 3) % 3], 0));
-      rows.set_result(3, lanes[i], Max(weights[(5 - corner % 3) % 3], 0));
+  for (RayBatch batch(rows, bounds_); batch.Next();) {
+    for (RayPacket& packet : batch.packets()) {
+      embree_.rtcIntersect8(packet.valid.data(), scene_.get(), &packet.data, nullptr);
     }
-  });
+    batch.ForEachRay([&](uint32_t lane, const RTCRayHit8& packet, uint32_t i) {
+      // Looking the face up tends to miss the cache.
+      if (rows.needed_results(lane) > 2 && !quads_.empty()) {
+        const auto [face, u, v] =
+            Locate(quads_[packet.hit.primID[i]], packet.hit.u[i], packet.hit.v[i]);
+        rows.set_result(2, lane, face);
+        rows.set_result(3, lane, u);
+        rows.set_result(4, lane, v);
+      }
+      rows.set_result(0, lane, packet.hit.geomID[i] != RTC_INVALID_GEOMETRY_ID ? 1U : 0U);
+      rows.set_result(1, lane, packet.ray.tfar[i]);
+    });
+  }
 }
 
 void Scene::Occluded(ExternalRows rows) const {
-  ForEachPacket(
-      rows, [&](const int* valid, RTCRayHit8& packet, const PacketLanes& lanes, uint32_t count) {
-        embree_.rtcOccluded8(valid, scene_.get(), &packet.ray, nullptr);
-        for (uint32_t i = 0; i < count; ++i)
-          rows.set_result(0, lanes[i], packet.ray.tfar[i] < 0 ? 1U : 0U);
-      });
+  for (RayBatch batch(rows, bounds_); batch.Next();) {
+    for (RayPacket& packet : batch.packets()) {
+      embree_.rtcOccluded8(packet.valid.data(), scene_.get(), &packet.data.ray, nullptr);
+    }
+    batch.ForEachRay([&](uint32_t lane, const RTCRayHit8& packet, uint32_t i) {
+      rows.set_result(0, lane, packet.ray.tfar[i] < 0 ? 1U : 0U);
+    });
+  }
 }
 
 void Scene::Nearest(ExternalRows rows) const {
@@ -210,7 +198,7 @@ void Scene::Nearest(ExternalRows rows) const {
     RTCPointQuery query = {argument(0), argument(1), argument(2), /*time=*/0, argument(3)};
     RTCPointQueryContext context;
     rtcInitPointQueryContext(&context);
-    NearestSearch search = {mesh_, quads_, query.radius * query.radius};
+    NearestSearch search = {mesh_, quads_, quad_vertices_, query.radius * query.radius};
     embree_.rtcPointQuery(scene_.get(), &query, &context, &NearestSearch::Visit, &search);
     rows.set_result(0, lane, search.found);
   }

@@ -1,7 +1,6 @@
 // A mesh in Embree, and its queries as the host code of external calls (ir/base/external.h).
 //
 // Arguments are floats. Active lanes hold finite rays and points, and limits that are not negative.
-// A face comes back as its index plus one, so that zero is a miss.
 
 #ifndef ARRAY_GEOMETRY_SCENE_H_
 #define ARRAY_GEOMETRY_SCENE_H_
@@ -33,11 +32,11 @@ class Scene {
   static std::shared_ptr<Scene> Move(const std::shared_ptr<Scene>& scene,
                                      std::vector<Point> positions);
 
-  // From origin, direction and t_max to face, t, u and v.
+  // From origin, direction and t_max to one or zero for a hit, and its t, face, u and v.
   void Intersect(ExternalRows rows) const;
-  // From the same to one or zero.
+  // From the same to the first of those.
   void Occluded(ExternalRows rows) const;
-  // From a point and the largest distance to a face.
+  // From a point and the largest distance to the index of a face plus one, or zero.
   void Nearest(ExternalRows rows) const;
 
  private:
@@ -50,6 +49,7 @@ class Scene {
   const Embree& embree_;
   const bool can_refit_;
   HostMesh mesh_;
+  Box bounds_;
   std::vector<bool> degenerate_;
   std::vector<Quad> quads_;
   std::vector<std::array<uint32_t, 4>> quad_vertices_;

@@ -1,8 +1,7 @@
 // The part of a mesh's queries that finds a face. Nothing here has a derivative.
 //
 // Active lanes hold coordinates below kLargestCoordinate, directions that are not zero, and limits
-// that are not negative. A face is given as its index plus one, and is zero for a miss and in
-// inactive lanes, where the other results are arbitrary.
+// that are not negative. Inactive lanes miss, and the other results of a miss are arbitrary.
 
 #ifndef ARRAY_GEOMETRY_SEARCH_H_
 #define ARRAY_GEOMETRY_SEARCH_H_
@@ -19,7 +18,7 @@ struct Ray {
 };
 
 struct Crossing {
-  ad::Value face, t, u, v;
+  ad::Value valid, t, face, u, v;
 };
 
 class Search {
@@ -28,6 +27,7 @@ class Search {
 
   virtual Crossing Intersect(const Ray& ray, const ad::Value& active) const = 0;
   virtual ad::Value Occluded(const Ray& ray, const ad::Value& active) const = 0;
+  // The index of the face plus one, or zero.
   virtual ad::Value Nearest(const Vector& p, const ad::Value& max_distance,
                             const ad::Value& active) const = 0;
 };

@@ -51,6 +51,14 @@ using Vector = Vector3<ad::Value>;
 template <typename T>
 using Triangle = std::array<Vector3<T>, 3>;
 
+// The squared distance from a point to a box. A box of NaNs gives NaN if it is traced.
+template <typename T>
+T SquaredGap(const Vector3<T>& p, const Vector3<T>& low, const Vector3<T>& high) {
+  const auto gap = Vector3<T>::Generate(
+      [&](int i) { return Max(Max(low[i] - p[i], p[i] - high[i]), Like(p[i], 0)); });
+  return Dot(gap, gap);
+}
+
 // The point of a triangle that is nearest to another.
 template <typename T>
 struct Projection {

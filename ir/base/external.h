@@ -13,8 +13,8 @@
 
 namespace tracejit {
 
-// A packet's words, in rows. Row 0 has all ones in the active lanes and zero in the others, and the
-// arguments follow. The results take the place of the rows from 0 on, in the active lanes.
+// A packet's words, in rows. Row 0 is zero in inactive lanes, and the arguments follow it. The
+// results take the place of the rows from 0 on, in the active lanes.
 class ExternalRows {
  public:
   ExternalRows(uint32_t* words, uint32_t stride, uint32_t lanes)
@@ -24,6 +24,8 @@ class ExternalRows {
   uint32_t* row(uint32_t number) const { return words_ + number * stride_; }
 
   bool is_active(uint32_t lane) const { return words_[lane] != 0; }
+  // In an active lane, until result 0 is set: how many of the first results are of any use.
+  uint32_t needed_results(uint32_t lane) const { return words_[lane]; }
   template <typename T>
   T argument(uint32_t number, uint32_t lane) const {
     return std::bit_cast<T>(row(1 + number)[lane]);
@@ -42,7 +44,7 @@ class ExternalRows {
 class External {
  public:
   // Kernels try to bring this many lanes to a call. It may get any number.
-  static constexpr uint32_t kPreferredLanes = 32;
+  static constexpr uint32_t kPreferredLanes = 16;
 
   External() = default;
   External(const External&) = delete;

@@ -22,15 +22,17 @@ void Lowering::LowerExternal(StepId id) {
               .uniform = true,
               .operands = {b.Index(0), b.Literal(Type::kBool, 1), kNoValue, kNoValue},
               .imm = ReadSlot(program_.operands(id)[0])});
+  uint32_t needed = result_count;
+  while (flow_.result(id, needed - 1) == kNoStep) --needed;
   const ValueId mask = Running(Operand(id, 1));
-  ScratchStore(rows, b.Apply(Op::kSelect, {mask, b.Index(~0U), b.Index(0)}), b.Index(0));
+  ScratchStore(rows, b.Apply(Op::kSelect, {mask, b.Index(needed), b.Index(0)}), b.Index(0));
   for (uint32_t i = 2; i < step.operand_count; ++i)
     ScratchStore(rows, Operand(id, i), b.Index(i - 1));
   b.Effect({.op = Op::kExternal,
             .type = Type::kUInt32,
             .operands = {address, kNoValue, kNoValue, kNoValue},
             .imm = rows});
-  for (uint32_t i = 0; i < result_count; ++i) {
+  for (uint32_t i = 0; i < needed; ++i) {
     if (flow_.result(id, i) == kNoStep) continue;
     results_[ResultKey(id, i)] = ScratchLoad(rows, b.Index(i), mask);
   }
