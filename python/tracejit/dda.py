@@ -185,8 +185,8 @@ def integrate(
     call = "tracejit.dda.integrate()"
     if not tj.is_tensor_v(vol) or not 1 <= vol.ndim <= 3 or min(vol.shape) < 2:
         raise RuntimeError(
-            f"{call}: `vol` must be a tensor of up to 3 axes with at least 2 values along each, not "
-            f"a {type(vol).__name__} of shape {getattr(vol, 'shape', None)}."
+            f"{call}: `vol` must be a tensor of up to 3 axes with at least 2 values along each, "
+            f"not a {type(vol).__name__} of shape {getattr(vol, 'shape', None)}."
         )
     _check_ray(call, ray_o, vol.ndim, "vol")
     with naming(call):

@@ -49,7 +49,7 @@ class HashEncoding(TreeNode):
         base_resolution: The vertices along each axis of the first level.
         per_level_scale: The factor from one level's resolution to the next.
         align_corners: Puts vertices at 0 and 1, where by default cells have their middles.
-        torchngp_compat: Makes a hash grid ignore `align_corners`, as tiny-cuda-nn has no such option.
+        torchngp_compat: Makes a hash grid ignore `align_corners`, which tiny-cuda-nn lacks.
         smooth_weight_gradients: Adds to the derivative of each blending weight `w` that of
             `(1 - cos(pi w)) / 2`. Values stay the same.
         smooth_weight_lambda: The factor of that addition.

@@ -177,7 +177,20 @@ def controls(T, lanes):
     }
 
 
-@pytest.mark.parametrize("name", list(controls(tj.llvm.ad, 1)))
+@pytest.mark.parametrize(
+    ("name", "tier"),
+    [
+        pytest.param(
+            name,
+            flag,
+            id=f"{name}-{flag.name}",
+            marks=[pytest.mark.slow] if flag == TIERS[1] and name != "switch in loop" else [],
+        )
+        for name in controls(tj.llvm.ad, 1)
+        for flag in TIERS
+    ],
+    indirect=["tier"],
+)
 def test_two_orders_of_derivatives_through_control_flow(T, tier, name):
     size, lanes = 5, 21
     run, order = controls(T, lanes)[name]

@@ -67,7 +67,7 @@ def _centered(phase: Any) -> Any:
 
 
 class SinEncode(_FrequencyEncoding):
-    """Replaces each input `x` by the sine and cosine of `2 pi (2**i x + i shift)` for each octave i."""
+    """Gives the sine and cosine of `2 pi (2**i x + i shift)` for each input x and octave i."""
 
     def _pair(self, phase: Any) -> tuple[Any, Any]:
         sine, cosine = tj.sincos(_centered(phase) * (2 * math.pi))

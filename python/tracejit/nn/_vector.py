@@ -67,7 +67,7 @@ class CoopVec:
 
     def __new__(cls, *args: Any) -> Any:
         if cls is not CoopVec:
-            return ArrayBase.__new__(cls)  # type: ignore[type-var]
+            return ArrayBase.__new__(cls)
         arrays = [x for x in _components(args) if isinstance(x, ArrayBase)]
         if not arrays:
             raise (TypeError if args else RuntimeError)(
