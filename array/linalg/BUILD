@@ -191,11 +191,17 @@ cc_library(
     hdrs = ["orthogonal.h"],
     implementation_deps = [
         ":elimination",
+        "//ad/function:control_flow",
         "//ad/rules:length",
+        "//ad/tape",
         "//ad/tape:magnitude",
         "//ad/tape:ops",
+        "//ir/base:error",
         "//ir/base:op",
+        "//ir/base:ref",
         "//ir/base:type",
+        "//ir/trace:builder",
+        "@absl",
     ],
     deps = [
         ":factor_types",
@@ -231,5 +237,22 @@ cc_library(
     deps = [
         ":factor_types",
         ":matrices",
+    ],
+)
+
+cc_test(
+    name = "matrices_test",
+    size = "small",
+    srcs = ["matrices_test.cc"],
+    deps = [
+        ":decompositions",
+        ":determinant",
+        ":matrices",
+        ":polar",
+        ":solve",
+        "//ad/tape",
+        "//array/core:testing",
+        "//ir/base:op",
+        "@gtest",
     ],
 )

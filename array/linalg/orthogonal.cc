@@ -1,29 +1,43 @@
-// The problem: all lanes must do the same work, and the usual shortcut for a small SVD, the
-// eigenvectors of A'A, loses half the digits of the small singular values.
+// The problem: the lanes of a packet should do the same work, and the usual shortcut for a small
+// SVD, the eigenvectors of A'A, loses half the digits of the small singular values.
 //
-// The method: a fixed number of sweeps of Jacobi rotations, which converge quadratically. For the
-// SVD they turn the columns of A itself until those are orthogonal. Their lengths are the singular
-// values, and Householder reflections give a U that is orthogonal even if some are zero. The matrix
-// is first scaled by a power of two, so that no square overflows.
+// The method: sweeps of Jacobi rotations. For the SVD they turn the columns of A itself until those
+// are orthogonal. Their lengths are the singular values, and Householder reflections give a U that
+// is orthogonal even if some are zero. The matrix is first scaled by a power of two, so that no
+// square overflows. A fixed number of sweeps would not do: a rare matrix needs many more than
+// the rest.
 
 #include "array/linalg/orthogonal.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "ad/function/control_flow.h"
 #include "ad/rules/length.h"
 #include "ad/tape/magnitude.h"
 #include "ad/tape/ops.h"
+#include "ad/tape/slot.h"
 #include "array/linalg/elimination.h"
+#include "ir/base/error.h"
 #include "ir/base/op.h"
+#include "ir/base/ref.h"
 #include "ir/base/type.h"
+#include "ir/trace/builder.h"
 
 namespace tracejit::array::linalg::lanes {
 namespace {
 
 using ad::Value;
+
+// Most matrices take three to five.
+constexpr int kMostSweeps = 64;
 
 Value Abs(const Value& x) { return ad::Apply(Op::kAbs, x); }
 Value Fma(const Value& a, const Value& b, const Value& c) { return ad::Apply(Op::kFma, a, b, c); }
@@ -36,23 +50,33 @@ Matrices Scaled(const Matrices& a, const Value& factor) {
   return Map(a, [&](const Value& x) { return x * factor; });
 }
 
-// By the size: enough for the slowest of millions of random, clustered and graded matrices.
-int SweepCount(const Matrices& a) {
-  constexpr int kSingle[] = {0, 0, 1, 4, 6};
-  constexpr int kDouble[] = {0, 0, 1, 5, 7};
-  return (a.type() == Type::kFloat32 ? kSingle : kDouble)[a.rows()];
-}
+// A symmetric 2 x 2 matrix.
+struct Block {
+  // Whether the off-diagonal entry is more than rounding error beside the diagonal ones.
+  Value NeedsRotation() const {
+    const double epsilon = first.type() == Type::kFloat32 ? 0x1p-23 : 0x1p-52;
+    // The matrix is scaled to about 1, so this much is nothing.
+    const double least = epsilon * epsilon;
+    const double tiny = first.type() == Type::kFloat32 ? 0x1p-120 : 0x1p-1000;
+    const Value scale = (Abs(first) + least) * (Abs(second) + least);
+    return off_diagonal * off_diagonal >
+           Fma(scale, ad::Like(scale, 2 * least), ad::Like(scale, tiny));
+  }
 
-// The smaller rotation that makes a symmetric 2 x 2 matrix diagonal.
+  Value first;
+  Value second;
+  Value off_diagonal;
+};
+
+// The smaller of the rotations that make a block diagonal.
 struct Rotation {
-  // `gap` is the second diagonal entry less the first.
-  Rotation(const Value& gap, const Value& off_diagonal) {
-    // Far below the rounding error there is nothing to gain, and denormals are slow.
-    const double negligible = gap.type() == Type::kFloat32 ? 0x1p-60 : 0x1p-200;
-    const Value zero = ad::Like(gap, 0);
-    const Value rise = off_diagonal + off_diagonal;
+  explicit Rotation(const Block& block) {
+    const Value gap = block.second - block.first;
+    const Value rise = block.off_diagonal + block.off_diagonal;
     const Value run = Abs(gap) + ad::Apply(Op::kSqrt, Fma(gap, gap, rise * rise));
-    tangent = ad::Select(Abs(rise) < negligible, zero, rise / ad::Apply(Op::kCopySign, run, gap));
+    // Between equal values, rounding error would turn by any angle, and undo earlier rotations.
+    tangent = ad::Select(block.NeedsRotation(), rise / ad::Apply(Op::kCopySign, run, gap),
+                         ad::Like(gap, 0));
     // Small angles have 1 - cosine to full precision, so that no length drifts.
     const Value secant = ad::Apply(Op::kSqrt, Fma(tangent, tangent, ad::Like(gap, 1)));
     sine = tangent / secant;
@@ -74,13 +98,65 @@ struct Rotation {
   Value half_tangent;  // That of half the angle.
 };
 
-template <typename Function>
-void ForEachRotation(const Matrices& a, Function rotate) {
-  for (int sweep = SweepCount(a); sweep > 0; --sweep) {
-    for (int64_t p = 0; p < a.rows(); ++p) {
-      for (int64_t q = p + 1; q < a.rows(); ++q) rotate(p, q);
-    }
+// Calls `step` until `is_unfinished` is false in every lane. Both read `state`, which `step`
+// changes.
+void Repeat(const std::vector<Value*>& state, absl::FunctionRef<Value()> is_unfinished,
+            absl::FunctionRef<void()> step) {
+  // Constants, which all arrays of the scalar backend are, need no loop.
+  for (Value known = is_unfinished(); known.var().is_literal(); known = is_unfinished()) {
+    if (known.var().literal() == 0) return;
+    step();
   }
+  std::vector<Ref<ad::Slot>> slots;
+  for (const Value* value : state) slots.push_back(MakeRef<ad::Slot>(*value, false));
+  ad::LoopRecorder loop(state[0]->backend(), slots,
+                        std::vector<std::string>(state.size(), "matrix"));
+  for (size_t i = 0; i < state.size(); ++i) *state[i] = slots[i]->value;
+  const Value condition = is_unfinished();
+  step();
+  std::vector<Value> next;
+  for (const Value* value : state) next.push_back(*value);
+  const std::optional<std::vector<Value>> last = loop.Finish(condition.var(), next);
+  if (!last) FailInternal("a loop without derivatives was refused");
+  for (size_t i = 0; i < state.size(); ++i) *state[i] = (*last)[i];
+}
+
+// Makes diagonal the symmetric matrix whose blocks `block_at` gives from `a`. `turn` applies a
+// rotation to `a`. Gives the product of the rotations.
+Matrices Diagonalize(Matrices& a, absl::FunctionRef<Block(int64_t, int64_t)> block_at,
+                     absl::FunctionRef<void(const Rotation&, int64_t, int64_t)> turn) {
+  std::vector<std::pair<int64_t, int64_t>> pairs;
+  for (int64_t p = 0; p < a.rows(); ++p) {
+    for (int64_t q = p + 1; q < a.rows(); ++q) pairs.emplace_back(p, q);
+  }
+  Matrices v = Filled(a.Identity(a.rows()));
+  Value sweeps = trace::Literal(a.backend(), Type::kUInt32, 0);
+  const auto sweep = [&] {
+    for (const auto& [p, q] : pairs) {
+      const Rotation rotation(block_at(p, q));
+      turn(rotation, p, q);
+      rotation.TurnColumns(v, p, q);
+    }
+    sweeps = sweeps + 1;
+  };
+  if (pairs.size() <= 1) {
+    sweep();
+    return v;
+  }
+  const auto is_unfinished = [&] {
+    Value any;
+    for (const auto& [p, q] : pairs) {
+      const Value own = block_at(p, q).NeedsRotation();
+      any = any ? any | own : own;
+    }
+    return any & (sweeps < kMostSweeps);
+  };
+  std::vector<Value*> state = {&sweeps};
+  for (Matrices* each : {&a, &v}) {
+    for (Value& entry : each->values()) state.push_back(&entry);
+  }
+  Repeat(state, is_unfinished, sweep);
+  return v;
 }
 
 // Sorts a column of `keys`, and moves the columns of `others` with them. It is stable.
@@ -157,19 +233,18 @@ QrFactors Qr(const Matrices& a) {
 EighFactors Eigh(const Matrices& symmetric) {
   const ad::Magnitude magnitude = ad::MagnitudeOf(Filled(symmetric).values());
   Matrices a = Scaled(symmetric, magnitude.inverse);
-  Matrices v = Filled(a.Identity(a.rows()));
-  ForEachRotation(symmetric, [&](int64_t p, int64_t q) {
-    const Rotation rotation(a(q, q) - a(p, p), a(p, q));
-    a.at(p, p) = Fma(-rotation.tangent, a(p, q), a(p, p));
-    a.at(q, q) = Fma(rotation.tangent, a(p, q), a(q, q));
-    a.at(p, q) = a.at(q, p) = ad::Like(a(p, p), 0);
+  const auto block_at = [&](int64_t p, int64_t q) -> Block { return {a(p, p), a(q, q), a(p, q)}; };
+  Matrices v = Diagonalize(a, block_at, [&](const Rotation& rotation, int64_t p, int64_t q) {
+    // Only the upper triangle is kept.
+    const auto at = [&](int64_t i, int64_t j) -> Value& {
+      return a.at(std::min(i, j), std::max(i, j));
+    };
+    at(p, p) = Fma(-rotation.tangent, at(p, q), at(p, p));
+    at(q, q) = Fma(rotation.tangent, at(p, q), at(q, q));
+    at(p, q) = ad::Like(at(p, p), 0);
     for (int64_t k = 0; k < a.rows(); ++k) {
-      if (k == p || k == q) continue;
-      rotation.Turn(a.at(k, p), a.at(k, q));
-      a.at(p, k) = a(k, p);
-      a.at(q, k) = a(k, q);
+      if (k != p && k != q) rotation.Turn(at(k, p), at(k, q));
     }
-    rotation.TurnColumns(v, p, q);
   });
   Matrices values = Diagonal(a);
   SortColumns(values, /*descending=*/false, {&v});
@@ -179,17 +254,14 @@ EighFactors Eigh(const Matrices& symmetric) {
 SvdFactors Svd(const Matrices& a) {
   const ad::Magnitude magnitude = ad::MagnitudeOf(Filled(a).values());
   Matrices b = Scaled(a, magnitude.inverse);
-  Matrices v = Filled(a.Identity(a.rows()));
   const auto dot = [&](int64_t p, int64_t q) {
     Value sum = b(0, p) * b(0, q);
     for (int64_t i = 1; i < b.rows(); ++i) sum = Fma(b(i, p), b(i, q), sum);
     return sum;
   };
-  ForEachRotation(a, [&](int64_t p, int64_t q) {
-    const Rotation rotation(dot(q, q) - dot(p, p), dot(p, q));
-    rotation.TurnColumns(b, p, q);
-    rotation.TurnColumns(v, p, q);
-  });
+  Matrices v = Diagonalize(
+      b, [&](int64_t p, int64_t q) -> Block { return {dot(p, p), dot(q, q), dot(p, q)}; },
+      [&](const Rotation& rotation, int64_t p, int64_t q) { rotation.TurnColumns(b, p, q); });
   Matrices values = a.Zeros(a.rows(), 1);
   for (int64_t j = 0; j < a.rows(); ++j) values.at(j, 0) = ad::Length(Columns(b, j, 1).values());
   SortColumns(values, /*descending=*/true, {&b, &v});

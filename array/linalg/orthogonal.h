@@ -1,5 +1,5 @@
-// Orthogonal factorisations of a small square matrix in each lane, as straight-line code without
-// derivatives. Entries must be finite. factors.h says what the functions give.
+// Orthogonal factorisations of a small square matrix in each lane, without derivatives.
+// Entries must be finite. factors.h says what the functions give.
 
 #ifndef ARRAY_LINALG_ORTHOGONAL_H_
 #define ARRAY_LINALG_ORTHOGONAL_H_

@@ -221,8 +221,9 @@ def relax(a):
     return turned + linalg.inv(a).T * (0.1 * linalg.det(a))
 
 
-def test_small_matrices_work_in_loops_branches_and_functions(T):
-    x = given(T, "lanes", regular(2, count=4))
+@pytest.mark.parametrize("size", [2, 3])
+def test_small_matrices_work_in_loops_branches_and_functions(T, size):
+    x = given(T, "lanes", regular(size, count=4))
     trips = T.UInt32(0, 1, 2, 3)
 
     def unrolled(a):
@@ -274,3 +275,20 @@ def test_frozen_functions_replay_values_and_gradients(T, form, size):
         assert_allclose(slopes, mT(np.linalg.inv(a)))
         assert_allclose(values, np.linalg.svdvals(a))
     assert frozen.n_recordings == (1 if form == "lanes" else 2)
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_vmap_and_jacobians_batch_the_factorisations(T, size):
+    a, b = regular(size, count=4), regular(size, count=4, seed=1)
+
+    def function(a, b):
+        return linalg.solve(a, b), linalg.polar(a)[0], linalg.svdvals(a), linalg.det(a)
+
+    for b_axis, sides in [(0, b), (None, b[0])]:
+        batched = tj.vmap(function, in_axes=(0, b_axis))(tensor(T, a), tensor(T, sides))
+        whole = function(tensor(T, a), tensor(T, sides))
+        for ours, theirs in zip(read(batched), read(whole), strict=True):
+            assert_allclose(ours, theirs, atol=1e-13)
+    inverse = np.linalg.inv(a[0])
+    hessian = tj.hessian(lambda x: linalg.slogdet(x)[1], tensor(T, a[0]))
+    assert_allclose(read(hessian).ravel(), -np.einsum("jk,li->ijkl", inverse, inverse).ravel())

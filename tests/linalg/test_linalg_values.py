@@ -57,6 +57,21 @@ def test_eigh_is_accurate_whatever_the_matrix(T, form, size, dtype):
     assert (np.diff(w) >= 0).all()
 
 
+@both_types
+def test_every_small_matrix_of_signs_and_zeros_converges(T, dtype):
+    """These have the ties and the repeated values on which Jacobi's method is slowest."""
+    entries = np.array(list(itertools.product([-1, 0, 1], repeat=9)), dtype)
+    square = entries.reshape(-1, 3, 3)
+    symmetric = np.zeros((len(entries), 4, 4), dtype)
+    symmetric[:, *np.tril_indices(4)] = np.insert(entries, 0, 0, axis=1)
+    symmetric += mT(np.tril(symmetric, -1))
+    for a in (square, symmetric):
+        u, s, vh = read(linalg.svd(given(T, "lanes", a)))
+        assert_small(u * s[:, None] @ vh - a, dtype, 24)
+    w, v = read(linalg.eigh(given(T, "lanes", symmetric)))
+    assert_small(v * w[:, None] @ mT(v) - symmetric, dtype, 24)
+
+
 @every_form
 @both_types
 def test_qr_is_accurate_whatever_the_matrix(T, form, size, dtype):
@@ -286,6 +301,7 @@ def test_scalar_arrays_work_too():
     a = regular(3, count=1)[0]
     assert_allclose(linalg.svd(scalar.Matrix3f64(a)).S.numpy(), np.linalg.svdvals(a))
     assert linalg.det(scalar.Matrix3f64(a)) == pytest.approx(np.linalg.det(a))
+    assert_allclose(linalg.svdvals(scalar.TensorXf64([a, a])).numpy()[1], np.linalg.svdvals(a))
     a = regular(6, count=1)[0]
     assert_allclose(linalg.inv(scalar.TensorXf64(a)).numpy(), np.linalg.inv(a))
 

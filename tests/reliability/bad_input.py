@@ -61,7 +61,7 @@ def make(source):
 
 def targets():
     """Yields the attribute to use, and the sources of the objects that may own it."""
-    for module in ("tj", "tj.detail", "tj.opt", "tj.nn", "tj.dda"):
+    for module in ("tj", "tj.detail", "tj.linalg", "tj.opt", "tj.nn", "tj.dda"):
         for name, member in vars(make(module)).items():
             if name[0] != "_" and callable(member) and not isinstance(member, enum.EnumType):
                 yield name, [module]
