@@ -83,7 +83,7 @@ Matrices Matrices::Zeros(int64_t rows, int64_t columns) const {
 
 Matrices Matrices::Full(int64_t rows, int64_t columns, double entry) const {
   const Var literal = trace::Literal(backend_, type_, FromDouble(type_, entry));
-  return Generate(*this, layout_.Resized(rows, columns), [&](int64_t) { return literal; });
+  return Generate(*this, layout_.Resized(rows, columns), [&](int64_t) { return Value(literal); });
 }
 
 Matrices Matrices::Identity(int64_t size) const { return Band(Full(size, size, 1), 0, 0); }

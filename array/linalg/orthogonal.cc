@@ -108,6 +108,7 @@ void Repeat(const std::vector<Value*>& state, absl::FunctionRef<Value()> is_unfi
     step();
   }
   std::vector<Ref<ad::Slot>> slots;
+  slots.reserve(state.size());
   for (const Value* value : state) slots.push_back(MakeRef<ad::Slot>(*value, false));
   ad::LoopRecorder loop(state[0]->backend(), slots,
                         std::vector<std::string>(state.size(), "matrix"));
@@ -115,6 +116,7 @@ void Repeat(const std::vector<Value*>& state, absl::FunctionRef<Value()> is_unfi
   const Value condition = is_unfinished();
   step();
   std::vector<Value> next;
+  next.reserve(state.size());
   for (const Value* value : state) next.push_back(*value);
   const std::optional<std::vector<Value>> last = loop.Finish(condition.var(), next);
   if (!last) FailInternal("a loop without derivatives was refused");

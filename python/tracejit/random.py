@@ -392,7 +392,7 @@ def _check_parameters(name: str, dtype: Any, **parameters: Any) -> None:
 def _are_weights(values: Any, as_logits: bool) -> bool:
     """Returns whether each innermost sequence of `values` is a distribution, up to its sum."""
     items = list(values) if hasattr(values, "__len__") else []
-    if items and not isinstance(items[0], numbers.Real) and getattr(items[0], "ndim", 1):
+    if items and hasattr(items[0], "__len__") and getattr(items[0], "ndim", None) != 0:
         return all(_are_weights(row, as_logits) for row in items)
     zero = -math.inf if as_logits else 0
     return all(zero <= x < math.inf for x in items) and any(x > zero for x in items)
