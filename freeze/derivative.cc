@@ -8,6 +8,7 @@
 #include "ad/tape/recording.h"
 #include "ad/tape/rule.h"
 #include "backends/runtime/eval.h"
+#include "backends/runtime/pieces.h"
 #include "ir/base/error.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
@@ -34,6 +35,7 @@ Derivative::Direction RecordDirection(ScriptWriter& writer, bool is_forward, Val
   }
   std::vector<Var> results;
   try {
+    const runtime::WholeGraphs nothing_runs;
     const ad::RecordingScope first_order(ad::RecordingScope::Kind::kSuspend);
     for (const Value& result : is_forward ? ad::Pushforward(inputs, outputs, seeds)
                                           : ad::Pullback(inputs, outputs, seeds)) {

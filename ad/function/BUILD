@@ -256,18 +256,27 @@ cc_test(
 
 cc_library(
     name = "loop_region",
-    srcs = ["loop_region.cc"],
-    hdrs = ["loop_region.h"],
+    srcs = [
+        "loop_region.cc",
+        "race_check.cc",
+    ],
+    hdrs = [
+        "loop_region.h",
+        "race_check.h",
+    ],
     deps = [
         ":body",
         ":region",
         "//ad/tape",
+        "//ad/tape:ops",
         "//ad/tape:recording",
         "//ad/tape:slot",
+        "//ir/base:flags",
         "//ir/base:ref",
         "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:copy_body",
+        "//ir/trace:memory",
         "@absl",
     ],
 )
@@ -346,6 +355,48 @@ cc_library(
         "//ad/tape",
         "//ad/tape:slot",
         "//ir/base:matrix_shape",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "scan_body",
+    srcs = ["scan_body.cc"],
+    hdrs = ["scan_body.h"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:recording",
+        "//ad/tape:references",
+        "//ad/tape:slice",
+        "//ir/registry:graph",
+        "//ir/schedule:iterate",
+        "//ir/trace:placeholder",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "scan",
+    srcs = [
+        "scan.cc",
+        "scan_rule.cc",
+        "scan_rule.h",
+    ],
+    hdrs = ["scan.h"],
+    deps = [
+        ":scan_body",
+        "//ad/rules:memory",
+        "//ad/sweep",
+        "//ad/tape",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//ad/tape:rule",
+        "//ir/base:error",
+        "//ir/registry:graph",
+        "//ir/schedule:iterate",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:placeholder",
         "@absl",
     ],
 )

@@ -88,11 +88,13 @@ Value Gather(Slot& source, const Var& index, const Var& mask) {
   const Value array = Addressed(source);
   if (array.free_width() != 1) {
     const Address at = Resolve(Access::kGather, index, Extent::Free(array.free_width()), mask);
+    RaceCheck::Note(source, at.index, at.mask, /*writes=*/false);
     return GatherUnchecked(array, at.index, at.mask);
   }
   const Var first = trace::Literal(index.backend(), Type::kUInt32, 0,
                                    Extent::Free(trace::ToIndex(index).free_width()));
   const Var active = ActiveLanes(index, mask, 1);
+  RaceCheck::Note(source, first, active, /*writes=*/false);
   if (Scope::BodyOf(array.var().scope()) != nullptr) return GatherUnchecked(array, first, active);
   const uint32_t width = trace::LaneSpec("gather", {&first, &active, &array.var()}).width;
   return Broadcast(Select(active, array, Like(array, 0)), Extent::Free(width));
@@ -113,6 +115,7 @@ std::vector<Value> GatherNeighbours(Slot& source, const Var& first, size_t count
                                    Extent::Free(array.free_width()), mask)
                                .mask;
   for (size_t i = 0; i < count; ++i) {
+    RaceCheck::Note(source, Neighbour(first, i), active, /*writes=*/false);
     values.push_back(GatherUnchecked(array, Neighbour(first, i), active));
   }
   return values;
@@ -130,6 +133,7 @@ void ScatterNeighbours(ReduceOp op, Slot& target, absl::Span<const Value> values
                        Extent::Free(array.free_width()), mask, lanes, CallerOf(op))
                    .mask;
     }
+    RaceCheck::Note(target, Neighbour(first, i), active, /*writes=*/true);
     Write(target, ScatterUnchecked(op, array, values[i], Neighbour(first, i), active,
                                    /*disjoint=*/i != 0));
   }
@@ -140,6 +144,7 @@ void Scatter(ReduceOp op, Slot& target, const Value& value, const Var& index, co
   const Value array = Target(target);
   const Address at = Resolve(Access::kScatter, index, Extent::Free(array.free_width()), mask,
                              value.free_width(), CallerOf(op));
+  RaceCheck::Note(target, at.index, at.mask, /*writes=*/true);
   Write(target, ScatterUnchecked(op, array, value, at.index, at.mask, disjoint));
 }
 

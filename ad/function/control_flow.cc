@@ -71,8 +71,9 @@ void LoopRecorder::CheckWrites() {
   }
 }
 
-std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
-                                                       absl::Span<const Value> next, bool as_call) {
+std::optional<std::vector<Value>> LoopRecorder::Finish(
+    const Var& condition, absl::Span<const Value> next, bool as_call,
+    const std::function<void(const Var&)>& on_check) {
   const size_t count = initial_.size();
   TapedBody& body = region_->body();
   CheckWrites();
@@ -88,6 +89,10 @@ std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
   }
   body.results.emplace_back(condition, nullptr);
   region_->Close();
+
+  if (on_check && region_->races.has_suspects() && trace_state.scope == nullptr) {
+    if (const Var first = FirstRace(initial); !first.is_abstract()) on_check(first);
+  }
 
   LoopBuilder builder(body, initial);
   for (size_t i = 0; i < initial.size(); ++i) {
@@ -123,6 +128,20 @@ std::optional<std::vector<Value>> LoopRecorder::Finish(const Var& condition,
   results.resize(count);
   PropagateDeferred(*region_);
   return results;
+}
+
+// From a copy of the loop, which leaves all arrays as they are.
+Var LoopRecorder::FirstRace(absl::Span<const Value> initial) {
+  std::vector<Var> vars;
+  for (const Value& value : initial) vars.push_back(value.var());
+  const trace::Loop loop =
+      trace::MakeLoop(region_->body().Primal(), vars, entry_mask_, {.names = names_});
+  return region_->races.FirstRace(loop.width, [&](const Slot& sums) {
+    const auto& carried = region_->carried();
+    const auto found =
+        std::ranges::find(carried, &sums, [](const auto& c) { return c.slot.get(); });
+    return loop.results.at(initial_.size() + (found - carried.begin()));
+  });
 }
 
 void LoopRecorder::Settle(absl::Span<const Value> results) {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,15 +45,19 @@ class LoopRecorder {
   // state depends on atomics or on arrays that it writes, or it overwrites differentiable elements.
   // The caller must then run it in evaluated mode. Only an outermost loop does this.
   //
+  // Under Flag::kDebug it may first call `on_check` with RaceCheck::FirstRace, which may throw.
+  //
   // With `as_call` the loop becomes a function if it can, which equal loops then share.
-  std::optional<std::vector<Value>> Finish(const Var& condition, absl::Span<const Value> next,
-                                           bool as_call = false);
+  std::optional<std::vector<Value>> Finish(
+      const Var& condition, absl::Span<const Value> next, bool as_call = false,
+      const std::function<void(const Var&)>& on_check = nullptr);
 
   // After Finish has given nothing: the loop's lanes, and whether state `i` would have had as many.
   uint32_t width() const { return width_; }
   bool varies(size_t i) const { return varies_[i]; }
 
  private:
+  Var FirstRace(absl::Span<const Value> initial);
   // Gives the slots their final values, and tells the region around.
   void Settle(absl::Span<const Value> results);
 

@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ad/function/body.h"
+#include "ad/function/race_check.h"
 #include "ad/function/region.h"
 #include "ad/tape/slot.h"
 #include "ad/tape/tape.h"
@@ -65,6 +66,8 @@ class LoopRegion : public Region {
   // and the captured slots that it has made state.
   Var entry;
   std::vector<Ref<Slot>> captured;
+
+  RaceCheck races;  // Only the outermost loop uses it.
 
  private:
   friend Value Read(Slot& slot);

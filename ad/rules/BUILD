@@ -62,6 +62,7 @@ cc_library(
         "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/trace:reindex",
+        "//ir/trace:stencil",
     ],
 )
 

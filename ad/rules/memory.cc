@@ -12,6 +12,7 @@
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/reindex.h"
+#include "ir/trace/stencil.h"
 
 namespace tracejit::ad {
 namespace {
@@ -35,9 +36,20 @@ class GatherRule : public Rule {
   }
 
   void Backward(const RuleCall& call, Adjoints& adjoints) override {
+    const Value& seed = call.seeds[0];
+    const Var& index = call.inputs[1].var();
+    const Var& mask = call.inputs[2].var();
+    // The transpose of a stencil is a stencil, which fuses with what follows and shares no element.
+    if (!call.per_lane && seed.var().scope() == nullptr &&
+        seed.free_width() == index.free_width()) {
+      const auto shifts = trace::InverseShiftsOf(index, mask, call.inputs[0].free_width());
+      for (const trace::Shift& shift : shifts) {
+        adjoints.Add(0, GatherUnchecked(seed, shift.index, shift.mask));
+      }
+      if (!shifts.empty()) return;
+    }
     Accumulator accumulator = adjoints.Borrow(0);
-    accumulator.sum = ScatterUnchecked(ReduceOp::kAdd, accumulator.sum, call.seeds[0],
-                                       call.inputs[1].var(), call.inputs[2].var());
+    accumulator.sum = ScatterUnchecked(ReduceOp::kAdd, accumulator.sum, seed, index, mask);
     adjoints.Return(0, std::move(accumulator));
   }
 };
@@ -97,7 +109,10 @@ class ScatterRule : public Rule {
 
 // `mask`, without the lanes whose element a higher lane writes too.
 Var LastWriters(uint32_t size, uint32_t lanes, const Var& index, const Var& mask) {
-  if (lanes <= 1 || (index.free_width() == lanes && trace::IsOneToOne(index))) return mask;
+  if (lanes <= 1 ||
+      (index.free_width() == lanes &&
+       (trace::IsOneToOne(index) || trace::IsKnownOneToOne(index, trace::True(index.backend())))))
+    return mask;
   const Var lane = trace::Lanes(index.backend(), Extent::Free(lanes));
   const Var nobody = trace::Literal(index.backend(), Type::kUInt32, 0, Extent::Free(size));
   const Var last = trace::Scatter(ReduceOp::kMax, nobody, lane, index, mask);

@@ -42,6 +42,7 @@ cc_library(
         "//ad/tape:recording",
         "//ad/tape:rule",
         "//ad/tape:slice",
+        "//backends/runtime:budget",
         "//ir/base:error",
         "//ir/registry:graph",
         "//ir/trace:builder",

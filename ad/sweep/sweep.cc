@@ -9,6 +9,7 @@
 #include "ad/rules/reduce.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/partials.h"
+#include "backends/runtime/budget.h"
 #include "ir/base/error.h"
 #include "ir/base/origin.h"
 #include "ir/trace/builder.h"
@@ -93,6 +94,8 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
   // Between elementwise ops a Float16 tangent stays in Float32, as it often outgrows its value.
   absl::flat_hash_map<EntryId, Value> unrounded;
   Shortcuts shortcuts(slice);
+  runtime::SweepBudget budget;
+  Var newest;
   std::vector<bool> is_seeded(slice.size());
   for (EntryId id = 0; id < slice.size(); ++id) {
     is_seeded[id] = static_cast<bool>(tangents[id]);
@@ -139,8 +142,11 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
     const bool is_lane = sum && options.per_lane && Scope::BodyOf(sum.var().scope()) != nullptr;
     if (sum && !is_lane && sum.free_width() == 1)
       sum = Broadcast(sum, Extent::Free(entry.node().free_width()));
+    if (sum && !options.per_lane && budget.IsOver(sum.var())) budget.Eval({sum.var()});
+    if (sum && budget.is_long()) newest = sum.var();
     tangents[id] = std::move(sum);
   }
+  if (newest) budget.Finish({newest});
 }
 
 BackwardSweep::BackwardSweep(const Slice& slice, SweepOptions options,
@@ -157,6 +163,7 @@ Accumulator BackwardSweep::Zeros(const TapeNode& node) { return {node.Zeros()}; 
 void BackwardSweep::Seed(EntryId id, Value term) {
   const TapeNode& node = slice_[id].node();
   Adjoint& adjoint = adjoints_[id];
+  if (!adjoint.dense && adjoint.unreduced.empty()) seeded_.push_back(id);
   if (term.type() != node.type()) term = Cast(term, SumType(node.type()));
   if (!options_.per_lane && term.free_width() != node.free_width()) {
     if (node.free_width() == 1) {
@@ -209,7 +216,16 @@ Accumulator BackwardSweep::Borrow(size_t input) {
     const bool is_reusable = adjoint.dense && (options_.per_lane || node.free_width() != 1);
     return is_reusable ? Accumulator{adjoint.dense.Take()} : Zeros(node);
   }
-  if (adjoint.accumulators.empty()) return new_accumulator_(id);
+  if (adjoint.accumulators.empty()) {
+    // What a scatter has just made can be added to in place, so that a row costs a row.
+    const Value& dense = adjoint.dense.newest();
+    if (!options_.per_lane && dense && dense.var().node()->is_version &&
+        dense.var().scope() == nullptr && dense.type() == node.type() && !adjoint.dense.earlier()) {
+      return {adjoint.dense.Take()};
+    }
+    seeded_.push_back(id);
+    return new_accumulator_(id);
+  }
   Accumulator accumulator = std::move(adjoint.accumulators.back());
   adjoint.accumulators.pop_back();
   return accumulator;
@@ -248,6 +264,26 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
   }
 }
 
+std::vector<Var> BackwardSweep::LiveTerms() {
+  std::vector<Var> terms;
+  const auto add = [&](const Value& term) {
+    if (term) terms.push_back(term.var());
+  };
+  const auto add_sum = [&](const TermSum& sum) {
+    add(sum.newest());
+    add(sum.earlier());
+  };
+  std::erase_if(seeded_, [&](EntryId id) {
+    const size_t known = terms.size();
+    add_sum(adjoints_[id].dense);
+    std::ranges::for_each(adjoints_[id].unreduced, add_sum);
+    std::ranges::for_each(adjoints_[id].accumulators, add, &Accumulator::sum);
+    return terms.size() == known;
+  });
+  for (const auto& [hub, seeds] : hub_seeds_) std::ranges::for_each(seeds, add);
+  return terms;
+}
+
 void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Value>& kept) {
   Shortcuts shortcuts(slice_);
   absl::flat_hash_map<EntryId, const Shortcut*> taken;
@@ -255,7 +291,11 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     if (const Shortcut* shortcut = shortcuts.Choose(id, is_kept)) taken[id] = shortcut;
   }
 
+  runtime::SweepBudget budget;
   for (EntryId id = slice_.size(); id-- > 0;) {
+    const Adjoint& next = adjoints_[id];
+    const Value& term = next.accumulators.empty() ? next.dense.newest() : next.accumulators[0].sum;
+    if (term && !options_.per_lane && budget.IsOver(term.var())) budget.Eval(LiveTerms());
     const Entry& entry = slice_[id];
     const Operation& operation = entry.operation;
     current_ = &entry;
@@ -293,6 +333,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       PropagateElementwise(seed);
     }
   }
+  if (budget.is_long()) budget.Finish(LiveTerms());
 }
 
 void BackwardSweep::Run() {

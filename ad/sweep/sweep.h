@@ -64,6 +64,8 @@ class BackwardSweep : private Adjoints {
 
   EntryId ArrayOf(size_t input) const;
   void PropagateElementwise(const Value& seed);
+  // Of all adjoints that have not been passed on.
+  std::vector<Var> LiveTerms();
 
   const Slice& slice_;
   SweepOptions options_;
@@ -71,6 +73,7 @@ class BackwardSweep : private Adjoints {
   absl::FunctionRef<Accumulator(EntryId)> new_accumulator_;
   std::vector<Adjoint> adjoints_;
   absl::flat_hash_map<EntryId, std::vector<Value>> hub_seeds_;
+  std::vector<EntryId> seeded_;  // Each entry that has got a term, perhaps more than once.
   const Entry* current_ = nullptr;
 };
 

@@ -20,6 +20,10 @@ class TermSum {
   // Of the newest term, or wider. There must be one.
   uint32_t free_width() const { return block_.free_width(); }
 
+  // The values that it is made of so far. The second may be empty.
+  const Value& newest() const { return block_; }
+  const Value& earlier() const { return earlier_blocks_; }
+
   // An empty term is zero.
   void Add(Value term);
   // Adds `seed` scaled by `factor` with one rounding. Does nothing, and gives false, unless the

@@ -124,6 +124,7 @@ cc_library(
         "//ad/function:control_flow",
         "//ad/function:loop_region",
         "//backends/runtime:eval",
+        "//backends/runtime:transfer",
         "//ir/base:error",
     ],
 )
@@ -244,5 +245,25 @@ cc_test(
         "//ir/trace:builder",
         "//ir/trace:memory",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "scan",
+    srcs = ["scan.cc"],
+    hdrs = ["scan.h"],
+    deps = [
+        ":state",
+        "//ad/function:region",
+        "//ad/function:scan",
+        "//ad/sweep:traversal",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//array/core:convert",
+        "//backends/runtime:eval",
+        "//backends/runtime:transfer",
+        "//ir/base:error",
+        "//ir/base:flags",
+        "@absl",
     ],
 )

@@ -16,6 +16,7 @@
 #include "ad/function/loop_region.h"
 #include "array/control/captures.h"
 #include "backends/runtime/eval.h"
+#include "backends/runtime/transfer.h"
 #include "ir/base/error.h"
 
 namespace tracejit::array {
@@ -34,6 +35,14 @@ uint64_t CountPendingLoop() {
   const uint64_t now = runtime::EvaluationCount();
   if (evaluation.exchange(now) != now) count = 0;
   return ++count;
+}
+
+void RefuseRace(const Var& first) {
+  if (const Bits element = runtime::ReadElement(first, 0); element != kMaxWidth) {
+    Fail(ErrorKind::kRuntime, kWhileLoop, ": one lane reads element ", element,
+         " of an array, and another writes it. Lanes do not run in step, so what is read is "
+         "arbitrary. Use scan() or iterate() for steps that couple the lanes.");
+  }
 }
 
 // What earlier recordings have found out.
@@ -147,7 +156,7 @@ class Recording {
     }
     if (next_condition) values.emplace_back(next_condition);
     const std::optional<std::vector<ad::Value>> finals =
-        recorder_->Finish(condition, values, as_call_);
+        recorder_->Finish(condition, values, as_call_, RefuseRace);
 
     RecordedLoop loop = {.state = std::nullopt, .width = recorder_->width()};
     Arrays results;

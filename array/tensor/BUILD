@@ -319,6 +319,7 @@ cc_library(
         "//ir/base:type",
         "//ir/registry:graph",
         "//ir/registry:var",
+        "//ir/trace:stencil",
         "@absl",
     ],
 )

@@ -11,6 +11,7 @@
 #include "ir/base/error.h"
 #include "ir/base/op.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/stencil.h"
 
 namespace tracejit::array {
 namespace {
@@ -92,30 +93,12 @@ Var IndexLiteral(BackendId backend, int64_t value) {
   return trace::Literal(backend, Type::kUInt32, static_cast<uint32_t>(value));
 }
 
-// With q(k) = lane / (the product of the sizes after axis k), the coordinate along axis k is
-// q(k) - q(k - 1) * size(k). Collecting terms by q leaves no remainders; products may wrap.
 Var Positions(BackendId backend, const View& view) {
   const uint32_t count = ElementCount(view.shape);
   if (count == 0) return trace::Literal(backend, Type::kUInt32, 0, 0);
   const View simple = Collapse(view);
-  const Var lanes = trace::Lanes(backend, count);
-  Var sum;
-  int64_t divisor = 1;
-  int64_t covered = 0;
-  for (size_t axis = simple.shape.size(); axis-- > 0;) {
-    const int64_t factor = simple.strides[axis] - covered;
-    if (factor != 0) {
-      Var term = lanes;
-      if (divisor != 1) term = trace::Apply(Op::kDiv, term, IndexLiteral(backend, divisor));
-      if (factor != 1) term = trace::Apply(Op::kMul, term, IndexLiteral(backend, factor));
-      sum = sum ? trace::Apply(Op::kAdd, sum, term) : term;
-    }
-    divisor *= simple.shape[axis];
-    covered = simple.shape[axis] * simple.strides[axis];
-  }
-  const Var offset = IndexLiteral(backend, view.offset);
-  if (!sum) return trace::Broadcast(offset, count);
-  return view.offset == 0 ? sum : trace::Apply(Op::kAdd, sum, offset);
+  return trace::AffineIndex(trace::Lanes(backend, count), View::RowMajor(simple.shape).strides,
+                            simple.strides, view.offset);
 }
 
 ad::Value Read(const ad::Value& storage, const View& view) {

@@ -20,8 +20,14 @@ cc_library(
 
 cc_library(
     name = "eval",
-    srcs = ["eval.cc"],
-    hdrs = ["eval.h"],
+    srcs = [
+        "eval.cc",
+        "pieces.cc",
+    ],
+    hdrs = [
+        "eval.h",
+        "pieces.h",
+    ],
     implementation_deps = [":profile"],
     deps = [
         ":executor",
@@ -33,6 +39,7 @@ cc_library(
         "//ir/base:error",
         "//ir/base:log",
         "//ir/registry:graph",
+        "//ir/registry:hints",
         "//ir/schedule:capture",
         "//ir/trace:builder",
         "//ir/trace:memory",
@@ -49,16 +56,29 @@ cc_library(
         ":profile",
         ":staging",
     ],
+    srcs = [
+        "executor.cc",
+        "iteration.cc",
+    ],
+    hdrs = [
+        "executor.h",
+        "iteration.h",
+    ],
+    implementation_deps = [":profile"],
     deps = [
         ":faults",
         ":history",
         ":host",
         ":plan_cache",
+        ":progress",
         "//backends:backend",
         "//backends:registry",
+        "//ir/base:buffer",
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:log",
+        "//ir/base:ref",
+        "//ir/function:procedure",
         "//ir/function:program",
         "//ir/schedule:capture",
         "//ir/trace:builder",
@@ -265,6 +285,16 @@ cc_library(
         "//backends:backend",
         "//ir/base:buffer",
         "//ir/base:routine",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "progress",
+    srcs = ["progress.cc"],
+    hdrs = ["progress.h"],
+    deps = [
+        ":host",
         "@absl",
     ],
 )

@@ -10,8 +10,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "backends/registry.h"
 #include "backends/runtime/eval.h"
+#include "backends/runtime/pieces.h"
 #include "backends/runtime/plan_cache.h"
 #include "ir/registry/graph.h"
+#include "ir/registry/scope.h"
 
 namespace tracejit::runtime {
 namespace {
@@ -93,8 +95,31 @@ void EvalIfOverBudget(const Var& var) {
   next_measurement.store(var.id() + (is_over ? 0 : kPatience * measurement.nodes / frequency),
                          std::memory_order_relaxed);
   if (!is_over) return;
+  if (measurement.nodes > kMostNodes) return EvalInPieces({var}, {});
   const IncidentalPlans incidental;
   Eval({var});
+}
+
+void FollowLongRun(const Var& var) {
+  NoteResult(var);
+  if (IsDue(var) && var.scope() == nullptr && !var.is_abstract()) EvalInPieces({var}, {});
+}
+
+SweepBudget::SweepBudget() : first_id_(Graph().next_id()), last_eval_id_(first_id_) {}
+
+bool SweepBudget::IsOver(const Var& var) const {
+  return (IsDue(var) || var.id() > last_eval_id_ + kMostNodes) && !var.is_abstract() &&
+         Scope::BodyOf(var.scope()) == nullptr;
+}
+
+void SweepBudget::Eval(absl::Span<const Var> live) {
+  is_long_ = true;
+  EvalInPieces(live, {.first_of_sweep = first_id_});
+  last_eval_id_ = Graph().next_id();
+}
+
+void SweepBudget::Finish(absl::Span<const Var> live) const {
+  EvalInPieces(live, {.is_complete = true, .first_of_sweep = first_id_});
 }
 
 }  // namespace tracejit::runtime

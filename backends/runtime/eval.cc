@@ -14,6 +14,7 @@
 #include "backends/runtime/faults.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/observer.h"
+#include "backends/runtime/pieces.h"
 #include "backends/runtime/plan_cache.h"
 #include "backends/runtime/profile.h"
 #include "ir/base/error.h"
@@ -71,12 +72,12 @@ void WarnOfRefusedCache() {
   if (const auto refusal = DiskCache::Get().Refusal()) Log(LogLevel::kWarn, *refusal);
 }
 
-bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace) {
+bool EvalOn(BackendId backend, absl::Span<const Var> vars, bool is_piece, Workspace& workspace) {
   Capture& capture = workspace.capture;
   Executor& executor = workspace.executor;
   Profile::Evaluation evaluation;
   for (;;) {
-    const Capture::Status status = capture.Begin(backend, vars);
+    const Capture::Status status = capture.Begin(backend, vars, is_piece);
     if (status == Capture::Status::kNothingToDo) {
       evaluation.Cancel();
       return false;
@@ -112,19 +113,10 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Workspace& workspace)
   return true;
 }
 
-}  // namespace
-
-bool Eval(absl::Span<const Var> vars) {
+bool EvalOnAll(absl::Span<const Var> vars, bool is_piece) {
   uint32_t backends = 0;
-  std::vector<Var> unwrapped;
-  for (size_t i = 0; i < vars.size(); ++i) {
-    if (vars[i].scope() != nullptr || vars[i].is_abstract()) {
-      // The argument of a branch stands for an array that is there to be evaluated.
-      if (unwrapped.empty()) unwrapped.assign(vars.begin(), vars.end());
-      if (trace_state.strict) unwrapped[i] = trace::Expose(vars[i]);
-      CheckEvaluable(unwrapped[i]);
-    }
-    if (!vars[i].is_literal()) backends |= 1U << static_cast<int>(vars[i].backend());
+  for (const Var& var : vars) {
+    if (!var.is_literal()) backends |= 1U << static_cast<int>(var.backend());
   }
   if (backends == 0) return false;
 
@@ -134,13 +126,33 @@ bool Eval(absl::Span<const Var> vars) {
   bool has_run = false;
   for (int backend = 0; backend < kBackendCount; ++backend) {
     if ((backends >> backend & 1) == 0) continue;
-    has_run |=
-        EvalOn(static_cast<BackendId>(backend), unwrapped.empty() ? vars : unwrapped, *workspace);
+    has_run |= EvalOn(static_cast<BackendId>(backend), vars, is_piece, *workspace);
   }
   if (workspace->capture.program().size() <= kLargestSpareWorkspace)
     state.spare = std::move(workspace);
   return has_run;
 }
+
+}  // namespace
+
+bool Eval(absl::Span<const Var> vars) {
+  bool is_long = false;
+  std::vector<Var> unwrapped;
+  for (size_t i = 0; i < vars.size(); ++i) {
+    if (vars[i].scope() != nullptr || vars[i].is_abstract()) {
+      // The argument of a branch stands for an array that is there to be evaluated.
+      if (unwrapped.empty()) unwrapped.assign(vars.begin(), vars.end());
+      if (trace_state.strict) unwrapped[i] = trace::Expose(vars[i]);
+      CheckEvaluable(unwrapped[i]);
+    }
+    is_long |= IsLong(vars[i]);
+  }
+  if (!unwrapped.empty()) vars = unwrapped;
+  if (is_long) EvalInPieces(vars, {.is_complete = true});
+  return EvalOnAll(vars, /*is_piece=*/is_long);
+}
+
+void EvalPiece(absl::Span<const Var> vars) { EvalOnAll(vars, /*is_piece=*/true); }
 
 bool Schedule(const Var& var) {
   if (IsLeftPending(var)) return false;

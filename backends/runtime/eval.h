@@ -14,6 +14,9 @@ namespace tracejit::runtime {
 // there were any. Throws for a symbolic value.
 bool Eval(absl::Span<const Var> vars);
 
+// The same, for backends/runtime/pieces.h.
+void EvalPiece(absl::Span<const Var> vars);
+
 // Queues `var` for this thread's next Flush, and returns whether it is pending.
 bool Schedule(const Var& var);
 

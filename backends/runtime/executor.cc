@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/registry.h"
 #include "backends/runtime/host.h"
+#include "backends/runtime/iteration.h"
 #include "backends/runtime/profile.h"
 #include "backends/runtime/staging.h"
 #include "ir/base/error.h"
@@ -154,9 +155,40 @@ void Executor::Describe(const HistoryEntry& entry) {
                    entry.report.interpreted ? "interpreted" : "compiled", ")"));
 }
 
+void Executor::RunIterate(const PlannedLaunch& launch) {
+  const Iteration& iteration = *bindings_->iterations[(*program_)[launch.routine].index];
+  std::vector<Ref<Buffer>> operands;
+  operands.reserve(launch.buffers.size());
+  for (const StorageId storage : launch.buffers) operands.emplace_back(storages_[storage]);
+  // What nothing else needs can be written in place.
+  Release(launch);
+  std::vector<bool> wanted(iteration.states());
+  for (const auto [step, storage] : launch.finished) wanted[(*program_)[step].index] = true;
+
+  Executor inner;
+  std::vector<Ref<Buffer>> results = RunIteration(iteration, std::move(operands), wanted, inner);
+  messages_.insert(messages_.end(), inner.messages_.begin(), inner.messages_.end());
+  for (const auto [step, storage] : launch.finished) {
+    owned_[storage] = std::move(results[(*program_)[step].index]);
+    storages_[storage] = owned_[storage].get();
+    if (auto message = FaultOf(*storages_[storage]))
+      faults_.push_back({.site = {step}, .message = std::move(message)});
+  }
+}
+
+void Executor::Release(const PlannedLaunch& launch) {
+  for (const StorageId storage : launch.releases) {
+    storages_[storage] = nullptr;
+    owned_[storage] = nullptr;
+  }
+}
+
 void Executor::RunLaunch(size_t index) {
   const PlannedLaunch& launch = loaded_->plan.launches[index];
   has_written_ = false;
+  if (launch.routine != kNoStep && (*program_)[launch.routine].op == Op::kIterate) {
+    return RunIterate(launch);
+  }
   for (const StorageId storage : launch.allocations) Allocate(storage);
   buffers_.clear();
   for (const StorageId storage : launch.buffers) buffers_.push_back(storages_[storage]);
@@ -247,10 +279,7 @@ void Executor::Run(const LoadedPlan& loaded, const Program& program, const Bindi
   try {
     for (; index < plan.launches.size(); ++index) {
       RunLaunch(index);
-      for (const StorageId storage : plan.launches[index].releases) {
-        storages_[storage] = nullptr;
-        owned_[storage] = nullptr;
-      }
+      Release(plan.launches[index]);
     }
   } catch (const std::exception& exception) {
     const auto* error = dynamic_cast<const Error*>(&exception);

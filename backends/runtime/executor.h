@@ -38,7 +38,9 @@ class Executor {
   };
 
   void Allocate(schedule::StorageId storage);
+  void Release(const schedule::PlannedLaunch& launch);
   void RunLaunch(size_t index);
+  void RunIterate(const schedule::PlannedLaunch& launch);
   // `probe` is for a kernel with marks.
   LaunchReport RunKernelOrRoutine(size_t index, Probe* probe);
   LaunchReport RunKernel(const schedule::PlannedLaunch& launch, LoadedKernel& kernel, Probe* probe);

@@ -44,7 +44,9 @@ std::vector<Message> Propagate(const Program& program, absl::Span<const Bits> co
   std::vector<Message> messages(program.size());
   for (const Fault& fault : faults) {
     messages[fault.site.step] =
-        std::make_shared<const std::string>(Describe(program, constants, fault));
+        fault.message != nullptr
+            ? fault.message
+            : std::make_shared<const std::string>(Describe(program, constants, fault));
   }
 
   bool changed = true;
@@ -197,17 +199,21 @@ void DeferFaults(const Program& program, const Bindings& bindings,
 
 void MarkLost(Buffer& buffer) { buffer.set_fault(*kLost); }
 
-void CheckReadable(const Buffer& buffer) {
-  if (buffer.fault() != nullptr) {
-    Fail(buffer.fault() == *kLost ? ErrorKind::kRuntime : ErrorKind::kIndex, *buffer.fault());
-  }
+Message FaultOf(const Buffer& buffer) {
+  if (buffer.fault() != nullptr) return buffer.fault();
   const std::shared_ptr<const LateFault> late = LateFaultOf(buffer);
-  if (late == nullptr) return;
+  if (late == nullptr) return nullptr;
   if (!late->is_known) {
     const BlockingSection blocking;
     while (!late->is_known) PendingQueue::Get().ResolveOldest(/*wait=*/true);
   }
-  if (late->message != nullptr) Fail(ErrorKind::kIndex, *late->message);
+  return late->message;
+}
+
+void CheckReadable(const Buffer& buffer) {
+  if (const Message message = FaultOf(buffer)) {
+    Fail(message == *kLost ? ErrorKind::kRuntime : ErrorKind::kIndex, *message);
+  }
 }
 
 }  // namespace tracejit::runtime

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -20,6 +21,8 @@ namespace tracejit::runtime {
 struct Fault {
   schedule::PlannedSite site;
   uint64_t report = 0;  // See kReport in ir/kernel/kernel.h.
+  // In place of a report, for a result of a kIterate whose procedure had a fault.
+  std::shared_ptr<const std::string> message = nullptr;
 };
 
 // Appends the faults among `reports`, which are a launch's Launch::faults.
@@ -48,7 +51,9 @@ void DeferFaults(const Program& program, const Bindings& bindings,
 // Marks a buffer that an evaluation was writing in place when it failed.
 void MarkLost(Buffer& buffer);
 
-// Throws if the buffer is marked. It waits for any launch that may yet mark it.
+// The mark of a buffer, or null. It waits for any launch that may yet mark it.
+std::shared_ptr<const std::string> FaultOf(const Buffer& buffer);
+// Throws if there is one.
 void CheckReadable(const Buffer& buffer);
 
 }  // namespace tracejit::runtime

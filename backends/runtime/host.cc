@@ -1,5 +1,7 @@
 #include "backends/runtime/host.h"
 
+#include <cstdio>
+
 namespace tracejit::runtime {
 namespace {
 
@@ -19,6 +21,11 @@ BlockingSection::~BlockingSection() noexcept(false) {
 
 void WatchInterrupts() {
   if (hooks.watch_interrupts != nullptr) hooks.watch_interrupts();
+}
+
+void ShowProgress(const std::string& text) {
+  if (hooks.show_progress != nullptr) return hooks.show_progress(text);
+  std::fputs(text.c_str(), stderr);
 }
 
 std::atomic<uint8_t>& InterruptFlag() {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 namespace tracejit::runtime {
 
@@ -16,6 +17,8 @@ struct BlockingHooks {
   // Called within such a stretch, before work that may never end, to see that InterruptFlag() will
   // be set on request.
   void (*watch_interrupts)() = nullptr;
+  // Called within such a stretch, with text for the user's terminal.
+  void (*show_progress)(const std::string& text) = nullptr;
 };
 void SetBlockingHooks(BlockingHooks hooks);
 
@@ -35,6 +38,9 @@ class BlockingSection {
 // clears it and throws ErrorKind::kInterrupt. A signal handler may set it.
 std::atomic<uint8_t>& InterruptFlag();
 void WatchInterrupts();
+
+// Without a hook it goes to standard error.
+void ShowProgress(const std::string& text);
 
 }  // namespace tracejit::runtime
 

@@ -58,3 +58,9 @@ cc_library(
     name = "use",
     hdrs = ["use.h"],
 )
+
+cc_library(
+    name = "procedure",
+    hdrs = ["procedure.h"],
+    deps = [":program"],
+)

@@ -63,3 +63,9 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_library(
+    name = "hints",
+    hdrs = ["hints.h"],
+    deps = [":node"],
+)

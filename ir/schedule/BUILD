@@ -7,15 +7,20 @@ package(default_visibility = [
 
 cc_library(
     name = "capture",
-    srcs = ["capture.cc"],
+    srcs = [
+        "capture.cc",
+        "capture_procedure.cc",
+    ],
     hdrs = ["capture.h"],
     implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ir/base:buffer",
         "//ir/base:ref",
         "//ir/function",
+        "//ir/function:procedure",
         "//ir/function:program",
         "//ir/registry:graph",
+        "//ir/registry:hints",
         "@absl",
     ],
 )
@@ -113,6 +118,7 @@ cc_library(
         ":worklist",
         "//ir/base:op",
         "//ir/function:program",
+        "//ir/registry:hints",
         "@absl",
     ],
 )
@@ -293,5 +299,24 @@ cc_test(
     deps = [
         ":kernel_builder",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "iterate",
+    srcs = ["iterate.cc"],
+    hdrs = ["iterate.h"],
+    visibility = [
+        "//:upper_layers",
+        "//ad:__subpackages__",
+    ],
+    deps = [
+        ":capture",
+        "//ir/base:error",
+        "//ir/function:procedure",
+        "//ir/registry:graph",
+        "//ir/registry:hints",
+        "//ir/trace:subgraph",
+        "@absl",
     ],
 )

@@ -7,6 +7,7 @@
 
 #include "ir/base/origin.h"
 #include "ir/function/function.h"
+#include "ir/registry/hints.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit::schedule {
@@ -106,12 +107,17 @@ void Capture::Append(Node* node) {
       step.index = static_cast<uint32_t>(bindings_.routines.size());
       bindings_.routines.push_back(node->extra->routine);
       break;
+    case Op::kGather:
     case Op::kScatter:
     case Op::kResult: step.index = static_cast<uint32_t>(node->bits); break;
     case Op::kMatVec:
     case Op::kOuterAdd:
       step.index = static_cast<uint32_t>(node->extra->bits);
       cost += CostOf(step);
+      break;
+    case Op::kIterate:
+      step.index = static_cast<uint32_t>(bindings_.iterations.size());
+      bindings_.iterations.push_back(node->extra->iteration);
       break;
     case Op::kCall:
       step.index = FunctionNumber(node->extra->function);
@@ -167,7 +173,7 @@ bool Capture::Visit(Node* root) {
   return true;
 }
 
-void Capture::ChooseStored(Graph& graph) {
+void Capture::ChooseStored(Graph& graph, bool is_piece) {
   size_t largest_input = 0;
   for (const Buffer* buffer : bindings_.buffers)
     largest_input = std::max(largest_input, buffer->size());
@@ -175,7 +181,15 @@ void Capture::ChooseStored(Graph& graph) {
   size_t spare_arrays = 0;
   const auto is_worth_storing = [&](const Facts& facts) {
     const Node& node = *facts.node;
-    if (!node.was_computed || facts.cost < kWorthStoring || node.op == Op::kCopy) return false;
+    // A row is stored rather than the whole version of an array that only it still needs.
+    if (node.op == Op::kGather && node.bits == kNarrow && node.scope == nullptr) {
+      const Node& array = *node.inline_operands[0];
+      if (array.is_version && array.handles.load(std::memory_order_relaxed) == 0) return true;
+    }
+    if (is_piece || !node.was_computed || facts.cost < kWorthStoring || node.op == Op::kCopy ||
+        IsShortFormula(node)) {
+      return false;
+    }
     const size_t bytes = BytesOf(node);
     // What is far larger than its inputs is a broadcast, which is better left as a formula.
     const bool may_be_large =
@@ -204,6 +218,10 @@ void Capture::ChooseStored(Graph& graph) {
       stored_.back() = graph.Share(&node);
     } else if (facts.survives) {
       node.was_computed = true;
+      if (is_piece && !node.is_formula) {
+        node.depth.store(0, std::memory_order_relaxed);
+        node.stages.store(0, std::memory_order_relaxed);
+      }
       for (const StepId operand : program_.operands(id)) facts_[operand].survives = true;
     }
   }
@@ -224,7 +242,15 @@ void Capture::ChooseDonated() {
   }
 }
 
-Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
+void Capture::NoteOrigins() {
+  // Only the CPU runs marks.
+  if (!NotesOrigins() || program_.backend != BackendId::kCpu) return;
+  for (const Facts& facts : facts_) {
+    program_.origins.push_back(facts.node->operands().empty() ? 0 : facts.node->origin);
+  }
+}
+
+Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots, bool is_piece) {
   program_.backend = backend;
   program_.steps.clear();
   program_.operand_lists.clear();
@@ -235,6 +261,7 @@ Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
   bindings_.constants.clear();
   bindings_.buffers.clear();
   bindings_.routines.clear();
+  bindings_.iterations.clear();
   facts_.clear();
   stored_.clear();
   stack_.clear();
@@ -254,13 +281,8 @@ Capture::Status Capture::Begin(BackendId backend, absl::Span<const Var> roots) {
   for (Node* sibling : siblings_) {
     if (!Visit(sibling)) return Status::kBusy;
   }
-  // Only the CPU runs marks.
-  if (NotesOrigins() && backend == BackendId::kCpu) {
-    for (const Facts& facts : facts_) {
-      program_.origins.push_back(facts.node->operands().empty() ? 0 : facts.node->origin);
-    }
-  }
-  ChooseStored(graph);
+  NoteOrigins();
+  ChooseStored(graph, is_piece);
   ChooseDonated();
   OpenCaptures().push_back(this);
   return Status::kBegun;

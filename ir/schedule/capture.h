@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "ir/base/buffer.h"
 #include "ir/base/ref.h"
+#include "ir/function/procedure.h"
 #include "ir/function/program.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/var.h"
@@ -38,7 +40,9 @@ class Capture {
   };
 
   // Takes those of `roots` that are on `backend`. They must not depend on loop parameters.
-  Status Begin(BackendId backend, absl::Span<const Var> roots);
+  // A piece of a longer graph stores nothing for being computed twice. What it leaves pending gets
+  // a depth of zero, to say that it is a short way from stored values.
+  Status Begin(BackendId backend, absl::Span<const Var> roots, bool is_piece = false);
   // Returns early once `interrupt` is non-zero.
   void WaitForOthers(const std::atomic<uint8_t>& interrupt) const;
   // Turns the nodes of `outputs`, which are in the order of their steps, into data.
@@ -47,6 +51,13 @@ class Capture {
   // For a forked child, which has lost the threads that were evaluating. Their nodes become pending
   // again, and `on_torn` gets the buffers that they may have been overwriting.
   static void AbandonAll(void (*on_torn)(Buffer& buffer));
+
+  // For a new object, in place of Begin. The steps are the nodes under `results` that are inside.
+  // The others are appended to `parameters`, which has the placeholders of the states at first.
+  Procedure TakeProcedure(const Var& number, absl::Span<const Var> results,
+                          const absl::flat_hash_map<const Node*, Node*>& definitions,
+                          absl::FunctionRef<bool(const Node&)> is_inside,
+                          std::vector<Var>& parameters) &&;
 
   const Program& program() const { return program_; }
   const Bindings& bindings() const { return bindings_; }
@@ -65,9 +76,11 @@ class Capture {
 
   bool Visit(Node* root);
   void Append(Node* node);
+  StepId AppendLeaf(Node* node, Op op, uint32_t index);
+  void NoteOrigins();
   uint32_t WidthClass(uint32_t width);
   uint32_t FunctionNumber(const std::shared_ptr<const Function>& function);
-  void ChooseStored(Graph& graph);
+  void ChooseStored(Graph& graph, bool is_piece);
   void ChooseDonated();
 
   Program program_;

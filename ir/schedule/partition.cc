@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "ir/registry/hints.h"
 #include "ir/schedule/worklist.h"
 
 namespace tracejit::schedule {
@@ -25,6 +26,9 @@ Place MakePlace(uint32_t stage, uint32_t width_class) { return Place{stage} << 3
 
 bool IsLeaf(Op op) { return Has(op, kIsConstant) || op == Op::kLane; }
 
+// It is a launch of its own, and no part of a kernel.
+bool RunsApart(Op op) { return op == Op::kRoutine || op == Op::kIterate; }
+
 bool IsBarrier(const Step& step) { return Has(step.op, kNeedsAllLanes) || step.is_array(); }
 
 class Partitioner {
@@ -38,6 +42,7 @@ class Partitioner {
     for (const StepId id : steps) {
       for (const Input& input : flow_.inputs(id)) ++facts_[input.value].uses;
     }
+    FindEarlyReads(steps);
     for (const StepId id : steps) AssignStage(id);
     partition_.in_memory.resize(program_.size());
     for (size_t i = steps.size(); i-- > 0;) AssignPlace(steps[i]);
@@ -52,6 +57,8 @@ class Partitioner {
     uint32_t cost = 0;
     uint32_t chain = 0;  // Of an array version.
     bool is_addressed = false;
+    bool is_early_read = false;
+    bool has_early_reads = false;
     Place place = kNowhere;
     absl::InlinedVector<Place, kMostRepeats + 1> users;  // The earliest few.
   };
@@ -68,8 +75,23 @@ class Partitioner {
     const Op op = program_[id].op;
     if (op == Op::kExternal) return true;
     if (op == Op::kCall) return CalleeOf(program_, id).has_loops() || flow_.writes(id);
+    if (op == Op::kGather) return facts_[id].is_early_read;
     if (op == Op::kResult) return IsUnit(program_.operands(id)[0]);
     return Has(op, kWritesArray | kNeedsAllLanes | kRunsCode);
+  }
+
+  // An array that one kernel both reads and writes has to be copied. So a row of it is read by a
+  // launch before the write, which can then be in place.
+  void FindEarlyReads(absl::Span<const StepId> steps) {
+    std::vector<bool> is_written(program_.size());
+    for (const StepId id : steps) {
+      if (program_[id].op == Op::kScatter) is_written[program_.operands(id)[0]] = true;
+    }
+    for (const StepId id : steps) {
+      if (program_[id].op != Op::kGather || program_[id].index != kNarrow) continue;
+      const StepId array = program_.operands(id)[0];
+      facts_[array].has_early_reads |= facts_[id].is_early_read = is_written[array];
+    }
   }
 
   // Finds the array states of outermost loops that are only ever combined into, by one operation.
@@ -110,7 +132,7 @@ class Partitioner {
   // The width at which a step runs, which for a scatter or a reduction is not that of its result.
   uint32_t LaneClass(StepId id) const {
     const Step& step = program_[id];
-    if (step.op == Op::kRoutine) return kRoutineBit | id;
+    if (RunsApart(step.op)) return kRoutineBit | id;
     if (!IsScatter(step.op) && step.op != Op::kReduce) return step.width_class;
     uint32_t width_class = kUnitWidth;
     for (const Input& input : flow_.inputs(id)) {
@@ -168,6 +190,7 @@ class Partitioner {
     const auto chain = joined.value_or(static_cast<uint32_t>(traits_.size() - 1));
     partition_.chains[chain].push_back(write);
     if (write.result != kNoStep) facts_[write.result].chain = chain;
+    if (facts_[write.target].has_early_reads) return Ready({write.target, Use::kRead}) + 1;
     return joined ? facts_[write.target].stage : Ready({write.target, Use::kWrite});
   }
 
@@ -233,7 +256,7 @@ class Partitioner {
     Facts& facts = facts_[id];
     bool in_memory =
         step.is_stored() || facts.is_addressed || IsBarrier(step) || step.op == Op::kData;
-    if (step.op == Op::kResult && IsUnit(id)) {
+    if ((step.op == Op::kResult || step.op == Op::kGather) && IsUnit(id)) {
       for (const Place user : facts.users) in_memory |= user != facts.place;
     } else if (!IsUnit(id) && step.op != Op::kData && !HasSeveralResults(step.op)) {
       in_memory |= facts.users.size() > kMostRepeats && facts.cost > kCheap;
@@ -243,7 +266,7 @@ class Partitioner {
         facts.place = joins_user ? facts.users[0] : MakePlace(facts.stage, step.width_class);
       }
     }
-    partition_.in_memory[id] = in_memory;
+    partition_.in_memory[id] = in_memory && step.op != Op::kIterate;
     for (const Input& input : flow_.inputs(id)) {
       if (input.use != Use::kLane) continue;
       if (facts.place != kNowhere) {
@@ -265,7 +288,7 @@ class Partitioner {
       const auto [place, id] = placed[i];
       if (i == 0 || place != placed[i - 1].first) {
         Task& task = partition_.tasks.emplace_back();
-        if (program_[id].op == Op::kRoutine) task.routine = id;
+        if (RunsApart(program_[id].op)) task.routine = id;
         task.width_class = task.routine == kNoStep ? static_cast<uint32_t>(place) : kUnitWidth;
       }
       partition_.owners[id] = static_cast<uint32_t>(partition_.tasks.size() - 1);

@@ -43,7 +43,8 @@ struct PlannedSite {
 
 struct PlannedLaunch {
   std::shared_ptr<const Kernel> kernel;
-  StepId routine = kNoStep;  // If there is no kernel.
+  // If there is no kernel: a kRoutine, or a kIterate, whose results are those in `finished`.
+  StepId routine = kNoStep;
   uint32_t width_class = kUnitWidth;
   std::vector<StorageId> buffers;  // The kernel's, or a routine's inputs and then its output.
   std::vector<PlannedArgument> arguments;

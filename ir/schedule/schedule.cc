@@ -33,7 +33,8 @@ void LowerTasks(const Dataflow& flow, const Partition& partition,
     for (const StepId input : flow.program().operands(launch.routine)) {
       launch.buffers.push_back(storage_of[input]);
     }
-    launch.buffers.push_back(storage_of[launch.routine]);
+    if (storage_of[launch.routine] != kNoStorage)
+      launch.buffers.push_back(storage_of[launch.routine]);
   }
 
   std::sort(plan.baked.begin(), plan.baked.end());

@@ -109,12 +109,14 @@ cc_library(
     deps = [
         ":builder",
         ":reindex",
+        ":stencil",
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:op",
         "//ir/base:routine",
         "//ir/base:scalar",
         "//ir/registry:graph",
+        "//ir/registry:hints",
         "//ir/registry:node",
         "@absl",
     ],
@@ -126,6 +128,7 @@ cc_library(
     hdrs = ["range_check.h"],
     deps = [
         ":builder",
+        ":stencil",
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:short_lock",
@@ -233,6 +236,29 @@ cc_library(
         "//ir/base:matrix_shape",
         "//ir/base:op",
         "//ir/base:type",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "index_map",
+    srcs = ["index_map.cc"],
+    hdrs = ["index_map.h"],
+    deps = [
+        ":subgraph",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "stencil",
+    srcs = ["stencil.cc"],
+    hdrs = ["stencil.h"],
+    deps = [
+        ":builder",
+        ":index_map",
         "//ir/registry:graph",
         "@absl",
     ],

@@ -21,8 +21,7 @@ const char* CallName(Op op) { return op == Op::kMerge ? "if_stmt" : Name(op); }
   if (operand.node()->is_version && operand.length() == 0 && Scope::BodyOf(scope) != nullptr) {
     Fail(ErrorKind::kRuntime, "tracejit.", call,
          "(): a symbolic loop writes to elements of this array, so inside the loop it can be read "
-         "only by "
-         "gather() or an index.");
+         "only by gather() or an index. Otherwise use scan() or iterate().");
   }
   return scope;
 }

@@ -104,7 +104,8 @@ class Checker {
     if (state != kNoState && IsArrayState(body_, state)) {
       Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body writes to elements of ",
            Describe(state),
-           ", so it can read it only by gather() or an index. Otherwise use mode=\"evaluated\".");
+           ", so it can read it only by gather() or an index. Otherwise use scan() or iterate(), "
+           "or mode=\"evaluated\".");
     }
   }
 
@@ -113,7 +114,7 @@ class Checker {
     if (IsArrayState(body_, state) || (is_constant && (!writes || is_replay_))) return;
     Fail(ErrorKind::kRuntime, "tracejit.while_loop(): the body reads or writes single elements of ",
          Describe(state), " and also assigns to it, which needs all lanes in step. Use ",
-         "mode=\"evaluated\".");
+         "scan() or iterate(), or mode=\"evaluated\".");
   }
 
   const Body& body_;

@@ -7,12 +7,18 @@
 #include "ir/base/flags.h"
 #include "ir/base/scalar.h"
 #include "ir/registry/graph.h"
+#include "ir/registry/hints.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/reindex.h"
+#include "ir/trace/stencil.h"
 
 namespace tracejit::trace {
 namespace {
+
+// Copying a smaller array takes no longer than a launch.
+constexpr uint32_t kLargeArray = 1 << 13;
+constexpr uint32_t kNarrowShare = 8;
 
 bool InBody(const Var& var) { return Scope::BodyOf(var.scope()) != nullptr; }
 
@@ -44,7 +50,9 @@ Var WholeArray(const char* call, const Var& operand) {
     UsableScope(array.scope());
     Fail(ErrorKind::kRuntime, "tracejit.", call,
          "(): this needs all elements of an array that is computed inside a symbolic loop or "
-         "branch. Move the call out of it, or use mode=\"evaluated\".");
+         "branch. Move the call out of it, use mode=\"evaluated\", or write a loop whose steps "
+         "couple "
+         "the lanes with scan() or iterate().");
   }
   return array;
 }
@@ -153,6 +161,17 @@ Var Gather(const Var& array, const Var& index, const Var& mask) {
       }
       if (const Var value = FormulaAt(source, index)) return Masked(mask, value, spec.width);
     }
+  }
+  if (!InBody(source) && Scope::BodyOf(spec.scope) == nullptr) {
+    if (source.free_width() >= kLargeArray && source.free_width() / kNarrowShare >= spec.width)
+      spec.bits = kNarrow;
+    Var value;
+    for (const Shift& shift : ShiftsOf(index, mask)) {
+      const Var part =
+          Graph().FindOrAdd(spec, {source.node(), shift.index.node(), shift.mask.node()});
+      value = value ? Apply(Op::kSelect, shift.mask, part, value) : part;
+    }
+    if (value) return value;
   }
   return Graph().FindOrAdd(spec, {source.node(), index.node(), mask.node()});
 }

@@ -19,7 +19,8 @@ void RefuseToEvaluate() {
   ++refused_evaluations;
   Fail(ErrorKind::kRuntime,
        "tracejit: this array has no contents to read. It comes from a function that is traced once "
-       "for many arguments, as by vmap(). Return it from that function, and read the result.");
+       "for many arguments, as by scan() or vmap(). Return it from that function, and read the "
+       "result.");
 }
 
 uint64_t RefusedEvaluations() { return refused_evaluations; }

@@ -12,6 +12,7 @@
 #include "ir/base/short_lock.h"
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/stencil.h"
 
 namespace tracejit::trace {
 namespace {
@@ -84,7 +85,8 @@ Var ToIndex(const Var& index) {
 }
 
 Var CheckRange(Access access, const Var& index, Extent size, const Var& mask, Caller caller) {
-  if (mask.Is(0) || IsAlwaysBelow(index, size.count())) return mask;
+  if (mask.Is(0) || IsAlwaysBelow(index, size.count()) || IsKnownBelow(index, mask, size.count()))
+    return mask;
   const Var limit = WidthArgument(index.backend(), size);
   if (!HasFlag(Flag::kRangeChecks)) return Apply(Op::kAnd, mask, Apply(Op::kLt, index, limit));
 

@@ -38,6 +38,7 @@ from ._control.branches import *
 from ._control.func import *
 from ._control.local import *
 from ._control.loops import *
+from ._control.scan import *
 from ._core import ArrayBase as ArrayBase
 from ._debug.closeness import *
 from ._debug.format import *

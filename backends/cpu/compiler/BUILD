@@ -78,6 +78,7 @@ cc_library(
         ":code_options",
         ":pieces",
         ":regrouping",
+        ":row_indices",
         "//backends/cpu/simd:instruction_set",
         "//ir/kernel",
     ],
@@ -257,4 +258,11 @@ cc_test(
         "//backends/cpu/testing:kernel_builder",
         "@gtest",
     ],
+)
+
+cc_library(
+    name = "row_indices",
+    srcs = ["row_indices.cc"],
+    hdrs = ["row_indices.h"],
+    deps = ["//ir/kernel"],
 )

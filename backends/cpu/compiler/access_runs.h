@@ -27,6 +27,7 @@ struct AccessRun {
   uint32_t family = 0;
   uint32_t offset = 0;
   uint32_t loop_depth = 0;
+  uint8_t row_parts = 0;  // For a single gather, as row_indices.h counts them.
   bool is_inline = true;  // Or else its code is kept small, and may call a helper.
 };
 

@@ -42,6 +42,13 @@ struct IndexedAccess {
   IndexPattern pattern;            // If it is known already.
 };
 
+// Some lanes of a vector, which would have consecutive indices from `first` on if all were active.
+struct RowPart {
+  llvm::Value* first = nullptr;  // It may have wrapped around.
+  llvm::Value* mask = nullptr;
+};
+using RowParts = llvm::SmallVector<RowPart, 2>;
+
 class LaneMemory {
  public:
   using Values = llvm::ArrayRef<llvm::Value*>;
@@ -59,6 +66,11 @@ class LaneMemory {
   // `masks` has those of all members, or is empty if they are the same.
   Vectors GatherRun(const IndexedAccess& access, size_t count, Values masks);
   void ScatterRun(const IndexedAccess& access, ReduceOp op, Values columns, Values masks);
+
+  // For indices that are known to have at most `count` parts, which is 1 or 2.
+  RowParts SplitRows(const IndexedAccess& access, int count);
+  // Gathers from `offset` elements further on.
+  llvm::Value* LoadRows(const IndexedAccess& access, const RowParts& parts, uint32_t offset);
 
   IndexPattern Examine(const IndexedAccess& access);
   // The same mask, in a form that is cheap to use in later blocks.

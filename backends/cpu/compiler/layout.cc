@@ -7,6 +7,7 @@
 
 #include "backends/cpu/compiler/blocks.h"
 #include "backends/cpu/compiler/frame.h"
+#include "backends/cpu/compiler/row_indices.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/products/stage.h"
 #include "backends/cpu/regroup.h"
@@ -262,7 +263,15 @@ bool PlanAccesses(const Kernel& kernel, CodeLayout& layout) {
   ForEachBody(kernel, layout, [&](const Kernel& body, BodyLayout& body_layout) {
     body_layout.runs =
         FindAccessRuns(body, body_layout.pieces, body_layout.handovers, !layout.options.ordered);
+    const std::vector<uint8_t> row_parts = CountRowParts(body, layout.lanes);
     for (AccessRun& run : body_layout.runs) {
+      const Instruction& first = body.code[run.members[0]];
+      if (first.op == Op::kGather && run.members.size() == 1 && body_layout.regroupings.empty() &&
+          HasGatherInstruction(layout.options.instructions, first.type)) {
+        run.row_parts = row_parts[first.operands[0]];
+      }
+      // Their code is small anyway.
+      if (run.row_parts != 0) continue;
       const size_t size = InlineSize(body.code[run.members[0]], run.members.size(), layout);
       candidates.push_back({*call_depth + run.loop_depth, size * layout.parts, &run});
     }

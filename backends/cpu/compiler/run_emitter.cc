@@ -54,6 +54,15 @@ IndexPattern RunEmitter::PatternOf(const AccessRun& run, const IndexedAccess& ac
 void RunEmitter::EmitPart(const AccessRun& run, IndexedAccess access, uint32_t part) {
   const Instruction& in = body_.code[run.members[0]];
   const size_t count = run.members.size();
+  if (run.row_parts != 0) {
+    auto& [parts, offset] = rows_[{run.family, part}];
+    if (parts.empty()) {
+      parts = memory_.SplitRows(access, run.row_parts);
+      offset = run.offset;
+    }
+    return members_[run.members[0]].value.push_back(
+        memory_.LoadRows(access, parts, run.offset - offset));
+  }
   access.is_outlined = !run.is_inline;
   const auto op = static_cast<ReduceOp>(in.mode & ~kStructured);
   const bool has_short_ways =

@@ -45,6 +45,7 @@ class RunEmitter {
   absl::flat_hash_map<ValueId, Member> members_;
   // By family and part, with the offset of the run that was examined.
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::pair<IndexPattern, uint32_t>> patterns_;
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::pair<RowParts, uint32_t>> rows_;
 };
 
 }  // namespace tracejit::cpu

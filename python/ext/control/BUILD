@@ -31,7 +31,10 @@ cc_library(
         "//ir/registry:scope",
         "//python/ext:casters",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//ir/trace:placeholder",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(
@@ -124,6 +127,7 @@ cc_library(
         "//array/control:branches",
         "//array/control:func",
         "//array/control:loops",
+        "//array/control:scan",
         "//array/control:state",
         "//array/core:array",
         "//ir/base:error",

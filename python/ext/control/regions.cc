@@ -7,6 +7,7 @@
 #include "ad/function/loop_region.h"
 #include "array/control/captures.h"
 #include "array/control/state.h"
+#include "ir/trace/placeholder.h"
 #include "python/ext/casters.h"
 #include "python/ext/control/captures.h"
 #include "python/ext/control/locals.h"
@@ -51,6 +52,15 @@ void BindRegions(PyObject* handle) {
   py::module_ module = AsModule(handle);
   module.def("run_while_loop", &RunWhileLoop, arg("loop"), arg("state"), arg("names"), arg("entry"),
              arg("captured"), arg("mode"), arg("compress"), "Returns the final state's arrays.");
+  module.def("run_scan", &RunScan, arg("step"), arg("init"), arg("xs"), arg("names"), arg("length"),
+             arg("reverse"), arg("budget"), arg("progress"),
+             "Returns the arrays of the last carry, and the stacked outputs.");
+  module.def("run_iterate", &RunIterate, arg("step"), arg("state"), arg("names"), arg("most"),
+             arg("budget"), arg("progress"), "Returns the arrays of the last state.");
+  module.def("run_checkpoint", &RunCheckpoint, arg("call"), arg("arguments"),
+             "Makes a call whose derivative computes it again.");
+  module.def("refused_evaluations", &trace::RefusedEvaluations,
+             "Returns how often this thread has tried to read a placeholder.");
   module.def("run_if_stmt", &RunIfStmt, arg("arms"), arg("arguments"), arg("references"),
              arg("condition"), arg("on_true"), arg("on_false"), arg("mode"),
              "Returns the merged outputs of two arms.");

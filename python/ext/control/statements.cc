@@ -10,6 +10,7 @@
 #include "absl/container/node_hash_map.h"
 #include "array/control/branches.h"
 #include "array/control/loops.h"
+#include "array/control/scan.h"
 #include "array/control/state.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
@@ -101,7 +102,65 @@ array::Arm Callback(PyObject* function, std::vector<Object>& like) {
   };
 }
 
+// Calls Python's `step(carry, x)`.
+class BoundStep {
+ public:
+  BoundStep(PyObject* step, PyObject* carry, std::vector<Object> xs)
+      : step_(step), carry_(Items(carry)), xs_(std::move(xs)) {}
+
+  array::ScanResult Run(const Arrays& carry, const Arrays& x) {
+    const std::vector<Object> result =
+        Items(CallMethod(step_, "__call__", {WrapCarry(carry).get(), WrapAll(x, xs_).get()}).get());
+    return {ToArrays(result.at(0).get()), ToArrays(result.at(1).get())};
+  }
+  Object WrapCarry(const Arrays& carry) const { return WrapAll(carry, carry_); }
+
+ private:
+  PyObject* step_;
+  std::vector<Object> carry_;
+  std::vector<Object> xs_;
+};
+
+array::ScanOptions ToScanOptions(PyObject* names, PyObject* length, PyObject* budget,
+                                 bool progress) {
+  array::ScanOptions options = {.progress = progress};
+  if (length != Py_None) options.length = AsInt(length);
+  if (budget != Py_None) options.memory_budget = AsInt(budget);
+  for (const Object& name : Items(names)) options.names.emplace_back(AsString(name.get()));
+  return options;
+}
+
 }  // namespace
+
+Object RunScan(PyObject* step, PyObject* init, PyObject* xs, PyObject* names, PyObject* length,
+               bool reverse, PyObject* budget, bool progress) {
+  const FrameBarrier barrier;
+  BoundStep bound(step, init, Items(xs));
+  array::ScanOptions options = ToScanOptions(names, length, budget, progress);
+  options.reverse = reverse;
+  const array::ScanResult result = array::Scan(
+      ToArrays(init), ToArrays(xs),
+      [&](const Arrays& carry, const Arrays& x) { return bound.Run(carry, x); }, options);
+  std::vector<Object> outputs;
+  outputs.reserve(result.outputs.size());
+  for (const ArrayRef& output : result.outputs) outputs.push_back(Wrap(output));
+  return NewTuple({bound.WrapCarry(result.carry), NewList(outputs)});
+}
+
+Object RunIterate(PyObject* step, PyObject* state, PyObject* names, PyObject* most,
+                  PyObject* budget, bool progress) {
+  const FrameBarrier barrier;
+  BoundStep bound(step, state, {});
+  return bound.WrapCarry(array::Iterate(
+      ToArrays(state), [&](const Arrays& carry) { return bound.Run(carry, {}).carry; },
+      ToScanOptions(names, most, budget, progress)));
+}
+
+void RunCheckpoint(PyObject* call, PyObject* arguments) {
+  const FrameBarrier barrier;
+  array::Checkpoint(ToArrays(arguments),
+                    [&] { return ToArrays(CallMethod(call, "__call__").get()); });
+}
 
 Object RunWhileLoop(PyObject* loop, PyObject* state, PyObject* names, Array& entry,
                     PyObject* captured, PyObject* mode, PyObject* compress) {

@@ -40,6 +40,15 @@ Object FuncSignature(PyObject* arguments);
 Object CallTracedFunc(const array::TracedFunc& traced, PyObject* arguments, PyObject* like);
 Object FuncLayouts(const array::TracedFunc& traced, PyObject* like);
 
+// `step(carry, x)` takes two lists of arrays and gives two. These give the last carry, and RunScan
+// also the stacked outputs.
+Object RunScan(PyObject* step, PyObject* init, PyObject* xs, PyObject* names, PyObject* length,
+               bool reverse, PyObject* budget, bool progress);
+Object RunIterate(PyObject* step, PyObject* state, PyObject* names, PyObject* most,
+                  PyObject* budget, bool progress);
+// `call()` gives the arrays that outlive it.
+void RunCheckpoint(PyObject* call, PyObject* arguments);
+
 }  // namespace tracejit::python
 
 #endif  // PYTHON_EXT_CONTROL_STATEMENTS_H_

@@ -66,6 +66,15 @@ void WatchInterrupts() {
   if (PyOS_InterruptOccurred() != 0) OnInterrupt(SIGINT);
 }
 
+void ShowProgress(const std::string& text) {
+  const HoldGil gil;
+  PyObject* stream = PySys_GetObject("stderr");
+  if (stream == nullptr || stream == Py_None) return;
+  // Python code that runs here may be the first to see Ctrl-C.
+  Call(GetAttr(stream, "write").get(), {NewString(text).get()});
+  Call(GetAttr(stream, "flush").get());
+}
+
 // Returns false if it leaves an exception pending, as a warning that is filtered to an error does.
 bool Show(LogLevel level, const std::string& message) {
   if (level == LogLevel::kWarn) return PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1) == 0;
@@ -100,8 +109,10 @@ void ConnectHost() {
     main_thread = pthread_self();
     blocked_main_thread.store(nullptr);
   });
-  runtime::SetBlockingHooks(
-      {.enter = ReleaseGil, .leave = AcquireGil, .watch_interrupts = WatchInterrupts});
+  runtime::SetBlockingHooks({.enter = ReleaseGil,
+                             .leave = AcquireGil,
+                             .watch_interrupts = WatchInterrupts,
+                             .show_progress = ShowProgress});
   SetLogSink(LogToPython);
 }
 
