@@ -125,3 +125,14 @@ def test_a_hash_grid_and_a_network_fit_a_photograph(load, T, tmp_path, capsys):
     )
     assert figure(r"PSNR is (\S+)", capsys.readouterr().out) > 30
     assert Image.open(picture).height == 30
+
+
+def test_full_waveform_inversion_finds_a_hidden_body(load, T, tmp_path, capsys):
+    backend, picture = tj.backend_v(T.Float).name.lower(), tmp_path / "picture.png"
+    load("waveform_inversion").main(
+        f"--backend {backend} --size 48 --shots 4 --iterations 25 --output {picture}".split()
+    )
+    text = capsys.readouterr().out
+    assert figure(r"differences are (\S+) apart", text) < 1e-2
+    assert figure(r"error is (\S+)% of the first guess's", text) < 50
+    assert Image.open(picture).width == 960

@@ -156,8 +156,33 @@ def test_a_custom_operation_needs_only_the_mode_that_is_used(T):
         assert_array_equal(x.grad, np.full_like(data, 3))
 
 
-def test_a_differentiable_traversal_of_a_replay_is_refused(T):
-    f = dr.freeze(lambda x: x * x * x)
+def test_a_replay_has_higher_derivatives_at_any_width(T):
+    def tangle(x):
+        total = dr.zeros_like(x)
+        dr.scatter_add(total, dr.sin(x), T.UInt32(1))
+        y = dr.if_stmt((x,), x > 1, lambda v: v * total, lambda v: v * dr.detach(v))
+        _, y = dr.while_loop((T.UInt32(0), y), lambda i, y: i < 2, lambda i, y: (i + 1, dr.sin(y) * x))
+        first = y * dr.sum(x * x)
+        return first, first * dr.gather(T.Float64, first, T.UInt32(0))
+
+    def derivatives(f, data):
+        x = T.Float64(data)
+        dr.enable_grad(x)
+        y, results = sum(f(x)), []
+        for _ in range(3):
+            dr.backward(dr.sum(dr.square(y)), flags=dr.ADFlag.Default | dr.ADFlag.CreateGraph)
+            results.append(y := dr.grad(x))
+            dr.clear_grad(x)
+        return [result.numpy() for result in results]
+
+    frozen = dr.freeze(tangle)
+    for data in ([0.5, 1.2, 0.1], [0.7, 1.3, 1.1], [0.2, 1.4, 0.3, 0.9, 1.05]):
+        np.testing.assert_allclose(derivatives(frozen, data), derivatives(tangle, data), rtol=1e-9)
+    assert frozen.n_recordings == 1
+
+
+def test_a_differentiable_traversal_of_a_replayed_scan_is_refused(T):
+    f = dr.freeze(lambda x: dr.scan(lambda y, _: (y * x, None), x, length=2)[0])
     f(variable(T, SAMPLES[0]))
     x = variable(T, SAMPLES[1])
     with pytest.raises(RuntimeError, match="only first derivatives"):

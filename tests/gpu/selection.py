@@ -23,6 +23,7 @@ CPU_ONLY = {
 NEED_HARDWARE = {
     "test_every_small_matrix_of_signs_and_zeros_converges",
     "test_a_hash_grid_and_a_network_fit_a_photograph",
+    "test_full_waveform_inversion_finds_a_hidden_body",
     "test_newton_cg_reconstructs_in_fewer_steps_than_adam",
     "test_the_cloth_learns_to_reach_a_pose_that_it_can",
     "test_the_path_tracer_recovers_its_texture",

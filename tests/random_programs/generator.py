@@ -5,6 +5,7 @@ integer, a local array, and a `memo` array with an element for each lane. All gr
 `sink` of size m. Blocks of statements run on the lanes of one group; between them, whole arrays are
 reduced and scattered. Values stay bounded and are compared only with random constants, so rounding
 cannot change the path that a lane takes. A block may also be a function, which any group calls.
+Steps may be repeated by a scan.
 """
 
 import random
@@ -191,13 +192,13 @@ class Generator:
     def block(self, depth, in_symbolic):
         return [self.statement(depth, in_symbolic) for _ in range(self.rng.randrange(1, 4))]
 
-    def step(self):
+    def step(self, in_symbolic=False):
         kind = self.pick(lanes=5, reduce=1.5, scatter=1.5, drain=0.7, eval=0.7)
         source = self.rng.randrange(1, 3), self.variable()
         match kind:
             case "lanes":
                 group = self.rng.choice([0, 1, 1, 2, 2])
-                return kind, group, self.block(self.rng.choice([1, 2, 2, 3]), False)
+                return kind, group, self.block(self.rng.choice([1, 2, 2, 3]), in_symbolic)
             case "reduce":
                 return kind, self.rng.choice(["sum", "prod", "max"]), source, self.variable()
             case "scatter":
@@ -206,6 +207,15 @@ class Generator:
             case "drain":
                 return kind, self.variable()
         return kind, source
+
+    def repeat(self, depth):
+        """Steps on whole arrays, as a scan with a memory budget, an iteration or a checkpoint."""
+        steps = [self.step(in_symbolic=True) for _ in range(self.rng.randrange(1, 3))]
+        if depth > 0 and self.rng.random() < 0.4:
+            steps.insert(self.rng.randrange(len(steps) + 1), self.repeat(depth - 1))
+        kind = self.pick(scan=4, iterate=1, checkpoint=2)
+        count = 1 if kind == "checkpoint" else self.rng.randrange(4 if depth else 3)
+        return "repeat", kind, count, self.rng.choice([None, 0]), steps
 
 
 def generate(seed, wide=False):
@@ -220,4 +230,8 @@ def generate(seed, wide=False):
     for _ in range(rng.choice([0, 0, 1, 2])):
         generator.define()
     steps = [generator.step() for _ in range(rng.randrange(2, 5))]
-    return Program(widths, inputs, direction, generator.functions, steps, rng.random())
+    weight_seed = rng.random()
+    # A step of a scan cannot read values, as a loop that is not symbolic does, or carry a local.
+    if seed % 3 == 0 and not generator.uses_memo and not generator.uses_local:
+        steps.insert(rng.randrange(len(steps) + 1), generator.repeat(1))
+    return Program(widths, inputs, direction, generator.functions, steps, weight_seed)

@@ -216,6 +216,9 @@ class Reference:
                 for lane, value in zip(self.groups[source[0]], self.array(source), strict=True):
                     floats = target[lane.position(index, len(target))].floats
                     floats[k] = COMBINE[op](floats[k], value)
+            case "repeat", _, count, _, steps:
+                for inner in count * steps:
+                    self.run_step(inner)
             case "drain", k:
                 for lane, value in zip(self.groups[2], self.sink, strict=True):
                     lane.floats[k] = sin(value)

@@ -200,6 +200,35 @@ class Traced:
         """Closures refer to the same objects, and must go on seeing their values."""
         return tuple(type(x)(x) for x in state)
 
+    def run_repeated(self, kind, count, budget, steps):
+        """The states are passed as arguments, and the sink is captured."""
+
+        def exchange(states):
+            for group, state in zip(self.groups, states, strict=True):
+                group.state = state
+
+        def body(states):
+            before = [group.state for group in self.groups], self.group, self.tables
+            exchange(states)
+            for step in steps:
+                self.run_step(step)
+            states = [group.state for group in self.groups]
+            exchange(before[0])
+            self.group, self.tables = before[1:]
+            return states
+
+        states = [self.copies(group.state) for group in self.groups]
+        if kind == "checkpoint":
+            states = dr.checkpoint(body)(states)
+        elif kind == "scan":
+            states, _ = dr.scan(lambda s, _: (body(s), None), states, None, count, memory_budget=budget)
+        else:
+            first = self.types.UInt32(0), states
+            _, states = dr.iterate(
+                lambda s: s[0] < count, lambda s: (s[0] + 1, body(s[1])), first, max_iterations=5
+            )
+        exchange(states)
+
     def run_step(self, step):
         match step:
             case "lanes", group, block:
@@ -214,6 +243,8 @@ class Traced:
                 code = {"add": dr.ReduceOp.Add, "max": dr.ReduceOp.Max, "set": dr.ReduceOp.Identity}
                 dr.scatter_reduce(code[op], target, self.array(source), position)
                 self.groups[name[0]].assign(name[1], target)
+            case "repeat", *arguments:
+                self.run_repeated(*arguments)
             case "drain", k:
                 self.groups[2].assign(k, dr.sin(self.sink))
             case "eval", source:

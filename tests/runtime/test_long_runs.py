@@ -1,0 +1,148 @@
+"""Python loops of many steps: right answers, shared kernels, and memory for the state alone."""
+
+import gc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import tracejit as tj
+
+N = 24
+
+
+def step(T, u, v, c):
+    """Spreads values to a grid and reads them back, as a particle method does."""
+    i = tj.arange(T.UInt32, tj.width(u))
+    weight = tj.sin(u) * tj.cos(v) * c
+    grid = tj.zeros(type(u), 5)
+    tj.scatter_add(grid, weight, i % 5)
+    pull = tj.gather(type(u), tj.tanh(grid), (i + 1) % 5) * weight
+    return u + 0.01 * v, v + 0.01 * (pull - u)
+
+
+def loss(T, steps, u, c, eager=False):
+    v, total = 0 * u, 0
+    for _ in range(steps):
+        u, v = step(T, u, v, c)
+        total = total + tj.sum(u * v)
+        if eager:
+            tj.eval(u, v, total)
+    return total + tj.sum(u * u)
+
+
+def inputs(T):
+    return [T.Float64(row) for row in np.random.default_rng(0).uniform(0.5, 1, (2, N))]
+
+
+def buffer_bytes():
+    gc.collect()
+    return tj.memory_stats()["buffer_bytes"]
+
+
+def history(run):
+    with tj.scoped_set_flag(tj.JitFlag.KernelHistory):
+        tj.kernel_history()
+        tj.eval(run())
+        return [entry for entry in tj.kernel_history() if "hash" in entry]
+
+
+def test_derivatives_of_a_long_loop_match_finite_differences(T):
+    primals = inputs(T)
+
+    def f(*args):
+        return loss(T, 150, *args)
+
+    def along(g):
+        ends = [g(*(x * (1 + h) for x in primals)) for h in (1e-6, -1e-6)]
+        return (np.array(ends[0]) - np.array(ends[1])) / 2e-6
+
+    def gradient(*args):
+        return tj.vjp(f, *args)[1](T.Float64(1))
+
+    assert_allclose(f(*primals).numpy(), loss(T, 150, *primals, eager=True).numpy(), rtol=1e-12)
+    assert_allclose(tj.jvp(f, primals, primals)[1].numpy(), along(f), rtol=1e-6)
+    assert_allclose(np.vdot(gradient(*primals), primals), along(f), rtol=1e-6)
+    assert_allclose(tj.vjp(gradient, *primals)[1](tuple(primals)), along(gradient), rtol=1e-5)
+
+
+def test_more_steps_launch_the_same_small_kernels(T):
+    def kernels(steps):
+        return history(lambda: tj.grad(lambda u: loss(T, steps, u, inputs(T)[1]))(inputs(T)[0]))
+
+    short, long = kernels(100), kernels(400)
+    assert len(long) <= 4.2 * len(short)
+    assert len({entry["hash"] for entry in long}) < 40
+    assert max(entry["operation_count"] for entry in long) < 3000
+    assert max(entry["input_count"] for entry in long) < 40
+
+
+def test_a_loop_without_barriers_is_cut_into_equal_kernels(T):
+    def swing(q):
+        p = 0 * q
+        for _ in range(70_000):
+            q, p = q + 1e-4 * p, p - 1e-4 * q
+        return tj.sum(q)
+
+    results = []
+    kernels = history(lambda: results.append(tj.grad(swing)(T.Float64(1, 2))) or results)
+    assert_allclose(results[0].numpy(), np.cos(7), rtol=1e-3)
+    assert max(entry["operation_count"] for entry in kernels) < 60_000
+    assert len({entry["hash"] for entry in kernels}) < len(kernels) / 4
+
+
+def test_the_tape_keeps_the_state_of_each_step_and_no_more(T):
+    u, c = (T.Float(np.linspace(0, 1, 1000)) for _ in range(2))
+    tj.enable_grad(u, c)
+    before = buffer_bytes()
+    total = loss(T, 200, u, c)
+    tj.eval(total)
+    assert buffer_bytes() - before < 200 * 3 * 4000
+
+
+def test_a_sum_from_each_step_does_not_keep_the_steps(T):
+    u, i = T.Float(np.linspace(0, 1, 1000)), tj.arange(T.UInt32, 1000)
+    before, sums = buffer_bytes(), []
+    for _ in range(1000):
+        u = 0.5 * (u + tj.gather(T.Float, u, (i + 1) % 1000))
+        sums.append(tj.sum(u))
+    assert buffer_bytes() - before < 100 * 4000
+    assert_allclose(np.array(sums), 500, rtol=1e-4)
+
+
+@pytest.mark.parametrize("eager", [False, True])
+def test_writing_a_row_from_the_one_before_keeps_and_computes_only_rows(T, eager):
+    rows, columns = 300, 64
+    first = T.TensorXf(np.linspace(0.1, 1, columns))
+    tj.enable_grad(first)
+    before = buffer_bytes()
+    table = tj.zeros(T.TensorXf, (rows, columns))
+    table[0] = first
+    for k in range(1, rows):
+        table[k] = tj.sin(table[k - 1])
+        if eager:
+            tj.eval(table)
+    total = tj.sum(table.array)
+    tj.eval(total)
+    assert buffer_bytes() - before < 5 * 4 * rows * columns
+    kernels = history(lambda: tj.backward(total) or tj.grad(first))
+    assert sum(entry["size"] for entry in kernels) < 20 * rows * columns
+
+    x, slope, expected = np.linspace(0.1, 1, columns), 1, 0
+    for _ in range(rows):
+        expected, slope, x = expected + slope, slope * np.cos(x), np.sin(x)
+    assert_allclose(tj.grad(first).numpy(), expected, rtol=1e-3)
+
+
+def test_a_frozen_function_replays_a_long_loop_and_its_gradient(T):
+    def inside(u, c):
+        return tj.value_and_grad(lambda u: loss(T, 60, u, c))(u)
+
+    frozen_inside, frozen = tj.freeze(inside), tj.freeze(lambda u, c: loss(T, 60, u, c))
+    for scale in (1, 0.5, 2):
+        u, c = (scale * x for x in inputs(T))
+        value, gradient = inside(u, c)
+        for ours in (frozen_inside(u, c), tj.value_and_grad(lambda u, c=c: frozen(u, c))(u)):
+            assert_allclose(ours[0].numpy(), value.numpy(), rtol=1e-10)
+            assert_allclose(ours[1].numpy(), gradient.numpy(), rtol=1e-10)
+    assert frozen.n_recordings == frozen_inside.n_recordings == 1
