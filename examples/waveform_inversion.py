@@ -126,7 +126,9 @@ def main(arguments=None):
     truth = survey.body()
     found, losses = invert(survey, truth, args.iterations)
     share = np.linalg.norm((found - truth).numpy()) / np.linalg.norm((truth - 1).numpy())
-    print(f"after {time.perf_counter() - start:.0f} s the error is {share:.1%} of the first guess's")
+    print(
+        f"after {time.perf_counter() - start:.0f} s the error is {share:.1%} of the first guess's"
+    )
     save_picture(args.output, survey, truth, found, losses)
 
 

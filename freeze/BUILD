@@ -11,6 +11,7 @@ cc_library(
     deps = [
         ":script",
         ":script_writer",
+        ":tape_copy",
         "//ad/sweep:transform",
         "//ad/tape",
         "//ad/tape:recording",
@@ -148,5 +149,24 @@ cc_test(
         "//array/core:array",
         "//backends/runtime:transfer",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "tape_copy",
+    srcs = ["tape_copy.cc"],
+    hdrs = ["tape_copy.h"],
+    deps = [
+        ":script",
+        ":script_writer",
+        "//ad/function:closable_rule",
+        "//ad/function:tape_code",
+        "//ad/tape",
+        "//ad/tape:plain_rule",
+        "//ad/tape:slice",
+        "//ir/function:procedure",
+        "//ir/schedule:iterate",
+        "//ir/trace:builder",
+        "@absl",
     ],
 )

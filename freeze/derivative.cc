@@ -82,12 +82,7 @@ class ReplayRule : public ad::Rule {
  private:
   std::vector<Value> Apply(const Derivative::Direction& direction, const ad::RuleCall& call) const {
     if (!direction.failure.empty()) Fail(ErrorKind::kRuntime, direction.failure);
-    if (call.differentiable) {
-      Fail(ErrorKind::kRuntime,
-           "tracejit.freeze(): a replayed call has only first derivatives. Take the higher one "
-           "inside the frozen function.",
-           kWayOut);
-    }
+    if (call.differentiable) return ApplyOnTape(&direction == &derivative_->forward, call);
     std::vector<Var> seeds;
     for (size_t i = 0; i < direction.seeds.size(); ++i) {
       const Var zeros = Resolve(direction.seeds[i], frame_);
@@ -114,6 +109,20 @@ class ReplayRule : public ad::Rule {
     return results;
   }
 
+  std::vector<Value> ApplyOnTape(bool is_forward, const ad::RuleCall& call) const {
+    if (derivative_->tape == nullptr) {
+      Fail(ErrorKind::kRuntime,
+           "tracejit.freeze(): a replayed call has only first derivatives if it holds a scan, a "
+           "vmap, a custom derivative or a local array. Take the higher one inside the frozen "
+           "function.",
+           kWayOut);
+    }
+    std::vector<Value> inputs;
+    for (const Value& input : call.inputs) inputs.push_back(ad::Watch(input));
+    const std::vector<Value> outputs = derivative_->tape->RecordAgain(frame_, inputs);
+    return (is_forward ? ad::Pushforward : ad::Pullback)(inputs, outputs, call.seeds);
+  }
+
   std::shared_ptr<const Derivative> derivative_;
   Frame frame_;
 };
@@ -124,6 +133,8 @@ std::shared_ptr<const Derivative> RecordDerivative(ScriptWriter& writer, Values 
                                                    Values outputs) {
   auto derivative = std::make_shared<Derivative>();
   derivative->first_seed = writer.register_count();
+  derivative->tape = TapeCopy::Make(writer, inputs, outputs);
+  if (derivative->tape) derivative->residuals = derivative->tape->registers();
   derivative->backward = RecordDirection(writer, /*is_forward=*/false, inputs, outputs);
   derivative->forward = RecordDirection(writer, /*is_forward=*/true, inputs, outputs);
   for (const Script* script : {&derivative->backward.script, &derivative->forward.script}) {

@@ -12,6 +12,7 @@
 #include "ad/tape/value.h"
 #include "freeze/script.h"
 #include "freeze/script_writer.h"
+#include "freeze/tape_copy.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::freeze {
@@ -27,7 +28,8 @@ struct Derivative {
   Register first_seed = 0;
   Direction forward;
   Direction backward;
-  std::vector<Register> residuals;  // The registers of the call's own script that they read.
+  std::unique_ptr<const TapeCopy> tape;  // For higher derivatives, if there can be any.
+  std::vector<Register> residuals;       // The registers of the call's own script that they read.
 };
 
 // Traces both derivatives of `outputs` by `inputs`, after the call's own script has been finished.

@@ -118,27 +118,30 @@ void ScriptWriter::OnRead(const Var& var) {
   pins_all_ |= !origin.constant;
 }
 
-Source ScriptWriter::Describe(const Var& var) {
-  if (!var) return {};
+std::optional<Source> ScriptWriter::TryDescribe(const Var& var) const {
   Source source = {.backend = var.backend(), .type = var.type(), .width = var.free_width()};
-  Op op = Op::kLiteral;
-  uint8_t mode = 0;
-  {
-    const Graph graph;
-    op = var.node()->op;
-    mode = var.node()->mode;
-    source.bits = var.node()->bits;
-  }
-  if (op == Op::kLiteral) {
+  const Graph graph;
+  const Node& node = *var.node();
+  source.bits = node.bits;
+  if (node.op == Op::kLiteral) {
     source.kind = Source::Kind::kLiteral;
-  } else if (op == Op::kArgument) {
-    source.kind = mode == kHoldsWidth ? Source::Kind::kWidth : Source::Kind::kArgument;
-    if (mode != kHoldsWidth) CheckArgument(var.id());
+  } else if (node.op == Op::kArgument) {
+    source.kind = node.mode == kHoldsWidth ? Source::Kind::kWidth : Source::Kind::kArgument;
+    if (node.mode != kHoldsWidth && !arguments_.contains(var.id())) return std::nullopt;
   } else {
+    const auto found = registers_.find(var.id());
+    if (found == registers_.end()) return std::nullopt;
     source.kind = Source::Kind::kRegister;
-    source.bits = Find(var.id());
+    source.bits = found->second;
   }
   return source;
+}
+
+Source ScriptWriter::Describe(const Var& var) {
+  if (!var) return {};
+  const std::optional<Source> source = TryDescribe(var);
+  if (!source) Refuse(kHiddenArray);
+  return source.value_or(Source());
 }
 
 void ScriptWriter::AddWithoutRunning(absl::Span<const Var> vars) {

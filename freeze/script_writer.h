@@ -8,6 +8,7 @@
 #define FREEZE_SCRIPT_WRITER_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,10 @@ class ScriptWriter final : private TraceObserver, private runtime::Observer {
   void AddWithoutRunning(absl::Span<const Var> vars);
   // Ends a script, and begins the next. `results` must be evaluated, just added, or empty.
   Script Finish(absl::Span<const Var> results);
+  // Nothing unless `var` is a constant, or evaluated and known to the scripts.
+  std::optional<Source> TryDescribe(const Var& var) const;
+  // The buffer of a register that was supplied as it is, or null.
+  const Ref<Buffer>& constant(Register each) const { return origins_[each].constant; }
   // Keeps later scripts from using the registers from `first` on.
   void Forget(Register first);
 

@@ -42,6 +42,7 @@ cc_library(
     ],
     deps = [
         ":region",
+        ":varying_slice",
         "//ad/sweep:traversal",
         "//ad/tape",
         "//ir/trace:placeholder",
@@ -283,9 +284,11 @@ cc_library(
 
 cc_library(
     name = "closable_rule",
+    srcs = ["closable_rule.cc"],
     hdrs = ["closable_rule.h"],
     deps = [
         "//ad/tape:rule",
+        "//ad/tape:slice",
         "//ir/registry:graph",
     ],
 )
@@ -364,6 +367,7 @@ cc_library(
     srcs = ["scan_body.cc"],
     hdrs = ["scan_body.h"],
     deps = [
+        ":varying_slice",
         "//ad/tape",
         "//ad/tape:recording",
         "//ad/tape:references",
@@ -397,6 +401,17 @@ cc_library(
         "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/trace:placeholder",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "varying_slice",
+    srcs = ["varying_slice.cc"],
+    hdrs = ["varying_slice.h"],
+    deps = [
+        "//ad/tape",
+        "//ad/tape:slice",
         "@absl",
     ],
 )

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "ad/function/varying_slice.h"
 #include "ad/sweep/sweep.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/record.h"
@@ -34,24 +35,10 @@ Slice SliceOf(const Member& member) {
   std::vector<TapeNode*> ends;
   ends.reserve(member.results.size());
   for (const Edge& result : member.results) ends.push_back(result.node());
-  const Slice whole(ends, {}, [&](const TapeNode& node) {
-    return std::ranges::none_of(member.spans,
-                                [&](TapeSpan span) { return span.Contains(node.id()); });
+  return VaryingSlice(ends, [&](const TapeNode& node) {
+    return std::ranges::any_of(member.spans,
+                               [&](TapeSpan span) { return span.Contains(node.id()); });
   });
-  // What all members share is left outside, to be differentiated once. The mask of a branch, and
-  // what a rule with several outputs holds, may vary though the node does not show it.
-  std::vector<bool> may_vary(whole.size());
-  for (EntryId id = 0; id < whole.size(); ++id) {
-    const TapeNode& node = whole[id].node();
-    may_vary[id] =
-        !whole[id].is_boundary && (node.is_abstract() || node.scope() != nullptr ||
-                                   node.length() != 0 || node.kind() == Operation::Kind::kHub);
-  }
-  whole.SpreadForward(may_vary);
-  return {ends, {}, [&](const TapeNode& node) {
-            const EntryId id = whole.Find(&node);
-            return id == kNoEntry || !may_vary[id];
-          }};
 }
 
 // Inputs: the arguments, and then the captures.
@@ -66,8 +53,6 @@ class BatchRule : public Rule, public ReferenceHolder {
     }
     for (EntryId id = 0; id < slice_.size(); ++id) {
       if (slice_[id].is_boundary && !is_parameter[id]) inputs_.push_back(id);
-      if (!slice_[id].is_boundary && slice_[id].node().is_abstract())
-        slice_[id].node().is_sealed = true;
     }
     for (const Edge& result : member_.results) results_.push_back(slice_.Find(result.node()));
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ad/tape/rule.h"
+#include "ad/tape/slice.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::ad {
@@ -22,6 +23,9 @@ class ClosableRule : public Rule {
   // Nothing if its code is no function of one lane.
   virtual std::optional<ClosedRule> Close() const = 0;
 };
+
+// Gives the entry the closed form of its rule, if that has one.
+bool CloseRule(Entry& entry);
 
 }  // namespace tracejit::ad
 

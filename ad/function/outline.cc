@@ -35,19 +35,7 @@ Slice ClosedSlice(const TracedCode& traced, absl::Span<const Value> outputs) {
            (traced.body != nullptr ? node.body() != traced.body
                                    : node.id() < traced.first_tape_node);
   });
-  for (EntryId id = 0; id < slice.size(); ++id) {
-    Entry& entry = slice[id];
-    const auto* open = dynamic_cast<const ClosableRule*>(RuleOf(entry));
-    std::optional<ClosedRule> closed = open != nullptr ? open->Close() : std::nullopt;
-    if (!closed) continue;
-    entry.operation.rule = std::move(closed->rule);
-    for (Var& capture : closed->captures)
-      entry.operation.operands.emplace_back(std::move(capture), nullptr);
-    entry.sources.resize(entry.operation.operands.size(), kNoEntry);
-    for (size_t i = 0; i < entry.sources.size(); ++i) {
-      if (UseBy(entry, i) == Use::kNone) entry.sources[i] = kNoEntry;
-    }
-  }
+  for (EntryId id = 0; id < slice.size(); ++id) CloseRule(slice[id]);
   return slice;
 }
 

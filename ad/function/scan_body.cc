@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
+#include "ad/function/varying_slice.h"
 #include "ad/tape/recording.h"
 #include "ir/schedule/iterate.h"
 #include "ir/trace/placeholder.h"
@@ -22,15 +23,12 @@ Value PlaceholderFor(const Value& like, uint32_t width, bool may_get_one) {
   return value;
 }
 
-// What is the same in every step counts as captured, even if the body computed it.
 Slice SliceOf(const ScanBody& body) {
   std::vector<TapeNode*> ends;
   for (const std::vector<Edge>* results : {&body.next, &body.outputs}) {
     for (const Edge& result : *results) ends.push_back(result.node());
   }
-  return {ends, {}, [&](const TapeNode& node) {
-            return node.id() < body.first_node || !node.is_abstract();
-          }};
+  return VaryingSlice(ends, [&](const TapeNode& node) { return node.id() >= body.first_node; });
 }
 
 // Spreads `from` through the entries into `to`, and the first `carries` of `to` back into `from`.
@@ -80,11 +78,7 @@ ScanFlow::ScanFlow(const ScanBody& body)
     for (const Edge& result : *results) results_.push_back(slice_.Find(result.node()));
   }
   for (EntryId id = 0; id < slice_.size(); ++id) {
-    if (slice_[id].is_boundary) {
-      inputs_.push_back(id);
-    } else {
-      slice_[id].node().is_sealed.store(true, std::memory_order_relaxed);
-    }
+    if (slice_[id].is_boundary) inputs_.push_back(id);
   }
 }
 

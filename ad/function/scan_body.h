@@ -39,7 +39,6 @@ struct ScanBody {
 // captures. Its results are the next carries and the outputs.
 class ScanFlow {
  public:
-  // Seals the body's part of the tape.
   explicit ScanFlow(const ScanBody& body);
 
   const Slice& slice() const { return slice_; }

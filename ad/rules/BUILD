@@ -55,6 +55,7 @@ cc_library(
     deps = [
         "//ad/tape",
         "//ad/tape:ops",
+        "//ad/tape:plain_rule",
         "//ad/tape:rule",
         "//ir/base:error",
         "//ir/base:op",
@@ -74,6 +75,7 @@ cc_library(
         ":memory",
         "//ad/tape",
         "//ad/tape:ops",
+        "//ad/tape:plain_rule",
         "//ad/tape:rule",
         "//ir/base:error",
         "//ir/base:op",

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ad/tape/ops.h"
+#include "ad/tape/plain_rule.h"
 #include "ad/tape/rule.h"
 #include "ir/base/error.h"
 #include "ir/trace/builder.h"
@@ -55,10 +56,9 @@ class GatherRule : public Rule {
 };
 
 // Inputs: array, value, index, mask. If it overwrites, no two active lanes have the same index.
-class ScatterRule : public Rule {
+class ScatterRule : public PlainRule {
  public:
-  ScatterRule(ReduceOp op, bool disjoint, uint32_t lanes)
-      : op_(op), disjoint_(disjoint), lanes_(lanes) {}
+  ScatterRule(ReduceOp op, bool disjoint) : op_(op), disjoint_(disjoint) {}
 
   std::string name() const override { return op_ == ReduceOp::kAdd ? "scatter_add" : "scatter"; }
   // Which lane wins an element depends on the others.
@@ -78,9 +78,8 @@ class ScatterRule : public Rule {
     const Value& seed = call.seeds[0];
     if (adjoints.Wants(1)) {
       const Value read = GatherUnchecked(seed, call.inputs[2].var(), call.inputs[3].var());
-      adjoints.Add(1, InBody(read.var()) || InBody(seed.var())
-                          ? read
-                          : Broadcast(read, Extent::Free(lanes_)));
+      adjoints.Add(
+          1, InBody(read.var()) || InBody(seed.var()) ? read : Broadcast(read, LanesOf(call)));
     }
     if (adjoints.Wants(0)) {
       adjoints.Add(0, op_ == ReduceOp::kAdd ? seed : Apply(seed, Like(seed, 0), call, false));
@@ -91,20 +90,25 @@ class ScatterRule : public Rule {
                       const Var& mask, bool disjoint) {
     const Var result = trace::Scatter(op, array.var(), value.var(), index, mask, disjoint);
     if (array.tape() == nullptr && value.tape() == nullptr) return result;
-    const uint32_t lanes = trace::LaneSpec("scatter", {&value.var(), &index, &mask}).width;
-    return AttachOne(MakeRef<ScatterRule>(op, disjoint, lanes), {array, value, index, mask}, result,
+    return AttachOne(MakeRef<ScatterRule>(op, disjoint), {array, value, index, mask}, result,
                      kKeepAllButTwo);
   }
 
  private:
+  static Extent LanesOf(const RuleCall& call) {
+    uint32_t lanes = 1;
+    for (const Value& input : call.inputs.subspan(1))
+      lanes = lanes == 1 ? input.free_width() : lanes;
+    return Extent::Free(lanes);
+  }
+
   Value Apply(const Value& array, const Value& value, const RuleCall& call, bool disjoint) const {
-    const Value wide = InBody(array.var()) ? value : Broadcast(value, Extent::Free(lanes_));
+    const Value wide = InBody(array.var()) ? value : Broadcast(value, LanesOf(call));
     return Record(op_, array, wide, call.inputs[2].var(), call.inputs[3].var(), disjoint);
   }
 
   ReduceOp op_;
   bool disjoint_;
-  uint32_t lanes_;
 };
 
 // `mask`, without the lanes whose element a higher lane writes too.

@@ -6,6 +6,7 @@
 
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
+#include "ad/tape/plain_rule.h"
 #include "ad/tape/rule.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
@@ -36,7 +37,7 @@ Var SpreadIndex(const Routine& shape, BackendId backend) {
                           shape.outer * shape.length * shape.inner);
 }
 
-class SpreadRule : public Rule {
+class SpreadRule : public PlainRule {
  public:
   explicit SpreadRule(const Routine& sum) : sum_(sum) {}
 
@@ -71,7 +72,7 @@ Routine WithOp(Routine routine, ReduceOp op, Type type) {
 }
 
 // Sums, running sums and matrix products.
-class LinearRule : public Rule {
+class LinearRule : public PlainRule {
  public:
   explicit LinearRule(const Routine& routine) : routine_(routine) {}
 
@@ -95,6 +96,8 @@ class LinearRule : public Rule {
            "cannot pass through ", name(), "(). Use mode=\"evaluated\".");
     }
     const Value seed = Broadcast(call.seeds[0], static_cast<uint32_t>(routine_.output_width()));
+    if (routine_.kind == Kind::kReduce && routine_.output_width() == 1)
+      return adjoints.Add(0, Broadcast(seed, Extent::Free(call.inputs[0].free_width())));
     if (routine_.kind == Kind::kReduce) return adjoints.Add(0, Spread(routine_, seed));
     if (routine_.kind == Kind::kScan) {
       Routine reversed = routine_;

@@ -80,6 +80,7 @@ cc_library(
     hdrs = ["slice.h"],
     deps = [
         ":tape",
+        "//ir/base:sort_by_id",
         "@absl",
     ],
 )
@@ -140,4 +141,10 @@ cc_library(
         "//ir/trace:builder",
         "@absl",
     ],
+)
+
+cc_library(
+    name = "plain_rule",
+    hdrs = ["plain_rule.h"],
+    deps = [":rule"],
 )

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/base/sort_by_id.h"
+
 namespace tracejit::ad {
 namespace {
 
@@ -57,7 +59,7 @@ Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> start
     for (const Edge& operand : node->operation(lock).operands) reach(operand.node());
   }
 
-  std::sort(nodes.begin(), nodes.end());
+  SortById(nodes);
   entries_.resize(nodes.size());
   for (EntryId id = 0; id < nodes.size(); ++id) {
     TapeNode* node = nodes[id].second;

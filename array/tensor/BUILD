@@ -44,6 +44,7 @@ cc_library(
     deps = [
         ":view",
         "//ad/tape",
+        "//ad/tape:plain_rule",
         "@absl",
     ],
 )

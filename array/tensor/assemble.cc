@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ad/tape/ops.h"
+#include "ad/tape/plain_rule.h"
 #include "ad/tape/rule.h"
 #include "backends/runtime/transfer.h"
 #include "ir/base/error.h"
@@ -18,7 +19,7 @@ namespace {
 
 // A chain of differentiable scatters would search for the winner of each element, and copy the
 // adjoint once for each piece. Places never overlap, so each piece just reads its own.
-class AssembleRule final : public ad::Rule {
+class AssembleRule final : public ad::PlainRule {
  public:
   AssembleRule(uint32_t width, std::vector<View> places)
       : width_(width), places_(std::move(places)) {}

@@ -38,6 +38,7 @@ cc_library(
         "//backends/disk_cache",
         "//ir/base:error",
         "//ir/base:log",
+        "//ir/base:sort_by_id",
         "//ir/registry:graph",
         "//ir/registry:hints",
         "//ir/schedule:capture",
@@ -50,12 +51,6 @@ cc_library(
 
 cc_library(
     name = "executor",
-    srcs = ["executor.cc"],
-    hdrs = ["executor.h"],
-    implementation_deps = [
-        ":profile",
-        ":staging",
-    ],
     srcs = [
         "executor.cc",
         "iteration.cc",
@@ -64,7 +59,10 @@ cc_library(
         "executor.h",
         "iteration.h",
     ],
-    implementation_deps = [":profile"],
+    implementation_deps = [
+        ":profile",
+        ":staging",
+    ],
     deps = [
         ":faults",
         ":history",

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/runtime/eval.h"
+#include "ir/base/sort_by_id.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/hints.h"
 #include "ir/registry/scope.h"
@@ -44,21 +45,6 @@ bool IsResidual(const Node& node) {
   return IsPending(node) && node.depth.load(std::memory_order_relaxed) == 0;
 }
 
-// Ids are mostly close together, and are then sorted in linear time.
-void SortById(std::vector<Node*>& nodes) {
-  uint64_t last = 0;
-  for (const Node* node : nodes) last = std::max(last, node->id);
-  std::vector<Node*> recent(std::min<uint64_t>(last, 8 * nodes.size()));
-  std::erase_if(nodes, [&](Node* node) {
-    const bool is_recent = last - node->id < recent.size();
-    if (is_recent) recent[last - node->id] = node;
-    return is_recent;
-  });
-  std::ranges::sort(nodes, {}, &Node::id);
-  std::copy_if(recent.rbegin(), recent.rend(), std::back_inserter(nodes),
-               [](const Node* node) { return node != nullptr; });
-}
-
 // Works under the graph's lock.
 class Cutter {
  public:
@@ -72,8 +58,8 @@ class Cutter {
     const std::vector<Node*> ends = nodes_;
     Collect(0);
     const std::vector<Node*> small = SmallResults();
-    SortById(nodes_);
-    for (uint32_t i = 0; i < nodes_.size(); ++i) nodes_[i]->visit_index = i;
+    SortById(ids_);
+    for (uint32_t i = 0; i < nodes_.size(); ++i) (nodes_[i] = ids_[i].second)->visit_index = i;
     FindLifetimes(ends);
     for (const Node* node : small) facts_[node->visit_index].is_small = true;
 
@@ -85,8 +71,7 @@ class Cutter {
 
  private:
   struct Facts {
-    uint32_t first = ~uint32_t{0};  // It is live after this node,
-    uint32_t last = 0;              // and until this one.
+    uint32_t last = 0;  // The node until which it is live.
     bool is_small = false;
   };
 
@@ -101,6 +86,7 @@ class Cutter {
     if (IsShortFormula(*node) || node->op == Op::kArgument || Contains(node)) return;
     node->visit_index = static_cast<uint32_t>(nodes_.size());
     nodes_.push_back(node);
+    ids_.emplace_back(node->id, node);
   }
 
   void Collect(size_t first) {
@@ -113,6 +99,7 @@ class Cutter {
   }
 
   std::vector<Node*> SmallResults() {
+    if (thread_state.noted.empty()) return {};
     uint64_t oldest = ~uint64_t{0};
     for (const Node* node : nodes_) {
       if (IsPending(*node) && !IsResidual(*node)) oldest = std::min(oldest, node->id);
@@ -136,7 +123,6 @@ class Cutter {
     uint32_t unit = 0;
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       const Node& node = *nodes_[i];
-      if (IsPending(node)) facts_[i].first = i;
       bool starts_unit = i - unit >= kUnitNodes;
       const absl::Span<Node* const> operands = node.operands();
       for (size_t k = 0; k < operands.size(); ++k) {
@@ -147,9 +133,7 @@ class Cutter {
         while (operand->op == Op::kCopy && operand->mode == 0 &&
                Contains(operand->inline_operands[0]))
           operand = operand->inline_operands[0];
-        Facts& facts = facts_[operand->visit_index];
-        facts.first = std::min(facts.first, i);
-        facts.last = i;
+        facts_[operand->visit_index].last = i;
       }
       if (starts_unit) units_.push_back(unit = i);
     }
@@ -170,9 +154,9 @@ class Cutter {
   std::vector<uint32_t> ChooseCuts() {
     std::vector<int64_t> live(nodes_.size() + 2);
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
-      if (facts_[i].last <= facts_[i].first) continue;
+      if (facts_[i].last <= i) continue;
       const int64_t bytes = IsStorable(*nodes_[i]) ? BytesOf(*nodes_[i]) : kUnstorableBytes;
-      live[facts_[i].first + 1] += bytes;
+      live[i + 1] += bytes;
       live[facts_[i].last + 1] -= bytes;
     }
     for (size_t i = 1; i < live.size(); ++i) live[i] += live[i - 1];
@@ -224,6 +208,7 @@ class Cutter {
   Graph& graph_;
   PieceOptions options_;
   std::vector<Node*> nodes_;
+  std::vector<std::pair<uint64_t, Node*>> ids_;
   std::vector<Facts> facts_;
   std::vector<uint32_t> units_;  // The first node of each unit but the first.
 };

@@ -27,7 +27,9 @@ def md(cells: int) -> Any:
     """An fcc crystal in a periodic box, with each atom's 42 nearest neighbours as (42, n)."""
     rng = np.random.default_rng(0)
     basis = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
-    corners = 2 * np.stack(np.meshgrid(*[np.arange(cells)] * 3, indexing="ij"), -1).reshape(-1, 1, 3)
+    corners = 2 * np.stack(np.meshgrid(*[np.arange(cells)] * 3, indexing="ij"), -1).reshape(
+        -1, 1, 3
+    )
     sites = (corners + basis).reshape(-1, 3)
     number = np.zeros([2 * cells] * 3, np.uint32)
     number[tuple(sites.T)] = np.arange(len(sites))

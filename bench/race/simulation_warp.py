@@ -61,7 +61,9 @@ def _update_grid(momentum: Vectors, mass: Floats, u: Vectors) -> None:
 
 
 @wp.kernel
-def _to_particles(x: Vectors, u: Vectors, x_next: Vectors, v_next: Vectors, C_next: Matrices) -> None:
+def _to_particles(
+    x: Vectors, u: Vectors, x_next: Vectors, v_next: Vectors, C_next: Matrices
+) -> None:
     p = wp.tid()
     at = x[p] * float(SIDE)
     i, j = int(at[0] - 0.5), int(at[1] - 0.5)

@@ -128,3 +128,8 @@ cc_library(
         ":op",
     ],
 )
+
+cc_library(
+    name = "sort_by_id",
+    hdrs = ["sort_by_id.h"],
+)

@@ -16,7 +16,8 @@
 namespace tracejit {
 
 struct Procedure {
-  // A kData step is the parameter with number Step::index. No step is marked as stored.
+  // A kData step is the parameter with number Step::index, and the states are the first steps. No
+  // step is marked as stored.
   Program body;
   Bindings bindings;  // Without buffers.
   uint32_t parameter_count = 0;

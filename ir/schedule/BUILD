@@ -316,6 +316,7 @@ cc_library(
         "//ir/function:procedure",
         "//ir/registry:graph",
         "//ir/registry:hints",
+        "//ir/trace:placeholder",
         "//ir/trace:subgraph",
         "@absl",
     ],

@@ -10,6 +10,7 @@
 #include "ir/registry/hints.h"
 #include "ir/registry/scope.h"
 #include "ir/schedule/capture.h"
+#include "ir/trace/placeholder.h"
 #include "ir/trace/subgraph.h"
 
 namespace tracejit::schedule {
@@ -85,26 +86,50 @@ std::vector<Var> RecordIteration(const IterationBody& body, absl::Span<const Var
   std::vector<Var> operands(initial.begin(), initial.end());
   operands.insert(operands.end(), parameters.begin() + std::ssize(body.states), parameters.end());
   if (count) operands.push_back(count);
+  return RecordIteration(std::move(iteration), operands);
+}
+
+std::vector<Var> RecordIteration(std::shared_ptr<const Iteration> iteration,
+                                 absl::Span<const Var> operands) {
+  const Procedure& procedure = iteration->procedure;
+  const BackendId backend = procedure.body.backend;
   std::vector<Node*> nodes;
   for (const Var& operand : operands) {
     CheckOperand(operand, backend);
     nodes.push_back(operand.node());
   }
-  const Var iterate = Graph().Add(
-      {.op = Op::kIterate, .backend = backend, .result_count = iteration->states()}, nodes);
+  const uint32_t states = iteration->states();
+  const Var iterate =
+      Graph().Add({.op = Op::kIterate, .backend = backend, .result_count = states}, nodes);
   iterate.node()->extra->iteration = std::move(iteration);
 
-  std::vector<Var> results;
-  for (const Var& state : body.states) {
+  std::vector<Var> results(states);
+  for (uint32_t i = 0; i < states; ++i) {
     const NodeSpec spec = {.op = Op::kResult,
-                           .type = state.type(),
+                           .type = procedure.body[i].type,
                            .backend = backend,
-                           .width = state.free_width(),
-                           .bits = results.size()};
-    Var result = Graph().Add(spec, {iterate.node()});
-    results.push_back(std::move(result));
+                           .width = procedure.bindings.widths[procedure.body[i].width_class],
+                           .bits = i};
+    results[i] = Graph().Add(spec, {iterate.node()});
   }
   return results;
+}
+
+Iteration CaptureOnce(absl::Span<const Var> values, std::vector<Var>& operands) {
+  std::vector<Var> parameters;
+  for (const Var& value : values) {
+    parameters.push_back(
+        trace::Placeholder(value.backend(), value.type(), Extent::Free(value.free_width())));
+  }
+  Iteration iteration = {
+      .procedure = Capture().TakeProcedure(
+          trace::Placeholder(values[0].backend(), Type::kUInt32, 1), values, {},
+          [](const Node& node) { return node.op != Op::kData && node.op != Op::kArgument; },
+          parameters),
+      .trips = {.most = 1},
+      .blank = static_cast<uint32_t>(values.size())};
+  operands.insert(operands.end(), parameters.begin() + iteration.blank, parameters.end());
+  return iteration;
 }
 
 std::vector<bool> UsedBy(absl::Span<const Var> values, absl::Span<const Var> placeholders) {

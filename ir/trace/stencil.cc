@@ -21,6 +21,7 @@ constexpr int64_t kShortestRow = 16;
 // With more, a gather is quicker, and so is a scatter.
 constexpr size_t kMostShifts = 4;
 constexpr size_t kMostInverseShifts = 9;
+constexpr int64_t kMostRepeats = 4;
 
 std::shared_ptr<const IndexMap> MapWide(const Var& index, const Var& mask) {
   return index.free_width() < kLeastLanes ? nullptr : MapIndex(index, mask);
@@ -61,6 +62,19 @@ absl::InlinedVector<size_t, kMostAxes> AxesByStride(const Patch& patch) {
   std::ranges::sort(order, std::greater<>(),
                     [&](size_t i) { return std::abs(patch.axes[i].stride); });
   return order;
+}
+
+// A clamp repeats an edge. This gives each of a few such repeats a patch of its own.
+std::vector<Patch> WithoutRepeats(std::vector<Patch> patches) {
+  for (size_t k = 0; k < patches.size(); ++k) {
+    for (size_t i = 0; i < kMostAxes; ++i) {
+      const Patch::Axis axis = patches[k].axes[i];
+      if (axis.stride != 0 || axis.extent() == 1 || axis.extent() > kMostRepeats) continue;
+      patches.push_back(patches[k]);
+      patches[k].axes[i].end = patches.back().axes[i].begin = axis.begin + 1;
+    }
+  }
+  return patches;
 }
 
 struct Inverse {
@@ -138,10 +152,12 @@ std::vector<Shift> ShiftsOf(const Var& index, const Var& mask) {
 
 std::vector<Shift> InverseShiftsOf(const Var& index, const Var& mask, uint32_t size) {
   const auto map = MapWide(index, mask);
-  if (map == nullptr || map->patches.size() > kMostInverseShifts) return {};
+  if (map == nullptr) return {};
+  const std::vector<Patch> patches = WithoutRepeats(map->patches);
+  if (patches.size() > kMostInverseShifts) return {};
   std::vector<Inverse> inverses;
   int64_t active = 0;
-  for (const Patch& patch : map->patches) {
+  for (const Patch& patch : patches) {
     std::optional<Inverse> inverse = Invert(*map, patch);
     if (!inverse || patch.greatest() >= size) return {};
     inverses.push_back(*std::move(inverse));

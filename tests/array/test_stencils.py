@@ -31,7 +31,10 @@ STENCILS = {
 def check(T, stencil, w, n):
     noise = np.random.default_rng(0)
     data, weights = noise.integers(-9, 9, (2, n)).astype(np.float32)
-    ours, theirs = stencil(tj, tj.arange(T.UInt32, n), w, n), stencil(np, np.arange(n, dtype=np.uint32), w, n)
+    ours, theirs = (
+        stencil(tj, tj.arange(T.UInt32, n), w, n),
+        stencil(np, np.arange(n, dtype=np.uint32), w, n),
+    )
     ours = ours if isinstance(ours, tuple) else (ours, True)
     index, mask = theirs if isinstance(theirs, tuple) else (theirs, np.ones(n, bool))
 
@@ -59,7 +62,10 @@ def test_random_index_arithmetic_is_exact(T, seed):
     for _ in range(40):
         shape = [rng.choice([2, 3, 5]), rng.choice([16, 19, 24]), rng.choice([32, 35])]
         rng.shuffle(shape)
-        moves = [(rng.choice(["wrap", "clamp", "mask", "flip", "mirror"]), rng.randrange(-2, 3)) for _ in shape]
+        moves = [
+            (rng.choice(["wrap", "clamp", "mask", "flip", "mirror"]), rng.randrange(-2, 3))
+            for _ in shape
+        ]
 
         def stencil(x, i, _, n, shape=shape, moves=moves):
             index, mask, step = 0 * i, i < n, n
@@ -86,7 +92,8 @@ def test_random_index_arithmetic_is_exact(T, seed):
 
 @pytest.mark.parametrize("tier", TIERS)
 @pytest.mark.parametrize(
-    "key", [np.s_[1:-1, 2:], np.s_[::-1, 1:-1], np.s_[:, ::-1], np.s_[3:], np.s_[::2, 1:], np.s_[:, :9]]
+    "key",
+    [np.s_[1:-1, 2:], np.s_[::-1, 1:-1], np.s_[:, ::-1], np.s_[3:], np.s_[::2, 1:], np.s_[:, :9]],
 )
 def test_slices_are_read_and_written_with_exact_gradients(T, key, tier):
     data, weights = np.random.default_rng(0).integers(-9, 9, (2, 130, 21)).astype(np.float64)

@@ -56,8 +56,11 @@ def test_lanes_may_share_elements_that_are_only_read_or_only_added_to(T):
 
 
 @pytest.mark.parametrize(
-    "couple", [lambda x: x - tj.mean(x), lambda x: tj.gather(type(x), x, tj.uint32_array_t(x)(1, 0))]
+    "couple",
+    [lambda x: x - tj.mean(x), lambda x: tj.gather(type(x), x, tj.uint32_array_t(x)(1, 0))],
 )
 def test_a_sum_or_a_gather_of_the_state_points_to_scan(T, couple):
     with pytest.raises(RuntimeError, match=r"scan\(\)"):
-        tj.while_loop((T.UInt32(0), T.Float(1, 2)), lambda k, x: k < 2, lambda k, x: (k + 1, couple(x)))
+        tj.while_loop(
+            (T.UInt32(0), T.Float(1, 2)), lambda k, x: k < 2, lambda k, x: (k + 1, couple(x))
+        )

@@ -425,9 +425,13 @@ def test_progress_shows_a_bar_for_the_scan_and_for_its_derivative(T, capsys):
 
 def test_ctrl_c_stops_an_endless_iteration(T):
     x = tj.iterate(lambda x: tj.all(x < 2), tj.sin, T.Float(1, 0.5))
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        x.numpy()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            x.numpy()
+    finally:
+        signal.signal(signal.SIGINT, handler)
     assert list(T.Float(1, 2) + 1) == [2, 3]
 
 

@@ -161,7 +161,9 @@ def test_a_replay_has_higher_derivatives_at_any_width(T):
         total = dr.zeros_like(x)
         dr.scatter_add(total, dr.sin(x), T.UInt32(1))
         y = dr.if_stmt((x,), x > 1, lambda v: v * total, lambda v: v * dr.detach(v))
-        _, y = dr.while_loop((T.UInt32(0), y), lambda i, y: i < 2, lambda i, y: (i + 1, dr.sin(y) * x))
+        _, y = dr.while_loop(
+            (T.UInt32(0), y), lambda i, y: i < 2, lambda i, y: (i + 1, dr.sin(y) * x)
+        )
         first = y * dr.sum(x * x)
         return first, first * dr.gather(T.Float64, first, T.UInt32(0))
 
@@ -184,7 +186,7 @@ def test_a_replay_has_higher_derivatives_at_any_width(T):
 def test_a_differentiable_traversal_of_a_replayed_scan_is_refused(T):
     f = dr.freeze(lambda x: dr.scan(lambda y, _: (y * x, None), x, length=2)[0])
     f(variable(T, SAMPLES[0]))
-    x = variable(T, SAMPLES[1])
+    x = variable(T, SAMPLES[0])
     with pytest.raises(RuntimeError, match="only first derivatives"):
         dr.backward(f(x), flags=dr.ADFlag.Default | dr.ADFlag.CreateGraph)
 

@@ -221,7 +221,9 @@ class Traced:
         if kind == "checkpoint":
             states = dr.checkpoint(body)(states)
         elif kind == "scan":
-            states, _ = dr.scan(lambda s, _: (body(s), None), states, None, count, memory_budget=budget)
+            states, _ = dr.scan(
+                lambda s, _: (body(s), None), states, None, count, memory_budget=budget
+            )
         else:
             first = self.types.UInt32(0), states
             _, states = dr.iterate(

@@ -215,10 +215,13 @@ Value* LaneMemory::LoadRows(const IndexedAccess& access, const RowParts& parts, 
   // An index counts from one vector before the array, since its first lanes may be inactive.
   Value* before =
       b_.CreatePtrAdd(access.base, b_.getInt64(-(uint64_t{lanes} * SizeOf(access.type))));
+  // A load without active lanes is harmless anywhere, but takes very long on a page that is absent.
+  Value* is_needed = b_.Any(access.mask);
   Value* result = nullptr;
   for (const auto& [first, mask] : parts) {
-    Value* address =
-        b_.ElementAddress(access.type, before, b_.CreateAdd(first, b_.getInt32(offset + lanes)));
+    Value* index = b_.CreateAdd(first, b_.getInt32(offset + lanes));
+    Value* address = b_.ElementAddress(access.type, before,
+                                       b_.CreateSelect(is_needed, index, b_.getInt32(lanes)));
     Value* loaded = b_.CreateMaskedLoad(words, address, llvm::Align(SizeOf(access.type)), mask,
                                         llvm::Constant::getNullValue(words));
     result = result == nullptr ? loaded : b_.CreateOr(result, loaded);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "backends/cpu/routines/matmul_loops.h"
 #include "backends/cpu/routines/reduce.h"
@@ -21,6 +22,10 @@ namespace {
 // With no more outputs than this, long sums are cut into segments to give the threads work.
 constexpr size_t kFewOutputs = size_t{1} << 14;
 constexpr size_t kMinSegment = 8 * MatmulLoops::kDepth;
+// A matrix of sums is worth shorter ones, up to so many: pieces of its rows would each copy all of
+// b.
+constexpr size_t kMinMatrixSegment = 128;
+constexpr size_t kMatrixSegments = 16;
 constexpr size_t kMaxPartials = size_t{1} << 20;
 
 Product Describe(const Work& work) {
@@ -91,9 +96,13 @@ void Matmul(const Work& work) {
     return;
   }
   Product whole = Describe(work);
+  const size_t shortest =
+      whole.m == 1 || whole.n == 1
+          ? kMinSegment
+          : std::clamp(CeilDiv(whole.k, kMatrixSegments), kMinMatrixSegment, kMinSegment);
   const size_t terms = outputs > kFewOutputs
                            ? whole.k
-                           : std::max(kMinSegment, CeilDiv(whole.k, kMaxPartials / outputs));
+                           : std::max(shortest, CeilDiv(whole.k, kMaxPartials / outputs));
   const size_t segments = CeilDiv(whole.k, terms);
   std::optional<Temporary<std::byte>> partials;
   if (segments > 1) whole.c = partials.emplace(segments * outputs * size).data();
@@ -126,10 +135,15 @@ void Matmul(const Work& work) {
   const Ranges ranges(*work.pool, whole.count * per_product,
                       first.m * first.n * first.k / tiling.terms_per_cycle + 20);
   const Temporary<std::byte> scratch(ranges.workers() * tiling.scratch_bytes);
+  std::vector<const void*> last_b(ranges.workers());
   ranges.Run([&](size_t begin, size_t end, int worker) {
     std::byte* own = scratch.data() + worker * tiling.scratch_bytes;
     if (per_product == 1) return tiling.method(piece(begin, end - begin), own);
-    for (size_t i = begin; i < end; ++i) tiling.method(piece(i, 1), own);
+    for (size_t i = begin; i < end; ++i) {
+      Product p = piece(i, 1);
+      p.repeats_b = std::exchange(last_b[worker], p.b) == p.b && p.k <= MatmulLoops::kDepth;
+      tiling.method(p, own);
+    }
   });
 
   if (!partials) return;

@@ -23,6 +23,8 @@ constexpr size_t kPackedRows = MatmulLoops::kPackedRows;
 // The vectors across a panel. Their totals take three quarters of the registers.
 constexpr size_t kPanelVectors = kTarget == InstructionSet::kAvx512 ? 4 : 2;
 constexpr size_t kBlockBytes = kTarget == InstructionSet::kAvx512 ? 1024 : 512;
+// So much of a transposed a stays in the first-level cache as it is.
+constexpr size_t kNearBytes = size_t{32} << 10;
 
 template <typename T>
 struct Matrix {
@@ -129,6 +131,17 @@ struct Methods {
         }
       }
     }
+    if (rows == kRows && columns == kVectors * kLanes) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kRows; ++i) {
+#pragma GCC unroll 4
+        for (size_t v = 0; v < kVectors; ++v) {
+          T* target = c.data + i * c.row + v * kLanes;
+          StoreVector(target, add ? LoadVector<kLanes>(target) + totals[i][v] : totals[i][v]);
+        }
+      }
+      return;
+    }
     T results[kRows][kVectors * kLanes];
 #pragma GCC unroll 8
     for (size_t i = 0; i < kRows; ++i) {
@@ -168,13 +181,13 @@ struct Methods {
     ForEachProduct(p, [&](In a, In b, Out c) {
       for (size_t k = 0; k < p.k; k += kDepth) {
         const size_t depth = std::min(kDepth, p.k - k);
-        for (size_t j = 0; j < p.n; j += kPanel) {
+        for (size_t j = 0; j < p.n && !p.repeats_b; j += kPanel) {
           PackPanel(b.From(k, j), depth, std::min(kPanel, p.n - j), panels + j * depth);
         }
         for (size_t i = 0; i < p.m; i += kPackedRows) {
           const size_t rows = std::min(kPackedRows, p.m - i);
           In part = a.From(i, k);
-          if (part.column > kPackedRows) {
+          if (part.column > kPackedRows && part.column * depth * sizeof(T) > kNearBytes) {
             for (size_t l = 0; l < depth; ++l) CopyRow(&part(0, l), packed + l * kPackedRows, rows);
             part = {packed, 1, kPackedRows};
           }

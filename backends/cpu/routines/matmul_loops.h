@@ -29,6 +29,9 @@ struct Product {
   size_t m = 0;
   size_t n = 0;
   size_t k = 0;  // Not zero.
+  // The general method's last call with this scratch memory had the same b, and at most kDepth
+  // terms.
+  bool repeats_b = false;
 };
 
 // Within each method, an element of c does not depend on which others are computed with it.

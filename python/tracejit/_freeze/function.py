@@ -349,7 +349,7 @@ def freeze(
     A call is replayed if all that it reads of its arguments, closure, globals and `state_fn`
     differs from a recording only in the contents of arrays, and in widths that the trace never used
     as numbers. The replay returns evaluated results, makes the same changes to these inputs, and
-    has first derivatives. A function that reads values, or prints them, is traced on every call,
+    is differentiable. A function that reads values, or prints them, is traced on every call,
     with a warning. The result has the attributes `f`, `enabled`, `n_recordings`,
     `n_cached_recordings` and `clear()`.
 
