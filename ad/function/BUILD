@@ -384,9 +384,11 @@ cc_library(
     srcs = [
         "scan.cc",
         "scan_rule.cc",
+    ],
+    hdrs = [
+        "scan.h",
         "scan_rule.h",
     ],
-    hdrs = ["scan.h"],
     deps = [
         ":scan_body",
         "//ad/rules:memory",

@@ -256,6 +256,7 @@ cc_library(
         ":state",
         "//ad/function:region",
         "//ad/function:scan",
+        "//ad/function:scan_body",
         "//ad/sweep:traversal",
         "//ad/tape:ops",
         "//ad/tape:recording",

@@ -335,6 +335,23 @@ Arrays Iterate(const Arrays& state, absl::FunctionRef<Arrays(const Arrays&)> ste
   return tracer.Finish(values, 0).carry;
 }
 
+ad::ScanBody TraceMap(absl::string_view call, const Arrays& like,
+                      absl::FunctionRef<Arrays(const Arrays&)> map,
+                      std::vector<std::string> names) {
+  const Arrays none;
+  const ScanOptions options = {.names = std::move(names)};
+  Tracer tracer(call, like, none, options);
+  bool is_traced = false;
+  tracer.Trace([&](const Arrays& x, const Arrays&) {
+    if (std::exchange(is_traced, true)) {
+      Fail(ErrorKind::kRuntime, call,
+           ": the function must give arrays of the sizes that it gets, and change no others.");
+    }
+    return ScanResult{map(x), {}};
+  });
+  return tracer.body();
+}
+
 void Checkpoint(const Arrays& arguments, absl::FunctionRef<Arrays()> call) {
   if (trace_state.scope != nullptr || ad::RecordingScope::AllSuspended()) {
     call();

@@ -15,6 +15,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
+#include "ad/function/scan_body.h"
 #include "array/control/state.h"
 
 namespace tracejit::array {
@@ -44,6 +46,11 @@ ScanResult Scan(const Arrays& init, const Arrays& xs, ScanFunction function,
 // Repeats `step` for as long as the last array of the state, which is one Bool, is true.
 Arrays Iterate(const Arrays& state, absl::FunctionRef<Arrays(const Arrays&)> step,
                const ScanOptions& options);
+
+// Traces `map` once, as a step that can be applied to any arrays like `like`. Throws, naming
+// `call`, unless it gives such arrays and changes no others.
+ad::ScanBody TraceMap(absl::string_view call, const Arrays& like,
+                      absl::FunctionRef<Arrays(const Arrays&)> map, std::vector<std::string> names);
 
 // Makes a call on the slots of `arguments`, so that its derivative keeps only their values and
 // computes the rest again. `call` returns all arrays that outlive it, whose slots get the results.

@@ -4,6 +4,36 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "conjugate_gradients",
+    srcs = ["conjugate_gradients.cc"],
+    hdrs = ["conjugate_gradients.h"],
+    implementation_deps = [
+        "//ad/function:scan",
+        "//ad/function:scan_body",
+        "//ad/rules:memory",
+        "//ad/rules:reduce",
+        "//ad/tape:magnitude",
+        "//ad/tape:ops",
+        "//ad/tape:recording",
+        "//ad/tape:references",
+        "//ad/tape:rule",
+        "//array/control:scan",
+        "//array/core:convert",
+        "//array/core:create",
+        "//ir/base:error",
+        "//ir/base:op",
+        "//ir/base:ref",
+        "//ir/base:type",
+        "//ir/trace:builder",
+        "@absl",
+    ],
+    deps = [
+        "//array/control:state",
+        "//array/core:array",
+    ],
+)
+
+cc_library(
     name = "decompositions",
     srcs = ["decompositions.cc"],
     hdrs = ["decompositions.h"],

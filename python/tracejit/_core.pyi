@@ -9,6 +9,17 @@ from ._enums import ADMode
 
 # Linear algebra
 
+def _cg(
+    matrix: Any,
+    b: Any,
+    names: Any,
+    start: Any,
+    preconditioner: Any,
+    rtol: float,
+    atol: float,
+    maxiter: int | None,
+    /,
+) -> tuple[list[Any], Any]: ...
 def _svd(name: str, a: Any, vectors: bool, full: bool, /) -> tuple[Any, ...]: ...
 def _eigh(name: str, a: Any, upper: bool, vectors: bool, /) -> tuple[Any, ...]: ...
 def _qr(name: str, a: Any, full: bool, /) -> tuple[Any, ...]: ...

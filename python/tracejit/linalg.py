@@ -5,14 +5,17 @@ tensor. Results are of the same kind. One that is singular or not positive defin
 matters, gives NaN in all of its results. See docs/linalg.md.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from . import _core
+from ._arrays.traits import is_tensor_v
+from ._control.trees import Node
 
 __all__ = [
-    "EighResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky", "det", "eigh", "eigvalsh",
-    "inv", "lstsq", "pinv", "polar", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals",
+    "EighResult", "QRResult", "SVDResult", "SlogdetResult", "cg", "cholesky", "det", "eigh",
+    "eigvalsh", "inv", "lstsq", "pinv", "polar", "qr", "slogdet", "solve", "solve_triangular",
+    "svd", "svdvals",
 ]  # fmt: skip
 
 
@@ -177,3 +180,73 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     """
     x, residuals, rank, values = _core._lstsq("lstsq", a, b, rcond)
     return x, residuals, rank, values
+
+
+def cg(
+    operator: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = None,
+) -> tuple[Any, Any]:
+    """Solves `operator(x) == b` by conjugate gradients, without a matrix.
+
+    The solution is differentiable by `b` and by all that `operator` captures. Each derivative is
+    one more solve, with the same `rtol`, `maxiter` and `M`, and stores no iteration.
+
+    Args:
+        operator: A linear function that is symmetric and positive definite, or such a tensor. It
+            is traced once, as the step of a `scan` is, and must change no other array.
+        b: An array, a tensor or a PyTree of them. All its elements together are one vector.
+        x0: A first guess like `b`.
+        rtol: It stops once the residual's norm is at most this times that of `b`.
+        atol: It also stops at a norm of this size.
+        maxiter: The most iterations, by default ten for each element.
+        M: A preconditioner, given as `operator` is, which is near its inverse.
+
+    Returns:
+        `x`, and `info` as an Int32 of width 1. That is 0 if it converged, and otherwise the number
+        of iterations. It is -1, and `x` is NaN, if it found `operator` or `M` not positive definite
+        or met a value that is not finite.
+    """
+    call = "tracejit.linalg.cg()"
+    tree = Node(b, "b")
+    for node in tree.others():
+        if node.children is None and node.value is not None:
+            raise TypeError(
+                f"{call}: '{node.name}' is a {type(node.value).__name__}. Make it an array."
+            )
+
+    def arrays_like_b(value: Any, what: str) -> list[Any]:
+        other = Node(value, "b")
+        arrays = dict(zip(other.names(), other.arrays(), strict=True))
+        if arrays.keys() != set(tree.names()):
+            raise TypeError(
+                f"{call}: {what} must have the arrays {tree.names()}, but has {other.names()}."
+            )
+        return [arrays[name] for name in tree.names()]
+
+    def on_arrays(given: Any, name: str) -> Callable[[list[Any]], list[Any]]:
+        if is_tensor_v(given) and not isinstance(given, type):
+            return lambda arrays: [_times(given, x) for x in arrays]
+        if not callable(given):
+            raise TypeError(
+                f"{call}: `{name}` must be a function or a tensor, not a {type(given).__name__}."
+            )
+        return lambda x: arrays_like_b(given(tree.rebuild(x)), f"the result of `{name}`")
+
+    matrix, preconditioner = on_arrays(operator, "operator"), None
+    if M is not None:
+        preconditioner = on_arrays(M, "M")
+    start = [] if x0 is None else arrays_like_b(x0, "`x0`")
+    x, info = _core._cg(
+        matrix, tree.arrays(), tree.names(), start, preconditioner, rtol, atol, maxiter
+    )
+    return tree.rebuild(x), info
+
+
+def _times(matrix: Any, x: Any) -> Any:
+    return type(x)(matrix @ x if is_tensor_v(x) else matrix @ type(matrix)(x))

@@ -89,6 +89,36 @@ def test_the_cloth_learns_to_reach_a_pose_that_it_can(load, T, tmp_path, monkeyp
     assert Image.open(tmp_path / "picture.png").width == 960
 
 
+def test_the_gradient_of_falling_snow_matches_finite_differences(load, T, monkeypatch):
+    example = load("snow")
+    monkeypatch.setattr(example, "FRAMES", 2)
+    monkeypatch.setattr(example, "DURATION", 0.04)
+    monkeypatch.setattr(example, "THROW", (0.3, -6))
+    ball = example.Snowball(12)
+
+    def height(logarithms):
+        return tj.mean(ball.simulate(tj.exp(logarithms))[-1, 1])
+
+    at = np.log(example.GUESS)
+    gradient = tj.grad(height)(T.Array3f(*at)).numpy().ravel()
+    above, below = (
+        [height(T.Array3f(*(at + h * e))).item() for e in np.eye(3)] for h in (0.02, -0.02)
+    )
+    differences = np.subtract(above, below) / 0.04
+    np.testing.assert_allclose(gradient, differences, atol=0.02 * np.abs(differences).max())
+    assert np.abs(differences).max() > 1e-4
+
+
+def test_the_snow_gives_its_material_away(load, T, tmp_path, capsys):
+    backend, picture = tj.backend_v(T.Float).name.lower(), tmp_path / "picture.png"
+    load("snow").main(f"--backend {backend} --side 20 --output {picture}".split())
+    found, truth = np.array(
+        re.findall(r": (\S+), and truly (\S+)", capsys.readouterr().out), float
+    ).T
+    np.testing.assert_allclose(found, truth, rtol=0.02)
+    assert Image.open(picture).width == 960
+
+
 def test_a_uniform_volume_projects_to_its_chords(load, T):
     depth = load("tomography").project(tj.ones(T.TensorXf, (16, 16, 16)), 3).numpy()
     offset = (np.arange(depth.size) % 16 + 0.5) / 16 - 0.5

@@ -21,6 +21,7 @@ CPU_ONLY = {
 }
 # Too much work for a driver that interprets.
 NEED_HARDWARE = {
+    "test_the_snow_gives_its_material_away",
     "test_every_small_matrix_of_signs_and_zeros_converges",
     "test_a_hash_grid_and_a_network_fit_a_photograph",
     "test_full_waveform_inversion_finds_a_hidden_body",

@@ -8,9 +8,11 @@ cc_library(
     hdrs = ["bind.h"],
     implementation_deps = [
         "//array/core:array",
+        "//array/linalg:conjugate_gradients",
         "//array/linalg:functions",
         "//python/ext:array_object",
         "//python/ext:coerce",
+        "//python/ext:frames",
         "//python/ext:function",
         "@absl",
     ],

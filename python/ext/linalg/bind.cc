@@ -7,9 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "array/core/array.h"
+#include "array/linalg/conjugate_gradients.h"
 #include "array/linalg/functions.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
+#include "python/ext/frames.h"
 #include "python/ext/function.h"
 
 namespace tracejit::python {
@@ -97,9 +99,44 @@ constexpr Row kFunctions[] = {
      }},
 };
 
+array::Arrays ArraysIn(PyObject* list) {
+  array::Arrays arrays;
+  for (const Object& item : Items(list))
+    arrays.emplace_back(&RequireArray("linalg.cg", item.get()));
+  return arrays;
+}
+
+Object Cg(const Arguments& args) {
+  const FrameBarrier barrier;
+  const std::vector<Object> like = Items(args[1]);
+  const auto wrap = [&](const array::Arrays& arrays) {
+    std::vector<Object> objects;
+    for (const ArrayRef& array : arrays)
+      objects.push_back(WrapLike(like[objects.size()].get(), array));
+    return NewList(objects);
+  };
+  const auto map_of = [&](PyObject* function) -> linalg::LinearMap {
+    if (function == Py_None) return {};
+    return [function, &wrap](const array::Arrays& x) {
+      const FrameBarrier inner;
+      return ArraysIn(Call(function, {wrap(x).get()}).get());
+    };
+  };
+  linalg::CgOptions options = {.start = ArraysIn(args[3]),
+                               .preconditioner = map_of(args[4]),
+                               .relative_tolerance = AsDouble(args[5]),
+                               .absolute_tolerance = AsDouble(args[6])};
+  if (args.Given(7)) options.max_iterations = AsInt(args[7]);
+  for (const Object& name : Items(args[2])) options.names.emplace_back(AsString(name.get()));
+  const auto [x, status] = linalg::ConjugateGradients(map_of(args[0]), ArraysIn(args[1]), options);
+  return NewTuple({wrap(x), Wrap(status)});
+}
+
 }  // namespace
 
 void BindLinalg(PyObject* module) {
+  Define(module, "_cg(matrix, b, names, start, preconditioner, rtol, atol, maxiter, /)",
+         "The solution's arrays and the status. The functions take and give lists of arrays.", Cg);
   for (const Row& row : kFunctions) {
     Define(module, row.signature, "The results of a function of linalg, as a tuple.",
            [&row](const Arguments& args) {
