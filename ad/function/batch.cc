@@ -131,7 +131,8 @@ class BatchRule : public Rule, public ReferenceHolder {
   class Derivative {
    public:
     Derivative(const BatchRule& rule, const RuleCall& call)
-        : rule_(rule),
+        : size_(rule.size_),
+          rule_(rule),
           differentiable_(call.differentiable),
           member_{rule.member_.parameters, {}, {}, rule.member_.spans},
           arguments_(call.inputs.begin(), call.inputs.begin() + std::ssize(member_.parameters)) {
@@ -176,6 +177,7 @@ class BatchRule : public Rule, public ReferenceHolder {
    private:
     SweepContext sweeping_;
     ScopedContext outside_regions_{nullptr, Var(), /*strict=*/false};
+    trace::ScopedBatchSize size_;
     const BatchRule& rule_;
     bool differentiable_;
     Member member_;

@@ -34,6 +34,8 @@ struct TapeSpan {
 // members only if it changes nothing outside of it, so any such change is undone at the end.
 class MemberScope {
  public:
+  explicit MemberScope(uint32_t size) : size_(size) {}
+
   // Why the trace cannot stand for all members, or null.
   const char* Objection();
   // Whether the function has tried to read an abstract value.
@@ -41,6 +43,7 @@ class MemberScope {
   TapeSpan span() const { return {first_tape_node_, TapeNode::NextId()}; }
 
  private:
+  trace::ScopedBatchSize size_;
   uint64_t first_tape_node_ = TapeNode::NextId();
   uint64_t refusals_ = trace::RefusedEvaluations();
   Region region_{Region::Lineage::kDropped};

@@ -35,7 +35,7 @@ Numbers Elements(const Value& x) {
 
 Value Mapped(const std::function<Value(const Value&)>& f, uint32_t size, const Value& members) {
   const Value parameter = MemberParameter(members, members.width() / size);
-  const MemberScope scope;
+  const MemberScope scope(size);
   const Value result = f(parameter);
   return MapMembers({parameter}, {result}, scope.span(), size, {members})[0];
 }
@@ -81,7 +81,7 @@ TEST(BatchTest, AFormulaForTangentsGivesTheSecondDerivativeOfABatch) {
 
 TEST(BatchTest, AMemberIsLeftPendingAndCannotBeRead) {
   const Value member = MemberParameter(Array({1, 2}), 1) + 1;
-  const MemberScope scope;
+  const MemberScope scope(2);
   EXPECT_FALSE(runtime::Flush({member.var()}));
   EXPECT_FALSE(scope.HasRead());
   EXPECT_THROW(Elements(member), Error);

@@ -114,10 +114,11 @@ Grouping ChooseGrouping(const ScanBody& body, const std::vector<bool>& residuals
   for (size_t i = 0; i < residuals.size(); ++i) {
     if (body.IsConstant(i)) continue;
     const Var& carry = body.carries[i].var;
-    const auto bytes = static_cast<double>(carry.width() * SizeOf(carry.type()));
+    const uint64_t lanes = uint64_t{carry.width()} * trace::ScopedBatchSize::Current();
+    const auto bytes = static_cast<double>(lanes * SizeOf(carry.type()));
     all_bytes += bytes;
     residual_bytes += residuals[i] ? bytes : 0;
-    most_rows = std::min<uint32_t>(most_rows, kMaxWidth / carry.width());
+    most_rows = std::min<uint32_t>(most_rows, kMaxWidth / std::max<uint64_t>(lanes, 1));
   }
   const auto budget = static_cast<double>(options.budget);
   if (options.length <= 2 ||

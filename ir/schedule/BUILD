@@ -309,6 +309,7 @@ cc_library(
     visibility = [
         "//:upper_layers",
         "//ad:__subpackages__",
+        "//ir/transform:__pkg__",
     ],
     deps = [
         ":capture",

@@ -16,6 +16,22 @@ namespace tracejit::trace {
 
 Var Placeholder(BackendId backend, Type type, Extent width);
 
+// While it lives, what is traced will be recorded again for so many members of a batch. That only
+// guides choices of how much to store.
+class ScopedBatchSize {
+ public:
+  explicit ScopedBatchSize(uint32_t size);
+  ScopedBatchSize(const ScopedBatchSize&) = delete;
+  ScopedBatchSize& operator=(const ScopedBatchSize&) = delete;
+  ~ScopedBatchSize();
+
+  // The product of all that the thread has open: 1 or more, and at most kMaxWidth.
+  static uint32_t Current();
+
+ private:
+  uint32_t outer_;
+};
+
 // Throws the error for reading an abstract value.
 [[noreturn]] void RefuseToEvaluate();
 // How often this thread has thrown it. That tells the error from others, however it was wrapped.

@@ -17,10 +17,12 @@ cc_library(
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:origin",
+        "//ir/schedule:iterate",
         "//ir/trace:builder",
         "//ir/trace:call",
         "//ir/trace:copy_body",
         "//ir/trace:memory",
+        "//ir/trace:placeholder",
     ],
     deps = [
         "//ir/registry:graph",
@@ -52,6 +54,7 @@ cc_library(
     hdrs = ["batch_sums.h"],
     deps = [
         ":member_graph",
+        ":member_iteration",
         "//ir/registry:graph",
         "//ir/trace:subgraph",
         "@absl",
@@ -80,11 +83,30 @@ cc_library(
     name = "member_graph",
     srcs = ["member_graph.cc"],
     hdrs = ["member_graph.h"],
+    implementation_deps = [":member_iteration"],
     deps = [
         "//ir/base:routine",
         "//ir/registry:graph",
         "//ir/trace:subgraph",
         "@absl",
+    ],
+)
+
+cc_library(
+    name = "member_iteration",
+    srcs = ["member_iteration.cc"],
+    hdrs = ["member_iteration.h"],
+    implementation_deps = [
+        "//ir/base:origin",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:placeholder",
+        "@absl",
+    ],
+    deps = [
+        "//ir/function:procedure",
+        "//ir/registry:graph",
+        "//ir/trace:subgraph",
     ],
 )
 

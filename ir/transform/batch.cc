@@ -11,10 +11,12 @@
 #include "ir/base/flags.h"
 #include "ir/base/origin.h"
 #include "ir/registry/scope.h"
+#include "ir/schedule/iterate.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/call.h"
 #include "ir/trace/copy_body.h"
 #include "ir/trace/memory.h"
+#include "ir/trace/placeholder.h"
 #include "ir/transform/batch_layout.h"
 #include "ir/transform/batch_sums.h"
 #include "ir/transform/member_graph.h"
@@ -44,6 +46,7 @@ class Batcher {
 
   void Run() {
     for (const NodeCopy* node : graph_.nodes()) {
+      if (sums_.contains(node->var.id())) continue;
       const ScopedOrigin origin(node->var.node()->origin);
       const bool is_stacked = plan_.IsStacked(node->var);
       if (is_stacked && node->op != Op::kParameter) Stack(*node);
@@ -119,7 +122,9 @@ class Batcher {
   }
 
   void Stack(const NodeCopy& node) {
-    if (node.op == Op::kReduce || node.op == Op::kRoutine) {
+    if (node.op == Op::kIterate) {
+      RecordIteration(node);
+    } else if (node.op == Op::kReduce || node.op == Op::kRoutine) {
       values_[node.var.id()] = {RunRoutine(node)};
     } else {
       Record(node, LaneCount(node));
@@ -133,7 +138,12 @@ class Batcher {
   // For a node that the sum passes through.
   Var Sum(const NodeCopy& node) {
     const trace::VarList& operands = node.operands;
-    if (node.op == Op::kResult) return results_.at(operands[0].id())[node.bits].var;
+    if (node.op == Op::kResult) {
+      const NodeCopy& owner = graph_[operands[0]];
+      const Var& result = results_.at(owner.var.id())[node.bits].var;
+      const bool is_pooled = owner.op != Op::kIterate || plan_.PlanOf(owner).is_pooled[node.bits];
+      return is_pooled ? result : layout_.SumOfStacked(result);
+    }
     if (IsScatter(node.op)) {
       Record(node, LaneCount(node));
       return values_.at(node.var.id()).var;
@@ -268,6 +278,64 @@ class Batcher {
         trace::MakeLoop(body, initial, Lanes(node.operands[LoopLayout::kEntry], lanes), options);
     for (uint32_t i = 0; i < layout.states; ++i) results[i].var = std::move(loop.results[i]);
     results_[node.var.id()] = std::move(results);
+  }
+
+  // The body of an iteration for the batch. States that do not vary stay as they are.
+  schedule::IterationBody BatchBody(const IterationPlan& plan) {
+    const MemberIteration& member = plan.body;
+    Batcher inner(layout_.size(), plan.graph, plan.sums.value());
+    schedule::IterationBody body = {member.number, member.states, member.next, {}};
+    for (size_t i = 0; i < body.states.size(); ++i) {
+      if (!member.state_varies[i]) continue;
+      const Var& state = member.states[i];
+      body.states[i] =
+          trace::Placeholder(state.backend(), state.type(),
+                             plan.is_pooled[i] ? state.width() : layout_.Total(state.width()));
+      if (plan.is_pooled[i]) {
+        inner.sums_[state.id()] = body.states[i];
+      } else {
+        inner.Bind({state, body.states[i]});
+      }
+    }
+    for (const auto& [placeholder, operand] : member.operands)
+      inner.Bind({placeholder, Stacked(operand)});
+    inner.Run();
+    for (size_t i = 0; i < body.states.size(); ++i) {
+      if (!member.state_varies[i]) continue;
+      body.next[i] =
+          plan.is_pooled[i] ? inner.Summed(member.next[i]) : inner.Stacked(member.next[i]);
+    }
+    return body;
+  }
+
+  void RecordIteration(const NodeCopy& node) {
+    const IterationPlan& plan = plan_.PlanOf(node);
+    const Iteration& iteration = plan.body.iteration;
+    const std::vector<bool>& varies = plan.body.state_varies;
+    schedule::IterationBody body = BatchBody(plan);
+    const uint32_t carried = iteration.states() - iteration.blank;
+    std::vector<Var> initial;
+    for (uint32_t i = 0; i < carried; ++i) {
+      const Var& first = node.operands[i];
+      initial.push_back(plan.is_pooled[i] ? Summed(first) : varies[i] ? Stacked(first) : first);
+    }
+    Var count = iteration.has_count ? node.operands.back() : Var();
+    if (count && graph_.Varies(count)) count = trace::Reduce(ReduceOp::kMax, Stacked(count));
+    Trips trips = iteration.trips;
+    const bool needs_any = trips.condition && varies[*trips.condition];
+    if (needs_any) {
+      // A further state says whether any member goes on.
+      const uint32_t own = std::exchange(*trips.condition, carried);
+      initial.push_back(trace::Reduce(ReduceOp::kOr, initial[own]));
+      body.next.insert(body.next.begin() + carried, trace::Reduce(ReduceOp::kOr, body.next[own]));
+      body.states.insert(body.states.begin() + carried,
+                         trace::Placeholder(node.var.backend(), Type::kBool, 1));
+    }
+    std::vector<Var> last = schedule::RecordIteration(body, initial, count, std::move(trips));
+    if (needs_any) last.erase(last.begin() + carried);
+    std::vector<Addressed>& results = results_[node.var.id()];
+    for (size_t i = 0; i < last.size(); ++i)
+      results.push_back({varies[i] ? last[i] : layout_.Tiled(last[i])});
   }
 
   BatchLayout layout_;

@@ -3,12 +3,47 @@
 #include <algorithm>
 
 namespace tracejit::transform {
+namespace {
 
 using trace::NodeCopy;
 
+std::vector<Var> VaryingPlaceholders(const MemberIteration& body) {
+  std::vector<Var> placeholders;
+  for (size_t i = 0; i < body.states.size(); ++i) {
+    if (body.state_varies[i]) placeholders.push_back(body.states[i]);
+  }
+  for (const auto& [placeholder, operand] : body.operands) placeholders.push_back(placeholder);
+  return placeholders;
+}
+
+}  // namespace
+
+IterationPlan::IterationPlan(MemberIteration member, std::vector<bool> candidates)
+    : body(std::move(member)),
+      graph(VaryingPlaceholders(body), body.next),
+      is_pooled(std::move(candidates)) {
+  for (bool changed = true; std::exchange(changed, false);) {
+    std::vector<Var> stacked;
+    std::vector<Var> summed;
+    std::vector<Var> pooled;
+    for (size_t i = 0; i < is_pooled.size(); ++i) {
+      is_pooled[i] = is_pooled[i] && body.state_varies[i] && !body.is_masked;
+      (is_pooled[i] ? summed : stacked).push_back(body.next[i]);
+      if (is_pooled[i]) pooled.push_back(body.states[i]);
+    }
+    sums.emplace(graph, stacked, summed, pooled);
+    for (size_t i = 0; i < is_pooled.size(); ++i) {
+      if (!is_pooled[i] || !sums->IsStacked(body.states[i])) continue;
+      is_pooled[i] = false;
+      changed = true;
+    }
+  }
+}
+
 SumPlan::SumPlan(const MemberGraph& graph, absl::Span<const Var> stacked,
-                 absl::Span<const Var> summed)
+                 absl::Span<const Var> summed, absl::Span<const Var> known_sums)
     : graph_(graph) {
+  for (const Var& var : known_sums) gaining_.insert(var.id());
   for (const Var& var : stacked) stacked_.insert(var.id());
   for (const Var& var : summed) summed_.insert(var.id());
   for (const NodeCopy* node : graph.nodes()) {
@@ -100,6 +135,7 @@ bool SumPlan::OnlyAddsTo(const NodeCopy& owner, uint32_t result) const {
 
 bool SumPlan::Gains(const NodeCopy& node) const {
   if (node.op == Op::kResult) {
+    if (graph_[node.operands[0]].op == Op::kIterate) return IsFloat(node.var.type());
     return IsWrittenArray(node.var) && IsFloat(node.var.type()) &&
            OnlyAddsTo(graph_[node.operands[0]], node.bits);
   }
@@ -119,11 +155,34 @@ void SumPlan::StackAllIn(const NodeCopy& loop) {
   }
 }
 
+void SumPlan::PlanIteration(const NodeCopy& node) {
+  const uint64_t id = node.var.id();
+  std::vector<bool> varies;
+  for (const Var& operand : node.operands) varies.push_back(graph_.Varies(operand));
+  const Iteration& iteration = IterationOf(node);
+  std::vector<bool> candidates;
+  candidates.reserve(iteration.states());
+  for (uint32_t i = 0; i < iteration.states(); ++i) {
+    candidates.push_back(summed_results_.contains(std::pair(id, i)) &&
+                         !stacked_results_.contains(std::pair(id, i)));
+  }
+  const auto& plan = iterations_[id] =
+      std::make_shared<IterationPlan>(MemberIteration(node, varies), std::move(candidates));
+  for (size_t i = 0; i < iteration.states() - iteration.blank; ++i) {
+    if (plan->is_pooled[i]) sums_taken_.emplace(id, i);
+  }
+}
+
 // All users of the node have been planned.
 void SumPlan::Plan(const NodeCopy& node) {
   const uint64_t id = node.var.id();
   if (!gaining_.contains(id)) stacked_.insert(id);
-  if (!stacked_.contains(id) && node.op == Op::kResult) {
+  if (node.op == Op::kIterate) {
+    PlanIteration(node);
+  } else if (node.op == Op::kResult && graph_[node.operands[0]].op == Op::kIterate) {
+    (stacked_.contains(id) ? stacked_results_ : summed_results_)
+        .emplace(node.operands[0].id(), node.bits);
+  } else if (!stacked_.contains(id) && node.op == Op::kResult) {
     const NodeCopy& owner = graph_[node.operands[0]];
     sums_taken_.emplace(owner.var.id(), PositionOfPrevious(owner, node.bits));
   } else if (!stacked_.contains(id)) {

@@ -2,9 +2,25 @@
 
 #include <algorithm>
 
+#include "ir/transform/member_iteration.h"
+
 namespace tracejit::transform {
+namespace {
 
 using trace::NodeCopy;
+
+uint32_t WidestStep(const Procedure& procedure) {
+  uint32_t widest = 0;
+  for (const Step& step : procedure.body.steps) {
+    if (step.op != Op::kData)
+      widest = std::max(widest, procedure.bindings.widths[step.width_class]);
+  }
+  for (const auto& inner : procedure.bindings.iterations)
+    widest = std::max(widest, WidestStep(inner->procedure));
+  return widest;
+}
+
+}  // namespace
 
 MemberGraph::MemberGraph(absl::Span<const Var> placeholders, absl::Span<const Var> roots) {
   uint64_t first = ~uint64_t{0};
@@ -38,6 +54,8 @@ uint32_t MemberGraph::Widest() const {
   uint32_t widest = 0;
   for (const NodeCopy* node : nodes()) {
     widest = std::max(widest, node->var.width());
+    if (node->op == Op::kIterate)
+      widest = std::max(widest, WidestStep(IterationOf(*node).procedure));
     if (!IsScatter(node->op)) continue;
     for (const Var& operand : node->operands) widest = std::max(widest, operand.width());
   }

@@ -115,6 +115,45 @@ def factors(T, x, w):
     return (r.mT @ r) * tj.linalg.svdvals(x + w) + tj.linalg.eigvalsh(stack @ stack.mT)
 
 
+def recurrence(T, x, w, **options):
+    def step(carry, row):
+        h, time = carry
+        h = tj.tanh(w.T @ (w @ h) + row * time + tj.roll(h, 1) * w[0, 0] + w[1, ::-1])
+        return (h, time + 0.5), h.sum() * time
+
+    rows = tj.concat([x, w, x * w, x[:1]])
+    (h, _), ys = tj.scan(step, (w[0], T.TensorXf64(0.5)), rows, **options)
+    return tj.concat([h, ys])
+
+
+def scan_in_groups(T, x, w):
+    return recurrence(T, x, w, reverse=True, memory_budget=1)
+
+
+def scan_of_lanes(T, x, w):
+    def step(y, _):
+        y = T.TensorXf64(loop(T, y, w), (2, 3))
+        return y + tj.checkpoint(lambda y: tj.sin(y * x).sum())(y), None
+
+    return tj.scan(step, x, length=2)[0]
+
+
+def uneven_iterations(T, x, w):
+    def step(state):
+        i, y = state
+        # A member that has finished has an index that is out of range.
+        factor = T.TensorXf64(tj.gather(T.Float64, w.array, i * 6 // count))
+        return i + 1, tj.scan(lambda y, row: (tj.sin(y * factor + row[i % 3]), None), y, w)[0]
+
+    count = 1 + tj.count(x.array > 0)
+    return tj.iterate(lambda state: state[0] < count, step, (T.UInt32(0), x))[1]
+
+
+def even_iterations(T, x, w):
+    state = T.UInt32(0), w
+    return tj.iterate(lambda s: s[0] < 3, lambda s: (s[0] + 1, tj.sin(s[1] * x)), state)[1]
+
+
 def assignment(T, x, w):
     y = T.TensorXf64(w)
     y[0, 1:] = x[1, :2]
@@ -143,7 +182,8 @@ FUNCTIONS = {
     **{
         f.__name__: f
         for f in (loop, loop_of_one_lane, nested_loops_that_scatter, scatters, calls)
-        + (local_arrays, assignment, solvers, factors)
+        + (local_arrays, assignment, solvers, factors, recurrence, scan_in_groups, scan_of_lanes)
+        + (uneven_iterations, even_iterations)
     },
 }
 SINGLE_PRECISION = {"network_in_a_loop": network_in_a_loop}
@@ -181,7 +221,7 @@ def test_derivatives_to_second_order(T, name):
 
 
 @pytest.mark.parametrize("size", [0, 1])
-@pytest.mark.parametrize("name", ["sums", "products", "loop", "scatters"])
+@pytest.mark.parametrize("name", ["sums", "products", "loop", "scatters", "uneven_iterations"])
 def test_batches_of_no_member_and_of_one(T, name, size):
     f = tensor_function(T, name)
     x, w = T.TensorXf64(sample(1, 2, 3)), T.TensorXf64(sample(2, 3, seed=1))
@@ -251,6 +291,29 @@ def test_the_gradient_of_what_is_shared_takes_no_copy_for_each_member(T):
         )
     )
     assert max(launch["size"] for launch in history) <= 256 * 256
+
+
+@pytest.mark.parametrize("budget", [None, 1])
+def test_a_scan_carries_one_gradient_of_shared_weights(T, budget):
+    def loss(w, x):
+        return tj.scan(lambda h, _: (tj.tanh(w @ h), None), x, length=5, memory_budget=budget)[
+            0
+        ].sum()
+
+    w, x = T.TensorXf(sample(16, 16) / 4), T.TensorXf(sample(4, 16))
+    history = launches(lambda: tj.grad(lambda w: tj.vmap(loss, (None, 0))(w, x).sum())(w))
+    assert 0 < max(launch["size"] for launch in history) < 4 * 16 * 16
+
+
+@pytest.mark.parametrize("mode", ["forward", "backward"])
+def test_jacobian_through_a_scan(T, mode):
+    a = sample(4, 4)
+    jacobian = tj.jacobian(
+        lambda x: tj.scan(lambda h, _: (T.TensorXf64(a) @ h, h), x, length=3)[1],
+        T.TensorXf64(sample(4)),
+        mode=mode,
+    )
+    close(jacobian, [np.eye(4), a, a @ a])
 
 
 @pytest.mark.parametrize("traverse", ["backward", "forward"])
@@ -343,6 +406,27 @@ def test_atomics_and_generators_are_each_member_s_own(T):
     close(tj.vmap(draw)(T.UInt64(5, 6)), [draw(5).numpy(), draw(6).numpy()])
 
 
+def test_ray_queries_share_a_mesh(T):
+    from tracejit.geometry import Mesh
+
+    def square(height):
+        vertices = T.Array3f([0, 1, 1, 0], [0, 0, 1, 1], height)
+        return Mesh(vertices, T.Array3u([0, 0], [1, 2], [2, 3]))
+
+    def distances(mesh, z):
+        return mesh.intersect(T.Array3f([0.2, 0.7], 0.5, z), (0, 0, -1)).t
+
+    height, z = leaf(T.Float, 1), leaf(T.Float, 2, 3, 5)
+    mesh = square(height)
+    t = tj.vmap(lambda z: distances(mesh, z))(z)
+    close(t, [[1, 1], [2, 2], [4, 4]])
+    tj.backward(t)
+    close(z.grad, [2, 2, 2])
+    close(height.grad, [-6])
+    with pytest.warns(RuntimeWarning, match="reads the contents"):
+        close(tj.vmap(lambda h: distances(square(h), 4))(T.Float(1, 3)), [[3, 3], [1, 1]])
+
+
 def test_an_index_is_checked_against_its_own_member(T):
     f = tj.vmap(lambda x, i: tj.gather(T.Float, x.array, i))
     with pytest.raises(IndexError, match="index 2 is out of range for an array of size 2"):
@@ -365,6 +449,11 @@ def test_what_one_trace_cannot_do_is_done_by_a_loop_with_a_warning(T):
     with pytest.warns(RuntimeWarning, match="changes an array"):
         noise = tj.vmap(lambda x: generator.random(T.Float, 3))(x)
     close(noise, [twin.random(T.Float, 3).numpy() for _ in range(2)])
+
+    state = {"product": T.TensorXf(1)}
+    with pytest.warns(RuntimeWarning, match="changes an array from outside, .*product"):
+        tj.vmap(lambda x: state.update(product=state["product"] * x))(x)
+    close(state["product"], [-3, 8])
 
     w = leaf(T.TensorXf, 1)
     with pytest.warns(RuntimeWarning, match="propagates gradients"):

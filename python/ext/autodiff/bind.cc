@@ -155,8 +155,8 @@ void BindMembers(py::module_& module) {
   module.def("member_parameters", &MemberParameters,
              "Returns, for each array of a batch, one that stands for any of its members.");
   module.def(
-      "open_member_scope", [] { return OpenFrame<ad::MemberScope>(); },
-      "Begins to trace a function of members, and returns a frame.");
+      "open_member_scope", [](uint32_t size) { return OpenFrame<ad::MemberScope>(size); },
+      "Begins to trace a function for so many members, and returns a frame.");
   module.def(
       "member_objection",
       [](PyObject* frame) { return Frame<ad::MemberScope>(frame)->Objection(); },

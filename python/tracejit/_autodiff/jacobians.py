@@ -36,7 +36,7 @@ def _lines(derive: Callable[[list[Any]], Any], seeded: list[Any], which: int) ->
     member, step = None, 1
     if count > 1:
         with contextlib.suppress(Untraceable):
-            member = MemberFunction(line, [Index(0)])
+            member = MemberFunction(line, count, [Index(0)])
             widest = max(member.widest(member.results), 1, *map(len, member.results))
             step = 1 if widest >= _WIDE else _MOST_LANES // widest
 

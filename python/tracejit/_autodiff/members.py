@@ -1,9 +1,10 @@
 """Traces a function once, for a member that stands for all of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .. import _core
+from .._control.snapshot import Snapshot
 from .._enums import JitFlag
 
 _T = TypeVar("_T")
@@ -20,9 +21,14 @@ class Traced(NamedTuple, Generic[_T]):
     span: tuple[int, int]
 
 
-def trace_once(function: Callable[[], _T]) -> Traced[_T]:
-    """Calls a function of abstract arrays. If it raises `Untraceable`, no array has changed."""
-    frame = _core.open_member_scope()
+def trace_once(function: Callable[[], _T], size: int, roots: Sequence[Any] = ()) -> Traced[_T]:
+    """Calls a function of abstract arrays, which stand for `size` members.
+
+    `roots` lead to the user's objects, in which it might replace arrays. If it raises
+    `Untraceable`, no array has changed or has been replaced.
+    """
+    snapshot = Snapshot(roots)
+    frame = _core.open_member_scope(size)
     try:
         try:
             value = function()
@@ -32,7 +38,14 @@ def trace_once(function: Callable[[], _T]) -> Traced[_T]:
             raise Untraceable("reads the contents of an array that depends on the member") from None
         if objection := _core.member_objection(frame):
             raise Untraceable(objection)
+        for change in snapshot.changes():
+            if Snapshot([change.before]).arrays():
+                raise Untraceable(f"changes an array from outside, '{change.name}'")
         return Traced(value, _core.member_span(frame))
+    except Untraceable:
+        for change in snapshot.changes():
+            change.set(change.before)
+        raise
     finally:
         _core.close_frame(frame)
 
@@ -47,13 +60,19 @@ class MemberFunction:
         results: Those of the member that was traced.
     """
 
-    def __init__(self, function: Callable[[list[Any]], list[Any]], batch: list[Any]) -> None:
+    def __init__(
+        self,
+        function: Callable[[list[Any]], list[Any]],
+        size: int,
+        batch: list[Any],
+        roots: Sequence[Any] = (),
+    ) -> None:
         if _core.flag(JitFlag.SymbolicScope):
             raise Untraceable("is called inside a symbolic loop or branch")
         self._parameters = _core.member_parameters(batch)
         # Copies, because the function may change its own in place.
         self.results, self._span = trace_once(
-            lambda: function([_core.copy_array(x) for x in self._parameters])
+            lambda: function([_core.copy_array(x) for x in self._parameters]), size, roots
         )
 
     def widest(self, results: list[Any]) -> int:

@@ -185,7 +185,8 @@ class _Batch:
                 trees.append(self._call(members))
             return [_stackable(array) for array in trees[0].arrays()]
 
-        function = MemberFunction(flat_function, self._arrays)
+        roots = self._f, *(tree.value for tree in self._trees)
+        function = MemberFunction(flat_function, self.size, self._arrays, roots)
         outputs = _array_axes(trees[0], out_axes)
         wanted = []
         for (node, axis), result in zip(outputs, function.results, strict=True):
@@ -218,7 +219,7 @@ class _Batch:
         for (node, axis), members in zip(_array_axes(trees[0], out_axes), columns, strict=True):
             if len(shapes := {member.shape for member in members}) > 1:
                 raise ValueError(
-                    f"{_CALL}: '{node.name}' has different shapes for the members: {sorted(shapes)}."
+                    f"{_CALL}: '{node.name}' has different shapes by member: {sorted(shapes)}."
                 )
             if axis is not None:
                 results.append(_members_at(node, _stack(list(map(_stackable, members))), axis))
@@ -239,5 +240,5 @@ def _array_axes(tree: Node, out_axes: Any) -> list[tuple[Node, int | None]]:
 
 def _varying(node: Node) -> ValueError:
     return ValueError(
-        f"{_CALL}: '{node.name}' depends on the member, but has None in `out_axes`. Give it an axis."
+        f"{_CALL}: '{node.name}' depends on the member, so `out_axes` must give it an axis."
     )

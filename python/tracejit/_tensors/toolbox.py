@@ -163,9 +163,9 @@ _eye.__qualname__ = _numpy_eye.__qualname__ = "tracejit.eye"  # For Python's mes
 
 
 def eye(*args: Any, **kwargs: Any) -> Any:
-    """`eye([dtype,] N, M=None, k=0)`: a tensor of `N` rows and `M` columns, with ones on a diagonal.
+    """`eye([dtype,] N, M=None, k=0)`: an `N` x `M` tensor with ones on a diagonal.
 
-    `k` counts diagonals from the main one towards the upper right. The tensor type may also be given
+    `k` counts diagonals from the main one towards the upper right. The tensor type may also come
     last, as in NumPy; by default it is `tracejit.auto.ad.TensorXf`.
     """
     return (_eye if args and isinstance(args[0], type) else _numpy_eye)(*args, **kwargs)

@@ -122,7 +122,9 @@ def _run_batch(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> 
     """Returns the outputs for a batch from one trace."""
     members = [_core.abstract_tensor(x.dtype.name, x.shape[len(batch) :], False) for x in inputs]
     call, _ = trace_once(
-        lambda: _core.record_foreign_call(program.function, members, (), program.flags)
+        lambda: _core.record_foreign_call(program.function, members, (), program.flags),
+        math.prod(batch),
+        [program.invocation.function],
     )
     return _adopt(call.finish_batch(batch, [*zip(members, map(capsule_of, inputs), strict=True)]))
 

@@ -24,7 +24,7 @@ from torch.autograd import forward_ad
 from .. import _core
 from .._autodiff.members import Untraceable, trace_once
 from . import _torch_private as private
-from ._invocation import FlatFunction, Invocation, batch_positions, finish_batch, is_array, name_of
+from ._invocation import Invocation, batch_positions, finish_batch, is_array, name_of
 from ._torch_exchange import adopt_in_torch, lend_torch
 from ._tree import flatten, spread, unflatten
 
@@ -86,7 +86,7 @@ class Root:
 
     __slots__ = ("flags", "function", "watched")
 
-    def __init__(self, function: FlatFunction, watched: Sequence[bool]) -> None:
+    def __init__(self, function: Invocation, watched: Sequence[bool]) -> None:
         self.function = function
         self.watched = watched
         self.flags = _core.thread_flags()
@@ -140,7 +140,10 @@ def _run_batch(
         )
     pairs = list(zip(members, inputs, strict=True))
     arguments = [x[(0,) * rank] if member is None else member for member, x in pairs]
-    call = trace_once(lambda: program.trace(arguments, parent and parent.call)).value
+    roots = [program.function.function] if isinstance(program, Root) else []
+    call, _ = trace_once(
+        lambda: program.trace(arguments, parent and parent.call), math.prod(batch), roots
+    )
     capsules = call.finish_batch(batch, [(m, lend_torch(x)) for m, x in pairs if m is not None])
     return *map(adopt_in_torch, capsules), _issue_ticket([_Tape(call, members)], batch)
 
