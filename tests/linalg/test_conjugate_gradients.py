@@ -167,3 +167,14 @@ def test_bad_arguments_are_refused_and_change_nothing(T, call, error, message):
     with pytest.raises(error, match=message):
         eval(call, {"cg": cg, "tj": tj, "T": T, "b": b})
     assert list(b) == [1, 2]
+
+
+def test_vmap_gives_each_member_its_own_iterations(T):
+    k, b = (
+        1.5 + np.sin(np.arange(15.0)).reshape(3, 5),
+        np.array([SIDE[:5], np.zeros(5), np.ones(5)]),
+    )
+    expected = [np.linalg.solve(dense(each), side) for each, side in zip(k, b, strict=True)]
+    assert_allclose(read(tj.vmap(solved)(tensor(T, k), tensor(T, b))), expected)
+    jacobian = tj.jacobian(lambda b: solved(tensor(T, k[0]), b), tensor(T, b[0]))
+    assert_allclose(read(jacobian), np.linalg.inv(dense(k[0])))
