@@ -13,7 +13,8 @@ from tracejit.auto import ad as T
 from tracejit.geometry import Mesh
 
 BOUNCES = 6
-VIEWS = 4
+VIEWS = 8
+SMOOTHING = 0.0015
 TEXTURED, CLAY, GOLD, GLASS = range(4)
 
 
@@ -163,13 +164,20 @@ def gradient_error(scene, texels):
     return abs(slope / difference - 1)
 
 
+def roughness(texels):
+    """A little of this in the loss fills in the texels that no view sees."""
+    steps = texels[1:] - texels[:-1], texels[:, 1:] - texels[:, :-1]
+    return sum(tj.mean(tj.square(step), axis=None) for step in steps)
+
+
 def recover(scene, targets, size, steps, samples):
     """Returns the (size, size, 3) texture under which the views look like `targets`."""
-    optimizer = tj.opt.Adam(lr=0.05, params={"texels": tj.full(T.TensorXf, 0.3, (size, size, 3))})
+    grey = tj.full(T.TensorXf, 0.3, (size, size, 3))
+    optimizer = tj.opt.Adam(lr=0.06, epsilon=1e-12, params={"texels": grey})
     for step in (progress := trange(steps, desc="recovering")):
         loss = scene.loss(optimizer["texels"], targets[step % VIEWS], step % VIEWS, samples, step)
-        tj.backward(loss)
-        optimizer.set_learning_rate(0.05 * 0.05 ** (step / steps))
+        tj.backward(loss + SMOOTHING * roughness(optimizer["texels"]))
+        optimizer.set_learning_rate(0.06 * 0.05 ** (step / steps))
         optimizer.step()
         optimizer["texels"] = tj.clip(optimizer["texels"], 0, 1)
         progress.set_postfix_str(f"loss {loss.item():.5f}", refresh=False)
@@ -189,7 +197,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--size", type=int, default=128, help="pixels along a side of the texture")
-    parser.add_argument("--steps", type=int, default=120)
+    parser.add_argument("--steps", type=int, default=88)
     parser.add_argument("--samples", type=int, default=4, help="paths for each pixel and step")
     parser.add_argument("--mesh", help="a shape for the middle of the floor; trimesh reads it")
     parser.add_argument("--output", default="inverse_rendering.png")
@@ -198,7 +206,7 @@ def main(arguments=None):
 
     scene, truth = Scene(args.mesh), relief_map(args.size)
     print(f"the gradient and finite differences are {gradient_error(scene, truth):.1e} apart")
-    targets = [scene.render(truth, view, 2 * args.size, 64, seed=2**32) for view in range(VIEWS)]
+    targets = [scene.render(truth, view, 3 * args.size, 32, seed=2**32) for view in range(VIEWS)]
     texels = recover(scene, targets, args.size, args.steps, args.samples)
     save_picture(args.output, scene, truth, texels, args.size)
 

@@ -33,7 +33,6 @@ Value Merge(const Value& mask, const Value& a, const Value& b) {
   return ad::Apply(Op::kMerge, mask, a, b);
 }
 
-Value Abs(const Value& x) { return ad::Apply(Op::kAbs, x); }
 Value OrMiss(const Value& hits, const Value& x) { return Select(hits, x, Like(x, NAN)); }
 
 // The slots whose distances are at most `limit`, nearest first.
@@ -61,8 +60,8 @@ class WatertightTest {
  public:
   explicit WatertightTest(const Ray& ray) : origin_(ray.origin) {
     const Vector& d = ray.direction;
-    along_x_ = Abs(d[0]) >= Max(Abs(d[1]), Abs(d[2]));
-    along_y_ = Abs(d[1]) >= Abs(d[2]);
+    along_x_ = Magnitude(d[0]) >= Max(Magnitude(d[1]), Magnitude(d[2]));
+    along_y_ = Magnitude(d[1]) >= Magnitude(d[2]);
     const Vector turned = Turn(d);
     shear_ = {{turned[0] / turned[2], turned[1] / turned[2], turned[2]}};
   }
@@ -151,7 +150,10 @@ State BvhWalk::Walk(Goal goal, const State& limits, const Value& active, BoxTest
     const Value has_work = now[kQueue] > kNothing;
     return goal == Goal::kAny ? has_work & Equal(now[kFace], 0) : has_work;
   };
-  State initial = {zero, nothing << 2, zero, ad::LocalFill(zero, kBvhDepth), zero};
+  // Any contents would do. These tie the array to the loop or function that the query is in, which
+  // no local array may enter from outside.
+  const Value stack = ad::LocalFill(Cast(active, Type::kUInt32), kBvhDepth);
+  State initial = {zero, nothing << 2, zero, stack, zero};
   initial.insert(initial.end(), limits.begin(), limits.end());
   const State last = Loop(initial, active, goes_on, step);
   return {last.begin() + kFace, last.end()};
@@ -161,7 +163,7 @@ State BvhWalk::Trace(Goal goal, const Ray& ray, const Value& active) const {
   // A finite inverse keeps zero times infinity out of the slabs.
   const Vector inverse = Vector::Generate([&](int i) {
     const Value& d = ray.direction[i];
-    return 1 / Select(Abs(d) < 1e-36, Like(d, 1e-36), d);
+    return 1 / Select(Magnitude(d) < 1e-36, Like(d, 1e-36), d);
   });
   const Value zero = Like(ray.t_max, 0);
   const auto test_box = [&](const Vector& low, const Vector& high) {

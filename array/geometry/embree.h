@@ -12,21 +12,17 @@
 
 namespace tracejit::geometry {
 
-#define TRACEJIT_EMBREE_FUNCTIONS(X)                                                          \
-  X(rtcAttachGeometry)                                                                        \
-  X(rtcBuildBVH)                                                                              \
-  X(rtcCommitGeometry)                                                                        \
-  X(rtcCommitScene)                                                                           \
-  X(rtcGetDeviceError)                                                                        \
-  X(rtcGetErrorString)                                                                        \
-  X(rtcGetSceneBounds)                                                                        \
-  X(rtcIntersect8)                                                                            \
-  X(rtcNewBVH)                                                                                \
-  X(rtcNewDevice)                                                                             \
-  X(rtcNewGeometry) X(rtcNewScene) X(rtcOccluded1) X(rtcOccluded8) X(rtcPointQuery)           \
-      X(rtcReleaseBVH) X(rtcReleaseGeometry) X(rtcReleaseScene) X(rtcSetGeometryBuildQuality) \
-          X(rtcSetSceneFlags) X(rtcSetSceneBuildQuality) X(rtcSetSharedGeometryBuffer)        \
-              X(rtcThreadLocalAlloc) X(rtcUpdateGeometryBuffer)
+// clang-format off
+#define TRACEJIT_EMBREE_FUNCTIONS(X) \
+  X(rtcAttachGeometry) X(rtcBuildBVH) X(rtcCommitGeometry) \
+  X(rtcCommitScene) X(rtcGetDeviceError) X(rtcGetErrorString) \
+  X(rtcGetSceneBounds) X(rtcIntersect8) X(rtcNewBVH) \
+  X(rtcNewDevice) X(rtcNewGeometry) X(rtcNewScene) \
+  X(rtcOccluded1) X(rtcOccluded8) X(rtcPointQuery) \
+  X(rtcReleaseBVH) X(rtcReleaseGeometry) X(rtcReleaseScene) \
+  X(rtcSetGeometryBuildQuality) X(rtcSetSceneBuildQuality) X(rtcSetSceneFlags) \
+  X(rtcSetSharedGeometryBuffer) X(rtcThreadLocalAlloc) X(rtcUpdateGeometryBuffer)
+// clang-format on
 
 struct Embree {
   // Throws if the library cannot be loaded.

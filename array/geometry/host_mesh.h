@@ -11,8 +11,8 @@
 
 namespace tracejit::geometry {
 
-// Coordinates of vertices, rays and points are below this, so that squares do not overflow.
-inline constexpr float kLargestCoordinate = 1e18F;
+// Coordinates of vertices, rays and points are below this, so that cubes do not overflow.
+inline constexpr float kLargestCoordinate = 1e12F;
 
 using Face = std::array<uint32_t, 3>;
 

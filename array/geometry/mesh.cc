@@ -53,12 +53,6 @@ Vector ZeroUnless(const Value& mask, const Vector& v) {
   return Vector::Generate([&](int i) { return ZeroUnless(mask, v[i]); });
 }
 
-// NaN if a coordinate is.
-Value LargestCoordinate(const Vector& v) {
-  const auto size = [&](int i) { return ad::Apply(Op::kAbs, v[i].var()); };
-  return Max(Max(size(0), size(1)), size(2));
-}
-
 // The lanes that a Search may be given.
 Value Searchable(const Vector& p, const Value& limit, const Value& active) {
   const Value mask = active & (LargestCoordinate(p) < kLargestCoordinate) & (limit >= 0);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "ad/tape/ops.h"
@@ -19,6 +20,9 @@ inline float Min(float a, float b) { return std::min(a, b); }
 inline float Max(float a, float b) { return std::max(a, b); }
 inline ad::Value Min(const ad::Value& a, const ad::Value& b) { return ad::Apply(Op::kMin, a, b); }
 inline ad::Value Max(const ad::Value& a, const ad::Value& b) { return ad::Apply(Op::kMax, a, b); }
+// The absolute value, without a derivative.
+inline float Magnitude(float x) { return std::abs(x); }
+inline ad::Value Magnitude(const ad::Value& x) { return ad::Apply(Op::kAbs, x.var()); }
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -50,6 +54,11 @@ using Vector = Vector3<ad::Value>;
 
 template <typename T>
 using Triangle = std::array<Vector3<T>, 3>;
+
+template <typename T>
+T LargestCoordinate(const Vector3<T>& v) {
+  return Max(Max(Magnitude(v[0]), Magnitude(v[1])), Magnitude(v[2]));
+}
 
 // The squared distance from a point to a box. A box of NaNs gives NaN if it is traced.
 template <typename T>
@@ -95,11 +104,12 @@ Projection<T> Project(const Vector3<T>& p, const Triangle<T>& corners) {
   const Vector3<T> second = corners[2] - corners[0];
   const Vector3<T> to_p = p - corners[0];
   const Vector3<T> normal = Cross(first, second);
-  const T scale = Dot(normal, normal);
-  const T u = Dot(Cross(to_p, second), normal) / scale;
-  const T v = Dot(Cross(first, to_p), normal) / scale;
-  const Vector3<T> offset = normal * (Dot(to_p, normal) / scale);
-  // If `scale` has overflowed or underflowed, one of these fails.
+  // Any length would do. This one keeps products in range, and is NaN if the normal is zero.
+  const Vector3<T> up = normal * (one / LargestCoordinate(normal));
+  const T area = Dot(normal, up);
+  const T u = Dot(Cross(to_p, second), up) / area;
+  const T v = Dot(Cross(first, to_p), up) / area;
+  const Vector3<T> offset = up * (Dot(to_p, up) / Dot(up, up));
   const auto is_inside = (u > zero) & (v > zero) & (u + v < one);
   return choose(is_inside, {{{one - (u + v), u, v}}, offset, Dot(offset, offset)}, nearest);
 }

@@ -34,7 +34,16 @@ _STATEMENTS = frozenset({"while_loop", "if_stmt", "switch", "func", "freeze", "c
 # the user's code, which may be a function of the extension.
 _LIBRARY = tuple(
     f"tracejit.{part}"
-    for part in ("_algebra", "_arrays", "_debug", "_sampling", "_tensors", "detail", "random")
+    for part in (
+        "_algebra",
+        "_arrays",
+        "_debug",
+        "_sampling",
+        "_tensors",
+        "detail",
+        "geometry",
+        "random",
+    )
 )
 
 

@@ -72,7 +72,8 @@ def test_each_neighbour_is_visited_once(T, points, radius, period):
 def test_a_lattice_has_its_neighbours_at_exactly_the_radius(T):
     points = np.mgrid[:6, :6, :6].reshape(3, -1) * 0.25 + 1000
     grid = Grid(T.TensorXf(points.T), 0.25, period=1.5)
-    assert_array_equal(grid.sum(T.UInt32, lambda j, offset: 1, T.Array3f(points)), [7] * 216)
+    for p in (T.Array3f(points), T.TensorXf(points.T), points.T):
+        assert_array_equal(grid.sum(T.UInt32, lambda j, offset: 1, p), [7] * 216)
 
 
 def test_lanes_may_skip_a_point_or_be_inactive_and_effects_follow(T):
@@ -151,12 +152,45 @@ def test_a_frozen_step_builds_its_own_grid(T):
     assert crowding.n_recordings == 1
 
 
+def test_each_step_of_a_scan_builds_its_own_grid(T):
+    start, direction = cloud(30, [1, 1]), cloud(30, [1, 1], 1)
+
+    def expected(points):
+        for _ in range(5):
+            offset, near = pairs(points, points, 0.3, 1)
+            push = offset * (near * (0.09 - (offset**2).sum(-1)) ** 2)[..., None]
+            points = points - 20 * push.sum(1)
+        return np.sum(points**3)
+
+    def step(points, _):
+        def push(j, offset):
+            return offset * (0.09 - tj.squared_norm(offset)) ** 2
+
+        return points - 20 * Grid(points, 0.3, 1).sum(T.Array2f64, push, points), None
+
+    points = vector(T, start)
+    tj.enable_grad(points)
+    loss = tj.sum(tj.scan(step, points, length=5)[0] ** 3, axis=None)
+    tj.backward(loss)
+    slope = (expected(start + 1e-6 * direction) - expected(start - 1e-6 * direction)) / 2e-6
+    assert loss[0] == pytest.approx(expected(start))
+    assert (points.grad.numpy().T * direction).sum() == pytest.approx(slope, rel=1e-5)
+
+
+def test_a_period_with_a_derivative_is_refused(T):
+    period = T.Float(3)
+    tj.enable_grad(period)
+    with pytest.raises(ValueError, match="period can have no derivative"):
+        Grid(T.Array3f(0), 1, period)
+
+
 @pytest.mark.parametrize(
     "shape, radius, period, message",
     [
         ((5, 3), 0, None, "radius must be positive"),
         ((5, 3), np.nan, None, "radius must be positive"),
         ((5, 3), INF, None, "radius must be positive and finite"),
+        ((5, 3), [1, 2], None, "radius must be one number"),
         ((5, 3), 1, 1.9, "less than twice the radius"),
         ((5, 3), 1, np.nan, "less than twice the radius"),
         ((5, 3), 1, [4, 4], "3 coordinates, and the period 2"),

@@ -79,6 +79,23 @@ def test_no_ray_slips_through_an_edge_or_a_vertex(T, centre, updates):
     assert tj.all(mesh.occluded(*ray))
 
 
+@pytest.mark.parametrize("scale", [1e-11, 1, 4e11])
+def test_the_unit_of_length_does_not_matter(T, scale):
+    vertices, faces = blob(1)
+    p, direction = points(30, 1, 0.9), points(30, 2)
+    mesh, scaled = build(T, vertices * scale, faces), T.Array3f(p.T * scale)
+    found = mesh.closest_point(scaled)
+    assert_allclose(found.point.numpy().T / scale, meshes.nearest(vertices, faces, p), atol=1e-4)
+    assert_array_equal(found.side < 0, meshes.is_inside(vertices, faces, p))
+    t = mesh.intersect(scaled, T.Array3f(direction.T)).t
+    assert_allclose(t / scale, meshes.intersect(vertices, faces, p, direction)[0], rtol=1e-4)
+
+
+def test_a_message_names_the_query(T):
+    with pytest.raises(RuntimeError, match=r"Mesh.intersect\(\): .* sizes, 2 and 3"):
+        build(T, *SQUARE).intersect(T.Array3f([1, 2, 3], 0, 0), T.Array3f([1, 2], 0, 0))
+
+
 def test_rays_along_an_axis_hit_the_edges_and_vertices_of_a_grid(T):
     y, x = np.mgrid[-4:5, -4:5].reshape(2, -1)
     a = np.flatnonzero((x < 4) & (y < 4))

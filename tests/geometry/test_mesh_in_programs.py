@@ -63,6 +63,19 @@ def loop_loss(T, vertices, origin, direction):
     return tj.sum(tj.sin(bounce(T, Mesh(vertices, FACES), origin, direction)), axis=None)
 
 
+def scan_loss(T, vertices, origin, direction):
+    mesh = Mesh(vertices, FACES)
+
+    def step(ray, i):
+        origin, direction = ray
+        hit = mesh.intersect(origin, direction, active=i <= tj.arange(T.UInt32, len(ORIGIN)) % 3)
+        origin = origin + 0.6 * tj.select(hit.valid, hit.t, 0) * direction
+        return (origin, T.Array3f(direction.y, -direction.z, direction.x)), None
+
+    (end, _), _ = tj.scan(step, (origin, direction), tj.arange(T.UInt32, 3))
+    return tj.sum(tj.sin(end), axis=None)
+
+
 def expected_loop_loss(*inputs):
     return np.sin(expected_bounce(*inputs)).sum()
 
@@ -73,8 +86,9 @@ def expected_loop_loss(*inputs):
         (hit_loss, expected_hit_loss),
         (nearest_loss, expected_nearest_loss),
         (loop_loss, expected_loop_loss),
+        (scan_loss, expected_loop_loss),
     ],
-    ids=["hit", "nearest", "loop"],
+    ids=["hit", "nearest", "loop", "scan"],
 )
 @pytest.mark.parametrize("as_rows", [False, True], ids=["vector", "tensor"])
 def test_two_orders_of_derivatives_match_finite_differences(T, loss, expected, as_rows):
@@ -169,6 +183,23 @@ def test_a_switch_chooses_between_meshes_and_queries(T, tier):
         assert_allclose(heights.grad, [-8, -88, -8], rtol=1e-5)
 
 
+def test_a_loop_of_queries_in_a_function_has_second_derivatives(T):
+    mesh = Mesh(T.TensorXf(SQUARE[0]), SQUARE[1])
+
+    @tj.func
+    def power(z):
+        def step(i, x):
+            return i + 1, x * mesh.intersect(T.Array3f(0.7, 0.2, z), DOWN).t
+
+        return tj.while_loop((T.UInt32(0), T.Float(1)), lambda i, _: i < 3, step)[1]
+
+    def slope(z):
+        return tj.vjp(power, z)[1](T.Float(1))[0]
+
+    first, second = tj.jvp(slope, (T.Float(1, 2),), (T.Float(1, 1),))
+    assert_allclose([first, second], [[3, 12], [6, 12]], rtol=1e-5)
+
+
 @pytest.mark.parametrize("decorator", [tj.func, tj.freeze])
 @pytest.mark.filterwarnings("error")
 def test_a_recorded_function_follows_its_mesh(T, decorator):
@@ -202,6 +233,50 @@ def test_a_frozen_function_takes_any_mesh_and_gives_its_gradient(T):
             vertices.grad.numpy()[:, 2], np.multiply([-5, -2.5, -2.5, 0], 5 - height), 1e-5
         )
     assert step.n_recordings == 1
+
+
+def test_every_query_runs_in_a_scan_in_a_frozen_function(T):
+    def descend(mesh, p):
+        def step(p, _):
+            found = mesh.closest_point(p)
+            p = p - T.Array3f(0, 0, found.side * found.distance / 2)
+            return p, mesh.occluded(p, DOWN, t_max=0.6)
+
+        p, is_close = tj.scan(step, p, length=3)
+        return mesh.intersect(p, DOWN).t, is_close
+
+    frozen = tj.freeze(descend)
+    for height in (0, 1, 2):
+        mesh = Mesh(T.TensorXf(np.float32(SQUARE[0]) + [0, 0, height]), SQUARE[1])
+        t, is_close = frozen(mesh, T.Array3f(0.7, 0.2, T.Float(2, 4) + height))
+        assert_allclose(t, [0.25, 0.5], rtol=1e-5)
+        assert_array_equal(is_close, [[0, 0], [1, 0], [1, 1]])
+    assert frozen.n_recordings == 1
+
+
+def test_queries_are_batched_by_vmap(T):
+    mesh = Mesh(T.TensorXf(SQUARE[0]), SQUARE[1])
+
+    @tj.vmap
+    def query(z):
+        p = T.Array3f(0.7, 0.2, z.array)
+        return mesh.intersect(p, DOWN).t, mesh.closest_point(p + T.Array3f(1, 0, 0)).side
+
+    t, side = query(T.TensorXf([[4, -6], [10, 3]]))
+    assert_allclose(t, [[4, np.inf], [10, 3]], rtol=1e-6)
+    assert_array_equal(side, [[1, -1], [1, 1]])
+
+
+def test_a_scan_cannot_update_a_mesh(T):
+    mesh = Mesh(T.TensorXf(SQUARE[0]), SQUARE[1])
+
+    def step(vertices, _):
+        mesh.update(vertices)
+        return vertices + 1, None
+
+    with pytest.raises(RuntimeError):
+        tj.scan(step, mesh.vertices + 1, length=3)
+    assert mesh.intersect((0.7, 0.2, 1), DOWN).t[0] == pytest.approx(1)
 
 
 def test_a_function_that_updates_a_mesh_is_not_replayed(T):

@@ -23,8 +23,8 @@ def _as_points(points: Any) -> Any:
         rows = points if tj.is_tensor_v(points) else types.TensorXf(points)
         if rows.ndim != 2 or not 1 <= rows.shape[1] <= 3:
             raise ValueError(
-                f"tracejit.geometry.Grid(): the points have the shape {rows.shape}. Give an Array2f "
-                "or an Array3f, or an array with a row of coordinates for each point."
+                f"tracejit.geometry.Grid(): the points have the shape {rows.shape}. Give an "
+                "Array2f or an Array3f, or an array with a row of coordinates for each point."
             )
         columns = [rows[:, axis].array for axis in range(rows.shape[1])]
         return getattr(types, _vector_name(len(columns), rows))(columns)
@@ -55,6 +55,11 @@ class Grid(Checkpointed):
         import numpy as np
 
         self._points = _as_points(points)
+        if np.size(radius) != 1 or tj.grad_enabled(period):
+            raise ValueError(
+                "tracejit.geometry.Grid(): the radius must be one number, and the period can have "
+                "no derivative. To differentiate by a box's size, scale the offsets."
+            )
         periods = np.ravel(math.inf if period is None else period).astype(float).tolist()
         repeats = len(self._points) if len(periods) == 1 else 1
         self._settings = np.asarray(radius, float).item(), tuple(periods * repeats)
@@ -76,7 +81,7 @@ class Grid(Checkpointed):
         Args:
             body: Gets a neighbour's index, and the vector from `p` to it or to its nearest image.
             state: Any PyTree.
-            p: A place for each lane, such as the points themselves.
+            p: A place for each lane, in either form of the points, such as those themselves.
             skip: For each lane, the index of a point to leave out, such as the lane's own.
             active: The other lanes have no neighbours.
 
@@ -118,10 +123,11 @@ class Grid(Checkpointed):
     def _loop(
         self, call: str, visit: Callable[..., Any], state: Any, p: Any, skip: Any, active: Any
     ) -> Any:
-        """Runs `state = visit(state, is_near, index, offset)` for each point in the cells at `p`."""
+        """Runs `state = visit(state, is_near, index, offset)` over the cells around `p`."""
         types = query_module(call, self._points, p, skip, active)
         vector = getattr(types, _vector_name(len(self._points), self._points))
-        p, active = vector(p), types.Bool(active)
+        has_rows = not is_vector(p) and getattr(p, "ndim", 1) == 2
+        p, active = vector(_as_points(p) if has_rows else p), types.Bool(active)
         query = self._points, self._settings, self._tables, p
         row_count = 3 ** (len(p) - 1)
 
@@ -143,7 +149,7 @@ class Grid(Checkpointed):
 
     @property
     def order(self) -> Any:
-        """The indices of the points, cell by cell. Points that are kept in this order query faster."""
+        """The indices of the points, cell by cell. Queries in this order are faster."""
         return home_module(self._points).UInt32(self._tables[0] if tj.width(self._points) else [])
 
     def __getstate__(self) -> tuple[int, dict[str, Any]]:

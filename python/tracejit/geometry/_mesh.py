@@ -41,7 +41,7 @@ class ClosestPoint:
         point: On the surface.
         face: The index of a face that has `point`.
         side: 1 in front of the surface, from where corners run anticlockwise, and -1 behind it. For
-            a closed mesh whose faces share their vertices, `side * distance` is the signed distance.
+            a closed mesh whose faces share vertices, `side * distance` is the signed distance.
     """
 
     valid: Any
@@ -119,7 +119,7 @@ class Mesh(Checkpointed):
     def intersect(
         self, origin: Any, direction: Any, t_max: Any = math.inf, active: Any = True
     ) -> Hit:
-        """Returns each ray's nearest hit with 0 <= t <= `t_max`. `direction` may have any length."""
+        """Returns each ray's nearest hit with 0 <= t <= `t_max`. `direction` has any length."""
         arguments = self._ray("Mesh.intersect", origin, direction, t_max, active)
         return Hit(*_core.mesh_intersect(*arguments))
 
@@ -132,7 +132,7 @@ class Mesh(Checkpointed):
     def closest_point(
         self, p: Any, max_distance: Any = math.inf, active: Any = True
     ) -> ClosestPoint:
-        """Returns the point of the surface that is nearest to `p`, if it is within `max_distance`."""
+        """Returns the point of the surface that is nearest to `p`, within `max_distance`."""
         types = query_module("Mesh.closest_point", self._vertices, p, max_distance, active)
         query = types.Array3f(p), types.Float(max_distance), types.Bool(active)
         valid, distance, *point, face, side = _core.mesh_closest_point(

@@ -17,8 +17,8 @@ def _warn(conversion: str) -> None:
         level, frame = level + 1, frame.f_back
     warnings.warn(
         f"tracejit: converting {conversion} drops the derivatives that it tracks. Call Mitsuba "
-        'through tracejit.wrap(source="tracejit", target="mitsuba") or the reverse, or detach() the '
-        "array first. This is said only once.",
+        'through tracejit.wrap(source="tracejit", target="mitsuba") or the reverse, or detach() '
+        "the array first. This is said only once.",
         RuntimeWarning,
         stacklevel=level,
     )
