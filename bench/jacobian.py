@@ -1,6 +1,6 @@
 """Times whole Jacobians beside JAX's: `./dev python bench/jacobian.py [SIZE]`.
 
-JAX's are under `jit`, in the faster of its two modes. Ours are traced anew on each call.
+JAX's are under `jit`, in the faster of its two modes. Ours are traced anew on each call, or frozen.
 """
 
 import functools
@@ -42,6 +42,11 @@ def running_sum(xp: Any, x: Any, _: Any) -> Any:
     return xp.tanh(xp.cumsum(x * x) / 100)
 
 
+def banded(xp: Any, x: Any, _: Any) -> Any:
+    """The residual of a nonlinear boundary value problem."""
+    return xp.pad(x[2:] - 2 * x[1:-1] + x[:-2], 1) + xp.exp(x)
+
+
 def stencil(xp: Any, x: Any, _: Any) -> Any:
     """Five steps of Burgers' equation on a ring."""
     for _ in range(5):
@@ -78,13 +83,15 @@ def row(name: str, f: Callable[..., Any], size: int, ours: Any, *theirs: Any) ->
     expected = np.asarray(jitted[0](first, second))
     np.testing.assert_allclose(derivative(point), expected, atol=1e-4 * np.abs(expected).max())
     own = warm_milliseconds(lambda: (tj.eval(derivative(point)), tj.sync_thread()))
+    frozen = tj.freeze(lambda x, w: ours(lambda x: f(tj, x, w))(x))
+    replay = warm_milliseconds(lambda: (tj.eval(frozen(point, matrix)), tj.sync_thread()))
     other = min(warm_milliseconds(lambda g=g: g(first, second).block_until_ready()) for g in jitted)
-    return f"| {name} | {own:.2f} | {other:.2f} | {other / own:.2f}x |"
+    return f"| {name} | {own:.2f} | {replay:.2f} | {other:.2f} | {other / own:.2f}x |"
 
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print("| Function | tracejit ms | JAX ms | Speed-up |\n|---|--:|--:|--:|")
-    for function in (layer, network, coupled, running_sum, stencil):
+    print("| Function | tracejit ms | Frozen | JAX ms | Speed-up |\n|---|--:|--:|--:|--:|")
+    for function in (layer, network, coupled, running_sum, banded, stencil):
         print(row(f"`{function.__name__}`", function, count, tj.jacobian, jax.jacfwd, jax.jacrev))
     print(row("The Hessian of `energy`", energy, count, tj.hessian, jax.hessian))

@@ -13,7 +13,7 @@ cc_library(
         ":batch_sums",
         ":member_graph",
         ":offset_arrays",
-        ":one_hot",
+        ":sparse_members",
         "//ir/base:error",
         "//ir/base:flags",
         "//ir/base:origin",
@@ -125,23 +125,6 @@ cc_library(
 )
 
 cc_library(
-    name = "one_hot",
-    srcs = ["one_hot.cc"],
-    hdrs = ["one_hot.h"],
-    implementation_deps = [
-        "//ir/base:flags",
-        "//ir/trace:builder",
-        "//ir/trace:memory",
-    ],
-    deps = [
-        ":batch_layout",
-        ":member_graph",
-        "//ir/base:routine",
-        "//ir/registry:graph",
-    ],
-)
-
-cc_library(
     name = "outline",
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],
@@ -182,6 +165,27 @@ cc_library(
     deps = [
         "//ir/base:short_lock",
         "//ir/function",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "sparse_members",
+    srcs = ["sparse_members.cc"],
+    hdrs = ["sparse_members.h"],
+    implementation_deps = [
+        "//ir/base:flags",
+        "//ir/base:routine",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:stencil",
+    ],
+    deps = [
+        ":batch_layout",
+        ":member_graph",
+        "//ir/base:op",
+        "//ir/registry:graph",
+        "//ir/trace:subgraph",
         "@absl",
     ],
 )

@@ -21,7 +21,7 @@
 #include "ir/transform/batch_sums.h"
 #include "ir/transform/member_graph.h"
 #include "ir/transform/offset_arrays.h"
-#include "ir/transform/one_hot.h"
+#include "ir/transform/sparse_members.h"
 
 namespace tracejit::transform {
 namespace {
@@ -37,7 +37,7 @@ struct Addressed {
 class Batcher {
  public:
   Batcher(uint32_t size, const MemberGraph& graph, const SumPlan& plan)
-      : layout_(size), graph_(graph), plan_(plan) {}
+      : layout_(size), graph_(graph), plan_(plan), sparse_(layout_, graph) {}
 
   void Bind(const BatchInput& input) {
     values_[input.placeholder.id()] = {
@@ -105,24 +105,19 @@ class Batcher {
   }
 
   Var RunRoutine(const NodeCopy& node) {
-    const Routine routine = RoutineOf(node);
     std::vector<Var> inputs;
     std::vector<bool> is_stacked;
     for (const Var& operand : node.operands) {
       is_stacked.push_back(graph_.Varies(operand));
       inputs.push_back(is_stacked.back() ? Stacked(operand) : operand);
     }
-    if (routine.kind == Routine::Kind::kMatmul && is_stacked[0] != is_stacked[1]) {
-      const size_t i = is_stacked[0] ? 0 : 1;
-      const Var& factor = node.operands[i];
-      if (const Var hot = factor.width() == routine.length ? HotLaneOf(graph_, factor) : Var())
-        return ScaledRows(layout_, routine, i, inputs[i], Stacked(hot), inputs[1 - i]);
-    }
-    return layout_.RunRoutine(routine, inputs, is_stacked);
+    return layout_.RunRoutine(RoutineOf(node), inputs, is_stacked);
   }
 
   void Stack(const NodeCopy& node) {
-    if (node.op == Op::kIterate) {
+    if (Var quick = sparse_.Visit(node, [&](const Var& x) { return Stacked(x); })) {
+      values_[node.var.id()] = {std::move(quick)};
+    } else if (node.op == Op::kIterate) {
       RecordIteration(node);
     } else if (node.op == Op::kReduce || node.op == Op::kRoutine) {
       values_[node.var.id()] = {RunRoutine(node)};
@@ -209,7 +204,8 @@ class Batcher {
 
   Var RecordOne(const NodeCopy& node, const trace::VarList& x, const Addressed& array) const {
     const bool stays_disjoint = node.op == Op::kScatter && (node.mode & kDisjoint) != 0 &&
-                                array.stride != 0 && graph_.Varies(node.operands[0]);
+                                array.stride != 0 && graph_.Varies(node.operands[0]) &&
+                                !sparse_.Follows(node.operands[0]);
     if (!stays_disjoint) return trace::RecordAnyAgain(trace::FormulaOf(node), x);
     return trace::Scatter(trace::WritingOp(node, 0), x[0], x[1], x[2], x[3], /*disjoint=*/true);
   }
@@ -341,6 +337,7 @@ class Batcher {
   BatchLayout layout_;
   const MemberGraph& graph_;
   const SumPlan& plan_;
+  SparseMembers sparse_;
   // These are by the id of the member's node.
   absl::flat_hash_map<uint64_t, Addressed> values_;
   absl::flat_hash_map<uint64_t, std::vector<Addressed>> results_;

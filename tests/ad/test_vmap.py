@@ -389,6 +389,11 @@ def test_a_frozen_function_may_hold_it(T):
     for seed, size in enumerate((3, 3, 4)):
         x = sample(size, 2, seed=seed)
         close(frozen(T.TensorXf64(x)), x / x.sum(1, keepdims=True))
+    jacobian = tj.freeze(tj.jacobian(lambda x: x[1:] * x[:-1]))
+    for seed, size in enumerate((32, 32, 32, 40)):
+        x = sample(size, seed=seed)
+        shifted = np.eye(size - 1, size, 1) * x[:-1, None]
+        close(jacobian(T.TensorXf64(x)), np.eye(size - 1, size) * x[1:, None] + shifted)
 
 
 def test_atomics_and_generators_are_each_member_s_own(T):
@@ -511,6 +516,59 @@ def test_jacobian_of_a_wide_function_runs_in_parts(T, mode, count, lanes):
 
     x = np.linspace(1, 2, count)
     close(tj.jacobian(f, T.Float(x), mode=mode), np.diag(2 * x * (lanes // count + 1)), 1e-4)
+
+
+def sparse_step(T, random, x, matrix):
+    """One of the operations through which the directions of a Jacobian stay sparse, or nearly."""
+    count, shift = len(x), int(random.integers(1, 4))
+    index = T.UInt32(random.integers(0, count, count))
+
+    def assigned():
+        y = T.TensorXf64(x)
+        y[shift::3] = (x * x)[: len(y[shift::3])]
+        return y
+
+    def scattered():
+        total = T.Float64(x.array)
+        tj.scatter_add(total, tj.sin(x).array, index, index % 3 != 0)
+        return T.TensorXf64(total)
+
+    return random.choice(
+        [
+            lambda: tj.sin(x) * tj.roll(x, shift) - x,
+            lambda: tj.pad(x[shift:] / (2 + x[:-shift] ** 2), (0, shift)),
+            lambda: tj.pad(x[1:-1], 1, "reflect") * x[shift],
+            lambda: tj.concat([x[shift:][::-1], tj.cos(x[:shift])]),
+            lambda: tj.where(x > 0, x * x, -tj.roll(x, -shift)),
+            lambda: T.TensorXf64(tj.if_stmt((x.array,), x.array > 0, tj.sqrt, tj.sin)),
+            lambda: x[index] + x.reshape(-1, 4).T.reshape(-1),
+            lambda: x * (x * x).sum() / count,
+            lambda: x @ matrix + matrix @ x,
+            lambda: tj.concat([x[:1], x[:0:-1] / tj.exp(x[1:])]),
+            assigned,
+            scattered,
+        ]
+    )()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_sparse_jacobians_agree_with_single_derivatives(T, seed):
+    count = 128
+    x, v = T.TensorXf64(sample(count, seed=seed)), sample(count)
+    matrix = T.TensorXf64(sample(count, count) / count)
+
+    def f(x):
+        random = np.random.default_rng(seed)
+        for _ in range(1 + seed % 4):
+            x = sparse_step(T, random, x, matrix)
+        return x
+
+    along, across = tj.jvp(f, (x,), (v,))[1].numpy(), tj.vjp(f, x)[1](v)[0].numpy()
+    for mode in ("forward", "backward"):
+        jacobian = tj.jacobian(f, x, mode=mode).numpy()
+        np.testing.assert_allclose([jacobian @ v, v @ jacobian], [along, across], 1e-9, 1e-9)
+    hessian = tj.hessian(lambda x: f(x).sum(), x).numpy()
+    np.testing.assert_allclose(hessian @ v, tj.hvp(f, x, v).numpy(), 1e-9, 1e-9)
 
 
 def test_jacobian_through_a_rule_that_reads_its_seed(T):
