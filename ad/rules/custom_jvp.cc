@@ -132,6 +132,7 @@ class JvpRule : public Rule, public ReferenceHolder {
     const ScopedContext lanes(trace_state.scope, mask.Is(1) ? Var() : mask, /*strict=*/false);
     const absl::Span<const Value> inputs = call.inputs.first(input_count_);
     std::vector<Value> tangents;
+    tangents.reserve(input_count_);
     for (size_t i = 0; i < input_count_; ++i)
       tangents.push_back(seeds[i] ? seeds[i] : trace::ZerosLike(inputs[i].var()));
     std::vector<Var> contents;

@@ -81,6 +81,7 @@ TEST(OffsetArraysTest, TheOffsetIsALastParameterThatMovesTheIndex) {
   const Var result = trace::Gather(table, index, trace::True(kCpu));
   const Outline outline = Outliner(traced, {result}).Finish({result}, {}).value();
   std::vector<bool> chosen;
+  chosen.reserve(outline.arguments.size());
   for (const Var& each : outline.arguments) chosen.push_back(each == table);
 
   const auto function = OffsetArrays(Function::Get(outline.code), chosen);

@@ -108,9 +108,11 @@ Object SearchSorted(PyObject* sorted, PyObject* keys, bool right) {
 Object Einsum(absl::string_view call, absl::string_view subscripts, PyObject* operands) {
   const std::vector<Object> items = Items(operands);
   std::vector<PyObject*> objects;
+  objects.reserve(items.size());
   for (const Object& item : items) objects.push_back(item.get());
   const ArrayType& type = CommonType(call, objects).tensor();
   std::vector<Dense> tensors;
+  tensors.reserve(items.size());
   for (PyObject* object : objects) tensors.push_back(array::DenseOf(*Coerce(type, object)));
   return Wrap(array::MakeDense(type, array::Einsum(call, subscripts, tensors)));
 }
