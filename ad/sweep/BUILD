@@ -34,6 +34,7 @@ cc_library(
     hdrs = ["sweep.h"],
     implementation_deps = ["//ir/base:origin"],
     deps = [
+        ":tape_cuts",
         ":term_sum",
         "//ad/rules:memory",
         "//ad/rules:reduce",
@@ -127,5 +128,16 @@ cc_library(
         "//ad/tape",
         "//ad/tape:ops",
         "//ir/base:type",
+    ],
+)
+
+cc_library(
+    name = "tape_cuts",
+    srcs = ["tape_cuts.cc"],
+    hdrs = ["tape_cuts.h"],
+    deps = [
+        "//ad/tape:rule",
+        "//ad/tape:slice",
+        "//ir/schedule:cuts",
     ],
 )

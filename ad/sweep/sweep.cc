@@ -1,12 +1,14 @@
 #include "ad/sweep/sweep.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "ad/rules/memory.h"
 #include "ad/rules/reduce.h"
+#include "ad/sweep/tape_cuts.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/partials.h"
 #include "backends/runtime/budget.h"
@@ -142,11 +144,10 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
     const bool is_lane = sum && options.per_lane && Scope::BodyOf(sum.var().scope()) != nullptr;
     if (sum && !is_lane && sum.free_width() == 1)
       sum = Broadcast(sum, Extent::Free(entry.node().free_width()));
-    if (sum && !options.per_lane && budget.IsOver(sum.var())) budget.Eval({sum.var()});
-    if (sum && budget.is_long()) newest = sum.var();
+    if (sum && !options.per_lane) budget.Enforce(newest = sum.var());
     tangents[id] = std::move(sum);
   }
-  if (newest) budget.Finish({newest});
+  if (newest) budget.Finish(newest);
 }
 
 BackwardSweep::BackwardSweep(const Slice& slice, SweepOptions options,
@@ -162,8 +163,7 @@ Accumulator BackwardSweep::Zeros(const TapeNode& node) { return {node.Zeros()}; 
 
 void BackwardSweep::Seed(EntryId id, Value term) {
   const TapeNode& node = slice_[id].node();
-  Adjoint& adjoint = adjoints_[id];
-  if (!adjoint.dense && adjoint.unreduced.empty()) seeded_.push_back(id);
+  Adjoint& adjoint = Change(id);
   if (term.type() != node.type()) term = Cast(term, SumType(node.type()));
   if (!options_.per_lane && term.free_width() != node.free_width()) {
     if (node.free_width() == 1) {
@@ -223,7 +223,6 @@ Accumulator BackwardSweep::Borrow(size_t input) {
         dense.var().scope() == nullptr && dense.type() == node.type() && !adjoint.dense.earlier()) {
       return {adjoint.dense.Take()};
     }
-    seeded_.push_back(id);
     return new_accumulator_(id);
   }
   Accumulator accumulator = std::move(adjoint.accumulators.back());
@@ -234,7 +233,7 @@ Accumulator BackwardSweep::Borrow(size_t input) {
 void BackwardSweep::Return(size_t input, Accumulator accumulator) {
   const EntryId id = ArrayOf(input);
   if (slice_[id].node().length() != 0) return Seed(id, std::move(accumulator.sum));
-  adjoints_[id].accumulators.push_back(std::move(accumulator));
+  Change(id).accumulators.push_back(std::move(accumulator));
 }
 
 void BackwardSweep::PropagateElementwise(const Value& seed) {
@@ -249,7 +248,7 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
     if (const Value* factor = FactorOf(entry.operation.op, i, primals, seed);
         factor != nullptr && !leaves_branch &&
         (options_.per_lane || source.free_width() == entry.node().free_width()) &&
-        adjoints_[entry.sources[i]].dense.AddScaled(seed, *factor)) {
+        Change(entry.sources[i]).dense.AddScaled(seed, *factor)) {
       continue;
     }
     Value term = Chain(entry.operation.op, i, primals, seed);
@@ -264,7 +263,13 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
   }
 }
 
-std::vector<Var> BackwardSweep::LiveTerms() {
+BackwardSweep::Adjoint& BackwardSweep::Change(EntryId id) {
+  Adjoint& adjoint = adjoints_[id];
+  if (!std::exchange(adjoint.has_changed, true)) changed_.push_back(id);
+  return adjoint;
+}
+
+std::vector<Var> BackwardSweep::TakeChanged() {
   std::vector<Var> terms;
   const auto add = [&](const Value& term) {
     if (term) terms.push_back(term.var());
@@ -273,13 +278,14 @@ std::vector<Var> BackwardSweep::LiveTerms() {
     add(sum.newest());
     add(sum.earlier());
   };
-  std::erase_if(seeded_, [&](EntryId id) {
-    const size_t known = terms.size();
-    add_sum(adjoints_[id].dense);
-    std::ranges::for_each(adjoints_[id].unreduced, add_sum);
-    std::ranges::for_each(adjoints_[id].accumulators, add, &Accumulator::sum);
-    return terms.size() == known;
-  });
+  for (const EntryId id : changed_) {
+    Adjoint& adjoint = adjoints_[id];
+    adjoint.has_changed = false;
+    add_sum(adjoint.dense);
+    std::ranges::for_each(adjoint.unreduced, add_sum);
+    std::ranges::for_each(adjoint.accumulators, add, &Accumulator::sum);
+  }
+  changed_.clear();
   for (const auto& [hub, seeds] : hub_seeds_) std::ranges::for_each(seeds, add);
   return terms;
 }
@@ -291,11 +297,13 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     if (const Shortcut* shortcut = shortcuts.Choose(id, is_kept)) taken[id] = shortcut;
   }
 
-  runtime::SweepBudget budget;
+  const runtime::SweepBudget budget;
+  std::optional<std::vector<EntryId>> cuts;
   for (EntryId id = slice_.size(); id-- > 0;) {
-    const Adjoint& next = adjoints_[id];
-    const Value& term = next.accumulators.empty() ? next.dense.newest() : next.accumulators[0].sum;
-    if (term && !options_.per_lane && budget.IsOver(term.var())) budget.Eval(LiveTerms());
+    if (cuts && !cuts->empty() && cuts->back() > id) {
+      cuts->pop_back();
+      budget.EvalPiece(TakeChanged());
+    }
     const Entry& entry = slice_[id];
     const Operation& operation = entry.operation;
     current_ = &entry;
@@ -320,6 +328,10 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     }
     const Value seed = Take(id);
     if (!seed) continue;
+    if (!cuts && !options_.per_lane && budget.IsLong(seed.var())) {
+      cuts = FindCuts(slice_);
+      std::erase_if(*cuts, [&](EntryId cut) { return cut > id; });
+    }
     if (is_kept(id)) kept[id] = seed;
     if (operation.kind == Kind::kOutput) {
       std::vector<Value>& seeds = hub_seeds_[entry.sources[0]];
@@ -333,7 +345,6 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       PropagateElementwise(seed);
     }
   }
-  if (budget.is_long()) budget.Finish(LiveTerms());
 }
 
 void BackwardSweep::Run() {

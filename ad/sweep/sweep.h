@@ -40,6 +40,7 @@ class BackwardSweep : private Adjoints {
     TermSum dense;
     std::vector<TermSum> unreduced;  // For an entry of width 1: a sum for each width.
     std::vector<Accumulator> accumulators;
+    bool has_changed = false;
   };
 
   // Derivatives flow only to the entries in `wanted`. `new_accumulator` gives zeros for an entry.
@@ -64,8 +65,9 @@ class BackwardSweep : private Adjoints {
 
   EntryId ArrayOf(size_t input) const;
   void PropagateElementwise(const Value& seed);
-  // Of all adjoints that have not been passed on.
-  std::vector<Var> LiveTerms();
+  Adjoint& Change(EntryId id);
+  // The terms of the adjoints that have changed since the last call, and are not passed on yet.
+  std::vector<Var> TakeChanged();
 
   const Slice& slice_;
   SweepOptions options_;
@@ -73,7 +75,7 @@ class BackwardSweep : private Adjoints {
   absl::FunctionRef<Accumulator(EntryId)> new_accumulator_;
   std::vector<Adjoint> adjoints_;
   absl::flat_hash_map<EntryId, std::vector<Value>> hub_seeds_;
-  std::vector<EntryId> seeded_;  // Each entry that has got a term, perhaps more than once.
+  std::vector<EntryId> changed_;
   const Entry* current_ = nullptr;
 };
 

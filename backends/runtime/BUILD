@@ -42,6 +42,7 @@ cc_library(
         "//ir/registry:graph",
         "//ir/registry:hints",
         "//ir/schedule:capture",
+        "//ir/schedule:cuts",
         "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/trace:placeholder",

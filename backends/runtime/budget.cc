@@ -34,6 +34,10 @@ constexpr uint64_t kWideFrequency = 128;
 // a shared pause could always end at a shallow term, and the deep total would never be measured.
 std::array<std::atomic<uint64_t>, 33> next_measurements = {};
 
+bool CanEvaluate(const Var& var) {
+  return !var.is_abstract() && Scope::BodyOf(var.scope()) == nullptr;
+}
+
 struct Measurement {
   size_t nodes = 0;
   size_t pinned_buffers = 0;  // Those that nothing but the graph keeps alive.
@@ -107,19 +111,23 @@ void FollowLongRun(const Var& var) {
 
 SweepBudget::SweepBudget() : first_id_(Graph().next_id()), last_eval_id_(first_id_) {}
 
-bool SweepBudget::IsOver(const Var& var) const {
-  return (IsDue(var) || var.id() > last_eval_id_ + kMostNodes) && !var.is_abstract() &&
-         Scope::BodyOf(var.scope()) == nullptr;
+bool SweepBudget::IsLong(const Var& var) const {
+  return (runtime::IsLong(var) || var.id() > first_id_ + kMostNodes) && CanEvaluate(var);
 }
 
-void SweepBudget::Eval(absl::Span<const Var> live) {
-  is_long_ = true;
-  EvalInPieces(live, {.first_of_sweep = first_id_});
+void SweepBudget::EvalPiece(std::vector<Var> live) const {
+  EvalNextPiece(std::move(live), first_id_);
+}
+
+void SweepBudget::Enforce(const Var& var) {
+  if ((!IsDue(var) && var.id() <= last_eval_id_ + kMostNodes) || !CanEvaluate(var)) return;
+  EvalInPieces({var}, {.first_of_sweep = first_id_});
   last_eval_id_ = Graph().next_id();
 }
 
-void SweepBudget::Finish(absl::Span<const Var> live) const {
-  EvalInPieces(live, {.is_complete = true, .first_of_sweep = first_id_});
+void SweepBudget::Finish(const Var& var) const {
+  if (last_eval_id_ != first_id_)
+    EvalInPieces({var}, {.is_complete = true, .first_of_sweep = first_id_});
 }
 
 }  // namespace tracejit::runtime

@@ -5,8 +5,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <vector>
 
-#include "absl/types/span.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::runtime {
@@ -32,22 +32,23 @@ inline void EnforceBudget(const Var& var) {
   }
 }
 
-// The same for a sweep, which knows all of its values that are still needed.
+// The same for a sweep, whose nodes only read the older ones.
 class SweepBudget {
  public:
   SweepBudget();
 
-  // Whether the graph below `var`, which the sweep has just made, calls for Eval.
-  bool IsOver(const Var& var) const;
-  void Eval(absl::Span<const Var> live);
-  // If Eval was needed, the sweep ends with Finish.
-  bool is_long() const { return is_long_; }
-  void Finish(absl::Span<const Var> live) const;
+  // Whether the graph below `var`, which the sweep has just made, is a part of a long run.
+  bool IsLong(const Var& var) const;
+  // For a sweep that knows all of its values that are still needed: evaluates them.
+  void EvalPiece(std::vector<Var> live) const;
+
+  // For any other: to be called with each value that it makes, and with the last.
+  void Enforce(const Var& var);
+  void Finish(const Var& var) const;
 
  private:
   uint64_t first_id_;
   uint64_t last_eval_id_;
-  bool is_long_ = false;
 };
 
 }  // namespace tracejit::runtime

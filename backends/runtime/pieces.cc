@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -10,18 +11,14 @@
 #include "ir/registry/graph.h"
 #include "ir/registry/hints.h"
 #include "ir/registry/scope.h"
+#include "ir/schedule/cuts.h"
 
 namespace tracejit::runtime {
 namespace {
 
-// A unit of work is a stage, or so many nodes.
-constexpr size_t kUnitNodes = 4096;
-// A piece has at most so many units.
-constexpr size_t kMostUnits = 6;
-// What cannot be stored counts as so many bytes, so that no cut passes through it.
-constexpr int64_t kUnstorableBytes = int64_t{1} << 40;
 // A result is small if it has at most this share of the widest one's lanes.
 constexpr uint32_t kSmallShare = 8;
+constexpr uint32_t kDeepestPiece = 1 << 14;
 constexpr size_t kMostNoted = size_t{1} << 14;
 
 struct ThreadState {
@@ -60,10 +57,9 @@ class Cutter {
     const std::vector<Node*> small = SmallResults();
     SortById(ids_);
     for (uint32_t i = 0; i < nodes_.size(); ++i) (nodes_[i] = ids_[i].second)->visit_index = i;
-    FindLifetimes(ends);
+    const std::vector<uint32_t> cuts = ChooseCuts(ends);
     for (const Node* node : small) facts_[node->visit_index].is_small = true;
 
-    const std::vector<uint32_t> cuts = ChooseCuts();
     uint32_t begin = 0;
     for (const uint32_t end : cuts) Store(std::exchange(begin, end), end, pieces.emplace_back());
     CountStages(begin);
@@ -71,7 +67,9 @@ class Cutter {
 
  private:
   struct Facts {
+    int64_t bytes = 0;  // Negative if it cannot be stored.
     uint32_t last = 0;  // The node until which it is live.
+    bool is_pending = false;
     bool is_small = false;
   };
 
@@ -118,26 +116,33 @@ class Cutter {
     return small;
   }
 
-  void FindLifetimes(const std::vector<Node*>& ends) {
+  std::vector<uint32_t> ChooseCuts(const std::vector<Node*>& ends) {
     facts_.resize(nodes_.size());
-    uint32_t unit = 0;
+    schedule::CutFinder finder(nodes_.size());
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       const Node& node = *nodes_[i];
-      bool starts_unit = i - unit >= kUnitNodes;
+      std::optional<uint32_t> awaited;
+      facts_[i].bytes = IsStorable(node) ? BytesOf(node) : -1;
+      facts_[i].is_pending = IsPending(node);
       const absl::Span<Node* const> operands = node.operands();
       for (size_t k = 0; k < operands.size(); ++k) {
         const Node* operand = operands[k];
         if (!Contains(operand) || IsOld(*operand) != IsOld(node)) continue;
-        starts_unit |= operand->visit_index >= unit && Waits(node, k);
+        if (Waits(node, k)) awaited = std::max(awaited.value_or(0), operand->visit_index);
         // A broadcast is not worth storing.
         while (operand->op == Op::kCopy && operand->mode == 0 &&
                Contains(operand->inline_operands[0]))
           operand = operand->inline_operands[0];
         facts_[operand->visit_index].last = i;
       }
-      if (starts_unit) units_.push_back(unit = i);
+      finder.Add(i, awaited);
     }
     for (const Node* end : ends) facts_[end->visit_index].last = nodes_.size();
+    for (uint32_t i = 0; i < nodes_.size(); ++i) {
+      const int64_t bytes = facts_[i].bytes;
+      finder.AddLifetime(i, facts_[i].last, bytes < 0 ? std::nullopt : std::optional(bytes));
+    }
+    return std::move(finder).Find(options_.is_complete);
   }
 
   // Whether it needs a launch after that of operand `k`.
@@ -150,52 +155,24 @@ class Cutter {
            (operand.is_version && operand.length == 0 && !adds_on);
   }
 
-  // Each piece ends before such a node.
-  std::vector<uint32_t> ChooseCuts() {
-    std::vector<int64_t> live(nodes_.size() + 2);
-    for (uint32_t i = 0; i < nodes_.size(); ++i) {
-      if (facts_[i].last <= i) continue;
-      const int64_t bytes = IsStorable(*nodes_[i]) ? BytesOf(*nodes_[i]) : kUnstorableBytes;
-      live[i + 1] += bytes;
-      live[facts_[i].last + 1] -= bytes;
-    }
-    for (size_t i = 1; i < live.size(); ++i) live[i] += live[i - 1];
-
-    std::vector<uint32_t> cuts;
-    // Near the end, what is live is not known, or there is nothing left to cut off.
-    const size_t margin = options_.is_complete ? 1 : kMostUnits + 2;
-    for (size_t unit = 0; unit + margin < units_.size();) {
-      const uint32_t end = units_[std::min(unit + kMostUnits, units_.size() - 1)];
-      const auto least = std::min_element(live.begin() + units_[unit] + 1, live.begin() + end + 1);
-      const auto cut = static_cast<uint32_t>(least - live.begin());
-      if (*least < kUnstorableBytes) cuts.push_back(cut);
-      while (unit < units_.size() && units_[unit] < cut) ++unit;
-    }
-    return cuts;
-  }
-
   void Store(uint32_t begin, uint32_t end, std::vector<Var>& values) {
     int64_t spare_bytes = 0;
     for (uint32_t i = begin; i < end; ++i) {
-      const int64_t bytes = IsPending(*nodes_[i]) ? BytesOf(*nodes_[i]) : 0;
+      const int64_t bytes = facts_[i].is_pending ? facts_[i].bytes : 0;
       spare_bytes += facts_[i].last >= end ? bytes : facts_[i].is_small ? -bytes : 0;
     }
     for (uint32_t i = begin; i < end; ++i) {
       const bool is_wanted = facts_[i].last >= end || (facts_[i].is_small && spare_bytes >= 0);
-      if (is_wanted && IsPending(*nodes_[i])) values.emplace_back() = graph_.Share(nodes_[i]);
+      if (is_wanted && facts_[i].is_pending) values.emplace_back() = graph_.Share(nodes_[i]);
     }
   }
 
   // For the time when the nodes before `first` will have been evaluated.
   void CountStages(uint32_t first) {
-    for (uint32_t i = 0; i < nodes_.size(); ++i) {
-      Node& node = *nodes_[i];
-      if (i < first || !IsPending(node)) {
-        node.stages.store(0, std::memory_order_relaxed);
-        continue;
-      }
-      graph_.CountStages(node);
+    for (uint32_t i = 0; i < first; ++i) {
+      if (facts_[i].last >= first) nodes_[i]->stages.store(0, std::memory_order_relaxed);
     }
+    for (uint32_t i = first; i < nodes_.size(); ++i) graph_.CountStages(*nodes_[i]);
     // Below the next limit, even if nothing could be cut off.
     const uint8_t base = options_.is_complete ? 0 : kContinued;
     for (uint32_t i = first; i < nodes_.size(); ++i) {
@@ -210,7 +187,6 @@ class Cutter {
   std::vector<Node*> nodes_;
   std::vector<std::pair<uint64_t, Node*>> ids_;
   std::vector<Facts> facts_;
-  std::vector<uint32_t> units_;  // The first node of each unit but the first.
 };
 
 }  // namespace
@@ -225,6 +201,21 @@ void EvalInPieces(absl::Span<const Var> vars, PieceOptions options) {
   thread_state.widest = 0;
   // Each is dropped as soon as it is stored, so that the next may write over it.
   for (std::vector<Var>& piece : pieces) EvalPiece(std::exchange(piece, {}));
+}
+
+void EvalNextPiece(std::vector<Var> live, uint64_t first_of_sweep) {
+  if (thread_state.is_off) return;
+  std::erase_if(live, [](const Var& var) {
+    return var.is_abstract() || Scope::BodyOf(var.scope()) != nullptr;
+  });
+  // What the piece reads of the primal may not have been evaluated in pieces yet.
+  const auto is_far = [](const Var& var) {
+    return StagesOf(var) >= kMostStages / 4 ||
+           var.node()->depth.load(std::memory_order_relaxed) >= kDeepestPiece;
+  };
+  if (std::ranges::any_of(live, is_far))
+    EvalInPieces(live, {.is_complete = true, .first_of_sweep = first_of_sweep});
+  EvalPiece(live);
 }
 
 void NoteResult(const Var& var) {

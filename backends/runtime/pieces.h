@@ -12,6 +12,7 @@
 #define BACKENDS_RUNTIME_PIECES_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "ir/registry/var.h"
@@ -40,6 +41,9 @@ struct PieceOptions {
 // Leaves at least the last piece of the graph under `vars` pending. It passes by those that cannot
 // be evaluated.
 void EvalInPieces(absl::Span<const Var> vars, PieceOptions options);
+
+// Evaluates all that a sweep has live at the end of a piece which it has chosen itself.
+void EvalNextPiece(std::vector<Var> live, uint64_t first_of_sweep);
 
 // Notes a result of the user's. If it is small and still held, the piece that it belongs to stores
 // it, so that a sum or a sample from each step does not keep that step's state alive.

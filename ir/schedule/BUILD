@@ -322,3 +322,13 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "cuts",
+    srcs = ["cuts.cc"],
+    hdrs = ["cuts.h"],
+    visibility = [
+        "//ad/sweep:__pkg__",
+        "//backends/runtime:__pkg__",
+    ],
+)

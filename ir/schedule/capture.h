@@ -77,6 +77,7 @@ class Capture {
   bool Visit(Node* root);
   void Append(Node* node);
   StepId AppendLeaf(Node* node, Op op, uint32_t index);
+  void AppendGatherFromRow(Node* node);
   void NoteOrigins();
   uint32_t WidthClass(uint32_t width);
   uint32_t FunctionNumber(const std::shared_ptr<const Function>& function);

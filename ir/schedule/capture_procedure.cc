@@ -24,6 +24,36 @@ StepId Capture::AppendLeaf(Node* node, Op op, uint32_t index) {
   return node->visit_index;
 }
 
+// A gather from a row of an array reads the array itself, so that the row is not copied.
+void Capture::AppendGatherFromRow(Node* node) {
+  const StepId row = node->inline_operands[0]->visit_index;
+  if (program_[row].op != Op::kGather) return Append(node);
+  const auto [array, index, mask] =
+      std::tuple(program_.operands(row)[0], program_.operands(row)[1], program_.operands(row)[2]);
+  const bool is_whole =
+      program_[mask].op == Op::kLiteral && bindings_.constants[program_[mask].index] != 0;
+  if (!is_whole || program_[index].op != Op::kAdd) return Append(node);
+  const StepId first = program_.operands(index)[0];
+  if (program_[first].width_class != kUnitWidth ||
+      program_[program_.operands(index)[1]].op != Op::kLane)
+    return Append(node);
+
+  const StepId position = node->inline_operands[1]->visit_index;
+  const auto sum = static_cast<StepId>(program_.size());
+  program_.steps.push_back({.op = Op::kAdd,
+                            .type = Type::kUInt32,
+                            .width_class = program_[position].width_class,
+                            .home = program_[position].home,
+                            .first_operand = static_cast<uint32_t>(program_.operand_lists.size()),
+                            .operand_count = 2});
+  program_.operand_lists.insert(program_.operand_lists.end(), {position, first});
+  facts_.push_back({.node = node, .uses = 0, .cost = 0, .survives = false});
+  Append(node);
+  StepId* operands = &program_.operand_lists[program_.steps.back().first_operand];
+  operands[0] = array;
+  operands[1] = sum;
+}
+
 Procedure Capture::TakeProcedure(const Var& number, absl::Span<const Var> results,
                                  const absl::flat_hash_map<const Node*, Node*>& definitions,
                                  absl::FunctionRef<bool(const Node&)> is_inside,
@@ -72,6 +102,8 @@ Procedure Capture::TakeProcedure(const Var& number, absl::Span<const Var> result
       }
       if (is_defined) {
         node->visit_index = operands[0]->visit_index;
+      } else if (node->op == Op::kGather && definitions.contains(operands[0])) {
+        AppendGatherFromRow(node);
       } else {
         Append(node);
       }

@@ -72,6 +72,12 @@ Var Masked(const Var& mask, const Var& value, uint32_t width) {
   return Broadcast(Apply(Op::kSelect, mask, value, LiteralLike(value, 0)), Extent::Free(width));
 }
 
+// In each lane, one of them has no bit set. Unlike a select, this needs no mask.
+Var EitherOf(const Var& a, const Var& b) {
+  const Type bits = IsFloat(a.type()) ? UnsignedLike(a.type()) : a.type();
+  return Bitcast(Apply(Op::kOr, Bitcast(a, bits), Bitcast(b, bits)), a.type());
+}
+
 // What the lanes of `array` combine to, if it takes no kernel to tell.
 Var FoldReduce(ReduceOp op, const Var& array) {
   const Type type = array.type();
@@ -169,7 +175,7 @@ Var Gather(const Var& array, const Var& index, const Var& mask) {
     for (const Shift& shift : ShiftsOf(index, mask)) {
       const Var part =
           Graph().FindOrAdd(spec, {source.node(), shift.index.node(), shift.mask.node()});
-      value = value ? Apply(Op::kSelect, shift.mask, part, value) : part;
+      value = value ? EitherOf(value, part) : part;
     }
     if (value) return value;
   }

@@ -134,7 +134,9 @@ Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
 
 std::vector<Shift> ShiftsOf(const Var& index, const Var& mask) {
   const auto map = MapWide(index, mask);
-  if (map == nullptr || map->patches.size() < 2 || map->patches.size() > kMostShifts) return {};
+  if (map == nullptr || map->patches.size() > kMostShifts ||
+      (map->patches.size() == 1 && mask.is_literal()))
+    return {};
   const size_t last = map->steps.size() - 1;
   const auto is_shift = [&](const Patch& patch) {
     return patch.axes[last].stride == 1 || patch.axes[last].extent() == 1;

@@ -23,8 +23,8 @@ struct Shift {
 Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
                 absl::Span<const int64_t> strides, int64_t offset);
 
-// Shifts with disjoint masks that together are the access, if it wraps or clamps at the edges of a
-// grid. Otherwise none.
+// Shifts with disjoint masks that together are the access, if it wraps, clamps or is masked at
+// the edges of a grid. Otherwise none.
 std::vector<Shift> ShiftsOf(const Var& index, const Var& mask);
 
 // For an access to much of an array of `size` elements, and otherwise none: shifts that have a lane

@@ -50,6 +50,7 @@ cc_library(
     visibility = ["//visibility:private"],
     deps = [
         ":pieces",
+        ":row_indices",
         "//ir/kernel",
         "@absl",
     ],
@@ -99,6 +100,7 @@ cc_library(
     name = "lane_memory",
     srcs = [
         "lane_memory.cc",
+        "lane_memory_rows.cc",
         "lane_memory_runs.cc",
     ],
     hdrs = ["lane_memory.h"],
@@ -264,5 +266,8 @@ cc_library(
     name = "row_indices",
     srcs = ["row_indices.cc"],
     hdrs = ["row_indices.h"],
-    deps = ["//ir/kernel"],
+    deps = [
+        "//ir/kernel",
+        "@absl",
+    ],
 )

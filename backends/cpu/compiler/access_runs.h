@@ -5,11 +5,13 @@
 #define BACKENDS_CPU_COMPILER_ACCESS_RUNS_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "backends/cpu/compiler/pieces.h"
+#include "backends/cpu/compiler/row_indices.h"
 #include "ir/kernel/kernel.h"
 
 namespace tracejit::cpu {
@@ -27,8 +29,8 @@ struct AccessRun {
   uint32_t family = 0;
   uint32_t offset = 0;
   uint32_t loop_depth = 0;
-  uint8_t row_parts = 0;  // For a single gather, as row_indices.h counts them.
-  bool is_inline = true;  // Or else its code is kept small, and may call a helper.
+  std::optional<RowAccess> rows;  // Of a single access that goes along rows.
+  bool is_inline = true;          // Or else its code is kept small, and may call a helper.
 };
 
 // Each access with a varying index is in one run. They come in the order of their places, and none

@@ -154,8 +154,13 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
   }
   const auto id = static_cast<ValueId>(&in - kernel_.code.data());
   if (runs_.Contains(id)) {
-    return runs_.Emit(id, operands,
-                      [&](Value* index, Value* mask) { return BufferAccess(in, index, mask); });
+    return runs_.Emit(
+        id, operands, [&](Value* index, Value* mask) { return BufferAccess(in, index, mask); },
+        [&](uint32_t part) -> VectorPlace {
+          Value* start = b_.CreateTrunc(packet_.start, b_.getInt32Ty());
+          return {b_.CreateAdd(start, b_.getInt32(part * layout_.lanes)),
+                  Field(offsetof(KernelCall, end), b_.getInt32Ty())};
+        });
   }
   size_t parts = in.uniform ? 1 : layout_.parts;
   for (const Packet& operand : operands) parts = std::max(parts, operand.size());

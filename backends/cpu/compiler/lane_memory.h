@@ -42,12 +42,11 @@ struct IndexedAccess {
   IndexPattern pattern;            // If it is known already.
 };
 
-// Some lanes of a vector, which would have consecutive indices from `first` on if all were active.
-struct RowPart {
-  llvm::Value* first = nullptr;  // It may have wrapped around.
-  llvm::Value* mask = nullptr;
+// The i32 number of a vector's first lane, and that of the first lane which is not valid.
+struct VectorPlace {
+  llvm::Value* first_lane = nullptr;
+  llvm::Value* end = nullptr;
 };
-using RowParts = llvm::SmallVector<RowPart, 2>;
 
 class LaneMemory {
  public:
@@ -67,10 +66,11 @@ class LaneMemory {
   Vectors GatherRun(const IndexedAccess& access, size_t count, Values masks);
   void ScatterRun(const IndexedAccess& access, ReduceOp op, Values columns, Values masks);
 
-  // For indices that are known to have at most `count` parts, which is 1 or 2.
-  RowParts SplitRows(const IndexedAccess& access, int count);
-  // Gathers from `offset` elements further on.
-  llvm::Value* LoadRows(const IndexedAccess& access, const RowParts& parts, uint32_t offset);
+  // The same for accesses along rows. The second overwrites, and needs a box.
+  llvm::Value* GatherAlongRows(const IndexedAccess& access, const RowAccess& rows,
+                               const VectorPlace& place);
+  void StoreAlongRows(const IndexedAccess& access, const RowAccess& rows, const VectorPlace& place,
+                      llvm::Value* value);
 
   IndexPattern Examine(const IndexedAccess& access);
   // The same mask, in a form that is cheap to use in later blocks.
@@ -139,6 +139,11 @@ class LaneMemory {
   void ScatterRows(const IndexedAccess& access, ReduceOp op, Values columns);
   void ScatterToOneRow(const IndexedAccess& access, ReduceOp op, llvm::Value* first,
                        Values columns);
+
+  // lane_memory_rows.cc
+  llvm::Value* IsInside(const RowAccess& rows, const VectorPlace& place);
+  llvm::Value* IsOutside(const RowAccess::Span& span, const VectorPlace& place);
+  llvm::Value* LoadRows(const IndexedAccess& access, const RowAccess& rows);
 
   // Updates of one element. Those with a result give the old element.
   llvm::Value* Update(ReduceOp op, Type type, llvm::Value* address, llvm::Value* value,

@@ -197,38 +197,6 @@ void LaneMemory::ScatterRun(const IndexedAccess& access, ReduceOp op, Values col
   });
 }
 
-RowParts LaneMemory::SplitRows(const IndexedAccess& access, int count) {
-  const uint32_t lanes = layout_.lanes;
-  Value* first = b_.CreateExtractElement(access.index, uint64_t{0});
-  if (count == 1) return {{first, access.mask}};
-  Value* second =
-      b_.CreateSub(b_.CreateExtractElement(access.index, lanes - 1), b_.getInt32(lanes - 1));
-  Value* in_first =
-      b_.CreateICmpEQ(access.index, b_.CreateAdd(b_.Splat(first, lanes), b_.Iota(lanes)));
-  return {{first, Lasting(b_.CreateAnd(access.mask, in_first))},
-          {second, Lasting(b_.CreateAnd(access.mask, b_.CreateNot(in_first)))}};
-}
-
-Value* LaneMemory::LoadRows(const IndexedAccess& access, const RowParts& parts, uint32_t offset) {
-  const uint32_t lanes = layout_.lanes;
-  llvm::Type* words = b_.TypeOf(UnsignedLike(access.type), lanes);
-  // An index counts from one vector before the array, since its first lanes may be inactive.
-  Value* before =
-      b_.CreatePtrAdd(access.base, b_.getInt64(-(uint64_t{lanes} * SizeOf(access.type))));
-  // A load without active lanes is harmless anywhere, but takes very long on a page that is absent.
-  Value* is_needed = b_.Any(access.mask);
-  Value* result = nullptr;
-  for (const auto& [first, mask] : parts) {
-    Value* index = b_.CreateAdd(first, b_.getInt32(offset + lanes));
-    Value* address = b_.ElementAddress(access.type, before,
-                                       b_.CreateSelect(is_needed, index, b_.getInt32(lanes)));
-    Value* loaded = b_.CreateMaskedLoad(words, address, llvm::Align(SizeOf(access.type)), mask,
-                                        llvm::Constant::getNullValue(words));
-    result = result == nullptr ? loaded : b_.CreateOr(result, loaded);
-  }
-  return b_.CreateBitCast(result, b_.TypeOf(access.type, lanes));
-}
-
 void LaneMemory::ScatterRows(const IndexedAccess& access, ReduceOp op, Values columns) {
   Transposer transposer(b_, access.type, layout_.lanes, columns.size());
   Value* table = Temporary(2);

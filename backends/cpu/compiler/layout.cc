@@ -250,6 +250,13 @@ void PlanOptimizing(const Kernel& kernel, const Totals& totals, CodeLayout& layo
   }
 }
 
+std::optional<RowAccess> RowsOf(const RowFinder& finder, const Instruction& in) {
+  if (in.op == Op::kGather) return finder.Find(in.operands[0], in.operands[1]);
+  std::optional<RowAccess> rows = finder.Find(in.operands[1], in.operands[2]);
+  const bool overwrites = static_cast<ReduceOp>(in.mode & ~kStructured) == ReduceOp::kNone;
+  return overwrites && rows && rows->has_box ? rows : std::nullopt;
+}
+
 // The accesses in the deepest loops are inline, as far as the budget goes. Gives whether all are.
 bool PlanAccesses(const Kernel& kernel, CodeLayout& layout) {
   struct Candidate {
@@ -263,15 +270,13 @@ bool PlanAccesses(const Kernel& kernel, CodeLayout& layout) {
   ForEachBody(kernel, layout, [&](const Kernel& body, BodyLayout& body_layout) {
     body_layout.runs =
         FindAccessRuns(body, body_layout.pieces, body_layout.handovers, !layout.options.ordered);
-    const std::vector<uint8_t> row_parts = CountRowParts(body, layout.lanes);
+    const RowFinder finder(body, layout.lanes);
     for (AccessRun& run : body_layout.runs) {
       const Instruction& first = body.code[run.members[0]];
-      if (first.op == Op::kGather && run.members.size() == 1 && body_layout.regroupings.empty() &&
+      if (run.members.size() == 1 && body_layout.regroupings.empty() &&
           HasGatherInstruction(layout.options.instructions, first.type)) {
-        run.row_parts = row_parts[first.operands[0]];
+        run.rows = RowsOf(finder, first);
       }
-      // Their code is small anyway.
-      if (run.row_parts != 0) continue;
       const size_t size = InlineSize(body.code[run.members[0]], run.members.size(), layout);
       candidates.push_back({*call_depth + run.loop_depth, size * layout.parts, &run});
     }

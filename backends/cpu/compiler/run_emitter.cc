@@ -13,7 +13,8 @@ RunEmitter::RunEmitter(const Kernel& body, std::span<const AccessRun> runs,
   }
 }
 
-Packet RunEmitter::Emit(ValueId id, const codegen::Operands& operands, MakeAccess make_access) {
+Packet RunEmitter::Emit(ValueId id, const codegen::Operands& operands, MakeAccess make_access,
+                        MakePlace make_place) {
   const Instruction& in = body_.code[id];
   const AccessRun& run = *run_of_.at(id);
   const ValueId place = run.members[run.place];
@@ -33,10 +34,23 @@ Packet RunEmitter::Emit(ValueId id, const codegen::Operands& operands, MakeAcces
     Value* first = indices[part];
     if (run.place != 0)
       first = b_.CreateSub(first, b_.Literal(Type::kUInt32, run.place, layout_.lanes));
-    EmitPart(run, make_access(first, members_[run.has_one_mask ? id : run.members[0]].mask[part]),
-             part);
+    const IndexedAccess access =
+        make_access(first, members_[run.has_one_mask ? id : run.members[0]].mask[part]);
+    if (run.rows && run.is_inline) {
+      EmitAlongRows(run, access, make_place(part), part);
+    } else {
+      EmitPart(run, access, part);
+    }
   }
   return is_gather ? members_[id].value : Packet();
+}
+
+void RunEmitter::EmitAlongRows(const AccessRun& run, const IndexedAccess& access,
+                               const VectorPlace& place, uint32_t part) {
+  Packet& values = members_[run.members[0]].value;
+  if (body_.code[run.members[0]].op == Op::kScatter)
+    return memory_.StoreAlongRows(access, *run.rows, place, values[part]);
+  values.push_back(memory_.GatherAlongRows(access, *run.rows, place));
 }
 
 IndexPattern RunEmitter::PatternOf(const AccessRun& run, const IndexedAccess& access,
@@ -54,15 +68,6 @@ IndexPattern RunEmitter::PatternOf(const AccessRun& run, const IndexedAccess& ac
 void RunEmitter::EmitPart(const AccessRun& run, IndexedAccess access, uint32_t part) {
   const Instruction& in = body_.code[run.members[0]];
   const size_t count = run.members.size();
-  if (run.row_parts != 0) {
-    auto& [parts, offset] = rows_[{run.family, part}];
-    if (parts.empty()) {
-      parts = memory_.SplitRows(access, run.row_parts);
-      offset = run.offset;
-    }
-    return members_[run.members[0]].value.push_back(
-        memory_.LoadRows(access, parts, run.offset - offset));
-  }
   access.is_outlined = !run.is_inline;
   const auto op = static_cast<ReduceOp>(in.mode & ~kStructured);
   const bool has_short_ways =

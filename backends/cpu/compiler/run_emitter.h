@@ -19,13 +19,15 @@ class RunEmitter {
  public:
   // Gives the access of the current instruction for one part's index and mask.
   using MakeAccess = llvm::function_ref<IndexedAccess(llvm::Value*, llvm::Value*)>;
+  using MakePlace = llvm::function_ref<VectorPlace(uint32_t part)>;
 
   RunEmitter(const Kernel& body, std::span<const AccessRun> runs, const CodeLayout& layout,
              codegen::Builder& builder, LaneMemory& memory);
 
   bool Contains(ValueId id) const { return run_of_.contains(id); }
   // Does what Target::Emit does, for a member.
-  codegen::Packet Emit(ValueId id, const codegen::Operands& operands, MakeAccess make_access);
+  codegen::Packet Emit(ValueId id, const codegen::Operands& operands, MakeAccess make_access,
+                       MakePlace make_place);
 
  private:
   struct Member {
@@ -35,6 +37,8 @@ class RunEmitter {
   };
 
   void EmitPart(const AccessRun& run, IndexedAccess access, uint32_t part);
+  void EmitAlongRows(const AccessRun& run, const IndexedAccess& access, const VectorPlace& place,
+                     uint32_t part);
   IndexPattern PatternOf(const AccessRun& run, const IndexedAccess& access, uint32_t part);
 
   const Kernel& body_;
@@ -45,7 +49,6 @@ class RunEmitter {
   absl::flat_hash_map<ValueId, Member> members_;
   // By family and part, with the offset of the run that was examined.
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::pair<IndexPattern, uint32_t>> patterns_;
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::pair<RowParts, uint32_t>> rows_;
 };
 
 }  // namespace tracejit::cpu

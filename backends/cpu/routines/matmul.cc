@@ -72,7 +72,7 @@ Tiling ChooseTiling(const Work& work, const Product& p, size_t segments) {
   const MatmulLoops::Methods& methods = loops.by_type[static_cast<size_t>(work.routine.type)];
   const size_t size = SizeOf(work.routine.type);
   if (p.n <= 4 && p.k <= 16) return {methods.narrow, 1024, p.n};
-  if (p.n == 1) return {methods.dots, CeilDiv(size_t{1} << 16, p.k), 1, 16 / size};
+  if (p.n == 1) return {methods.dots, CeilDiv(size_t{1} << 13, p.k), 1, 16 / size};
   if (p.m == 1) return {methods.rows, 1, 4096 / size, 16 / size};
 
   // Every piece copies its block of b, so pieces are as tall as leaves each thread a few.
@@ -97,7 +97,7 @@ void Matmul(const Work& work) {
   }
   Product whole = Describe(work);
   const size_t shortest =
-      whole.m == 1 || whole.n == 1
+      whole.n == 1 || (whole.m == 1 && whole.n < kMatrixSegments)
           ? kMinSegment
           : std::clamp(CeilDiv(whole.k, kMatrixSegments), kMinMatrixSegment, kMinSegment);
   const size_t terms = outputs > kFewOutputs
@@ -132,8 +132,10 @@ void Matmul(const Work& work) {
   };
 
   const Product first = piece(0, 1);
+  // A thin product takes as long as its elements take to come, perhaps from another core's cache.
+  const size_t elements = first.m * first.k + first.k * first.n + first.m * first.n;
   const Ranges ranges(*work.pool, whole.count * per_product,
-                      first.m * first.n * first.k / tiling.terms_per_cycle + 20);
+                      first.m * first.n * first.k / tiling.terms_per_cycle + elements + 20);
   const Temporary<std::byte> scratch(ranges.workers() * tiling.scratch_bytes);
   std::vector<const void*> last_b(ranges.workers());
   ranges.Run([&](size_t begin, size_t end, int worker) {

@@ -58,7 +58,7 @@ class Ranges {
   }
 
  private:
-  static constexpr size_t kRangeCycles = 20'000;
+  static constexpr size_t kRangeCycles = 12'000;
 
   ThreadPool& pool_;
   size_t count_;

@@ -1,0 +1,46 @@
+#include "ad/sweep/tape_cuts.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "ad/tape/rule.h"
+#include "ir/schedule/cuts.h"
+
+namespace tracejit::ad {
+namespace {
+
+// Whether the entry reads that operand as a whole array. A rule that is not of one lane may.
+bool Awaits(const Entry& entry, size_t operand) {
+  const auto* rule = static_cast<const Rule*>(entry.operation.rule.get());
+  if (rule == nullptr) return false;
+  return rule->variant() ? rule->use_of(operand) == Use::kRead : rule->use_of(0) != Use::kWrite;
+}
+
+}  // namespace
+
+std::vector<EntryId> FindCuts(const Slice& slice) {
+  schedule::CutFinder finder(slice.size());
+  std::vector<EntryId> last_users(slice.size());
+  for (EntryId id = 0; id < slice.size(); ++id) {
+    const Entry& entry = slice[id];
+    std::optional<EntryId> awaited;
+    for (size_t i = 0; i < entry.sources.size(); ++i) {
+      const EntryId source = entry.sources[i];
+      if (source == kNoEntry) continue;
+      last_users[source] = id;
+      if (Awaits(entry, i)) awaited = std::max(awaited.value_or(0), source);
+    }
+    finder.Add(id, awaited);
+  }
+  for (EntryId id = 0; id < slice.size(); ++id) {
+    const TapeNode& node = slice[id].node();
+    const auto bytes = static_cast<int64_t>(size_t{node.free_width()} *
+                                            std::max(node.length(), 1U) * SizeOf(node.type()));
+    finder.AddLifetime(id, last_users[id],
+                       node.scope() == nullptr ? std::optional(bytes) : std::nullopt);
+  }
+  return std::move(finder).Find(/*is_complete=*/true);
+}
+
+}  // namespace tracejit::ad
