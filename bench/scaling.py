@@ -10,9 +10,10 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import tracejit as dr
-from tracejit.llvm.ad import PCG32, Array2f64, Float, Float64, UInt32
+from tracejit.llvm.ad import PCG32, Array2f64, Float, Float64, TensorXf, UInt32
 
 
 def operations(count: int) -> None:
@@ -90,11 +91,35 @@ def calls(count: int) -> None:
     dr.eval(x.grad)
 
 
+def wave(steps: int, scan: bool) -> None:
+    """The gradient of a wave on 256x256 cells by its speeds."""
+    x = dr.linspace(Float, 0, 1, 256 * 256)
+    speed, start = (TensorXf(a, shape=(256, 256)) for a in (0.1 + 0.1 * x, dr.sin(3000 * x)))
+    dr.eval(speed, start)
+    dr.enable_grad(speed)
+
+    def step(state: tuple[TensorXf, TensorXf], _: None = None) -> tuple[Any, None]:
+        before, u = state
+        around = sum(dr.roll(u, shift, axis) for shift in (1, -1) for axis in (0, 1))
+        return (u, 2 * u - before + speed * (around - 4 * u)), None
+
+    state = start, start
+    if scan:
+        state, _ = dr.scan(step, state, length=steps)
+    else:
+        for _ in range(steps):
+            state, _ = step(state)
+    dr.backward(dr.sum(dr.square(state[1].array)))
+    dr.eval(speed.grad)
+
+
 ROUNDS = 7
 CASES: dict[str, tuple[Callable[[int], None], list[int]]] = {
     "operations": (operations, [10_000, 100_000]),
     "consecutive_loops": (consecutive_loops, [100, 1_600]),
     "calls": (calls, [100, 1_600]),
+    "wave_loop": (lambda steps: wave(steps, scan=False), [1_000, 10_000]),
+    "wave_scan": (lambda steps: wave(steps, scan=True), [10_000, 100_000]),
     "lanes": (lanes, [16_000_000, 160_000_000]),
     "gather_loop": (gather_loop, [100]),
     "pendulums": (pendulums, [1_000_000]),

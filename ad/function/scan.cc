@@ -68,6 +68,7 @@ schedule::IterationBody CarriesOf(const ScanBody& body, BackendId backend) {
 
 std::vector<Var> VarsOf(absl::Span<const Value> values) {
   std::vector<Var> vars;
+  vars.reserve(values.size());
   for (const Value& value : values) vars.push_back(value.var());
   return vars;
 }
@@ -152,6 +153,8 @@ std::vector<Value> ScanInGroups(const ScanBody& body, absl::Span<const Value> in
   ScanBody group;
   std::vector<Value> carries;
   std::vector<Value> rows;
+  carries.reserve(initial.size());
+  rows.reserve(xs.size());
   std::vector<Value> arrays(xs.begin(), xs.end());
   for (const Value& value : initial) carries.push_back(group.AddCarry(value, /*may_get_one=*/true));
   for (size_t i = 0; i < xs.size(); ++i) {
@@ -190,6 +193,7 @@ std::vector<Value> Scan(const ScanBody& body, absl::Span<const Value> initial,
   inputs.insert(inputs.end(), xs.begin(), xs.end());
   for (Value& capture : flow.Captures()) inputs.push_back(std::move(capture));
   std::vector<bool> recorded;
+  recorded.reserve(inputs.size());
   for (const Value& input : inputs) recorded.push_back(RecordingScope::Records(input.tape()));
   std::vector<bool> active = flow.From(std::move(recorded)).results;
   for (size_t i = 0; i < carries; ++i) active[i] = active[i] && !body.IsConstant(i);

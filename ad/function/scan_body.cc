@@ -126,6 +126,7 @@ std::vector<bool> ScanFlow::Residuals(const ScanBody& body) const {
     has_hidden |= dynamic_cast<const ReferenceHolder*>(operation.rule.get()) != nullptr;
   }
   std::vector<Var> carries;
+  carries.reserve(body.carries.size());
   for (const Edge& carry : body.carries) carries.push_back(carry.var);
   std::vector<bool> residuals = schedule::UsedBy(kept, carries);
   for (size_t i = 0; i < residuals.size(); ++i) {

@@ -61,6 +61,7 @@ class ScanRule : public Rule, public ReferenceHolder {
 
   std::vector<Value> Forward(const RuleCall& call) override {
     std::vector<bool> seeded;
+    seeded.reserve(call.seeds.size());
     for (const Value& seed : call.seeds) seeded.push_back(static_cast<bool>(seed));
     const ScanFlow::Reach reach = flow_.From(std::move(seeded));
 
@@ -106,6 +107,8 @@ class ScanRule : public Rule, public ReferenceHolder {
   void Backward(const RuleCall& call, Adjoints& adjoints) override {
     std::vector<bool> wanted;
     std::vector<bool> seeded;
+    wanted.reserve(call.inputs.size());
+    seeded.reserve(call.seeds.size());
     for (size_t i = 0; i < call.inputs.size(); ++i) wanted.push_back(adjoints.Wants(i));
     for (const Value& seed : call.seeds) seeded.push_back(static_cast<bool>(seed));
     const ScanFlow::Reach ahead = flow_.From(std::move(wanted));
@@ -219,6 +222,7 @@ class ScanRule : public Rule, public ReferenceHolder {
   void AddPrimals(NewScan& scan, const RuleCall& call) const {
     std::vector<Var> results;
     std::vector<Var> carries;
+    carries.reserve(body_.carries.size());
     for (const auto* edges : {&scan.body.next, &scan.body.outputs}) {
       for (const Edge& result : *edges) results.push_back(result.var);
     }

@@ -9,6 +9,7 @@ cc_library(
     hdrs = ["gradient.h"],
     deps = [
         ":gradient_flags",
+        ":open_step",
         ":sweep",
         ":traversal",
         "//ad/rules:reduce",
@@ -139,5 +140,16 @@ cc_library(
         "//ad/tape:rule",
         "//ad/tape:slice",
         "//ir/schedule:cuts",
+    ],
+)
+
+cc_library(
+    name = "open_step",
+    srcs = ["open_step.cc"],
+    hdrs = ["open_step.h"],
+    deps = [
+        "//ad/tape",
+        "//ir/base:error",
+        "//ir/trace:placeholder",
     ],
 )

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ad/rules/reduce.h"
+#include "ad/sweep/open_step.h"
 #include "ad/sweep/sweep.h"
 #include "ad/sweep/traversal.h"
 #include "ad/tape/ops.h"
@@ -108,7 +109,9 @@ void SetGrad(const Value& x, const Value& grad) {
 }
 
 void AccumGrad(const Value& x, const Value& grad) {
-  if (GradEnabled(x)) AddToGradient(*x.tape(), Conform("accum_grad", x, grad));
+  if (!GradEnabled(x)) return;
+  OpenStep::CheckAccumulation(*x.tape());
+  AddToGradient(*x.tape(), Conform("accum_grad", x, grad));
 }
 
 void ClearGrad(const Value& x) {

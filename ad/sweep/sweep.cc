@@ -91,7 +91,8 @@ Value SumLanes(const Value& term) {
 
 }  // namespace
 
-void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& tangents) {
+void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& tangents,
+                  absl::FunctionRef<bool(EntryId)> is_kept) {
   absl::flat_hash_map<EntryId, std::vector<Value>> hub_tangents;
   // Between elementwise ops a Float16 tangent stays in Float32, as it often outgrows its value.
   absl::flat_hash_map<EntryId, Value> unrounded;
@@ -99,6 +100,12 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
   runtime::SweepBudget budget;
   Var newest;
   std::vector<bool> is_seeded(slice.size());
+  std::vector<EntryId> last_user(slice.size(), kNoEntry);
+  for (EntryId id = 0; id < slice.size(); ++id) {
+    for (const EntryId source : slice[id].sources) {
+      if (source != kNoEntry) last_user[source] = id;
+    }
+  }
   for (EntryId id = 0; id < slice.size(); ++id) {
     is_seeded[id] = static_cast<bool>(tangents[id]);
     const Entry& entry = slice[id];
@@ -144,6 +151,10 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
     const bool is_lane = sum && options.per_lane && Scope::BodyOf(sum.var().scope()) != nullptr;
     if (sum && !is_lane && sum.free_width() == 1)
       sum = Broadcast(sum, Extent::Free(entry.node().free_width()));
+    seeds.clear();
+    for (const EntryId source : entry.sources) {
+      if (source != kNoEntry && last_user[source] == id && !is_kept(source)) tangents[source] = {};
+    }
     if (sum && !options.per_lane) budget.Enforce(newest = sum.var());
     tangents[id] = std::move(sum);
   }

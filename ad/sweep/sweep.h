@@ -30,7 +30,11 @@ struct SweepContext {
 };
 
 // `tangents` has a seed, or nothing, for each entry. Adds what arrives there, at the entry's width.
-void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& tangents);
+// An entry with users that is not kept loses its tangent after the last, so that a scatter can
+// write it in place.
+void SweepForward(
+    const Slice& slice, SweepOptions options, std::vector<Value>& tangents,
+    absl::FunctionRef<bool(EntryId)> is_kept = [](EntryId) { return true; });
 
 class BackwardSweep : private Adjoints {
  public:

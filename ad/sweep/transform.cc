@@ -107,7 +107,13 @@ std::vector<Value> Pushforward(absl::Span<const Value> watched, absl::Span<const
       if (id != kNoEntry && tangents[i])
         derivatives[id] = AsSeed("jvp", tangents[i], watched[i], options);
     }
-    SweepForward(between.slice(), options, derivatives);
+    std::vector<bool> is_output(derivatives.size());
+    for (const Value& output : outputs) {
+      if (const EntryId id = between.slice().Find(output.tape()); id != kNoEntry)
+        is_output[id] = true;
+    }
+    SweepForward(between.slice(), options, derivatives,
+                 [&](EntryId id) -> bool { return is_output[id]; });
     for (const Value& output : outputs) {
       const EntryId id = between.slice().Find(output.tape());
       results.push_back(AsResult(id == kNoEntry ? Value() : derivatives[id], output));

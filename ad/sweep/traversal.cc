@@ -140,7 +140,7 @@ class Traverser {
 
   void SweepForward() {
     results_ = std::move(seeds_);
-    ad::SweepForward(slice_, options_, results_);
+    ad::SweepForward(slice_, options_, results_, [this](EntryId id) { return IsKept(id); });
     for (TapeNode* node : consumed_) node->ExchangeGradient({});
   }
 

@@ -257,6 +257,7 @@ cc_library(
         "//ad/function:region",
         "//ad/function:scan",
         "//ad/function:scan_body",
+        "//ad/sweep:open_step",
         "//ad/sweep:traversal",
         "//ad/tape:ops",
         "//ad/tape:recording",
@@ -265,6 +266,7 @@ cc_library(
         "//backends/runtime:transfer",
         "//ir/base:error",
         "//ir/base:flags",
+        "//ir/trace:placeholder",
         "@absl",
     ],
 )

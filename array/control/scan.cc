@@ -1,6 +1,7 @@
 #include "array/control/scan.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -8,6 +9,7 @@
 #include "ad/function/region.h"
 #include "ad/function/scan.h"
 #include "ad/sweep/isolation.h"
+#include "ad/sweep/open_step.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/recording.h"
 #include "array/core/convert.h"
@@ -15,6 +17,7 @@
 #include "backends/runtime/transfer.h"
 #include "ir/base/error.h"
 #include "ir/base/flags.h"
+#include "ir/trace/placeholder.h"
 
 namespace tracejit::array {
 namespace {
@@ -32,20 +35,40 @@ bool IsTraced(const Array& leaf) {
 // What is in force while a body is traced.
 class OpenBody {
  public:
-  explicit OpenBody(absl::string_view call) : call_(call) {}
+  OpenBody(absl::string_view call, const ad::ScanBody& body, bool repeats)
+      : call_(call), step_(body.first_node, repeats) {}
 
   // A traversal can give a derivative within one step only.
   void Close() {
     if (isolation_.Release().empty()) return;
     Fail(ErrorKind::kRuntime, call_,
-         ": a backward pass inside the function reaches a variable from outside it. Use vjp() "
-         "there, or detach that variable and enable gradients for the copy.");
+         ": a backward pass inside the function reaches a variable from outside it. Use grad(f) or "
+         "vjp() there, and set_grad() to give the result to an optimizer.");
   }
 
  private:
   absl::string_view call_;
   ScopedFlag inline_frozen_functions_{kKernelFreezing, false};
   ad::Isolation isolation_;
+  ad::OpenStep step_;
+};
+
+// A step may resume the gradients that are suspended around its scan. So the scan is put together
+// with them resumed, and only the step runs as the caller would have run it.
+class LiftedSuspension {
+ public:
+  LiftedSuspension() {
+    if (ad::RecordingScope::AllSuspended()) resumed_.emplace(ad::RecordingScope::Kind::kResume);
+  }
+
+  ScanResult Call(absl::FunctionRef<ScanResult()> step) const {
+    std::optional<ad::RecordingScope> suspended;
+    if (resumed_) suspended.emplace(ad::RecordingScope::Kind::kSuspend);
+    return step();
+  }
+
+ private:
+  std::optional<ad::RecordingScope> resumed_;
 };
 
 // Traces a function until it is known what it carries.
@@ -62,7 +85,7 @@ class Tracer {
 
   void Trace(ScanFunction function) {
     for (int attempt = 0; attempt < kMostTraces; ++attempt) {
-      if (TryTrace(function)) return;
+      if (TryTrace(function)) return CheckCaptures();
     }
     Fail(ErrorKind::kRuntime, call_, ": the function was called ", kMostTraces,
          " times, and changed other arrays from outside each time. Create them beforehand.");
@@ -77,6 +100,7 @@ class Tracer {
   ScanResult Finish(absl::Span<const Value> values, int64_t length) {
     if (options_.progress) {
       std::vector<Var> vars;
+      vars.reserve(values.size());
       for (const Value& value : values) vars.push_back(value.var());
       runtime::Flush(vars);
     }
@@ -125,7 +149,7 @@ class Tracer {
     Arrays x;
     for (const ArrayRef& array : xs_) x.push_back(RowOf(*array));
 
-    OpenBody open(call_);
+    OpenBody open(call_, body_, /*repeats=*/true);
     const ScanResult step = function(carry, x);
     open.Close();
     if (step.carry.size() != init_.size()) FailInternal("a scan has lost an array");
@@ -134,6 +158,16 @@ class Tracer {
     outputs_.clear();
     for (const ArrayRef& output : step.outputs) AcceptOutput(*output);
     return is_settled;
+  }
+
+  void CheckCaptures() const {
+    if (!ad::RecordingScope::IsSelective()) return;
+    for (const Value& capture : ad::ScanFlow(body_).Captures()) {
+      if (ad::RecordingScope::Records(capture.tape())) continue;
+      Fail(ErrorKind::kRuntime, call_,
+           ": the function resumes the gradient of a variable that is suspended by name around it. "
+           "Resume it around the call instead.");
+    }
   }
 
   Value Carry(const Value& initial, const ad::Slot& slot) {
@@ -156,6 +190,13 @@ class Tracer {
     }
     const Shape shape(array.shape.begin() + 1, array.shape.end());
     return MakeTensor(array.type(), shape, row(array.storage().value, ElementCount(shape)));
+  }
+
+  // To spread one element over the carry would change what the next step's sums give.
+  void CheckNotNarrowed(absl::string_view name, uint32_t before, uint32_t after) const {
+    if (after != 1 || before <= 1) return;
+    Fail(ErrorKind::kRuntime, call_, ": '", name, "' has ", before,
+         " elements, but 1 after a step. Its shape must stay the same, so broadcast the result.");
   }
 
   // Gives false if `initial` had to be widened.
@@ -189,6 +230,10 @@ class Tracer {
       const ad::Region::Change& change = region.changes()[i];
       if (i < known) {
         captured_[i].is_rebound = change.is_rebound;
+        if (change.slot->value.var().is_abstract()) {
+          CheckNotNarrowed("a captured array", captured_[i].initial.width(),
+                           change.slot->value.width());
+        }
         is_settled &= AcceptLeaf("a captured array", captured_[i].initial, change.slot->value);
       } else if (change.slot->value != change.before && change.before.free_width() != 0) {
         if (change.before.backend() == BackendId::kScalar || change.before.var().length() != 0) {
@@ -218,6 +263,14 @@ class Tracer {
     }
     const std::vector<Array*> before = LeavesOf(initial);
     const std::vector<Array*> after = LeavesOf(next);
+    const auto widest = [](const std::vector<Array*>& leaves) {
+      uint32_t width = 0;
+      for (const Array* leaf : leaves) width = std::max(width, leaf->value.free_width());
+      return width;
+    };
+    if (!std::ranges::all_of(after, [](Array* leaf) { return leaf->value.var().is_literal(); })) {
+      CheckNotNarrowed(name, widest(before), widest(after));
+    }
     bool is_settled = true;
     for (size_t j = 0; j < before.size(); ++j) {
       if (IsTraced(*before[j])) {
@@ -297,8 +350,11 @@ ScanResult Scan(const Arrays& init, const Arrays& xs, ScanFunction function,
                 const ScanOptions& options) {
   constexpr char kCall[] = "tracejit.scan()";
   const uint32_t length = CheckedLength(kCall, LengthOf(kCall, xs, init.size(), options));
+  const LiftedSuspension lifted;
   Tracer tracer(kCall, init, xs, options);
-  tracer.Trace(function);
+  tracer.Trace([&](const Arrays& carry, const Arrays& x) {
+    return lifted.Call([&] { return function(carry, x); });
+  });
   return tracer.Finish(
       ad::Scan(tracer.body(), tracer.initial(), tracer.arrays(), Lower(options, length, "scan")),
       length);
@@ -308,8 +364,11 @@ Arrays Iterate(const Arrays& state, absl::FunctionRef<Arrays(const Arrays&)> ste
                const ScanOptions& options) {
   constexpr char kCall[] = "tracejit.iterate()";
   const Arrays none;
+  const LiftedSuspension lifted;
   Tracer tracer(kCall, state, none, options);
-  tracer.Trace([&](const Arrays& carry, const Arrays&) { return ScanResult{step(carry), {}}; });
+  tracer.Trace([&](const Arrays& carry, const Arrays&) {
+    return lifted.Call([&] { return ScanResult{step(carry), {}}; });
+  });
   const std::vector<Value>& initial = tracer.initial();
   if (initial.empty() || !IsTraced(*LeavesOf(*state.back()).at(0)) ||
       initial.back().type() != Type::kBool || initial.back().width() != 1) {
@@ -375,7 +434,7 @@ void Checkpoint(const Arrays& arguments, absl::FunctionRef<Arrays()> call) {
       originals[ad::IdOf(leaf.value)] = xs.back();
     });
   }
-  OpenBody open("tracejit.checkpoint()");
+  OpenBody open("tracejit.checkpoint()", body, /*repeats=*/false);
   const Arrays lasting = call();
   open.Close();
 
@@ -390,6 +449,11 @@ void Checkpoint(const Arrays& arguments, absl::FunctionRef<Arrays()> call) {
                (value.tape() && value.tape()->is_abstract() &&
                 value.tape()->id() >= body.first_node)) {
       if (value.var().length() != 0) return;
+      // A variable that the function has enabled must stay one, and a result of a scan is none.
+      if (value.tape() && value.tape()->kind() == ad::Operation::Kind::kLeaf &&
+          !value.tape()->is_tentative()) {
+        trace::RefuseToEvaluate();
+      }
       slots.push_back(&slot);
       body.outputs.emplace_back(value);
     }

@@ -1,4 +1,4 @@
-"""Races tracejit against Dr.Jit, JAX, Numba and torch.compile, and writes a table and a chart.
+"""Races tracejit against Dr.Jit and other libraries, and writes tables and a chart.
 
     report.py FOLDER [ROUNDS]
 
@@ -21,12 +21,20 @@ import race
 from other_libraries import LIBRARIES
 
 HERE = Path(__file__).parent
+# A suite, the same workloads for another library, its name, and the workloads if not all.
+OTHER_RACES = [
+    ("simulation", "simulation_jax.py", "JAX"),
+    ("simulation_scan", "simulation_jax.py", "JAX"),
+    ("simulation_scan", "simulation_warp.py", "Warp", "mpm2d"),
+]
 
 
-def against_drjit(suite: str, rounds: str, path: Path) -> dict[str, Any]:
+def against(
+    suite: str, rounds: str, path: Path, peer: str | Path = "drjit", *names: str
+) -> dict[str, Any]:
     if not path.exists():
         command = [HERE / "race.py", "--suite", HERE / suite, "--rounds", rounds, "--json", path]
-        subprocess.run([sys.executable, *command], check=True)
+        subprocess.run([sys.executable, *command, "--peer", peer, *names], check=True)
     return json.loads(path.read_text())
 
 
@@ -65,7 +73,7 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:,.{0 if seconds >= 0.1 else 1}f}"
 
 
-def drjit_table(results: dict[str, Any]) -> str:
+def race_table(results: dict[str, Any], peer: str = "Dr.Jit") -> str:
     rows = []
     for name, (ours, theirs) in results.items():
         row = [f"`{name}`"]
@@ -81,7 +89,7 @@ def drjit_table(results: dict[str, Any]) -> str:
             ratio = average([theirs[k] / ours[k] for ours, theirs in results.values()])
             row += ["", "", f"**{ratio:.2f}x**"]
         rows.append([*row, "", ""])
-    header = ["Workload", "Warm ms", "Dr.Jit", "Speed-up", "Cold ms", "Dr.Jit", "Speed-up"]
+    header = ["Workload", "Warm ms", peer, "Speed-up", "Cold ms", peer, "Speed-up"]
     return table([*header, "Launches", "Peak MB"], rows)
 
 
@@ -110,13 +118,17 @@ def chart(results: dict[str, Any], path: Path) -> None:
 def main(folder: str, rounds: str = "3") -> None:
     out = Path(folder)
     out.mkdir(parents=True, exist_ok=True)
-    first = against_drjit("workloads.py", rounds, out / "workloads.json")
-    more = against_drjit("more_workloads.py", "1", out / "more_workloads.json")
-    rendering = against_drjit("rendering.py", rounds, out / "rendering.json")
-    neural = against_drjit("neural.py", rounds, out / "neural.json")
+    first = against("workloads.py", rounds, out / "workloads.json")
+    more = against("more_workloads.py", "1", out / "more_workloads.json")
+    rendering = against("rendering.py", rounds, out / "rendering.json")
+    neural = against("neural.py", rounds, out / "neural.json")
     chart(rendering | first | more, out / "race.png")
     others = against_others(out / "other_libraries.json")
-    text = "\n".join([*map(drjit_table, (rendering, first, more, neural)), others_table(others)])
+    tables = [*map(race_table, (rendering, first, more, neural)), others_table(others)]
+    for suite, peer, title, *names in OTHER_RACES:
+        path = out / f"{suite}_{title}.json"
+        tables.append(race_table(against(f"{suite}.py", rounds, path, HERE / peer, *names), title))
+    text = "\n".join(tables)
     (out / "race.md").write_text(text)
     print(text)
 

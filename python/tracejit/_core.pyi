@@ -426,6 +426,27 @@ def run_while_loop(
     mode: str | None,
     compress: bool | None,
 ) -> list[Any]: ...
+def run_scan(
+    step: Callable[[list[Any], list[Any]], tuple[list[Any], list[Any]]],
+    init: list[Any],
+    xs: list[Any],
+    names: list[str],
+    length: int | None,
+    reverse: bool,
+    budget: int | None,
+    progress: bool,
+) -> tuple[list[Any], list[Any]]: ...
+def run_iterate(
+    step: Callable[[list[Any], list[Any]], tuple[list[Any], list[Any]]],
+    state: list[Any],
+    names: list[str],
+    most: int | None,
+    budget: int | None,
+    progress: bool,
+) -> list[Any]: ...
+def run_checkpoint(call: Callable[[], list[Any]], arguments: list[Any]) -> None: ...
+def in_scan_step() -> bool: ...
+def refused_evaluations() -> int: ...
 def run_if_stmt(
     arms: object,
     arguments: list[Any],

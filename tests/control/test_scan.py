@@ -529,3 +529,82 @@ def test_checkpoint_of_a_function_that_reads_warns_and_is_right(T):
         y = tj.checkpoint(lambda x: x * x if x[0] > 0 else x)(x)
     tj.backward(y)
     assert list(tj.grad(x)) == [6, 8]
+
+
+@pytest.mark.parametrize("loop", ["scan", "iterate"])
+def test_a_step_may_resume_gradients_that_are_suspended_around_it(T, loop):
+    p, first = T.Float(2), T.Float(1)
+    tj.enable_grad(p, first)
+
+    def step(c):
+        with tj.resume_grad():
+            return c * p
+
+    with tj.suspend_grad():
+        if loop == "scan":
+            y = tj.scan(lambda c, _: (step(c), None), first, length=2)[0]
+        else:
+            y = tj.iterate(lambda c: c < 3, step, first)
+        plain = tj.scan(lambda c, _: (c * p, c), first, length=2)[0]
+    assert not tj.grad_enabled(plain)
+    tj.backward(y + p)
+    assert (p.grad[0], first.grad[0]) == (5, 4)
+    with tj.suspend_grad(p), pytest.raises(RuntimeError, match="suspended by name"):
+        tj.scan(lambda c, _: (step(c), None), first, length=2)
+
+
+def test_the_carry_is_not_changed_to_fit(T):
+    for first in (T.Float(1, 2, 3), T.TensorXf([1, 2, 3])):
+        with pytest.raises(RuntimeError, match="3 elements, but 1"):
+            tj.scan(lambda c, _: (tj.sum(c), None), first, length=2)
+    with pytest.raises(TypeError, match="cannot hold"):
+        tj.scan(lambda c, x: (x, c), 0.5, T.Int32(1, 2))
+    assert tj.scan(lambda c, _: (c + 0.1, c), 0.0, T.Float64(1, 2))[1].array[1] == 0.1
+
+
+def test_effects_that_cannot_repeat_raise_or_warn(T):
+    w, state = T.Float(1), {"time": 0.0}
+    tj.enable_grad(w)
+    with pytest.raises(RuntimeError, match="accum_grad"):
+        tj.scan(lambda c, _: (c + 1, tj.accum_grad(w, 1.0)), T.Float(0), length=5)
+    assert w.grad[0] == 0
+
+    def tick(c, _):
+        state["time"] += 1.0
+        return c, None
+
+    with pytest.warns(RuntimeWarning, match="changes once"):
+        tj.scan(tick, T.Float(0), length=3)
+    with tj.scoped_set_flag(tj.JitFlag.Debug), pytest.warns(RuntimeWarning, match="not checked"):
+        last, _ = tj.scan(lambda c, _: (c + 1, tj.assert_true(c < 9)), T.Float(0), length=3)
+    assert last[0] == 3
+
+
+def test_an_optimizer_takes_steps_in_a_scan(T):
+    opt = tj.opt.SGD(lr=0.25, params={"x": T.Float(4, 8)})
+
+    def step(c, _):
+        tj.set_grad(opt["x"], tj.grad(lambda x: tj.sum(x * x))(opt["x"]))
+        opt.step()
+        return c, None
+
+    tj.scan(step, T.Float(0), length=2)
+    assert_array_equal(opt["x"], [1, 2])
+
+
+def test_checkpoint_keeps_gradients_that_the_function_enables_or_adds_to(T):
+    w = T.Float(1)
+    tj.enable_grad(w)
+
+    def enable(a):
+        b = a * 2
+        tj.enable_grad(b)
+        return b, b * b
+
+    with pytest.warns(RuntimeWarning, match="saves no memory"):
+        b, y = tj.checkpoint(enable)(T.Float(1, 2))
+    tj.backward(y)
+    assert_array_equal(b.grad, [4, 8])
+    with pytest.warns(RuntimeWarning, match="saves no memory"):
+        tj.checkpoint(lambda a: tj.accum_grad(w, a))(T.Float(1, 2))
+    assert w.grad[0] == 3

@@ -134,6 +134,33 @@ def test_writing_a_row_from_the_one_before_keeps_and_computes_only_rows(T, eager
     assert_allclose(tj.grad(first).numpy(), expected, rtol=1e-3)
 
 
+def test_tangents_of_row_writes_are_written_in_place(T):
+    rows, columns = 300, 64
+
+    def f(u):
+        table = tj.zeros(T.TensorXf, (rows, columns))
+        for k in range(rows):
+            u = tj.sin(u)
+            table[k] = u
+        return tj.sum(table.array)
+
+    first = T.TensorXf(np.linspace(0.1, 1, columns))
+    tj.enable_grad(first)
+    total = f(first)
+    tj.eval(total)
+    with tj.scoped_set_flag(tj.JitFlag.KernelHistory):
+        tj.kernel_history()
+        tj.forward(first)
+        tangent = total.grad[0]
+        assert sum(entry["size"] for entry in tj.kernel_history()) < 20 * rows * columns
+
+    x, slope, expected = np.linspace(0.1, 1, columns), 1, 0
+    for _ in range(rows):
+        slope, x = slope * np.cos(x), np.sin(x)
+        expected += slope.sum()
+    assert_allclose(tangent, expected, rtol=1e-3)
+
+
 def test_a_frozen_function_replays_a_long_loop_and_its_gradient(T):
     def inside(u, c):
         return tj.value_and_grad(lambda u: loss(T, 60, u, c))(u)

@@ -32,6 +32,7 @@ cc_library(
         "//python/ext:casters",
     ],
     deps = [
+        "//ad/sweep:open_step",
         "//ir/trace:placeholder",
         "//python/ext:object",
     ],

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ad/function/loop_region.h"
+#include "ad/sweep/open_step.h"
 #include "array/control/captures.h"
 #include "array/control/state.h"
 #include "ir/trace/placeholder.h"
@@ -59,6 +60,8 @@ void BindRegions(PyObject* handle) {
              arg("budget"), arg("progress"), "Returns the arrays of the last state.");
   module.def("run_checkpoint", &RunCheckpoint, arg("call"), arg("arguments"),
              "Makes a call whose derivative computes it again.");
+  module.def("in_scan_step", &ad::OpenStep::Repeats,
+             "Returns whether a scan's step is being traced.");
   module.def("refused_evaluations", &trace::RefusedEvaluations,
              "Returns how often this thread has tried to read a placeholder.");
   module.def("run_if_stmt", &RunIfStmt, arg("arms"), arg("arguments"), arg("references"),

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from .. import _core
 from .._arrays.stateful import type_module
-from .._arrays.traits import is_tensor_v
+from .._arrays.traits import VarType, is_float_v, is_mask_v, is_tensor_v, type_v
 from .places import Places, has_arrays, is_live, tree_of
 from .snapshot import Change, Snapshot
 from .trees import Node, align, equal, rebuild
@@ -132,7 +132,8 @@ def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
     """Returns a function like `f` that saves memory in reverse mode, and spends time instead.
 
     Its derivative keeps only the arrays among the arguments, and computes all that `f` made from
-    them again. A function that reads such a value into Python is called as it is, with a warning.
+    them again. A function that reads such a value into Python, or returns one for which it has
+    enabled gradients, is called as it is, with a warning.
     """
     if not callable(f):
         raise TypeError(f"tracejit.checkpoint(): expected a function, not a {type(f).__name__}.")
@@ -159,8 +160,8 @@ def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
         else:
             return results[0]
         warnings.warn(
-            "tracejit.checkpoint(): the function reads a value that depends on its arguments, so "
-            "it is called as it is, and saves no memory.",
+            "tracejit.checkpoint(): the function reads a value that depends on its arguments, or "
+            "changes gradients that outlive it, so it is called as it is, and saves no memory.",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -188,6 +189,8 @@ def _number_as_array(call: str, number: Any, others: list[Any]) -> Any:
         )
     modules = [type_module(type(array)) for array in traced]
     module = max(modules, key=lambda module: module.__name__.endswith(".ad"))
+    if type(number) is float and any(type_v(array) == VarType.Float64 for array in traced):
+        return module.Float64(number)
     return getattr(module, _NUMBER_TYPES[type(number)])(number)
 
 
@@ -272,6 +275,13 @@ class _Loop:
             if change.key not in known and (is_live(before) or gets_arrays):
                 self._carried.insert(0, change)
                 self._trees.insert(0, before)
+            elif change.key not in known and type(change.before) is type(change.after) is float:
+                warnings.warn(
+                    f"{self._call}: '{change.name}' is a Python float, so it changes once and not "
+                    "in each step. Make it an array, or a part of the carry.",
+                    RuntimeWarning,
+                    stacklevel=1,
+                )
             elif change.key not in known and self._places.is_refused(change):
                 raise RuntimeError(
                     f"{self._call}: '{change.name}' is replaced, but a "
@@ -305,9 +315,9 @@ class _Loop:
                 _with_children(second, [pairs[k][1] for k in second.children]),
             )
         if _is_number(first) and second.is_array:
-            return type(b)(a), b
+            return self._converted(first, b), b
         if first.is_array and _is_number(second):
-            return a, type(a)(b)
+            return a, self._converted(second, a)
         if first.is_array or second.is_array or first.children or second.children:
             return a, b
         if a is b or equal(a, b):
@@ -320,6 +330,15 @@ class _Loop:
             f"{self._call}: '{first.name}' is {a!r}, but {b!r} after a step, and a Python "
             f"{type(a).__name__} cannot pass from step to step. Make it an array."
         )
+
+    def _converted(self, node: Node, like: Any) -> Any:
+        number = node.value
+        if not is_float_v(like) and (number % 1 != 0 or (is_mask_v(like) and number not in (0, 1))):
+            raise TypeError(
+                f"{self._call}: '{node.name}' is {number!r} at one end of a step and a "
+                f"{type(like).__name__} at the other, which cannot hold that."
+            )
+        return type(like)(number)
 
     def _with_arrays(self, node: Node, others: list[Any]) -> Any:
         if node.children is not None:

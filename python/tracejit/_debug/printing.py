@@ -202,6 +202,14 @@ def _check(
     text = f"Assertion failure: {fmt}" if fmt else "Assertion failure!"
     message = _parse("tracejit.assert_true()", text, args, kwargs)
     failed = as_mask(failed)
+    if _core.in_scan_step() and tj.is_jit_v(failed):
+        warnings.warn(
+            "tracejit.assert_true(): an assertion in a scan's step is not checked. Return the "
+            "condition as a `y`, and check it after the scan.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+        return
     if _core.flag(JitFlag.SymbolicScope):
         import traceback  # Slow to import, and seldom needed.
 
