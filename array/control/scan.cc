@@ -67,6 +67,18 @@ class LiftedSuspension {
     return step();
   }
 
+  // Ends early if the step has recorded nothing.
+  void EndUnlessResumed(const ad::ScanBody& body) {
+    const auto is_recorded = [&](const ad::Edge& edge) {
+      return edge.node() != nullptr && edge.node()->id() >= body.first_node &&
+             edge.node()->kind() != ad::Operation::Kind::kLeaf;
+    };
+    if (std::ranges::none_of(body.next, is_recorded) &&
+        std::ranges::none_of(body.outputs, is_recorded)) {
+      resumed_.reset();
+    }
+  }
+
  private:
   std::optional<ad::RecordingScope> resumed_;
 };
@@ -350,11 +362,12 @@ ScanResult Scan(const Arrays& init, const Arrays& xs, ScanFunction function,
                 const ScanOptions& options) {
   constexpr char kCall[] = "tracejit.scan()";
   const uint32_t length = CheckedLength(kCall, LengthOf(kCall, xs, init.size(), options));
-  const LiftedSuspension lifted;
+  LiftedSuspension lifted;
   Tracer tracer(kCall, init, xs, options);
   tracer.Trace([&](const Arrays& carry, const Arrays& x) {
     return lifted.Call([&] { return function(carry, x); });
   });
+  lifted.EndUnlessResumed(tracer.body());
   return tracer.Finish(
       ad::Scan(tracer.body(), tracer.initial(), tracer.arrays(), Lower(options, length, "scan")),
       length);
@@ -364,11 +377,12 @@ Arrays Iterate(const Arrays& state, absl::FunctionRef<Arrays(const Arrays&)> ste
                const ScanOptions& options) {
   constexpr char kCall[] = "tracejit.iterate()";
   const Arrays none;
-  const LiftedSuspension lifted;
+  LiftedSuspension lifted;
   Tracer tracer(kCall, state, none, options);
   tracer.Trace([&](const Arrays& carry, const Arrays&) {
     return lifted.Call([&] { return ScanResult{step(carry), {}}; });
   });
+  lifted.EndUnlessResumed(tracer.body());
   const std::vector<Value>& initial = tracer.initial();
   if (initial.empty() || !IsTraced(*LeavesOf(*state.back()).at(0)) ||
       initial.back().type() != Type::kBool || initial.back().width() != 1) {

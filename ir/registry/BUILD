@@ -30,7 +30,10 @@ cc_library(
         "var.h",
         "width.h",
     ],
-    implementation_deps = ["//ir/base:origin"],
+    implementation_deps = [
+        ":node_pool",
+        "//ir/base:origin",
+    ],
     deps = [
         ":node",
         "//ir/base:buffer",
@@ -68,4 +71,14 @@ cc_library(
     name = "hints",
     hdrs = ["hints.h"],
     deps = [":node"],
+)
+
+cc_library(
+    name = "node_pool",
+    srcs = ["node_pool.cc"],
+    hdrs = ["node_pool.h"],
+    deps = [
+        ":node",
+        "@absl",
+    ],
 )

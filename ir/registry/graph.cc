@@ -10,26 +10,20 @@
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/origin.h"
 #include "ir/base/short_lock.h"
+#include "ir/registry/node_pool.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit {
 namespace {
 
-constexpr size_t kChunkSize = 4096;
 constexpr int kLeafBucketBits = 12;
 constexpr size_t kWriteLists = 64;
 // Value numbering may miss: the scheduler merges equal instructions exactly.
 constexpr int kCandidates = 12;
 
-struct alignas(64) Chunk {
-  std::array<Node, kChunkSize> nodes;
-  Chunk* previous = nullptr;
-};
-
 // Never destroyed, since handles may outlive main().
 struct Store {
-  Chunk* newest_chunk = nullptr;
-  Node* free_list = nullptr;
+  NodePool pool;
   size_t live = 0;
   uint64_t last_id = 0;
   uint64_t last_visit = 0;
@@ -60,14 +54,6 @@ void Unlink(Node* node) {
 void MoveFirst(Node*& from, Node*& to) {
   Node* node = std::exchange(from, from->next);
   node->next = std::exchange(to, node);
-}
-
-[[gnu::noinline]] void Grow() {
-  auto* chunk = new Chunk;
-  chunk->previous = std::exchange(store.newest_chunk, chunk);
-  for (size_t i = kChunkSize; i-- > 0;) {
-    chunk->nodes[i].next = std::exchange(store.free_list, &chunk->nodes[i]);
-  }
 }
 
 Node*& CandidatesFor(const NodeSpec& spec, absl::Span<Node* const> operands) {
@@ -122,7 +108,6 @@ Graph::~Graph() {
   }
   outermost = &dead_nodes_;
   Node* emptied = nullptr;
-  Node* const last = dead_nodes_;
   while (dead_nodes_ != nullptr) {
     MoveFirst(dead_nodes_, emptied);
     if (emptied->op == Op::kData) emptied->buffer->Release();
@@ -130,12 +115,11 @@ Graph::~Graph() {
   }
   outermost = nullptr;
   const std::lock_guard lock(graph_lock);
-  last->next = std::exchange(store.free_list, emptied);
+  while (emptied != nullptr) store.pool.Return(std::exchange(emptied, emptied->next));
 }
 
 Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
-  if (store.free_list == nullptr) Grow();
-  Node* node = store.free_list;
+  Node* node = store.pool.Next();
   if (HasExtra(spec.op)) [[unlikely]] {
     auto extra = std::make_unique<NodeExtra>();
     extra->operands.assign(operands.begin(), operands.end());
@@ -147,7 +131,7 @@ Var Graph::Add(const NodeSpec& spec, absl::Span<Node* const> operands) {
     node->inline_count = static_cast<uint8_t>(operands.size());
     for (size_t i = 0; i < operands.size(); ++i) node->inline_operands[i] = operands[i];
   }
-  store.free_list = node->next;
+  store.pool.Take();
   ++store.live;
 
   uint32_t depth = 0;
@@ -248,7 +232,11 @@ void Graph::Free(Node* node) {
         node->scope != nullptr || (has_buffer && dead_buffers_.size() >= kInlineBuffers);
     if (has_buffer && !waits) dead_buffers_.push_back(node->buffer);
     node->id = 0;
-    node->next = std::exchange(waits ? dead_nodes_ : store.free_list, node);
+    if (waits) {
+      node->next = std::exchange(dead_nodes_, node);
+    } else {
+      store.pool.Return(node);
+    }
     --store.live;
   }
 }
@@ -313,11 +301,9 @@ size_t Graph::live_count() const { return store.live; }
 uint64_t Graph::next_id() const { return store.last_id + 1; }
 
 void Graph::ForEachNode(absl::FunctionRef<void(Node&)> visit) {
-  for (Chunk* chunk = store.newest_chunk; chunk != nullptr; chunk = chunk->previous) {
-    for (Node& node : chunk->nodes) {
-      if (node.id != 0) visit(node);
-    }
-  }
+  store.pool.ForEach([&](Node& node) {
+    if (node.id != 0) visit(node);
+  });
 }
 
 [[gnu::flatten]] void Var::Release(Node* node) noexcept {

@@ -17,6 +17,7 @@ namespace {
 using Patches = std::vector<Patch>;
 
 constexpr size_t kMostNodes = 96;
+constexpr size_t kMostFormulas = 256;
 constexpr size_t kMostPatches = 48;
 // A box is cut at so many multiples of a divisor, or into so many single rows, at most.
 constexpr int64_t kMostCuts = 3;
@@ -312,19 +313,41 @@ class Evaluator {
   int64_t missing_step_ = 0;
 };
 
-std::shared_ptr<const IndexMap> Analyze(const Var& index, const Var& mask) {
-  const auto nodes = CopySubgraph({index, mask}, [](const Node&) { return true; }, kMostNodes);
-  if (!nodes) return nullptr;
+std::shared_ptr<const IndexMap> Analyze(const std::vector<NodeCopy>& nodes, const Var& index,
+                                        const Var& mask) {
   IndexMap map = {
       .steps = {1}, .width = std::max(index.free_width(), mask.free_width()), .patches = {}};
   for (;;) {
     Evaluator evaluator(map);
-    map.patches = evaluator.Run(*nodes, index, mask);
+    map.patches = evaluator.Run(nodes, index, mask);
     if (!evaluator.has_failed()) return std::make_shared<const IndexMap>(std::move(map));
     if (evaluator.missing_step() == 0 || map.steps.size() == kMostAxes) return nullptr;
     map.steps.push_back(evaluator.missing_step());
     std::ranges::sort(map.steps, std::greater<>());
   }
+}
+
+// A formula that each step builds anew has other nodes, but the same text.
+std::shared_ptr<const IndexMap> AnalyzeOnce(const Var& index, const Var& mask) {
+  const auto nodes = CopySubgraph({index, mask}, [](const Node&) { return true; }, kMostNodes);
+  if (!nodes) return nullptr;
+  const auto position = [&](const Var& var) -> uint64_t {
+    return std::ranges::find(*nodes, var, &NodeCopy::var) - nodes->begin();
+  };
+  std::vector<uint64_t> text = {position(index), position(mask)};
+  text.reserve(8 * nodes->size());
+  for (const NodeCopy& node : *nodes) {
+    text.insert(text.end(), {static_cast<uint64_t>(node.op), static_cast<uint64_t>(node.var.type()),
+                             node.var.free_width(), node.bits, node.operands.size()});
+    for (const Var& operand : node.operands) text.push_back(position(operand));
+  }
+  static thread_local absl::flat_hash_map<std::vector<uint64_t>, std::shared_ptr<const IndexMap>>
+      maps;
+  if (const auto known = maps.find(text); known != maps.end()) return known->second;
+  if (maps.size() == kMostFormulas) maps.clear();
+  std::shared_ptr<const IndexMap> map = Analyze(*nodes, index, mask);
+  maps.emplace(std::move(text), map);
+  return map;
 }
 
 }  // namespace
@@ -360,7 +383,7 @@ std::shared_ptr<const IndexMap> MapIndex(const Var& index, const Var& mask) {
   static thread_local std::array<Known, 251> cache;
   const std::pair ids(index.id(), mask.id());
   Known& known = cache[(ids.first + 97 * ids.second) % cache.size()];
-  if (known.ids != ids) known = {ids, Analyze(index, mask)};
+  if (known.ids != ids) known = {ids, AnalyzeOnce(index, mask)};
   return known.map;
 }
 

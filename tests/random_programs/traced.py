@@ -217,17 +217,30 @@ class Traced:
             self.group, self.tables = before[1:]
             return states
 
+        def same_widths(states):
+            """A carry may widen, but not narrow."""
+            return [
+                tuple(
+                    new + dr.zeros(type(new), len(old)) if len(new) < len(old) else new
+                    for old, new in zip(*pair, strict=True)
+                )
+                for pair in zip(states, body(states), strict=True)
+            ]
+
         states = [self.copies(group.state) for group in self.groups]
         if kind == "checkpoint":
             states = dr.checkpoint(body)(states)
         elif kind == "scan":
             states, _ = dr.scan(
-                lambda s, _: (body(s), None), states, None, count, memory_budget=budget
+                lambda s, _: (same_widths(s), None), states, None, count, memory_budget=budget
             )
         else:
             first = self.types.UInt32(0), states
             _, states = dr.iterate(
-                lambda s: s[0] < count, lambda s: (s[0] + 1, body(s[1])), first, max_iterations=5
+                lambda s: s[0] < count,
+                lambda s: (s[0] + 1, same_widths(s[1])),
+                first,
+                max_iterations=5,
             )
         exchange(states)
 

@@ -102,10 +102,12 @@ struct Methods {
     __builtin_memcpy(target, source, count * sizeof(T));
   }
 
-  // Sets c, or adds to it, for up to kRows rows and one panel.
+  // Sets c, or adds to it, for up to kRows rows and one panel. A copy of `a` or `c` in the call
+  // would wait for the stores of the tile before.
   template <size_t kVectors>
-  [[gnu::noinline, gnu::flatten]] static void Tile(In a, const T* panel, Out c, size_t rows,
-                                                   size_t columns, size_t depth, bool add) {
+  [[gnu::noinline, gnu::flatten]] static void Tile(const In& a, const T* panel, const Out& c,
+                                                   size_t rows, size_t columns, size_t depth,
+                                                   bool add) {
     const T* a_rows[kRows];
     V totals[kRows][kVectors];
 #pragma GCC unroll 8
@@ -132,11 +134,13 @@ struct Methods {
       }
     }
     if (rows == kRows && columns == kVectors * kLanes) {
+      T* const first = c.data;
+      const size_t stride = c.row;
 #pragma GCC unroll 8
       for (size_t i = 0; i < kRows; ++i) {
 #pragma GCC unroll 4
         for (size_t v = 0; v < kVectors; ++v) {
-          T* target = c.data + i * c.row + v * kLanes;
+          T* target = first + i * stride + v * kLanes;
           StoreVector(target, add ? LoadVector<kLanes>(target) + totals[i][v] : totals[i][v]);
         }
       }

@@ -57,7 +57,7 @@ void BindTracking(py::module_& module) {
 }
 
 void BindStorage(py::module_& module) {
-  Define(module.ptr(), "grad(arg, preserve_type=True)",
+  Define(module.ptr(), "stored_grad(arg, preserve_type=True)",
          "Returns the gradients stored for a PyTree, and zeros where there are none. Unless "
          "`preserve_type`, they have the types from outside the `.ad` modules.",
          [](const Arguments& args) { return GradOf(args[0], args.Bool(1, true)); });

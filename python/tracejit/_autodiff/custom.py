@@ -211,14 +211,14 @@ class _Call:
             _core.set_grad(leaves, seeds or 0)
             with self._in_progress():
                 callback()
-            return _core.grad(leaves)
+            return _core.stored_grad(leaves)
         finally:
             for leaf, value in zip(leaves, saved, strict=True):
                 _core.assign_array(leaf, value)
 
 
 def _zeros_like(tree: Any) -> Any:
-    return _core.grad(_core.detach(tree))
+    return _core.stored_grad(_core.detach(tree))
 
 
 def custom(op_type: type[CustomOp], /, *args: Any, **kwargs: Any) -> Any:

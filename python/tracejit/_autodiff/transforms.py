@@ -189,7 +189,7 @@ def grad(arg: Any, preserve_type: Any = True, *, argnums: Any = 0, has_aux: bool
     if not callable(arg) or _core.tree_children(arg) is not None:
         if has_aux or argnums != 0:
             raise TypeError("tracejit.grad(): `argnums` and `has_aux` are for a function.")
-        return _core.grad(arg, preserve_type)
+        return _core.stored_grad(arg, preserve_type)
     if not isinstance(preserve_type, bool):
         argnums = preserve_type
     both = _value_and_grad("tracejit.grad()", arg, argnums, has_aux)
@@ -200,6 +200,9 @@ def grad(arg: Any, preserve_type: Any = True, *, argnums: Any = 0, has_aux: bool
         return (gradients, value[1]) if has_aux else gradients
 
     return gradient
+
+
+vars(_core)["grad"] = grad  # Where pickles of version 0.1.0 look for it.
 
 
 def hvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
