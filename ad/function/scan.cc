@@ -128,7 +128,9 @@ Grouping ChooseGrouping(const ScanBody& body, const std::vector<bool>& residuals
   }
   for (int levels = 2;; ++levels) {
     const double rows = std::ceil(std::pow(options.length, 1.0 / levels));
-    if (rows <= 2 || (rows <= most_rows && levels * rows * all_bytes <= budget)) {
+    // The innermost level stores only what the derivative reads.
+    const double bytes = rows * ((levels - 1) * all_bytes + residual_bytes);
+    if (rows <= 2 || (rows <= most_rows && bytes <= budget)) {
       return {static_cast<uint32_t>(rows), static_cast<size_t>(rows * all_bytes)};
     }
   }

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 import tracejit as tj
 
+from ._arrays.stateful import type_module
 from ._errors import naming
 
 __all__ = ["dda", "integrate"]
@@ -103,6 +104,17 @@ class _Ray:
         )[2]
 
 
+def _promoted(origin: Any, *others: Any) -> Any:
+    """Returns the origin in a type that keeps the derivatives of the other arguments."""
+    for other in others:
+        if tj.is_diff_v(other) and not tj.is_diff_v(origin):
+            if tj.is_jit_v(origin):
+                return tj.diff_array_t(type(origin))(origin)
+            if tj.grad_enabled(other):
+                return getattr(type_module(type(other)), type(origin).__name__)(origin)
+    return origin
+
+
 def _check_ray(call: str, origin: Any, axes: int, source: str) -> None:
     levels = tj.depth_v(origin) - tj.is_jit_v(origin) if tj.is_array_v(origin) else 0
     if levels != 1 or not tj.is_float_v(origin):
@@ -147,6 +159,7 @@ def dda(
         max_iterations: As for `while_loop`. Derivatives do not need it.
     """
     _check_ray("tracejit.dda.dda()", ray_o, len(grid_res), "grid_res")
+    ray_o = _promoted(ray_o, ray_d, ray_max, grid_min, grid_max)
     with naming("tracejit.dda.dda()"):
         ray = _Ray(ray_o, ray_d, ray_max, grid_res, grid_min, grid_max)
     index_type = tj.uint32_array_t(type(ray_o))
@@ -189,6 +202,7 @@ def integrate(
             f"not a {type(vol).__name__} of shape {getattr(vol, 'shape', None)}."
         )
     _check_ray(call, ray_o, vol.ndim, "vol")
+    ray_o = _promoted(ray_o, vol, ray_d, ray_max, grid_min, grid_max)
     with naming(call):
         ray = _Ray(ray_o, ray_d, ray_max, [size - 1 for size in vol.shape], grid_min, grid_max)
     values, flat = vol.array, tj.value_t(ray_o)

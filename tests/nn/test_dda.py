@@ -97,3 +97,11 @@ def test_a_volume_that_does_not_suit_the_ray_is_refused(T):
         integrate(*ray, T.TensorXf(VOLUME))
     with pytest.raises(RuntimeError, match="at least 2 values"):
         integrate(*ray, T.TensorXf([[1, 2]]))
+
+
+def test_an_origin_without_derivatives_does_not_drop_those_of_the_volume(T):
+    for vector in (tj.detached_t(T.Array2f), scalar.Array2f):
+        volume = tj.ones(T.TensorXf, (2, 2))
+        tj.enable_grad(volume)
+        tj.backward(integrate(vector(-1, 0.5), vector(1, 0), tj.inf, vector(0), vector(1), volume))
+        assert_allclose(tj.grad(volume).numpy(), 0.25, rtol=1e-5)

@@ -209,3 +209,47 @@ def test_errors_name_the_layer(T):
         name = r"layer layers\.1\.layers\.0, Linear\(in_features=3, out_features=4\): "
         with pytest.raises((RuntimeError, TypeError), match=f"{name}.*{cause}"):
             call()
+
+
+def test_tied_weights_are_refused(T):
+    layer = nn.Linear(2, 2).alloc(T.TensorXf)
+    for use in (dict, nn.pack):
+        with pytest.raises(RuntimeError, match="weights of one layer"):
+            use(nn.Sequential(layer, nn.Tanh(), layer))
+    shared = torch.nn.Linear(2, 2)
+    with pytest.raises(TypeError, match="are tied"):
+        nn.from_torch(torch.nn.Sequential(shared, shared))
+
+
+def test_alloc_reaches_the_submodules_of_a_users_module(T):
+    class Residual(nn.Module):
+        DRJIT_STRUCT: ClassVar = {"inner": nn.Module}
+
+        def __init__(self):
+            self.inner = nn.Linear(-1, -1)
+
+        def __call__(self, x):
+            return x + self.inner(x)
+
+    net = Residual().alloc(T.TensorXf, 2)
+    assert_allclose(net(tj.ones(T.TensorXf, (2, 1))).numpy()[:, 0], 1 + net.inner.weights.numpy().sum(1), rtol=1e-5)
+
+
+def test_a_copy_of_a_packed_network_keeps_its_weights(T):
+    net = nn.pack(nn.Linear(2, 2).alloc(T.TensorXf))
+    kept, before = copy.copy(net), net["weights"].numpy().copy()
+    net["weights"] = net["weights"] + 1
+    assert_array_equal(kept["weights"].numpy(), before)
+
+
+def test_half_precision_survives_operands_on_the_left_and_large_arguments(T):
+    v, s = nn.CoopVec(T.Float16(700), T.Float16(1)), T.Float(2)
+    for result, first in (
+        (s * v, 1400),
+        (s - v, -698),
+        (tj.select(s < 0, v, s), 2),
+        (nn.Softplus(100)(v), 700),
+        (nn.GELU("tanh")(v), 700),
+    ):
+        assert isinstance(result, nn.CoopVec) and result.type is T.Float16
+        assert next(iter(result))[0] == first

@@ -186,8 +186,10 @@ Object SelectLeaves(absl::string_view call, PyObject* mask, PyObject* a, PyObjec
 }
 
 Object Select(const Arguments& args) {
-  if (IsArray(args[1]) || IsArray(args[2]))
-    return SelectLeaves(args.call, args[0], args[1], args[2]);
+  if (IsArray(args[1]) || IsArray(args[2])) {
+    const auto x = Adapted({args[1], args[2]});
+    return SelectLeaves(args.call, args[0], x[0].get(), x[1].get());
+  }
   if (IsNumber(args[0])) return Borrow(AsBool(args[0]) ? args[1] : args[2]);
   return MapZipped(args.call, {args[1], args[2]}, [&](Leaves leaves) {
     return SelectLeaves(args.call, args[0], leaves[0], leaves[1]);

@@ -77,7 +77,16 @@ ArrayRef ToFactor(const ArrayType& type, PyObject* object) {
 
 [[gnu::noinline]] Object General(const Operator& op, PyObject* a, PyObject* b) {
   const char* call = Name(op.op);
-  if (IsArray(a) && IsArray(b)) return WrapResult({a, b}, op.general(Unwrap(a), Unwrap(b)));
+  if (IsArray(a) && IsArray(b)) {
+    // A cooperative vector checks and converts a left operand as it does a right one.
+    const bool is_arithmetic =
+        op.op == Op::kAdd || op.op == Op::kSub || op.op == Op::kMul || op.op == Op::kDiv;
+    Object left = Borrow(a);
+    if (is_arithmetic && Py_TYPE(b) != Unwrap(b).type().binding && Py_TYPE(a) != Py_TYPE(b)) {
+      if (const Object adapt = GetAttrOrNull(b, "_cooperative_operand")) left = Call(adapt.get(), {a});
+    }
+    return WrapResult({a, b}, op.general(Unwrap(left.get()), Unwrap(b)));
+  }
   if (PyFloat_CheckExact(a) || PyFloat_CheckExact(b)) {
     // The type is plain to see when a float meets an array of floats.
     const ArrayType& type = Unwrap(IsArray(a) ? a : b).type();

@@ -1,6 +1,7 @@
 """Modules that work on each component by itself."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import tracejit as tj
@@ -28,6 +29,14 @@ def _like(x: Any, constant: Any) -> Any:
     if not isinstance(constant, ArrayBase):
         return constant
     return tj.replace_type_t(type(constant), tj.type_v(x))(constant)
+
+
+def _widened(f: Callable[[Any], Any], x: Any) -> Any:
+    """Returns `f(x)`, computed in at least single precision."""
+    if tj.type_v(x) != tj.VarType.Float16:
+        return f(x)
+    wide = tj.replace_type_t(type(x), tj.VarType.Float32)
+    return tj.replace_type_t(wide, tj.VarType.Float16)(f(wide(x)))
 
 
 class ReLU(_Elementwise):
@@ -92,7 +101,7 @@ class Softplus(_Elementwise):
         self.beta = beta
 
     def _apply(self, x: Any) -> Any:
-        return tj.softplus(x * self.beta) * (1 / self.beta)
+        return _widened(lambda x: tj.softplus(x * self.beta) * (1 / self.beta), x)
 
 
 class ELU(_Elementwise):
@@ -118,7 +127,7 @@ class GELU(_Elementwise):
     def _apply(self, x: Any) -> Any:
         if self.approximate == "none":
             return 0.5 * x * tj.erfc(x * -math.sqrt(0.5))
-        return x * tj.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+        return _widened(lambda x: x * tj.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x)), x)
 
 
 class ScaleAdd(_Elementwise):

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import tracejit as tj
+
 from ._activations import ELU, GELU, LeakyReLU, ReLU, Sigmoid, SiLU, Softplus, Tanh
 from ._layers import Linear, Sequential
 from ._module import Module
@@ -86,4 +88,10 @@ def from_torch(module: Any, dtype: Any = None) -> Module:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(module, torch.nn.Module):
         raise TypeError(f"{_CALL}: needs a torch.nn.Module, not a {type(module).__name__}.")
+    if dtype is not None and not (isinstance(dtype, type) and tj.is_tensor_v(dtype)):
+        raise TypeError(f"{_CALL}: `dtype` must be a tensor type such as TensorXf, not {dtype!r}.")
+    names: dict[int, str] = {}
+    for name, parameter in module.named_parameters(remove_duplicate=False):
+        if (first := names.setdefault(id(parameter), name)) != name:
+            raise TypeError(f"{_CALL}: {first} and {name} are tied, and their copies would not be.")
     return _translate(module, "", dtype)

@@ -1,5 +1,6 @@
 """The base of layers and networks: a PyTree, and a mapping from names to parameters."""
 
+import copy
 from collections.abc import Iterator, MutableMapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -52,6 +53,20 @@ def leaves(node: Any, path: str = "", parent: Any = None) -> Iterator[Leaf]:
         yield from leaves(child, f"{path}.{key}" if path else str(key), node)
 
 
+def check_untied(found: Sequence[Leaf]) -> None:
+    """Raises if a layer's weights are at two paths, where they would be trained as two."""
+    paths: dict[tuple[int, str], str] = {}
+    for leaf in found:
+        if not isinstance(leaf.parent, Module) or not leaf.is_weights:
+            continue
+        first = paths.setdefault((id(leaf.parent), leaf.path.rpartition(".")[2]), leaf.path)
+        if first != leaf.path:
+            raise RuntimeError(
+                f"tracejit.nn: {first} and {leaf.path} are the weights of one layer. To share "
+                "them, hold the layer once in a module of your own, and call it twice."
+            )
+
+
 def rebuilt(node: Any, values: Iterator[Any]) -> Any:
     """Returns a copy of `node` with `values` in place of its `leaves`."""
     if isinstance(node, _LEAVES):
@@ -95,7 +110,16 @@ class Module(TreeNode, MutableMapping[str, Any]):
 
     def _alloc(self, dtype: Any, size: int, rng: Any, /) -> tuple[Self, int]:
         """Returns the module with weights for `size` inputs, and the number of its outputs."""
-        return self, size
+
+        def allocated(node: Any) -> Any:
+            if isinstance(node, Module):
+                return node._alloc(dtype, size, rng)[0]
+            return type(node)(map(allocated, node)) if type(node) in (list, tuple) else node
+
+        return self._with(**{key: allocated(x) for key, x in _fields(self).items()}), size
+
+    def __copy__(self) -> Self:
+        return self._tree_rebuild([copy.copy(child) for child in self._tree_children()])
 
     def _with(self, **changes: Any) -> Self:
         other = object.__new__(type(self))
@@ -138,6 +162,7 @@ class Module(TreeNode, MutableMapping[str, Any]):
         prefix = getattr(self, "prefix", "")
         prefix += "." if prefix else ""
         found = [x for x in self._distinct_leaves() if not isinstance(x.value, HashEncoding)]
+        check_untied(found)
         weights = [leaf for leaf in found if leaf.is_weights]
         if len(weights) == 1 and isinstance(weights[0].value, MatrixView):
             return {f"{prefix}weights": weights[0]}
@@ -173,7 +198,13 @@ class Module(TreeNode, MutableMapping[str, Any]):
 
     def update(self, other: Any = (), /, **kwargs: Any) -> None:
         """Assigns parameters from a mapping. An optimizer may hold those of other modules too."""
-        if isinstance(other, Optimizer) and (shared := [key for key in self if key in other]):
+        if isinstance(other, Optimizer) and len(other):
+            shared = [key for key in self if key in other]
+            if not shared:
+                raise KeyError(
+                    f"tracejit.nn: the optimizer has {list(other)}, and none of the module's "
+                    f"parameters {list(self)}. Call optimizer.update(module) first."
+                )
             other = {key: other[key] for key in shared}
         super().update(other, **kwargs)
 

@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 from .. import _core
 from .._errors import naming
-from ._module import Leaf, leaves, rebuilt
+from ._module import Leaf, check_untied, leaves, rebuilt
 from ._view import ROW_MAJOR, MatrixView, view
 
 
 def _repack(call: str, args: tuple[Any, ...], layout: str, takes: Callable[[Leaf], bool]) -> Any:
     tree = args[0] if len(args) == 1 else args
     found = list(leaves(tree))
+    check_untied(found)
     values = [leaf.value for leaf in found]
     views: dict[int, MatrixView] = {}
     for i, leaf in enumerate(found):
