@@ -38,6 +38,7 @@ cc_library(
     ],
     deps = [
         "//ad/tape",
+        "//ad/tape:ops",
         "//ad/tape:references",
         "//ir/base:ref",
         "//ir/registry:graph",

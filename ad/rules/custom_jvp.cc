@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "ad/sweep/sweep.h"
+#include "ad/tape/ops.h"
 #include "ad/tape/record.h"
 #include "ad/tape/rule.h"
 #include "ad/tape/slice.h"
@@ -89,8 +91,11 @@ class JvpRule : public Rule, public ReferenceHolder {
     std::vector<Value>& tangents = transposition.tangents;
     tangents.resize(input_count_);
     for (size_t i = 0; i < input_count_; ++i) {
-      if (adjoints.Wants(i))
-        tangents[i] = NewVariable(trace::ZerosLike(call.inputs[i].var()), nullptr);
+      if (!adjoints.Wants(i)) continue;
+      // Not at zero, where a rule may take a short way.
+      const Value zeros = trace::ZerosLike(call.inputs[i].var());
+      tangents[i] =
+          NewVariable(zeros.var().length() == 0 ? (zeros + 1).var() : zeros.var(), nullptr);
     }
     const std::vector<Value> results = Apply(call, tangents);
 
@@ -102,6 +107,10 @@ class JvpRule : public Rule, public ReferenceHolder {
       if (entries.back() != kNoEntry) wanted[entries.back()] = true;
     }
     slice.SpreadForward(wanted);
+    CheckLinear(slice, wanted);
+    bool varies_all = true;
+    for (size_t i = 0; i < input_count_; ++i)
+      varies_all &= tangents[i] || !IsFloat(call.inputs[i].type());
     const auto new_accumulator = [&](EntryId id) {
       const size_t input = std::ranges::find(entries, id) - entries.begin();
       if (input < input_count_) return adjoints.Borrow(input);
@@ -114,7 +123,12 @@ class JvpRule : public Rule, public ReferenceHolder {
     BackwardSweep sweep(slice, {call.differentiable, call.per_lane}, wanted, new_accumulator);
     for (size_t i = 0; i < results.size(); ++i) {
       const EntryId id = slice.Find(results[i].tape());
-      if (call.seeds[i] && id != kNoEntry && wanted[id]) sweep.Seed(id, call.seeds[i]);
+      if (!call.seeds[i] || !results[i]) continue;
+      if (id != kNoEntry && wanted[id]) {
+        sweep.Seed(id, call.seeds[i]);
+      } else if (varies_all && !results[i].var().Is(0)) {
+        FailNotLinear("gives a result that was not traced from a tangent");
+      }
     }
     sweep.Run();
 
@@ -127,6 +141,30 @@ class JvpRule : public Rule, public ReferenceHolder {
   }
 
  private:
+  [[noreturn]] void FailNotLinear(absl::string_view fault) const {
+    Fail(ErrorKind::kRuntime, "tracejit.custom_jvp(): the rule of ", name(), " ", fault,
+         ". Reverse mode needs one that is linear in the tangents. Otherwise use a CustomOp.");
+  }
+
+  // `varies` marks what depends on a tangent.
+  void CheckLinear(const Slice& slice, const std::vector<bool>& varies) const {
+    for (EntryId id = 0; id < slice.size(); ++id) {
+      const Entry& entry = slice[id];
+      if (!varies[id] || entry.operation.kind != Operation::Kind::kElementwise) continue;
+      const auto at = [&](size_t i) {
+        return entry.sources[i] != kNoEntry && varies[entry.sources[i]];
+      };
+      const Op op = entry.operation.op;
+      const bool is_product = op == Op::kMul || op == Op::kFma;
+      if ((is_product && at(0) && at(1)) || (op == Op::kDiv && at(1)) ||
+          (Info(op).kind == OpKind::kComposite && Info(op).arity == 1) || op == Op::kAbs ||
+          op == Op::kSqrt || op == Op::kMin || op == Op::kMax || op == Op::kFMin ||
+          op == Op::kFMax) {
+        FailNotLinear(absl::StrCat("applies ", Name(op), " to a tangent"));
+      }
+    }
+  }
+
   std::vector<Value> Apply(const RuleCall& call, absl::Span<const Value> seeds) const {
     const Var& mask = call.inputs.back().var();
     const ScopedContext lanes(trace_state.scope, mask.Is(1) ? Var() : mask, /*strict=*/false);

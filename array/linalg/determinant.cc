@@ -41,12 +41,12 @@ Matrices SumOfLogarithms(const Matrices& a) {
 
 // The product of the pivots. Those of a large matrix may pass through any magnitude on the way.
 Matrices ProductOf(const LuFactors& factors) {
-  if (!factors.lu.is_packed()) {
-    return Hadamard(factors.sign, Combine(ReduceOp::kMul, Diagonal(factors.lu)));
-  }
+  // Four pivots of single precision stay within the range of a double.
+  const bool is_in_range = !factors.lu.is_packed() && factors.lu.type() != Type::kFloat64;
   const Matrices pivots = Cast(Diagonal(factors.lu), Type::kFloat64);
   const Matrices plain =
       Hadamard(Cast(factors.sign, Type::kFloat64), Combine(ReduceOp::kMul, pivots));
+  if (is_in_range) return Cast(plain, factors.lu.type());
   const Matrices robust =
       Hadamard(Cast(SignOf(factors), Type::kFloat64), Map(Op::kExp, SumOfLogarithms(pivots)));
   const Matrices product = Zip(plain, robust, [](const Value& x, const Value& y) {

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from . import _core
-from ._arrays.traits import is_tensor_v
+from ._arrays.traits import is_tensor_v, tensor_t
 from ._control.trees import Node
 
 __all__ = [
@@ -249,4 +249,4 @@ def cg(
 
 
 def _times(matrix: Any, x: Any) -> Any:
-    return type(x)(matrix @ x if is_tensor_v(x) else matrix @ type(matrix)(x))
+    return type(x)(matrix @ x if is_tensor_v(x) else matrix @ tensor_t(x)(x))

@@ -224,3 +224,32 @@ def test_grad_refuses_what_is_no_objective(T):
         tj.grad(tj.sum, 1)(x)
     with pytest.raises(TypeError, match="no floats"):
         tj.grad(T.Float)(T.Int32(1))
+
+
+def test_a_rule_sees_what_it_captures_as_it_was_at_the_call(T):
+    factor, x = T.Float(2), leaf(T.Float, [1])
+    y = x
+    for k in (2.0, 3.0):
+        f = tj.custom_jvp(lambda x: x * k * factor)  # noqa: B023
+        f.defjvp(lambda p, t: (None, t[0] * k * factor))  # noqa: B023
+        y = f(y)
+    factor *= 5
+    tj.backward(y)
+    assert (y[0], x.grad[0], factor[0], k) == (24, 24, 10, 3)
+
+
+def test_reverse_mode_refuses_a_rule_that_is_not_linear(T):
+    def slope(rule):
+        f = tj.custom_jvp(lambda x: x * 1)
+        f.defjvp(lambda p, t: (p[0], rule(p[0], t[0])))
+        return tj.grad(f)(T.Float(1))[0]
+
+    assert slope(lambda p, t: tj.select(t != 0, 3 * t, 0)) == 3
+    for rule in (
+        lambda p, t: 2 * p,
+        lambda p, t: T.Float(2 * t.numpy()),
+        lambda p, t: tj.clip(t, -0.1, 0.1),
+        lambda p, t: t * t,
+    ):
+        with pytest.raises(RuntimeError, match="linear in the tangents"):
+            slope(rule)

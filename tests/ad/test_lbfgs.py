@@ -104,3 +104,10 @@ def test_a_failure_leaves_the_last_accepted_parameters(T):
         opt.step(lambda: 1.0)
     with pytest.raises(RuntimeError, match="history_size"):
         LBFGS(history_size=0)
+
+
+def test_a_function_of_the_parameters_from_before_the_step_is_refused(T):
+    opt = LBFGS(params={"x": T.Float(0)})
+    x = opt["x"]
+    with pytest.raises(RuntimeError, match="does not depend on the parameters"):
+        opt.step(lambda: tj.square(x - 1))

@@ -339,3 +339,11 @@ def test_dtype_and_reshape(T):
 def test_bad_arguments_are_refused(T, error, words, call):
     with pytest.raises(error, match=words):
         call(tj.ones(T.TensorXf, (2, 3)))
+
+
+def test_signed_and_unsigned_integers_keep_their_values(T):
+    assert_array_equal(tj.searchsorted(T.Int(-5, -2, 0, 3), T.UInt32(0, 1, 2)), [2, 3, 3])
+    assert_array_equal(tj.searchsorted(T.UInt32(1, 2, 3), T.Int(-1)), [0])
+    assert_array_equal(tj.mod(T.Int(-1), T.UInt32(10)), [9])
+    with pytest.raises(TypeError, match="no type holds both"):
+        tj.mod(T.Int(-1), T.UInt64(10))

@@ -178,3 +178,8 @@ def test_vmap_gives_each_member_its_own_iterations(T):
     assert_allclose(read(tj.vmap(solved)(tensor(T, k), tensor(T, b))), expected)
     jacobian = tj.jacobian(lambda b: solved(tensor(T, k[0]), b), tensor(T, b[0]))
     assert_allclose(read(jacobian), np.linalg.inv(dense(k[0])))
+
+
+def test_a_flat_vector_keeps_its_type_beside_a_matrix_of_another(T):
+    x, info = cg(T.TensorXi([[2, 0], [0, 2]]), T.Float(1, 2))
+    assert (list(x), info[0]) == ([0.5, 1], 0)

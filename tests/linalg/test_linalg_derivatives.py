@@ -292,3 +292,10 @@ def test_vmap_and_jacobians_batch_the_factorisations(T, size):
     inverse = np.linalg.inv(a[0])
     hessian = tj.hessian(lambda x: linalg.slogdet(x)[1], tensor(T, a[0]))
     assert_allclose(read(hessian).ravel(), -np.einsum("jk,li->ijkl", inverse, inverse).ravel())
+
+
+def test_a_small_determinant_does_not_overflow_between_pivots(T):
+    for tensor_type, big in ((T.TensorXf, 1e20), (T.TensorXf64, 1e200)):
+        for diagonal, expected in (([big, big, 0], 0), ([big, big, 1 / big, 1 / big], 1)):
+            found = tj.linalg.det(tensor_type(np.diag(diagonal))).item()
+            assert found == pytest.approx(expected, rel=1e-5)

@@ -232,7 +232,11 @@ def test_alloc_reaches_the_submodules_of_a_users_module(T):
             return x + self.inner(x)
 
     net = Residual().alloc(T.TensorXf, 2)
-    assert_allclose(net(tj.ones(T.TensorXf, (2, 1))).numpy()[:, 0], 1 + net.inner.weights.numpy().sum(1), rtol=1e-5)
+    assert_allclose(
+        net(tj.ones(T.TensorXf, (2, 1))).numpy()[:, 0],
+        1 + net.inner.weights.numpy().sum(1),
+        rtol=1e-5,
+    )
 
 
 def test_a_copy_of_a_packed_network_keeps_its_weights(T):

@@ -84,6 +84,22 @@ Object BroadcastTo(PyObject* tensor, PyObject* shape) {
           type, {sizes, array::Read(dense.value, array::BroadcastView(dense.shape, sizes))}));
 }
 
+namespace {
+
+// `common`, unless it is unsigned and one of the arrays is signed.
+Type HoldingBoth(absl::string_view call, Type common, PyObject* a, PyObject* b) {
+  const auto is_signed = [](PyObject* x) {
+    return IsArray(x) && IsSignedInt(Unwrap(x).type().element());
+  };
+  if (!IsUnsignedInt(common) || (!is_signed(a) && !is_signed(b))) return common;
+  if (common == Type::kUInt64) {
+    Fail(ErrorKind::kType, call, ": no type holds both UInt64 and signed integers. Convert one.");
+  }
+  return Type::kInt64;
+}
+
+}  // namespace
+
 Object SearchSorted(PyObject* sorted, PyObject* keys, bool right) {
   constexpr absl::string_view kCall = "tracejit.searchsorted()";
   Array& table = RequireDense(kCall, sorted);
@@ -92,7 +108,8 @@ Object SearchSorted(PyObject* sorted, PyObject* keys, bool right) {
          array::ShapeText(table.shape), ".");
   }
   Array& storage = table.type().is_tensor() ? table.storage() : table;
-  const Type element = CommonType(kCall, {Wrap(ArrayRef(&storage)).get(), keys}).element();
+  const Type element = HoldingBoth(
+      kCall, CommonType(kCall, {Wrap(ArrayRef(&storage)).get(), keys}).element(), sorted, keys);
   const ArrayType& like = IsArray(keys)    ? Unwrap(keys).type().plain()
                           : IsNumber(keys) ? table.type()
                                            : table.type().tensor();
@@ -130,7 +147,8 @@ Object Eye(PyObject* dtype, int64_t rows, int64_t columns, int64_t diagonal) {
 
 Object Modulo(PyObject* a, PyObject* b) {
   constexpr absl::string_view kCall = "tracejit.mod()";
-  const ArrayType& type = CommonType(kCall, {a, b});
+  const ArrayType& common = CommonType(kCall, {a, b});
+  const ArrayType& type = common.WithElement(HoldingBoth(kCall, common.element(), a, b));
   if (type.is_special() || type.element() == Type::kBool) {
     Fail(ErrorKind::kType, kCall, ": a ", type.name(), " has no remainder. Use real numbers.");
   }

@@ -83,7 +83,8 @@ ArrayRef ToFactor(const ArrayType& type, PyObject* object) {
         op.op == Op::kAdd || op.op == Op::kSub || op.op == Op::kMul || op.op == Op::kDiv;
     Object left = Borrow(a);
     if (is_arithmetic && Py_TYPE(b) != Unwrap(b).type().binding && Py_TYPE(a) != Py_TYPE(b)) {
-      if (const Object adapt = GetAttrOrNull(b, "_cooperative_operand")) left = Call(adapt.get(), {a});
+      if (const Object adapt = GetAttrOrNull(b, "_cooperative_operand"))
+        left = Call(adapt.get(), {a});
     }
     return WrapResult({a, b}, op.general(Unwrap(left.get()), Unwrap(b)));
   }

@@ -2,17 +2,52 @@
 
 import functools
 import inspect
+import numbers
 import operator
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from .. import _core
+from .._control.places import has_arrays, tree_of
+from .._control.snapshot import Snapshot
 from .._control.trees import Node
 
 __all__ = ["custom_jvp"]
 
 _CALL = "tracejit.custom_jvp()"
+
+
+class _Captures:
+    """The numbers and arrays that a rule can reach at a call. It runs later, in a sweep."""
+
+    def __init__(self, rule: Any) -> None:
+        self._snapshot = Snapshot([rule])
+        self._arrays = [(array, _core.copy_array(array)) for array in self._snapshot.arrays()]
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        places = [c for c in self._snapshot.changes() if _is_data(c.before)]
+        changed = [pair for pair in self._arrays if not _core.same_values(*pair)]
+        present = [_core.copy_array(array) for array, _ in changed]
+        try:
+            for change in places:
+                change.set(change.before)
+            for array, old in changed:
+                _core.assign_array(array, old)
+            yield
+        finally:
+            for (array, _), value in zip(changed, present, strict=True):
+                _core.assign_array(array, value)
+            for change in places:
+                values = change.before, change.get(), change.after
+                is_tally = all(type(value) is int for value in values)
+                change.set(values[2] + values[1] - values[0] if is_tally else change.after)
+
+
+def _is_data(value: object) -> bool:
+    return isinstance(value, numbers.Number) or has_arrays(tree_of(value))
 
 
 class custom_jvp:
@@ -92,7 +127,8 @@ class custom_jvp:
             return self._by_its_parts(args)
         result = self._function(*_core.detach(args))
         primals = tuple(_core.detach(x) if i in self._static else x for i, x in enumerate(args))
-        return _core.attach_jvp(self._name, self._tangent, primals, result)
+        tangent = functools.partial(self._tangent, _Captures(self._rule))
+        return _core.attach_jvp(self._name, tangent, primals, result)
 
     def _by_its_parts(self, args: tuple[Any, ...]) -> Any:
         result = self._function(*_core.copy(args))
@@ -113,15 +149,19 @@ class custom_jvp:
             raise TypeError(f"{_CALL}: {unplaced} of {self._name} must be positional parameters.")
         return bound.args
 
-    def _tangent(self, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> Any:
+    def _tangent(
+        self, captures: _Captures, primals: tuple[Any, ...], tangents: tuple[Any, ...]
+    ) -> Any:
         if self._rule is None:
             raise RuntimeError(f"{_CALL}: {self._name} has no rule. Give it one with defjvp().")
         varied = [i for i in range(len(primals)) if i not in self._static]
-        pair = self._rule(
-            *(primals[i] for i in self._static),
-            tuple(primals[i] for i in varied),
-            tuple(tangents[i] for i in varied),
-        )
+        with captures.restored():
+            pair = self._rule(
+                *(primals[i] for i in self._static),
+                tuple(primals[i] for i in varied),
+                tuple(tangents[i] for i in varied),
+            )
+            pair = _core.copy(pair)
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise TypeError(
                 f"{_CALL}: the rule of {self._name} must return a pair of the result and its "

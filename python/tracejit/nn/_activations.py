@@ -127,7 +127,9 @@ class GELU(_Elementwise):
     def _apply(self, x: Any) -> Any:
         if self.approximate == "none":
             return 0.5 * x * tj.erfc(x * -math.sqrt(0.5))
-        return _widened(lambda x: x * tj.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x)), x)
+        return _widened(
+            lambda x: x * tj.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x)), x
+        )
 
 
 class ScaleAdd(_Elementwise):

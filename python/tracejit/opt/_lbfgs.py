@@ -147,6 +147,11 @@ class LBFGS(Optimizer[None]):
                 )
             if not _core.has_grad(parameters):
                 tj.backward(result)
+        if not _core.has_grad(parameters):
+            raise RuntimeError(
+                "tracejit.opt.LBFGS.step(): the loss does not depend on the parameters, which are "
+                "new for each call. Read opt[key], or call net.update(opt), inside the function."
+            )
         loss = tj.sum(tj.detach(result), axis=None)
         gradient = self._joined(tj.grad(parameters))
         tj.make_opaque(loss, gradient)
