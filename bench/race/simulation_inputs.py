@@ -43,7 +43,7 @@ def md(cells: int) -> Any:
 def layers(sizes: Any) -> Any:
     rng = np.random.default_rng(0)
     params = {}
-    for k, (a, b) in enumerate(zip(sizes, sizes[1:])):
+    for k, (a, b) in enumerate(itertools.pairwise(sizes)):
         params[f"w{k}"] = (rng.standard_normal((a, b)) / np.sqrt(a)).astype(np.float32)
         params[f"b{k}"] = (0.1 * rng.standard_normal((1, b))).astype(np.float32)
     return params

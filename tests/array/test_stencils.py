@@ -1,4 +1,4 @@
-"""Gathers by index arithmetic, and their transposes, against NumPy on grids wide enough to shift."""
+"""Gathers by index arithmetic, and their transposes, against NumPy on wide grids."""
 
 import random
 
