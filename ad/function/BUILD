@@ -397,6 +397,7 @@ cc_library(
         "//ad/tape:ops",
         "//ad/tape:recording",
         "//ad/tape:rule",
+        "//ad/tape:vars_of",
         "//ir/base:error",
         "//ir/registry:graph",
         "//ir/schedule:iterate",

@@ -21,6 +21,7 @@
 #include "ad/tape/ops.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/rule.h"
+#include "ad/tape/vars_of.h"
 #include "ir/registry/scope.h"
 #include "ir/schedule/iterate.h"
 #include "ir/trace/builder.h"
@@ -64,13 +65,6 @@ schedule::IterationBody CarriesOf(const ScanBody& body, BackendId backend) {
   for (const Edge& carry : body.carries) iteration.states.push_back(carry.var);
   for (const Edge& next : body.next) iteration.next.push_back(next.var);
   return iteration;
-}
-
-std::vector<Var> VarsOf(absl::Span<const Value> values) {
-  std::vector<Var> vars;
-  vars.reserve(values.size());
-  for (const Value& value : values) vars.push_back(value.var());
-  return vars;
 }
 
 std::vector<Var> RunPrimal(const ScanBody& body, absl::Span<const Value> initial,

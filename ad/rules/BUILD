@@ -118,6 +118,7 @@ cc_library(
     ],
     deps = [
         "//ad/tape",
+        "//ad/tape:vars_of",
         "//ir/base:matrix_shape",
         "//ir/registry:graph",
         "@absl",

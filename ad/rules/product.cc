@@ -10,6 +10,7 @@
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/rule.h"
+#include "ad/tape/vars_of.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/product.h"
@@ -22,13 +23,6 @@ using Span = absl::Span<const Value>;
 
 // A rule's inputs are the array, the offset, the mask, and from here on the vectors.
 constexpr size_t kFirstElement = 3;
-
-std::vector<Var> VarsOf(Span values) {
-  std::vector<Var> vars;
-  vars.reserve(values.size());
-  for (const Value& value : values) vars.push_back(value.var());
-  return vars;
-}
 
 Values InputsOf(const Value& array, const MatrixPlace& place, Span a, Span b = {}) {
   Values inputs = {array, place.offset, place.mask};

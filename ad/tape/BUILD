@@ -148,3 +148,13 @@ cc_library(
     hdrs = ["plain_rule.h"],
     deps = [":rule"],
 )
+
+cc_library(
+    name = "vars_of",
+    hdrs = ["vars_of.h"],
+    deps = [
+        ":tape",
+        "//ir/registry:graph",
+        "@absl",
+    ],
+)

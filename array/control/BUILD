@@ -261,6 +261,7 @@ cc_library(
         "//ad/sweep:traversal",
         "//ad/tape:ops",
         "//ad/tape:recording",
+        "//ad/tape:vars_of",
         "//array/core:convert",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",

@@ -12,6 +12,7 @@
 #include "ad/sweep/open_step.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/recording.h"
+#include "ad/tape/vars_of.h"
 #include "array/core/convert.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
@@ -110,12 +111,7 @@ class Tracer {
 
   // Takes what ad::Scan gives.
   ScanResult Finish(absl::Span<const Value> values, int64_t length) {
-    if (options_.progress) {
-      std::vector<Var> vars;
-      vars.reserve(values.size());
-      for (const Value& value : values) vars.push_back(value.var());
-      runtime::Flush(vars);
-    }
+    if (options_.progress) runtime::Flush(ad::VarsOf(values));
     ScanResult result;
     size_t next = captured_.size();
     for (const ArrayRef& array : init_) {
