@@ -268,12 +268,14 @@ def test_a_function_is_shared_among_its_calls_by_their_lanes(monkeypatch):
 
 
 def sampled_profile():
+    # The work grows, since repeating a short launch would wait for one that stalls in one place.
     trips = UInt32(np.arange(1 << 14) % 512)
     while True:
         with tj.profile() as p:
             tj.eval(count_up(trips))
-        if p.kernels[0].samples > 10:
+        if p.kernels[0].samples > 100:
             return p
+        trips = tj.tile(trips, 2)
 
 
 def test_text_and_html_show_the_same_cells():
