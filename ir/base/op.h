@@ -11,6 +11,7 @@
 //   and kFMax it loses.
 // - A cast from float to integer truncates and saturates, and gives 0 for NaN. A cast to Bool is
 //   `!= 0`.
+// - On CUDA, an op with the mode kApproximate is as close to that as docs/accuracy.md says.
 
 #ifndef IR_BASE_OP_H_
 #define IR_BASE_OP_H_
@@ -220,6 +221,16 @@ constexpr bool IsComparison(Op op) {
 constexpr bool IsScatter(Op op) { return op == Op::kScatter || op == Op::kOuterAdd; }
 constexpr bool IsProduct(Op op) { return op == Op::kMatVec || op == Op::kOuterAdd; }
 constexpr bool IsConversion(Op op) { return op == Op::kCast || op == Op::kBitcast; }
+
+// The mode of a Float32 op on CUDA that the hardware's approximation computes, in every form of a
+// program. Only an op that HasApproximation() may have it. It is never folded or expanded.
+inline constexpr uint8_t kApproximate = 1;
+constexpr bool HasApproximation(Op op) {
+  using enum Op;
+  return op == kSqrt || op == kRcp || op == kRsqrt || op == kDiv || op == kExp || op == kExp2 ||
+         op == kLog || op == kLog2 || op == kSin || op == kCos || op == kSigmoid || op == kMin ||
+         op == kMax;
+}
 
 // How a reduction or a scatter combines elements. kNone overwrites.
 enum class ReduceOp : uint8_t { kNone, kAdd, kMul, kMin, kMax, kAnd, kOr };

@@ -11,7 +11,8 @@
 // compute with arbitrary values, so nothing may trap. Float16 appears only in memory, in variables,
 // in kSelect, kSplat and kBitcast, and in kCast to or from Float32.
 //
-// Besides the primitives of ir/base/op.h, with `imm` in brackets and every index a UInt32:
+// Besides the primitives and the approximations of ir/base/op.h, with `imm` in brackets and every
+// index a UInt32:
 //
 //   kLiteral[bits]              Uniform.
 //   kArgument[slot]             Uniform: the launch's scalar argument.
@@ -32,6 +33,7 @@
 //   kAtomic[buffer](value, index, mask[, expected])
 //       Applies AtomicOp `mode` and gives the old element, or zero where the mask is false. The
 //       index may be uniform. Lower lanes of a packet go first. Comparison is by bits.
+//       On CUDA, an exchange may also take what has been added to a buffer of kCombine so far.
 //   kReduce[buffer](value)
 //       Combines the values of all lanes by ReduceOp `mode`, into element 0, in an order that
 //       depends on the kernel and the width alone. Invalid lanes hold the identity. Never Float16,

@@ -36,10 +36,13 @@ Var Lanes(BackendId backend, Extent width);
 Var WidthArgument(BackendId backend, Extent width);
 Var FromBuffer(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer);
 
-// Any elementwise op but the conversions, or kMerge.
+// Any elementwise op but the conversions, or kMerge. Under Flag::kFastMath, CUDA may get an
+// approximation or a kFma in its place.
 Var Apply(Op op, const Var& a);
 Var Apply(Op op, const Var& a, const Var& b);
 Var Apply(Op op, const Var& a, const Var& b, const Var& c);
+// The same for the copy of a node, which must round as that does whatever the flags are now.
+Var ApplyAgain(Op op, uint8_t mode, absl::Span<const Var> operands);
 Var Cast(const Var& a, Type type);
 Var Bitcast(const Var& a, Type type);
 // `a` must have width 1 or `width`.
