@@ -4,6 +4,7 @@ exports_files([".clang-tidy"])
 package_group(
     name = "upper_layers",
     packages = [
+        "//api/...",
         "//array/...",
         "//bench/...",
         "//freeze/...",
