@@ -99,6 +99,11 @@ class Backend {
   // Waits for all work that has been launched.
   virtual void Synchronize() = 0;
 
+  // Between these two, which nest, the backend may hold back this thread's launches to submit them
+  // together. EndBatch throws if one of those failed. See backends/batch.h.
+  virtual void BeginBatch() {}
+  virtual void EndBatch() {}
+
   // The scratch memory, in bytes, that a lane may use for checkpoints without harm to speed.
   virtual size_t scratch_budget() const = 0;
 };
