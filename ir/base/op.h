@@ -227,9 +227,8 @@ constexpr bool IsConversion(Op op) { return op == Op::kCast || op == Op::kBitcas
 inline constexpr uint8_t kApproximate = 1;
 constexpr bool HasApproximation(Op op) {
   using enum Op;
-  return op == kSqrt || op == kRcp || op == kRsqrt || op == kDiv || op == kExp || op == kExp2 ||
-         op == kLog || op == kLog2 || op == kSin || op == kCos || op == kSigmoid || op == kMin ||
-         op == kMax;
+  return op == kSqrt || op == kRcp || op == kRsqrt || op == kExp || op == kExp2 || op == kLog ||
+         op == kLog2 || op == kSin || op == kCos || op == kSigmoid || op == kMin || op == kMax;
 }
 
 // How a reduction or a scatter combines elements. kNone overwrites.
