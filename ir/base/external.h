@@ -14,7 +14,7 @@
 namespace tracejit {
 
 // A packet's words, in rows. Row 0 is zero in inactive lanes, and the arguments follow it. The
-// results take the place of the rows from 0 on, in the active lanes.
+// results take the place of the rows from 0 on, where inactive lanes may get any words.
 class ExternalRows {
  public:
   ExternalRows(uint32_t* words, uint32_t stride, uint32_t lanes)
