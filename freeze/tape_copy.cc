@@ -18,7 +18,7 @@ using ad::Value;
 
 // Gives false if the entry's rule holds values that cannot become operands.
 bool Close(ad::Entry& entry) {
-  const auto* rule = static_cast<const ad::Rule*>(entry.operation.rule.get());
+  const auto* rule = static_cast<const ad::Rule*>(entry.operation->rule.get());
   if (rule == nullptr || rule->variant() || dynamic_cast<const ad::PlainRule*>(rule) != nullptr)
     return true;
   return ad::CloseRule(entry);
@@ -58,7 +58,7 @@ std::unique_ptr<const TapeCopy> TapeCopy::Make(const ScriptWriter& writer,
       node.number = positions.at(&original);
       continue;
     }
-    const ad::Operation& operation = entry.operation;
+    const ad::Operation& operation = *entry.operation;
     node.kind = operation.kind;
     node.op = operation.op;
     node.number = operation.number;

@@ -64,7 +64,7 @@ class BatchRule : public Rule, public ReferenceHolder {
     for (const Edge& result : member_.results) visitor.VisitNode(result.node());
     for (EntryId id = 0; id < slice_.size(); ++id) {
       visitor.VisitNode(slice_[id].self.node());
-      visitor.VisitOperation(slice_[id].operation);
+      visitor.VisitOperation(*slice_[id].operation);
     }
   }
 

@@ -91,7 +91,7 @@ void BodyFlow::VisitReferences(ReferenceVisitor& visitor) const {
   function_.VisitReferences(visitor);
   for (EntryId id = 0; id < slice_.size(); ++id) {
     visitor.VisitNode(slice_[id].self.node());
-    visitor.VisitOperation(slice_[id].operation);
+    visitor.VisitOperation(*slice_[id].operation);
   }
 }
 
@@ -133,7 +133,7 @@ std::vector<Var> BodyFlow::PrimalsOf(const std::vector<bool>& results) const {
   std::vector<Var> primals;
   for (EntryId id = 0; id < slice_.size(); ++id) {
     if (!entries[id]) continue;
-    const Operation& operation = slice_[id].operation;
+    const Operation& operation = *slice_[id].operation;
     if (operation.result) primals.push_back(operation.result);
     for (const Edge& operand : operation.operands) {
       if (operand.var) primals.push_back(operand.var);

@@ -20,10 +20,10 @@ namespace {
 
 using Kind = Operation::Kind;
 
-Rule* RuleOf(const Entry& entry) { return static_cast<Rule*>(entry.operation.rule.get()); }
+Rule* RuleOf(const Entry& entry) { return static_cast<Rule*>(entry.operation->rule.get()); }
 
 Use UseBy(const Entry& entry, size_t operand) {
-  return entry.operation.rule ? RuleOf(entry)->use_of(operand) : Use::kLane;
+  return entry.operation->rule ? RuleOf(entry)->use_of(operand) : Use::kLane;
 }
 
 bool IsArray(const Var& var) { return var.node()->is_version && var.length() == 0; }
@@ -43,7 +43,7 @@ std::vector<Var> Roots(absl::Span<const Value> outputs, const Slice& slice) {
   std::vector<Var> roots;
   for (const Value& output : outputs) roots.push_back(output.var());
   for (EntryId id = 0; id < slice.size(); ++id) {
-    const Operation& operation = slice[id].operation;
+    const Operation& operation = *slice[id].operation;
     if (operation.result) roots.push_back(operation.result);
     for (const Edge& operand : operation.operands) {
       if (operand.var) roots.push_back(operand.var);
@@ -115,12 +115,11 @@ class TapeOutliner {
   // The entry with the rule: an output stands for its hub.
   const Entry& OwnerOf(EntryId id) const {
     const Entry& entry = slice_[id];
-    return entry.operation.kind == Kind::kOutput && entry.has_sources() ? slice_[entry.sources[0]]
-                                                                        : entry;
+    return entry.kind == Kind::kOutput && entry.has_sources() ? slice_[entry.sources[0]] : entry;
   }
 
   bool KeepsInnerValue(const Entry& entry) const {
-    return std::ranges::any_of(entry.operation.operands, [&](const Edge& operand) {
+    return std::ranges::any_of(entry.operation->operands, [&](const Edge& operand) {
       return operand.var && (operand.var == traced_.primal.mask || primal_.Computes(operand.var));
     });
   }
@@ -131,8 +130,8 @@ class TapeOutliner {
     const Rule* rule = RuleOf(owner);
     if (rule == nullptr) return use == Use::kLane;
     if (!rule->variant()) return false;
-    if (owner.operation.kind == Kind::kHub && &owner == &slice_[id]) return true;
-    return rule->writes(slice_[id].operation.number) ? use == Use::kWrite : use == Use::kLane;
+    if (owner.kind == Kind::kHub && &owner == &slice_[id]) return true;
+    return rule->writes(slice_[id].operation->number) ? use == Use::kWrite : use == Use::kLane;
   }
 
   void Reach(EntryId id, Use use) {
@@ -189,7 +188,7 @@ class TapeOutliner {
 
   void AddNode(EntryId id) {
     const Entry& entry = slice_[id];
-    const Operation& operation = entry.operation;
+    const Operation& operation = *entry.operation;
     TapeCode::Node node = {operation.kind,          operation.op,     entry.node().type(),
                            entry.node().length(),   operation.number, Keep(operation.result),
                            Ref<Rule>(RuleOf(entry))};

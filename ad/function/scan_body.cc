@@ -94,7 +94,7 @@ std::vector<Value> ScanFlow::Captures() const {
 void ScanFlow::VisitReferences(ReferenceVisitor& visitor) const {
   for (EntryId id = 0; id < slice_.size(); ++id) {
     visitor.VisitNode(slice_[id].self.node());
-    visitor.VisitOperation(slice_[id].operation);
+    visitor.VisitOperation(*slice_[id].operation);
   }
 }
 
@@ -118,7 +118,7 @@ std::vector<bool> ScanFlow::Residuals(const ScanBody& body) const {
   std::vector<Var> kept;
   bool has_hidden = false;
   for (EntryId id = 0; id < slice_.size(); ++id) {
-    const Operation& operation = slice_[id].operation;
+    const Operation& operation = *slice_[id].operation;
     if (operation.result) kept.push_back(operation.result);
     for (const Edge& operand : operation.operands) {
       if (operand.var) kept.push_back(operand.var);

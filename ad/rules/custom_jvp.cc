@@ -150,11 +150,11 @@ class JvpRule : public Rule, public ReferenceHolder {
   void CheckLinear(const Slice& slice, const std::vector<bool>& varies) const {
     for (EntryId id = 0; id < slice.size(); ++id) {
       const Entry& entry = slice[id];
-      if (!varies[id] || entry.operation.kind != Operation::Kind::kElementwise) continue;
+      if (!varies[id] || entry.kind != Operation::Kind::kElementwise) continue;
       const auto at = [&](size_t i) {
         return entry.sources[i] != kNoEntry && varies[entry.sources[i]];
       };
-      const Op op = entry.operation.op;
+      const Op op = entry.operation->op;
       const bool is_product = op == Op::kMul || op == Op::kFma;
       if ((is_product && at(0) && at(1)) || (op == Op::kDiv && at(1)) ||
           (Info(op).kind == OpKind::kComposite && Info(op).arity == 1) || op == Op::kAbs ||

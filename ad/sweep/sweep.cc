@@ -28,23 +28,23 @@ Value AsInput(const Var& var, TapeNode* node, const SweepOptions& options) {
 
 Primals PrimalsOf(const Entry& entry, const SweepOptions& options) {
   Primals primals;
-  const auto& operands = entry.operation.operands;
+  const auto& operands = entry.operation->operands;
   for (size_t i = 0; i < operands.size(); ++i) {
     primals.operands[i] = AsInput(operands[i].var, operands[i].node(), options);
   }
-  primals.result = AsInput(entry.operation.result, &entry.node(), options);
+  primals.result = AsInput(entry.operation->result, &entry.node(), options);
   return primals;
 }
 
 absl::InlinedVector<Value, 4> InputsOf(const Entry& entry, const SweepOptions& options) {
   absl::InlinedVector<Value, 4> inputs;
-  for (const Edge& operand : entry.operation.operands) {
+  for (const Edge& operand : entry.operation->operands) {
     inputs.push_back(AsInput(operand.var, operand.node(), options));
   }
   return inputs;
 }
 
-Rule& RuleOf(const Entry& entry) { return static_cast<Rule&>(*entry.operation.rule); }
+Rule& RuleOf(const Entry& entry) { return static_cast<Rule&>(*entry.operation->rule); }
 
 // Decides for each rule with a Shortcut whether to take it. Entries must be asked for in order.
 class Shortcuts {
@@ -54,9 +54,8 @@ class Shortcuts {
   // `is_exposed` tells whether the sweep seeds or reads an entry.
   const Shortcut* Choose(EntryId hub, absl::FunctionRef<bool(EntryId)> is_exposed) {
     const Entry& entry = slice_[hub];
-    const Shortcut* shortcut = entry.operation.kind == Kind::kHub && entry.has_sources()
-                                   ? RuleOf(entry).shortcut()
-                                   : nullptr;
+    const Shortcut* shortcut =
+        entry.kind == Kind::kHub && entry.has_sources() ? RuleOf(entry).shortcut() : nullptr;
     if (shortcut == nullptr) return nullptr;
     const auto is_passed = [&](EntryId link) {
       return link != kNoEntry && slice_[link].has_sources() && !is_exposed(link) &&
@@ -109,7 +108,7 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
   for (EntryId id = 0; id < slice.size(); ++id) {
     is_seeded[id] = static_cast<bool>(tangents[id]);
     const Entry& entry = slice[id];
-    const Operation& operation = entry.operation;
+    const Operation& operation = *entry.operation;
     const ScopedOrigin origin(entry.node().origin | kDerivative);
     absl::InlinedVector<Value, 4> seeds;
     bool any_seed = false;
@@ -212,7 +211,7 @@ void BackwardSweep::Add(size_t input, Value term) {
 // A loop's parameter stands for the array that it was given.
 EntryId BackwardSweep::ArrayOf(size_t input) const {
   EntryId id = current_->sources[input];
-  while (slice_[id].operation.kind == Kind::kParameter && slice_[id].has_sources()) {
+  while (slice_[id].kind == Kind::kParameter && slice_[id].has_sources()) {
     id = slice_[id].sources[0];
   }
   return id;
@@ -256,13 +255,13 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
     const TapeNode& source = slice_[entry.sources[i]].node();
     const bool leaves_branch =
         scope != nullptr && scope->is_branch() && !Scope::Within(source.scope(), scope);
-    if (const Value* factor = FactorOf(entry.operation.op, i, primals, seed);
+    if (const Value* factor = FactorOf(entry.operation->op, i, primals, seed);
         factor != nullptr && !leaves_branch &&
         (options_.per_lane || source.free_width() == entry.node().free_width()) &&
         Change(entry.sources[i]).dense.AddScaled(seed, *factor)) {
       continue;
     }
-    Value term = Chain(entry.operation.op, i, primals, seed);
+    Value term = Chain(entry.operation->op, i, primals, seed);
     // A term that leaves a branch is zero in the other lanes. Saying so lets packets skip its work.
     if (leaves_branch && term.var().length() == 0) {
       const Var& mask = scope->branch_mask();
@@ -316,7 +315,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       budget.EvalPiece(TakeChanged());
     }
     const Entry& entry = slice_[id];
-    const Operation& operation = entry.operation;
+    const Operation& operation = *entry.operation;
     current_ = &entry;
     bool passes_on = false;
     for (size_t i = 0; i < entry.sources.size(); ++i) passes_on |= Wants(i);
@@ -346,7 +345,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     if (is_kept(id)) kept[id] = seed;
     if (operation.kind == Kind::kOutput) {
       std::vector<Value>& seeds = hub_seeds_[entry.sources[0]];
-      seeds.resize(slice_[entry.sources[0]].operation.number);
+      seeds.resize(slice_[entry.sources[0]].operation->number);
       seeds[operation.number] = seed;
     } else if (operation.kind == Kind::kRule) {
       RuleOf(entry).Backward(

@@ -12,7 +12,7 @@ namespace {
 
 // Whether the entry reads that operand as a whole array. A rule that is not of one lane may.
 bool Awaits(const Entry& entry, size_t operand) {
-  const auto* rule = static_cast<const Rule*>(entry.operation.rule.get());
+  const auto* rule = static_cast<const Rule*>(entry.operation->rule.get());
   if (rule == nullptr) return false;
   return rule->variant() ? rule->use_of(operand) == Use::kRead : rule->use_of(0) != Use::kWrite;
 }
@@ -22,6 +22,7 @@ bool Awaits(const Entry& entry, size_t operand) {
 std::vector<EntryId> FindCuts(const Slice& slice) {
   schedule::CutFinder finder(slice.size());
   std::vector<EntryId> last_users(slice.size());
+  std::vector<int64_t> bytes(slice.size());  // Negative if it cannot be stored.
   for (EntryId id = 0; id < slice.size(); ++id) {
     const Entry& entry = slice[id];
     std::optional<EntryId> awaited;
@@ -32,13 +33,13 @@ std::vector<EntryId> FindCuts(const Slice& slice) {
       if (Awaits(entry, i)) awaited = std::max(awaited.value_or(0), source);
     }
     finder.Add(id, awaited);
+    const TapeNode& node = entry.node();
+    const size_t size =
+        size_t{node.free_width()} * std::max(node.length(), 1U) * SizeOf(node.type());
+    bytes[id] = node.scope() == nullptr ? static_cast<int64_t>(size) : -1;
   }
   for (EntryId id = 0; id < slice.size(); ++id) {
-    const TapeNode& node = slice[id].node();
-    const auto bytes = static_cast<int64_t>(size_t{node.free_width()} *
-                                            std::max(node.length(), 1U) * SizeOf(node.type()));
-    finder.AddLifetime(id, last_users[id],
-                       node.scope() == nullptr ? std::optional(bytes) : std::nullopt);
+    finder.AddLifetime(id, last_users[id], bytes[id] < 0 ? std::nullopt : std::optional(bytes[id]));
   }
   return std::move(finder).Find(/*is_complete=*/true);
 }

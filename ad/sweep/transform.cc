@@ -24,7 +24,7 @@ class Between {
       if (id == kNoEntry) continue;
       follows_[id] = true;
       // Its own operand lies outside, whatever else leads there.
-      has_outer_ |= !slice_[id].operation.operands.empty();
+      has_outer_ |= !slice_[id].operation->operands.empty();
       slice_[id].sources.clear();
     }
     slice_.SpreadForward(follows_);
@@ -54,7 +54,10 @@ class Between {
     for (const Value& value : watched) {
       if (value.tape() != nullptr) first = std::min(first, value.tape()->id());
     }
-    return {NodesOf(outputs), {}, [&](const TapeNode& node) { return node.id() < first; }};
+    return {NodesOf(outputs),
+            {},
+            [&](const TapeNode& node) { return node.id() < first; },
+            Slice::Holding::kBorrow};
   }
 
   Slice slice_;

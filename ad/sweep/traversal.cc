@@ -43,8 +43,9 @@ class Traverser {
         isolation_(Isolation::Current()),
         options_{.differentiable = Has(kCreateGraph),
                  .per_lane = Scope::BodyOf(trace_state.scope) != nullptr},
-        slice_(traversal.ends, traversal.starts,
-               [this](const TapeNode& node) { return IsBoundary(node); }),
+        slice_(
+            traversal.ends, traversal.starts,
+            [this](const TapeNode& node) { return IsBoundary(node); }, Slice::Holding::kBorrow),
         wanted_(slice_.size()),
         has_users_(slice_.size()),
         keeps_(slice_.size()),
@@ -58,7 +59,7 @@ class Traverser {
     }
     const SweepContext context;
     for (EntryId id = 0; id < slice_.size(); ++id) {
-      wanted_[id] = !slice_[id].node().is_tentative();
+      wanted_[id] = !slice_[id].is_tentative;
       for (EntryId& source : slice_[id].sources) {
         if (source != kNoEntry && !wanted_[source]) source = kNoEntry;
         if (source != kNoEntry) has_users_[source] = true;
@@ -69,9 +70,14 @@ class Traverser {
     }
     CollectSeeds();
     traversal_.is_backward ? SweepBackward() : SweepForward();
-    for (EntryId id = 0; id < slice_.size(); ++id) Store(id);
-    if (trace_state.traversal_observer != nullptr)
-      trace_state.traversal_observer->OnTraversal(traversal_, slice_);
+    TraversalObserver* observer = trace_state.traversal_observer;
+    for (EntryId id = 0; id < slice_.size(); ++id) {
+      slice_.EndLoan(id);
+      Store(id);
+      // The node dies with the edges of its users, while it is still in the cache.
+      if (observer == nullptr) slice_[id].self = {};
+    }
+    if (observer != nullptr) observer->OnTraversal(traversal_, slice_);
   }
 
  private:
@@ -277,8 +283,9 @@ void WarnOfLostEdges(const Slice& slice) {
   bool any_lost = false;
   for (EntryId id = 0; id < slice.size(); ++id) {
     // A node that has lost only the edges of a forward traversal is met on every later one.
-    if (!slice[id].is_boundary && slice[id].operation.operands.empty()) {
-      any_lost |= slice[id].node().TakeLostEdges();
+    const Entry& entry = slice[id];
+    if (!entry.is_boundary && entry.sources.empty() && entry.operation->operands.empty()) {
+      any_lost |= entry.node().TakeLostEdges();
     }
   }
   if (!any_lost) return;

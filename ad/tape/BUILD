@@ -101,7 +101,10 @@ cc_library(
         "tape.h",
         "value.h",
     ],
-    implementation_deps = ["//ir/base:origin"],
+    implementation_deps = [
+        "//ir/base:origin",
+        "//ir/base:pool",
+    ],
     deps = [
         "//ir/base:op",
         "//ir/base:ref",

@@ -12,12 +12,9 @@ uint64_t last_visit = 0;  // Guarded by the tape's lock.
 
 }  // namespace
 
-bool Entry::has_sources() const {
-  return std::any_of(sources.begin(), sources.end(), [](EntryId id) { return id != kNoEntry; });
-}
-
 Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> starts,
-             absl::FunctionRef<bool(const TapeNode&)> is_boundary) {
+             absl::FunctionRef<bool(const TapeNode&)> is_boundary, Holding holding)
+    : Slice() {  // So that loans end even if this throws.
   std::vector<std::pair<uint64_t, TapeNode*>> nodes;
   std::vector<Edge> followers;  // Nothing else of ours keeps these alive.
   const Scope* here = trace_state.scope;
@@ -60,21 +57,39 @@ Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> start
   }
 
   SortById(nodes);
-  entries_.resize(nodes.size());
+  entries_.reserve(nodes.size());
   for (EntryId id = 0; id < nodes.size(); ++id) {
     TapeNode* node = nodes[id].second;
-    Entry& entry = entries_[id];
+    Entry& entry = entries_.emplace_back();
     node->visit_index = id;
     entry.self = Edge(Var(), node);
     entry.has_gradient = node->has_gradient(lock);
     entry.is_boundary = is_boundary(*node);
-    if (entry.is_boundary) continue;
-    entry.operation = node->operation(lock);
-    for (const Edge& operand : entry.operation.operands) {
+    entry.is_tentative = node->is_tentative();
+    if (entry.is_boundary) {
+      entry.operation = &copies_.emplace_front();
+      continue;
+    }
+    if (holding == Holding::kBorrow) entry.operation = node->Lend(lock);
+    entry.is_lent = entry.operation != nullptr;
+    if (!entry.is_lent) entry.operation = &copies_.emplace_front(node->operation(lock));
+    entry.kind = entry.operation->kind;
+    for (const Edge& operand : entry.operation->operands) {
       const bool is_inside = operand.node() != nullptr && operand.node()->visit >= follows;
       entry.sources.push_back(is_inside ? operand.node()->visit_index : kNoEntry);
     }
   }
+}
+
+Slice::~Slice() {
+  for (EntryId id = 0; id < size(); ++id) EndLoan(id);
+}
+
+void Slice::EndLoan(EntryId id) {
+  Entry& entry = entries_[id];
+  if (!std::exchange(entry.is_lent, false)) return;
+  entry.operation = nullptr;
+  entry.node().EndLoan();
 }
 
 EntryId Slice::Find(const TapeNode* node) const {

@@ -1,6 +1,10 @@
 #include "ad/tape/tape.h"
 
+#include <array>
+#include <new>
+
 #include "ir/base/origin.h"
+#include "ir/base/pool.h"
 #include "ir/base/short_lock.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
@@ -8,9 +12,15 @@
 namespace tracejit::ad {
 namespace {
 
+union Storage {
+  Storage* next;
+  std::array<std::byte, sizeof(TapeNode)> bytes;
+};
+
 constinit ShortLock tape_lock;
 const bool kForkSafe = HoldAcrossFork<tape_lock>();
 
+constinit Pool<Storage> pool;
 constinit TapeNode* oldest = nullptr;
 constinit TapeNode* newest = nullptr;
 constinit uint64_t next_id = 1;
@@ -22,7 +32,7 @@ constinit uint64_t gradient_accesses = 0;
 TapeLock::TapeLock() { tape_lock.lock(); }
 TapeLock::~TapeLock() { tape_lock.unlock(); }
 
-TapeNode::TapeNode(const Var& var, Scope* scope, Operation operation, bool is_tentative)
+TapeNode::TapeNode(const Var& var, Scope* scope, Operation&& operation, bool is_tentative) noexcept
     : type_(var.type()),
       backend_(var.backend()),
       kind_(operation.kind),
@@ -38,11 +48,13 @@ TapeNode::TapeNode(const Var& var, Scope* scope, Operation operation, bool is_te
   }
 }
 
-Value TapeNode::Make(Var var, Scope* scope, Operation operation, bool is_tentative) {
-  auto* node = new TapeNode(var, scope, std::move(operation), is_tentative);
-  node->origin = CurrentOrigin();
-  Value value(std::move(var), node);
+Value TapeNode::Make(Var var, Scope* scope, Operation&& operation, bool is_tentative) {
+  const uint32_t origin = CurrentOrigin();
   const TapeLock lock;
+  Storage* storage = pool.Next();
+  pool.Take();
+  auto* node = new (storage) TapeNode(var, scope, std::move(operation), is_tentative);
+  node->origin = origin;
   node->id_ = node->variable_id_ = next_id++;
   if (node->kind_ == Operation::Kind::kParameter && !node->operation_.operands.empty()) {
     node->variable_id_ = node->operation_.operands[0].node()->variable_id_;
@@ -50,7 +62,7 @@ Value TapeNode::Make(Var var, Scope* scope, Operation operation, bool is_tentati
   node->older_ = std::exchange(newest, node);
   (node->older_ == nullptr ? oldest : node->older_->newer_) = node;
   ++live_count;
-  return value;
+  return {std::move(var), node};
 }
 
 uint64_t TapeNode::NextId() {
@@ -123,30 +135,44 @@ void TapeNode::UpdateGradient(absl::FunctionRef<Value(const Value&)> update) {
 }
 
 void TapeNode::CutEdges(absl::FunctionRef<bool(size_t)> should_cut) {
-  Operation dropped;
   absl::InlinedVector<Edge, 3> cut;
+  Var result;
+  Ref<RuleBase> rule;
   const TapeLock lock;
-  bool any_left = false;
-  for (size_t i = 0; i < operation_.operands.size(); ++i) {
-    Edge& operand = operation_.operands[i];
-    if (operand.node_ == nullptr) continue;
-    if (should_cut(i)) {
-      cut.emplace_back().node_ = std::exchange(operand.node_, nullptr);
-    } else {
-      any_left = true;
-    }
+  if (loans_ != 0 && revised_ == nullptr) revised_ = std::make_unique<Operation>(operation_);
+  Operation& operation = revised_ == nullptr ? operation_ : *revised_;
+  size_t edges = 0;
+  size_t doomed = 0;
+  for (size_t i = 0; i < operation.operands.size(); ++i) {
+    if (operation.operands[i].node_ == nullptr) continue;
+    ++edges;
+    doomed += should_cut(i) ? 1 : 0;
   }
-  if (cut.empty()) return;
+  if (doomed == 0) return;
   lost_edges_.store(true, std::memory_order_relaxed);
-  if (any_left) return;
-  dropped.operands = std::move(operation_.operands);
-  dropped.result = std::move(operation_.result);
-  dropped.rule = std::move(operation_.rule);
-  operation_.operands.clear();
+  if (doomed < edges) {
+    for (size_t i = 0; i < operation.operands.size(); ++i) {
+      Edge& operand = operation.operands[i];
+      if (operand.node_ != nullptr && should_cut(i))
+        cut.emplace_back().node_ = std::exchange(operand.node_, nullptr);
+    }
+    return;
+  }
+  cut = std::move(operation.operands);
+  result = std::move(operation.result);
+  rule = std::move(operation.rule);
+  operation.operands.clear();
 }
 
-void TapeNode::Release(uint64_t count) noexcept {
-  if (count_.fetch_sub(count, std::memory_order_acq_rel) != count) return;
+void TapeNode::EndLoan() noexcept {
+  std::unique_ptr<Operation> outdated;
+  const TapeLock lock;
+  if (--loans_ != 0 || revised_ == nullptr) return;
+  outdated = std::move(revised_);
+  std::swap(operation_, *outdated);
+}
+
+void TapeNode::Destroy() noexcept {
   {
     const TapeLock lock;
     (older_ == nullptr ? oldest : older_->newer_) = newer_;
@@ -164,7 +190,12 @@ void TapeNode::Release(uint64_t count) noexcept {
   older_ = nullptr;
   TapeNode* head = this;
   list = &head;
-  while (head != nullptr) delete std::exchange(head, head->older_);
+  while (head != nullptr) {
+    TapeNode* node = std::exchange(head, head->older_);
+    node->~TapeNode();
+    const TapeLock lock;
+    pool.Return(new (node) Storage);
+  }
   list = nullptr;
 }
 

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -89,7 +90,7 @@ class TapeLock {
 class TapeNode {
  public:
   // A node for `var`, which is in `scope`.
-  static Value Make(Var var, Scope* scope, Operation operation, bool is_tentative);
+  static Value Make(Var var, Scope* scope, Operation&& operation, bool is_tentative);
   // The id of the next node.
   static uint64_t NextId();
   static size_t LiveCount();
@@ -125,6 +126,7 @@ class TapeNode {
 
   // A node without edges acts as a leaf. `should_cut` runs under the lock.
   void CutEdges(absl::FunctionRef<bool(size_t position)> should_cut);
+  void EndLoan() noexcept;
   // Whether edges have been cut since this was last called.
   bool TakeLostEdges() {
     return lost_edges_.load(std::memory_order_relaxed) && lost_edges_.exchange(false);
@@ -139,7 +141,16 @@ class TapeNode {
   std::atomic<bool> is_sealed = false;
 
   // These need the lock.
-  const Operation& operation(const TapeLock& /*lock*/) const { return operation_; }
+  const Operation& operation(const TapeLock& /*lock*/) const {
+    return revised_ == nullptr ? operation_ : *revised_;
+  }
+  // The operation, for reading without the lock until EndLoan: edges that are cut meanwhile stay in
+  // it. Null if it must be copied instead.
+  Operation* Lend(const TapeLock& /*lock*/) {
+    if (revised_ != nullptr) return nullptr;
+    ++loans_;
+    return &operation_;
+  }
   bool has_gradient(const TapeLock& /*lock*/) const { return static_cast<bool>(gradient_.var); }
   // All nodes form a list by id. One that is being freed is still on it: TryShare gives no node
   // then.
@@ -147,8 +158,8 @@ class TapeNode {
   TapeNode* newer(const TapeLock& /*lock*/) const { return newer_; }
   Edge TryShare(const TapeLock& lock);
   // Scratch for whoever holds the lock.
-  uint64_t visit = 0;
   uint32_t visit_index = 0;
+  uint64_t visit = 0;
 
  private:
   friend class Edge;
@@ -158,10 +169,13 @@ class TapeNode {
   static constexpr uint64_t kEdgeCount = 1;
   static constexpr uint64_t kValueCount = uint64_t{1} << 32 | 1;
 
-  TapeNode(const Var& var, Scope* scope, Operation operation, bool is_tentative);
+  TapeNode(const Var& var, Scope* scope, Operation&& operation, bool is_tentative) noexcept;
   ~TapeNode() = default;
 
-  void Release(uint64_t count) noexcept;
+  void Release(uint64_t count) noexcept {
+    if (count_.fetch_sub(count, std::memory_order_acq_rel) == count) Destroy();
+  }
+  void Destroy() noexcept;
   // Does nothing and returns false if `expected` is given and is not the gradient.
   bool SwapGradient(Edge& edge, const Value* expected);
 
@@ -174,11 +188,13 @@ class TapeNode {
   std::atomic<bool> gradient_is_on_tape_ = false;
   uint32_t width_;
   uint32_t length_;
+  uint32_t loans_ = 0;
   std::atomic<uint64_t> count_ = 0;
   uint64_t id_ = 0;
   uint64_t variable_id_ = 0;
   Ref<Scope> scope_;
   Operation operation_;
+  std::unique_ptr<Operation> revised_;  // Stands in for one that was cut while it was lent.
   Edge gradient_;
   TapeNode* older_ = nullptr;
   TapeNode* newer_ = nullptr;

@@ -33,7 +33,7 @@ TEST(PartialsTest, AProductGivesEachFactorTheOther) {
 TEST(TapeTest, ANodeKeepsOnlyWhatItsDerivativeReads) {
   const auto kept = [](const Value& result) {
     const Slice slice = Before(result);
-    const Operation& operation = slice[slice.size() - 1].operation;
+    const Operation& operation = *slice[slice.size() - 1].operation;
     std::vector<bool> has_contents;
     for (const Edge& operand : operation.operands)
       has_contents.push_back(static_cast<bool>(operand.var));

@@ -133,3 +133,8 @@ cc_library(
     name = "sort_by_id",
     hdrs = ["sort_by_id.h"],
 )
+
+cc_library(
+    name = "pool",
+    hdrs = ["pool.h"],
+)

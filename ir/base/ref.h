@@ -22,7 +22,13 @@ class RefCounted {
   uint32_t use_count() const { return count_.load(std::memory_order_acquire); }
   void Retain() const { count_.fetch_add(1, std::memory_order_relaxed); }
   void Release() const {
-    if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete static_cast<const T*>(this);
+    // The sole reference cannot be copied behind our back, which saves an atomic instruction.
+    if (use_count() == 1 || count_.fetch_sub(1, std::memory_order_acq_rel) == 1)
+      delete static_cast<const T*>(this);
+  }
+  // Retain, for an object that no other thread knows yet.
+  void RetainNew() const {
+    count_.store(count_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
  protected:
@@ -73,7 +79,9 @@ class Ref {
 
 template <typename T, typename... Args>
 Ref<T> MakeRef(Args&&... args) {
-  return Ref<T>(new T(std::forward<Args>(args)...));
+  T* object = new T(std::forward<Args>(args)...);
+  object->RetainNew();
+  return Ref<T>::Adopt(object);
 }
 
 }  // namespace tracejit

@@ -31,8 +31,8 @@ cc_library(
         "width.h",
     ],
     implementation_deps = [
-        ":node_pool",
         "//ir/base:origin",
+        "//ir/base:pool",
     ],
     deps = [
         ":node",
@@ -71,14 +71,4 @@ cc_library(
     name = "hints",
     hdrs = ["hints.h"],
     deps = [":node"],
-)
-
-cc_library(
-    name = "node_pool",
-    srcs = ["node_pool.cc"],
-    hdrs = ["node_pool.h"],
-    deps = [
-        ":node",
-        "@absl",
-    ],
 )

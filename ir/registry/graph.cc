@@ -9,8 +9,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/origin.h"
+#include "ir/base/pool.h"
 #include "ir/base/short_lock.h"
-#include "ir/registry/node_pool.h"
 #include "ir/registry/scope.h"
 
 namespace tracejit {
@@ -23,7 +23,7 @@ constexpr int kCandidates = 12;
 
 // Never destroyed, since handles may outlive main().
 struct Store {
-  NodePool pool;
+  Pool<Node> pool;
   size_t live = 0;
   uint64_t last_id = 0;
   uint64_t last_visit = 0;
