@@ -7,12 +7,14 @@ package(default_visibility = [
 genrule(
     name = "private_libraries",
     srcs = [
+        ":libembree_memory.so",
         "@embree//:libembree4.so.4",
         "@embree//:libstdc++.so.6",
         "@embree//:libtbb.so.12",
     ],
     outs = [
         "_embree/libtracejit_embree4.so",
+        "_embree/libtracejit_embree_memory.so",
         "_embree/libtracejit_stdc++.so",
         "_embree/libtracejit_tbb.so",
     ],
@@ -24,6 +26,17 @@ genrule(
     ],
 )
 
+cc_binary(
+    name = "libembree_memory.so",
+    srcs = [
+        "embree_memory.cc",
+        "embree_memory.h",
+    ],
+    linkopts = ["-Wl,--exclude-libs=ALL"],
+    linkshared = True,
+    deps = ["@cc//:static_runtime"],
+)
+
 cc_library(
     name = "bvh_walk",
     srcs = ["bvh_walk.cc"],
@@ -32,6 +45,7 @@ cc_library(
         ":wide_bvh",
         "//ad/rules:memory",
         "//ad/tape:ops",
+        "//ir/base:flags",
     ],
     deps = [
         ":search",
@@ -79,8 +93,10 @@ cc_library(
         "//ad/function:access",
         "//ad/tape:ops",
         "//ir/base:error",
+        "//ir/base:flags",
         "//ir/base:routine",
         "//ir/base:scalar",
+        "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:memory",
     ],
@@ -220,6 +236,17 @@ cc_library(
         ":host_mesh",
         "@absl",
     ],
+)
+
+cc_test(
+    name = "embree_memory_test",
+    size = "small",
+    srcs = [
+        "embree_memory.cc",
+        "embree_memory.h",
+        "embree_memory_test.cc",
+    ],
+    deps = ["@gtest"],
 )
 
 cc_test(

@@ -12,6 +12,7 @@
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "array/geometry/wide_bvh.h"
+#include "ir/base/flags.h"
 
 namespace tracejit::geometry {
 namespace {
@@ -160,6 +161,7 @@ State BvhWalk::Walk(Goal goal, const State& limits, const Value& active, BoxTest
 }
 
 State BvhWalk::Trace(Goal goal, const Ray& ray, const Value& active) const {
+  const ScopedFlag exact(Flag::kFastMath, false);  // A fused product would open the edges.
   // A finite inverse keeps zero times infinity out of the slabs.
   const Vector inverse = Vector::Generate([&](int i) {
     const Value& d = ray.direction[i];
@@ -194,10 +196,11 @@ Value BvhWalk::Nearest(const Vector& p, const Value& max_distance, const Value& 
   const auto test_box = [&](const Vector& low, const Vector& high) {
     return SquaredGap(p, low, high);
   };
+  const Value squared_limit = max_distance * max_distance;
   const auto test_triangle = [&](const Triangle<Value>& corners) {
-    return State{Project(p, corners).squared_distance};
+    return State{Rank(Project(p, corners), squared_limit)};
   };
-  return Walk(Goal::kNearest, {max_distance * max_distance}, active, test_box, test_triangle)[0];
+  return Walk(Goal::kNearest, {squared_limit}, active, test_box, test_triangle)[0];
 }
 
 }  // namespace tracejit::geometry

@@ -18,7 +18,7 @@ namespace tracejit::geometry {
   X(rtcCommitScene) X(rtcGetDeviceError) X(rtcGetErrorString) \
   X(rtcGetSceneBounds) X(rtcIntersect8) X(rtcNewBVH) \
   X(rtcNewDevice) X(rtcNewGeometry) X(rtcNewScene) \
-  X(rtcOccluded1) X(rtcOccluded8) X(rtcPointQuery) \
+  X(rtcOccluded8) X(rtcPointQuery) \
   X(rtcReleaseBVH) X(rtcReleaseGeometry) X(rtcReleaseScene) \
   X(rtcSetGeometryBuildQuality) X(rtcSetSceneBuildQuality) X(rtcSetSceneFlags) \
   X(rtcSetSharedGeometryBuffer) X(rtcThreadLocalAlloc) X(rtcUpdateGeometryBuffer)

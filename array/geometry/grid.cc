@@ -8,8 +8,10 @@
 #include "ad/tape/ops.h"
 #include "array/geometry/traced_mesh.h"
 #include "ir/base/error.h"
+#include "ir/base/flags.h"
 #include "ir/base/routine.h"
 #include "ir/base/scalar.h"
+#include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 
@@ -48,6 +50,7 @@ class Axis {
 
   // The UInt32 cell of `x` in a table of `size`. That of a NaN is zero.
   Value CellOf(const Value& x, const Value& size) const {
+    const ScopedFlag exact(Flag::kFastMath, false);
     // A period holds the table a whole number of times.
     const Value scale = std::isfinite(period_) ? size * Floor(CellsInPeriod() / size) / period_
                                                : Like(size, 1 / cell_);
@@ -72,6 +75,19 @@ void Check(const Array& points, const GridSettings& settings) {
   if (!(settings.radius > 0) || std::isinf(settings.radius)) {
     Fail(ErrorKind::kValue, kCall, "the radius must be positive and finite, not ", settings.radius,
          ".");
+  }
+  const double squared = settings.radius * settings.radius;
+  if (points.type().element() == Type::kFloat32 ? !std::isnormal(static_cast<float>(squared))
+                                                : !std::isnormal(squared)) {
+    Fail(ErrorKind::kValue, kCall, "the square of the radius ", settings.radius,
+         " is out of the range of ", Name(points.type().element()),
+         ". Use another unit of length.");
+  }
+  for (const ArrayRef& coordinate : points.entries) {
+    if (Scope::BodyOf(coordinate->value.var().scope()) == nullptr) continue;
+    Fail(ErrorKind::kRuntime, kCall,
+         "it needs all the points, and these are computed lane by lane in a symbolic loop. Write "
+         "time steps with scan(), iterate() or a Python loop.");
   }
   if (settings.periods.size() != points.size()) {
     Fail(ErrorKind::kValue, kCall, "the points have ", points.size(),
@@ -167,6 +183,8 @@ Grid::Row Grid::FindRow(absl::Span<const Value> p, const Value& number, const Va
 
   // An axis of fewer than three cells has each visited once.
   Value mask = trace::RunningLanes(active.var());
+  // All places that are not finite are in one cell, and would each be tested against the others.
+  for (const Value& x : p) mask = mask & (Magnitude(x) < Like(x, INFINITY));
   Value row = Index(number, 0);
   Value digits = number;
   for (size_t i = p.size(); i-- > 1; digits = digits / 3) {

@@ -6,6 +6,8 @@
 # libfoo.so.1 becomes FOLDER/libtracejit_foo.so, and a symbol bar becomes tracejit_bar. New file names
 # alone would not do: the loader would bind the copies to another TBB or C++ library that is in the
 # process, and it merges "unique" symbols even between libraries that were opened privately.
+#
+# Embree's copy also gets its memory from that of libembree_memory.so (embree_memory.h).
 set -euo pipefail
 nm=$1 strip=$2 patchelf=$3 folder=$4
 shift 4
@@ -32,3 +34,9 @@ for library; do
   # shellcheck disable=SC2016
   "$patchelf" --force-rpath --set-rpath '$ORIGIN' "$copy"
 done
+
+embree=$folder/libtracejit_embree4.so
+printf '%s\n' 'posix_memalign tracejit_EmbreeAllocate' 'free tracejit_EmbreeFree' >"$symbols"
+"$patchelf" --clear-symbol-version posix_memalign --clear-symbol-version free "$embree"
+"$patchelf" --rename-dynamic-symbols "$symbols" "$embree"
+"$patchelf" --add-needed libtracejit_embree_memory.so "$embree"

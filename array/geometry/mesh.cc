@@ -69,6 +69,18 @@ Value Searchable(const Ray& ray, const Value& active) {
   return Searchable(ray.origin, ray.t_max, active & (speed > 0) & (speed < kLargestCoordinate));
 }
 
+// On the surface, where the side is 1, it has the derivatives of the height above the face. So the
+// signed distance and the square have theirs.
+Value Distance(const Vector& p, const Triangle<Value>& corners,
+               const Projection<Value>& projection) {
+  Value length = ad::Length(projection.offset);
+  if (length.tape() == nullptr) return length;
+  const auto& [a, b, c] = corners;
+  const std::vector<Value> up = ad::Direction(Cross(b - a, c - a));
+  const Value height = ad::ReplaceGrad(length.var(), Dot(p - a, Vector{{up[0], up[1], up[2]}}));
+  return Select(Equal(length, 0), height, length);
+}
+
 }  // namespace
 
 Mesh::Mesh(array::ArrayRef vertices, MeshTables tables)
@@ -128,15 +140,20 @@ Value Mesh::Occluded(const Ray& ray, const Value& active) const {
 
 ClosestPoint Mesh::Closest(const Vector& p, const Value& max_distance, const Value& active) const {
   const Value limit = max_distance.var();
-  const Value found = search_->Nearest(Detach(p), limit, Searchable(p, limit, active));
+  // The search compares squares, which round otherwise. A distance that was returned must do as a
+  // limit, and none may exceed one.
+  const Value found = search_->Nearest(Detach(p), limit * 1.000001, Searchable(p, limit, active));
   const Value valid = found > 0;
   const Value face = ZeroUnless(valid, found - 1);
   const Triangle<Value> corners = Corners(face, valid);
-  const Projection<Value> projection = Project(ZeroUnless(valid, p), corners);
+  const Vector place = ZeroUnless(valid, p);
+  const Projection<Value> projection = Project(place, corners);
+  Value distance = Distance(place, corners, projection);
+  distance = ad::ReplaceGrad(Min(distance.var(), limit), distance);
   const Vector& weights = projection.weights;
   const Vector point = corners[0] * weights[0] + corners[1] * weights[1] + corners[2] * weights[2];
-  return {valid, Select(valid, ad::Length(projection.offset), Like(limit, kInfinity)),
-          ZeroUnless(valid, point), face, ZeroUnless(valid, Side(face, projection, valid))};
+  return {valid, Select(valid, distance, Like(limit, kInfinity)), ZeroUnless(valid, point), face,
+          ZeroUnless(valid, Side(face, projection, valid))};
 }
 
 // At an edge or a vertex one face's normal can point the wrong way. The sum over all faces there,

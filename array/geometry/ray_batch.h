@@ -1,14 +1,15 @@
 // Brings the rays of an external call into Embree's packets.
 //
-// Embree traces a packet's rays one by one, but shares the work of setting them up. So packets are
-// filled: inactive lanes are left out, and so are the rays that plainly miss the scene's box.
+// A packet is eight lanes as they come, less the rays that plainly miss the scene's box. Embree
+// traces its rays one by one, so moving them together into fewer packets costs more than it saves.
 
 #ifndef ARRAY_GEOMETRY_RAY_BATCH_H_
 #define ARRAY_GEOMETRY_RAY_BATCH_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <span>
+#include <cstring>
 
 #include "array/geometry/host_mesh.h"
 #include "embree4/rtcore.h"
@@ -16,46 +17,63 @@
 
 namespace tracejit::geometry {
 
-struct RayPacket {
-  static constexpr uint32_t kSize = 8;
-
-  alignas(32) std::array<int, kSize> valid;
-  RTCRayHit8 data;  // Until a ray hits, its primID and its u and v are zero.
-};
-
-class RayBatch {
+class RayPacket {
  public:
-  // The arguments of `rows` are the origin, the direction and t_max.
-  RayBatch(const ExternalRows& rows, const Box& bounds) : rows_(rows), bounds_(bounds) {}
+  static constexpr uint32_t kSize = 8;
+  template <typename T>
+  using Row = std::array<T, kSize>;
 
-  // Takes the next lanes, if there are any. Result 0 of those that it leaves out is zero.
-  bool Next();
+  // Takes the lanes from `first` on. The arguments of `rows` are the origin, the direction and
+  // t_max.
+  void Load(const ExternalRows& rows, uint32_t first, const Box& bounds);
 
-  std::span<RayPacket> packets() {
-    return {packets_.data(), (count_ + RayPacket::kSize - 1) / RayPacket::kSize};
+  bool has_rays() const { return has_rays_; }
+  // As in ExternalRows.
+  uint32_t needed_results() const { return *std::max_element(words_, words_ + lanes_); }
+
+  // Sets a result of all its lanes.
+  template <typename T>
+  void Store(uint32_t number, const T* values) const {
+    Copy(words_ + number * stride_, values);
   }
 
-  // Calls `visit(lane, packet, position in the packet)`.
-  template <typename Visit>
-  void ForEachRay(Visit visit) const {
-    for (uint32_t i = 0; i < count_; ++i) {
-      visit(lanes_[i], packets_[i / RayPacket::kSize].data, i % RayPacket::kSize);
-    }
-  }
+  alignas(32) Row<int> valid;
+  // Until a ray hits, its primID is zero. The lanes that are not valid hold any numbers.
+  RTCRayHit8 data;
 
  private:
-  static constexpr uint32_t kLanes = 64;
+  void Copy(void* target, const void* source) const {
+    if (lanes_ == kSize) {
+      std::memcpy(target, source, sizeof(valid));
+    } else {
+      std::memcpy(target, source, lanes_ * sizeof(uint32_t));
+    }
+  }
+  void Cull(const Box& bounds);
 
-  void Cull(uint32_t begin, uint32_t end) const;
-  void Fill(RayPacket& packet, const uint32_t* lanes, uint32_t count) const;
-
-  ExternalRows rows_;
-  Box bounds_;
-  uint32_t end_ = 0;
-  uint32_t count_ = 0;
-  std::array<uint32_t, kLanes + RayPacket::kSize> lanes_;
-  std::array<RayPacket, kLanes / RayPacket::kSize> packets_;
+  uint32_t* words_;
+  size_t stride_;
+  uint32_t lanes_;
+  bool has_rays_;
 };
+
+// Calls `trace` for each packet that has a ray, and then `store` for every packet.
+template <typename Trace, typename Store>
+void TracePackets(const ExternalRows& rows, const Box& bounds, Trace trace, Store store) {
+  // Words that were just written are slow to read in pieces of another size, so each step is taken
+  // for several packets before the next.
+  std::array<RayPacket, 8> packets;
+  for (uint32_t lane = 0; lane < rows.lanes();) {
+    auto end = packets.begin();
+    for (; end != packets.end() && lane < rows.lanes(); ++end, lane += RayPacket::kSize) {
+      end->Load(rows, lane, bounds);
+    }
+    std::for_each(packets.begin(), end, [&](RayPacket& packet) {
+      if (packet.has_rays()) trace(packet);
+    });
+    std::for_each(packets.begin(), end, store);
+  }
+}
 
 }  // namespace tracejit::geometry
 

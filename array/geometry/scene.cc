@@ -43,35 +43,39 @@ struct NearestSearch {
   const HostMesh& mesh;
   const std::vector<Quad>& quads;
   const std::vector<std::array<uint32_t, 4>>& quad_vertices;
-  float squared_distance;
+  float squared_limit;
+  float best_rank = squared_limit;
   uint32_t found = 0;
+
+  // Whether the quad lies beyond a plane that touches the ball around `p` which is left to search.
+  // That is a much closer bound than a box, where the surface is oblique to the axes.
+  bool IsOutOfReach(const Point& p, uint32_t quad) const {
+    const auto to = [&](size_t k) { return mesh.positions[quad_vertices[quad][k]] - p; };
+    const Point across = to(1) + to(3);
+    const float least = Min(Min(Dot(to(0), across), Dot(to(1), across)),
+                            Min(Dot(to(2), across), Dot(to(3), across)));
+    return double{least} * std::abs(least) > 1.00001 * best_rank * Dot(across, across);
+  }
+
+  bool Improve(const Point& p, uint32_t face) {
+    const float rank = Rank(Project(p, mesh.corners(face)), squared_limit);
+    if (rank > best_rank) return false;
+    best_rank = rank;
+    found = face + 1;
+    return true;
+  }
 
   [[gnu::flatten]] static bool Visit(RTCPointQueryFunctionArguments* arguments) {
     NearestSearch& self = *static_cast<NearestSearch*>(arguments->userPtr);
     RTCPointQuery& query = *arguments->query;
     const Point p = {{query.x, query.y, query.z}};
-    // Embree has tested only the box of a whole leaf, and most quads get no further than their own.
-    const auto corner = [&](size_t k) -> const Point& {
-      return self.mesh.positions[self.quad_vertices[arguments->primID][k]];
-    };
-    const Point low = Point::Generate([&](int i) {
-      return Min(Min(corner(0)[i], corner(1)[i]), Min(corner(2)[i], corner(3)[i]));
-    });
-    const Point high = Point::Generate([&](int i) {
-      return Max(Max(corner(0)[i], corner(1)[i]), Max(corner(2)[i], corner(3)[i]));
-    });
-    if (SquaredGap(p, low, high) > self.squared_distance) return false;
+    // Embree has tested only the box of a whole leaf.
+    if (self.IsOutOfReach(p, arguments->primID)) return false;
 
     const Quad& quad = self.quads[arguments->primID];
-    bool is_nearer = false;
-    for (const uint32_t face : {quad.first / 3, quad.second / 3}) {
-      const float squared = Project(p, self.mesh.corners(face)).squared_distance;
-      if (squared > self.squared_distance) continue;
-      self.squared_distance = squared;
-      self.found = face + 1;
-      is_nearer = true;
-    }
-    if (is_nearer) query.radius = std::sqrt(self.squared_distance);
+    bool is_nearer = self.Improve(p, quad.first / 3);
+    if (quad.second != quad.first) is_nearer |= self.Improve(p, quad.second / 3);
+    if (is_nearer) query.radius = std::sqrt(self.best_rank);
     return is_nearer;
   }
 };
@@ -161,34 +165,37 @@ std::shared_ptr<Scene> Scene::Move(const std::shared_ptr<Scene>& scene,
 }
 
 void Scene::Intersect(ExternalRows rows) const {
-  for (RayBatch batch(rows, bounds_); batch.Next();) {
-    for (RayPacket& packet : batch.packets()) {
-      embree_.rtcIntersect8(packet.valid.data(), scene_.get(), &packet.data, nullptr);
-    }
-    batch.ForEachRay([&](uint32_t lane, const RTCRayHit8& packet, uint32_t i) {
-      // Looking the face up tends to miss the cache.
-      if (rows.needed_results(lane) > 2 && !quads_.empty()) {
-        const auto [face, u, v] =
-            Locate(quads_[packet.hit.primID[i]], packet.hit.u[i], packet.hit.v[i]);
-        rows.set_result(2, lane, face);
-        rows.set_result(3, lane, u);
-        rows.set_result(4, lane, v);
+  const auto trace = [&](RayPacket& packet) {
+    embree_.rtcIntersect8(packet.valid.data(), scene_.get(), &packet.data, nullptr);
+  };
+  TracePackets(rows, bounds_, trace, [&](RayPacket& packet) {
+    RTCHit8& hits = packet.data.hit;
+    // Looking the faces up tends to miss the cache.
+    if (packet.has_rays() && packet.needed_results() > 2 && !quads_.empty()) {
+      for (uint32_t i = 0; i < RayPacket::kSize; ++i) {
+        std::tie(hits.primID[i], hits.u[i], hits.v[i]) =
+            Locate(quads_[hits.primID[i]], hits.u[i], hits.v[i]);
       }
-      rows.set_result(0, lane, packet.hit.geomID[i] != RTC_INVALID_GEOMETRY_ID ? 1U : 0U);
-      rows.set_result(1, lane, packet.ray.tfar[i]);
-    });
-  }
+      packet.Store(2, hits.primID);
+      packet.Store(3, hits.u);
+      packet.Store(4, hits.v);
+    }
+    // The only geometry has the number zero, and a miss that of minus one.
+    for (uint32_t& number : hits.geomID) ++number;
+    packet.Store(0, hits.geomID);
+    packet.Store(1, packet.data.ray.tfar);
+  });
 }
 
 void Scene::Occluded(ExternalRows rows) const {
-  for (RayBatch batch(rows, bounds_); batch.Next();) {
-    for (RayPacket& packet : batch.packets()) {
-      embree_.rtcOccluded8(packet.valid.data(), scene_.get(), &packet.data.ray, nullptr);
-    }
-    batch.ForEachRay([&](uint32_t lane, const RTCRayHit8& packet, uint32_t i) {
-      rows.set_result(0, lane, packet.ray.tfar[i] < 0 ? 1U : 0U);
-    });
-  }
+  const auto trace = [&](RayPacket& packet) {
+    embree_.rtcOccluded8(packet.valid.data(), scene_.get(), &packet.data.ray, nullptr);
+  };
+  TracePackets(rows, bounds_, trace, [](const RayPacket& packet) {
+    RayPacket::Row<uint32_t> is_blocked;
+    for (uint32_t i = 0; i < RayPacket::kSize; ++i) is_blocked[i] = packet.data.ray.tfar[i] < 0;
+    packet.Store(0, is_blocked.data());
+  });
 }
 
 void Scene::Nearest(ExternalRows rows) const {

@@ -71,10 +71,20 @@ T SquaredGap(const Vector3<T>& p, const Vector3<T>& low, const Vector3<T>& high)
 // The point of a triangle that is nearest to another.
 template <typename T>
 struct Projection {
-  Vector3<T> weights;  // Of the corners. On an edge the third is exactly zero.
+  Vector3<T> weights;  // Of the corners. On an edge the third is not positive.
   Vector3<T> offset;   // From it to the other point.
   T squared_distance;
+  T surcharge;  // See Rank.
 };
+
+// What searches minimise, and compare with `squared_limit`. On flat ground, the edge of the next
+// face is as near, after rounding, as the point right below, and has quite another derivative. So a
+// point on an edge must win by more than the rounding.
+template <typename T>
+T Rank(const Projection<T>& projection, const T& squared_limit) {
+  const T& squared = projection.squared_distance;
+  return Min(squared + projection.surcharge, Max(squared, squared_limit));
+}
 
 template <typename T>
 Projection<T> Project(const Vector3<T>& p, const Triangle<T>& corners) {
@@ -84,16 +94,21 @@ Projection<T> Project(const Vector3<T>& p, const Triangle<T>& corners) {
     return Projection<T>{
         Vector3<T>::Generate([&](int i) { return Select(mask, a.weights[i], b.weights[i]); }),
         Vector3<T>::Generate([&](int i) { return Select(mask, a.offset[i], b.offset[i]); }),
-        Select(mask, a.squared_distance, b.squared_distance)};
+        Select(mask, a.squared_distance, b.squared_distance),
+        Select(mask, a.surcharge, b.surcharge)};
   };
   const auto on_edge = [&](int from, int to) {
     const Vector3<T> edge = corners[to] - corners[from];
     const T along = Dot(p - corners[from], edge);
     const T length = Dot(edge, edge);
     const T share = Select(along <= zero, zero, Select(along >= length, one, along / length));
-    const Vector3<T> offset = p - corners[from] - edge * share;
+    // All faces at a vertex give the same offset from it.
+    const Vector3<T> offset = Vector3<T>::Generate([&](int i) {
+      return Select(along >= length, p[i] - corners[to][i],
+                    p[i] - corners[from][i] - edge[i] * share);
+    });
     const auto weight = [&](int i) { return i == from ? one - share : i == to ? share : zero; };
-    return Projection<T>{Vector3<T>::Generate(weight), offset, Dot(offset, offset)};
+    return Projection<T>{Vector3<T>::Generate(weight), offset, Dot(offset, offset), zero};
   };
   Projection<T> nearest = on_edge(0, 1);
   for (const Projection<T>& other : {on_edge(1, 2), on_edge(2, 0)}) {
@@ -110,8 +125,12 @@ Projection<T> Project(const Vector3<T>& p, const Triangle<T>& corners) {
   const T u = Dot(Cross(to_p, second), up) / area;
   const T v = Dot(Cross(first, to_p), up) / area;
   const Vector3<T> offset = up * (Dot(to_p, up) / Dot(up, up));
-  const auto is_inside = (u > zero) & (v > zero) & (u + v < one);
-  return choose(is_inside, {{{one - (u + v), u, v}}, offset, Dot(offset, offset)}, nearest);
+  // Right above an edge that two faces of one plane share, the formula of a face is the true one.
+  const T rounding = Like(p[0], 1e-6);
+  const auto is_inside = (u > zero - rounding) & (v > zero - rounding) & (u + v < one + rounding);
+  nearest.surcharge =
+      LargestCoordinate(nearest.offset) * LargestCoordinate(to_p) * Like(p[0], 2e-6);
+  return choose(is_inside, {{{one - (u + v), u, v}}, offset, Dot(offset, offset), zero}, nearest);
 }
 
 }  // namespace tracejit::geometry

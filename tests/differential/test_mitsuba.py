@@ -96,6 +96,77 @@ def test_both_modes_cross_repeatedly(outer, Outer, source, inner, Inner, target)
     assert_allclose(total.grad.numpy(), slope, rtol=1e-5)
 
 
+@both_ways
+def test_calls_nest_in_the_opposite_direction(outer, Outer, source, inner, Inner, target):
+    square = tj.wrap(target, source)(lambda y: y * y)
+    f = tj.wrap(source, target)(lambda x: square(3 * x) * x)
+    x = Outer.Float(2)
+    outer.enable_grad(x)
+    y = f(x)
+    outer.backward(y, flags=outer.ADFlag.ClearVertices)
+    assert x.grad[0] == 27 * 2**2
+    outer.forward(x)
+    assert y.grad[0] == 27 * 2**2
+
+
+@both_ways
+def test_derivatives_cross_while_the_other_tape_is_isolated(
+    outer, Outer, source, inner, Inner, target
+):
+    x = Outer.Float(3)
+    outer.enable_grad(x)
+    y = tj.wrap(source, target)(lambda x: x * x)(x)
+    with inner.isolate_grad():
+        outer.backward(y, flags=outer.ADFlag.ClearVertices)
+    assert x.grad[0] == 6
+    with inner.isolate_grad():
+        outer.forward(x)
+    assert y.grad[0] == 6
+
+
+@both_ways
+def test_an_exception_of_the_function_is_the_callers(outer, Outer, source, inner, Inner, target):
+    with pytest.raises(KeyError, match="absent"):
+        tj.wrap(source, target)(lambda x: {}["absent"])(Outer.Float(1))
+
+
+def test_a_derivative_by_what_another_call_left_behind_is_not_dropped_silently():
+    state = {}
+    store = tj.wrap("tracejit", "mitsuba")(lambda x: state.update(x=x))
+    scale = tj.wrap("tracejit", "mitsuba")(lambda y: y * state["x"])
+    x, y = T.Float(2), T.Float(3)
+    tj.enable_grad(x, y)
+    store(x)
+    with pytest.warns(RuntimeWarning, match="another wrapped function left in Mitsuba"):
+        tj.backward(scale(y))
+    store(tj.detach(x))
+    with warnings.catch_warnings(action="error"):
+        tj.backward(scale(y))
+    assert y.grad[0] == 4
+
+
+def test_mitsubas_own_records_are_refused_instead_of_losing_their_derivatives():
+    ray = mi.Ray3f(mi.Point3f(1, 2, 3), mi.Vector3f(0, 0, 1))
+    with pytest.raises(TypeError, match="mitsuba.Ray3f can hold only"):
+        tj.wrap("mitsuba", "tracejit")(lambda ray: ray.o.x)(ray)
+    with pytest.raises(TypeError, match="mitsuba.Ray3f can hold only"):
+        tj.wrap("tracejit", "mitsuba")(lambda: ray)()
+    assert tj.wrap("tracejit", "mitsuba")(lambda ray, t: ray(t).z)(ray, T.Float(2))[0] == 5
+
+
+def test_a_frozen_function_of_drjit_raises_instead_of_ending_the_process():
+    with pytest.raises(RuntimeError) as caught:
+        dr.freeze(lambda x: tj.wrap("mitsuba", "tracejit")(abs)(x) + 1)(mi.Float(1, 2))
+    assert "cannot record a call into tracejit" in str(caught.value.__cause__)
+
+
+def test_mitsubas_vectors_are_not_taken_for_rows():
+    tj.set_backend("llvm")
+    mesh = tj.geometry.Mesh(mi.Point3f([0, 4, 0], [0, 0, 4], 1), mi.Vector3u(0, 1, 2))
+    hit = mesh.intersect(mi.Point3f(1, 1, [2, 3, 4]), (0, 0, -1))
+    assert_allclose(hit.t, [1, 2, 3], rtol=1e-6)
+
+
 @dataclasses.dataclass
 class Pair:
     first: object

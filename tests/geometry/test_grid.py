@@ -99,6 +99,38 @@ def test_no_points_are_no_neighbours(T):
     assert len(grid.order) == 0
 
 
+def test_no_places_give_empty_results(T):
+    grid = Grid(T.Array3f([0, 1], 0, 0), 1)
+    assert grid.sum(T.Array2f, lambda j, offset: 1, T.Array3f()).shape == (2, 0)
+    state = grid.fold(lambda state, j, offset: state, {"n": T.UInt32(0)}, np.zeros((0, 3)))
+    assert len(state["n"]) == 0
+    assert grid.fold(lambda state, j, offset: None, None, T.Array3f()) is None
+
+
+def test_coordinates_in_a_tuple_keep_their_order_and_their_derivatives(T):
+    z = T.Float(0.1)
+    tj.enable_grad(z)
+    tracked = Grid((T.Float(0, 0.1, 5), 0.0, z), 0.5)
+    plain = Grid(tj.detach(T.Array3f([0, 0.1, 5], 0, 0), preserve_type=False), 0.5)
+    above = tracked.sum(T.Float, lambda j, offset: offset.z, (0, 0, 0))
+    tj.backward(above + 10 * plain.sum(T.Float, lambda j, offset: offset.z, (0, 0, z)))
+    assert z.grad[0] == 2 - 20
+
+
+def test_places_from_numpy_have_the_precision_of_the_points(T):
+    points = cloud(30, [1, 1, 1]) + 1e7
+    counts = Grid(vector(T, points), 0.3).sum(T.UInt32, lambda j, offset: 1, points)
+    assert_array_equal(counts, pairs(points, points, 0.3)[1].sum(1))
+
+
+def test_a_symbolic_loop_cannot_build_a_grid_of_its_state(T):
+    def step(i, points):
+        return i + 1, points + Grid(points, 1).sum(T.Array2f, lambda j, offset: offset, points)
+
+    with pytest.raises(RuntimeError, match=r"Grid\(\): it needs all the points"):
+        tj.while_loop((T.UInt32(0), T.Array2f([0, 1], 0)), lambda i, _: i < 2, step)
+
+
 @pytest.mark.parametrize("period", [None, 1])
 @pytest.mark.parametrize("method", ["sum", "fold"])
 def test_two_orders_of_derivatives_match_finite_differences(T, period, method):
@@ -190,6 +222,8 @@ def test_a_period_with_a_derivative_is_refused(T):
         ((5, 3), 0, None, "radius must be positive"),
         ((5, 3), np.nan, None, "radius must be positive"),
         ((5, 3), INF, None, "radius must be positive and finite"),
+        ((5, 3), 1e20, None, "square of the radius 1e\\+20 is out of the range"),
+        ((5, 3), 1e-30, None, "square of the radius 1e-30 is out of the range"),
         ((5, 3), [1, 2], None, "radius must be one number"),
         ((5, 3), 1, 1.9, "less than twice the radius"),
         ((5, 3), 1, np.nan, "less than twice the radius"),

@@ -57,6 +57,41 @@ def test_closest_points_are_those_of_testing_every_face(T, tier, shape):
     assert_allclose(on_face[near], point[near], atol=1e-3)
 
 
+def test_a_limit_includes_the_distance_that_was_returned_and_no_greater_one(T):
+    mesh, p = build(T, *blob()), T.Array3f(points(500, 1).T)
+    distance = mesh.closest_point(p).distance
+    assert_allclose(mesh.closest_point(p, distance).distance, distance, rtol=1e-5)
+    assert not tj.any(mesh.closest_point(p, distance * 0.999).valid)
+    below = np.nextafter(distance.numpy(), 0)
+    found = mesh.closest_point(p, T.Float(below))
+    assert (found.distance.numpy() <= below)[found.valid.numpy()].all()
+
+
+@pytest.mark.parametrize("count", [1, 7, 9, 100])
+def test_both_tiers_give_the_same_bits_on_edges_wherever_a_ray_stands(T, count):
+    vertices, faces = blob()
+    targets = np.resize(np.r_[vertices, vertices[faces[:, :2]].mean(1)][::3], (count, 3))
+    mesh, results = build(T, vertices, faces), []
+    for tier, order in (tj.JitFlag.ForceInterpreter, 1), (tj.JitFlag.ForceCompiler, -1):
+        with tj.scoped_set_flag(tier, True):
+            ray = (0, 0, 0), targets[::order], 1
+            hit = mesh.intersect(*ray)
+            fields = hit.t, hit.face, hit.u, hit.v, mesh.occluded(*ray)
+            results.append([x.numpy()[::order] for x in fields])
+    assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_table_has_a_row_for_each_ray_or_point(T, count):
+    mesh, heights = build(T, *SQUARE), np.arange(count) + 2
+    rows = np.c_[[0.7] * count, [0.2] * count, heights]
+    for p in (rows, rows.tolist(), T.TensorXf(rows), tuple(rows.T), T.Array3f(rows.T)):
+        assert_allclose(mesh.intersect(p, DOWN).t, heights, rtol=1e-6)
+        assert_allclose(mesh.closest_point(p).distance, heights, rtol=1e-6)
+    with pytest.raises(ValueError, match=r"Mesh.occluded\(\): .* shape \(3, 5\)"):
+        mesh.occluded(np.zeros((3, 5)), DOWN)
+
+
 def test_the_side_is_right_at_sharp_edges_and_vertices(T):
     shape, p = blob(roughness=0.7), points(1000, 1)
     inside = meshes.is_inside(*shape, p)

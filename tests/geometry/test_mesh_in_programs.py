@@ -152,6 +152,66 @@ def test_a_plain_mesh_gives_derivatives_by_tracked_rays(T):
     assert height.grad[0] == pytest.approx(0.5)
 
 
+def test_coordinates_in_a_tuple_keep_their_derivatives(T):
+    z = T.Float(3)
+    tj.enable_grad(z)
+    x, y, _ = np.transpose(SQUARE[0])
+    plain = Mesh(tj.detach(T.TensorXf(SQUARE[0]), preserve_type=False), SQUARE[1])
+    raised = Mesh((T.Float(x), T.Float(y), z), SQUARE[1])
+    total = plain.intersect((0.7, 0.2, z), DOWN).t + 10 * plain.closest_point([0, 0, z]).distance
+    tj.backward(total + 100 * raised.intersect((0.7, 0.2, 0), (0, 0, 1)).t)
+    assert z.grad[0] == pytest.approx(111)
+
+
+@pytest.mark.parametrize("is_tilted", [False, True])
+def test_the_edges_within_a_plane_do_not_show_in_derivatives(T, is_tilted):
+    y, x = np.mgrid[:5, :5].reshape(2, -1)
+    a = np.flatnonzero((x < 4) & (y < 4))
+    # Its entries are exact in single precision, and its rows are orthogonal, with the length 3.
+    frame = np.array([[1, 2, 2], [2, 1, -2], [-2, 2, -1]]) if is_tilted else 3 * np.eye(3)
+    faces = np.r_[np.c_[a, a + 1, a + 5], np.c_[a + 1, a + 6, a + 5]]
+    mesh = Mesh(T.TensorXf(np.c_[x, y, 0 * x] @ frame), faces)
+    y, x = np.mgrid[2:7, 2:7].reshape(2, -1) / 2
+    # Right above edges and vertices, and then so near that the distances round to the same.
+    x, y = np.r_[x, x + 2e-4, x - 3e-4], np.r_[y, y + 5e-4, y + 1e-4]
+    p = T.Array3f((np.c_[x, y, 2 + 0 * x] @ frame).T)
+    along = T.Array3f(*(frame[0] + 2 * frame[1])) + tj.zeros(T.Float, len(x))
+    moved = tj.jvp(lambda p: mesh.closest_point(p).point, (p,), (along,))[1]
+    assert_allclose(moved, along, atol=1e-4)
+    assert_allclose(
+        tj.hvp(lambda p: tj.sum(mesh.closest_point(p).distance), p, along), 0, atol=1e-4
+    )
+
+
+def test_on_the_surface_the_signed_distance_and_the_square_have_their_derivatives(T):
+    mesh = Mesh(T.TensorXf(SQUARE[0]), SQUARE[1])
+    p, up = T.Array3f([0.7, 0.5, 0.7], [0.2, 0.5, 0.2], [0, 0, -1]), T.Array3f(0, 0, [1, 1, 1])
+
+    def signed(p):
+        found = mesh.closest_point(p)
+        return found.side * found.distance
+
+    assert_allclose(tj.vjp(signed, p)[1](T.Float(1))[0], up, atol=1e-6)
+    assert_allclose(tj.hvp(lambda p: tj.sum(signed(p) ** 2), p, up), 2 * up, atol=1e-6)
+
+
+def test_a_gradient_after_updates_is_that_of_the_vertices_that_a_loop_saw(T):
+    z = T.Float(1)
+    tj.enable_grad(z)
+    x, y, _ = np.transpose(SQUARE[0])
+    mesh = Mesh(T.Array3f(x, y, z), SQUARE[1])
+
+    def step(i, product):
+        return i + 1, product * mesh.intersect((0.7, 0.2, T.Float(i) + 5), DOWN).t
+
+    product = tj.while_loop((T.UInt32(0), T.Float(1)), lambda i, _: i < 2, step)[1]
+    assert product[0] == pytest.approx((5 - 1) * (6 - 1))
+    for height in (2, 3, 4):
+        mesh.update(T.Array3f(x, y, height))
+    tj.backward(product)
+    assert z.grad[0] == pytest.approx(2 * 1 - 11)
+
+
 @pytest.mark.parametrize("tier", ["ForceInterpreter", "ForceCompiler"])
 @pytest.mark.parametrize("mode", ["symbolic", "evaluated", "compressed"])
 def test_queries_run_in_loops(T, tier, mode):

@@ -7,18 +7,19 @@ from typing import Any, TypeVar
 import tracejit as tj
 
 from .. import _core
-from .._arrays.stateful import Checkpointed
-from ._arguments import home_module, is_vector, query_module
+from .._arrays.stateful import Checkpointed, type_module
+from ._arguments import as_places, columns, home_module, is_double, is_vector, query_module
 
 _State = TypeVar("_State")
 
 
-def _vector_name(axes: int, like: Any) -> str:
-    return f"Array{axes}f{'64' if tj.type_v(like) == tj.VarType.Float64 else ''}"
+def _vector_name(coordinates: Any) -> str:
+    has_doubles = any(tj.is_jit_v(x) and is_double(x) for x in coordinates)
+    return f"Array{len(coordinates)}f{'64' if has_doubles else ''}"
 
 
 def _as_points(points: Any) -> Any:
-    types = home_module(points)
+    types = home_module("Grid", points)
     if not is_vector(points):
         rows = points if tj.is_tensor_v(points) else types.TensorXf(points)
         if rows.ndim != 2 or not 1 <= rows.shape[1] <= 3:
@@ -26,13 +27,12 @@ def _as_points(points: Any) -> Any:
                 f"tracejit.geometry.Grid(): the points have the shape {rows.shape}. Give an "
                 "Array2f or an Array3f, or an array with a row of coordinates for each point."
             )
-        columns = [rows[:, axis].array for axis in range(rows.shape[1])]
-        return getattr(types, _vector_name(len(columns), rows))(columns)
+        points = columns(rows)
     if not 1 <= len(points) <= 3:
         raise ValueError(
             f"tracejit.geometry.Grid(): points have one to three coordinates, not {len(points)}."
         )
-    return getattr(types, _vector_name(len(points), points))(points)
+    return getattr(types, _vector_name(points))(points)
 
 
 class Grid(Checkpointed):
@@ -125,9 +125,10 @@ class Grid(Checkpointed):
     ) -> Any:
         """Runs `state = visit(state, is_near, index, offset)` over the cells around `p`."""
         types = query_module(call, self._points, p, skip, active)
-        vector = getattr(types, _vector_name(len(self._points), self._points))
-        has_rows = not is_vector(p) and getattr(p, "ndim", 1) == 2
-        p, active = vector(_as_points(p) if has_rows else p), types.Bool(active)
+        vector = getattr(types, _vector_name(self._points))
+        p, active = as_places(call, vector, p), types.Bool(active)
+        if any(len(part) == 0 for part in (*p, active)):
+            return tj.select(types.Bool(), state, state)
         query = self._points, self._settings, self._tables, p
         row_count = 3 ** (len(p) - 1)
 
@@ -150,7 +151,9 @@ class Grid(Checkpointed):
     @property
     def order(self) -> Any:
         """The indices of the points, cell by cell. Queries in this order are faster."""
-        return home_module(self._points).UInt32(self._tables[0] if tj.width(self._points) else [])
+        return type_module(type(self._points)).UInt32(
+            self._tables[0] if tj.width(self._points) else []
+        )
 
     def __getstate__(self) -> tuple[int, dict[str, Any]]:
         version, state = super().__getstate__()

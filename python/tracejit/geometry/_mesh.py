@@ -9,7 +9,7 @@ import tracejit as tj
 
 from .. import _core
 from .._arrays.stateful import Checkpointed, type_module
-from ._arguments import home_module, is_vector, query_module
+from ._arguments import as_places, home_module, is_vector, query_module
 
 
 @dataclasses.dataclass
@@ -53,12 +53,16 @@ class ClosestPoint:
 
 def _as_vertices(types: ModuleType, vertices: Any) -> Any:
     """Returns a copy in the layout that it has, so that no operation lies between the two."""
-    return (types.Array3f if is_vector(vertices) else types.TensorXf)(_with_rows(vertices))
+    return types.Array3f(vertices) if is_vector(vertices) else types.TensorXf(_with_rows(vertices))
 
 
 def _as_faces(faces: Any) -> Any:
+    import numpy as np
+
     if isinstance(faces, _core.ArrayBase):
         return faces
+    if is_vector(faces):
+        faces = np.stack(np.broadcast_arrays(*faces), axis=-1)
     return tj.from_dlpack(_with_rows(faces), device="cpu", copy=True)
 
 
@@ -79,7 +83,7 @@ class Mesh(Checkpointed):
     Results are differentiable by the query and by the vertices, to any order. Which face is found
     is not, so silhouettes and shadows have no gradient. Queries are in single precision, and find
     both sides of a face. A face whose corners are on one line is never found, and a ray or a point
-    that is not finite finds nothing.
+    that is not finite finds nothing. Rays and points are vectors, or arrays of shape (N, 3).
 
     Args:
         vertices: An `Array3f`, any array of shape (N, 3), or, without `faces`, an object with the
@@ -102,7 +106,7 @@ class Mesh(Checkpointed):
                     "`faces`. Give both as arrays, or one mesh: trimesh.load(path, force='mesh')."
                 )
             vertices, faces = vertices.vertices, vertices.faces
-        types = home_module(vertices)
+        types = home_module("Mesh", vertices)
         self._vertices = _as_vertices(types, vertices)
         self._tables = _core.mesh_build(self._vertices, _as_faces(faces))
 
@@ -133,8 +137,9 @@ class Mesh(Checkpointed):
         self, p: Any, max_distance: Any = math.inf, active: Any = True
     ) -> ClosestPoint:
         """Returns the point of the surface that is nearest to `p`, within `max_distance`."""
-        types = query_module("Mesh.closest_point", self._vertices, p, max_distance, active)
-        query = types.Array3f(p), types.Float(max_distance), types.Bool(active)
+        call = "Mesh.closest_point"
+        types = query_module(call, self._vertices, p, max_distance, active)
+        query = as_places(call, types.Array3f, p), types.Float(max_distance), types.Bool(active)
         valid, distance, *point, face, side = _core.mesh_closest_point(
             self._vertices, self._tables, *query
         )
@@ -153,8 +158,8 @@ class Mesh(Checkpointed):
 
     def _ray(self, call: str, origin: Any, direction: Any, t_max: Any, active: Any) -> Any:
         types = query_module(call, self._vertices, origin, direction, t_max, active)
-        ray = types.Array3f(origin), types.Array3f(direction), types.Float(t_max)
-        return self._vertices, self._tables, *ray, types.Bool(active)
+        ray = (as_places(call, types.Array3f, part) for part in (origin, direction))
+        return self._vertices, self._tables, *ray, types.Float(t_max), types.Bool(active)
 
     @property
     def vertices(self) -> Any:

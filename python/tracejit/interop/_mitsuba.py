@@ -4,10 +4,13 @@ The two libraries have one API, so one class serves both directions. The call is
 caller's library, whose derivatives traverse the other's tape.
 """
 
+import contextlib
 import functools
 import importlib
 import itertools
-from collections.abc import Callable, Sequence
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -48,16 +51,14 @@ class _Side:
 
     def __init__(self, library: Any, backend: str) -> None:
         self.library = library
-        self._types = importlib.import_module(f"{library.__name__}.{backend}.ad")
+        self.types = importlib.import_module(f"{library.__name__}.{backend}.ad")
 
     def convert(self, other: "_Side", array: Any) -> Any:
         """Returns a copy of the other side's `array`, without its derivatives."""
         name = _class_name(other.library, array)
-        cls = getattr(self._types, name, None)
+        cls = getattr(self.types, name, None)
         if cls is None:
-            raise TypeError(
-                f"{_CALL}: {self._types.__name__} has no {name}. Pass a tensor instead."
-            )
+            raise TypeError(f"{_CALL}: {self.types.__name__} has no {name}. Pass a tensor instead.")
         if other.library.depth_v(array) > 1 and not other.library.is_tensor_v(array):
             return cls(*(self.convert(other, entry) for entry in array))
         return cls(other.library.detach(array).numpy().copy())
@@ -69,6 +70,27 @@ class _Side:
 
 def _is_array(library: Any, value: Any) -> bool:
     return isinstance(value, library.ArrayBase) and library.is_jit_v(value)
+
+
+def _crosses(library: Any, value: Any) -> bool:
+    """Returns whether `value` is an array to convert. Raises for one that cannot be."""
+    cls = type(value)
+    if library is drjit and cls.__module__.partition(".")[0] == "mitsuba":
+        fields = getattr(cls, "DRJIT_STRUCT", ())
+        if any(_is_array(drjit, getattr(value, name)) for name in fields):
+            raise TypeError(
+                f"{_CALL}: a mitsuba.{cls.__name__} can hold only Dr.Jit's arrays. Pass the fields "
+                f"that are needed, such as `{next(iter(fields))}`, by themselves."
+            )
+    return _is_array(library, value)
+
+
+def _refuse_recording() -> None:
+    if drjit.flag(drjit.JitFlag.FreezingScope) or drjit.flag(drjit.JitFlag.SymbolicScope):
+        raise RuntimeError(
+            f"{_CALL}: Dr.Jit cannot record a call into tracejit. Make it outside of Dr.Jit's "
+            "frozen functions, symbolic loops and plugin methods."
+        )
 
 
 def _backend(library: Any, arrays: Sequence[Any], default: str) -> str:
@@ -86,19 +108,59 @@ def _mitsubas_backend(default: str, is_tracked: bool) -> str:
     return backend if backend in ("llvm", "cuda") else default
 
 
+# For each wrapped function, the tracked arguments of its last call, which a scene may still hold.
+_last_arguments: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+
+
+@contextlib.contextmanager
+def _watch_other_calls(owner: Any) -> Iterator[None]:
+    """Warns if a traversal leaves a gradient at the arguments of another function than `owner`."""
+    others = [x for key, arrays in _last_arguments.items() if key is not owner for x in arrays]
+    drjit.clear_grad(others)
+    yield
+    if any(drjit.grad(x).numpy().any() for x in others):
+        warnings.warn(
+            f"{_CALL}: the result depends on what another wrapped function left in Mitsuba, and "
+            "its derivative by that is dropped. Set the parameters and render in one function, or "
+            "detach() what is meant to be constant.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+
+
+class _Probe:
+    """Tells whether traversals can still reach what was put on a library's tape after it.
+
+    They cannot under `isolate_grad`, and so in the derivative of a `CustomOp`.
+    """
+
+    def __init__(self, side: _Side) -> None:
+        self._library = side.library
+        self._leaf = side.types.Float(0)
+        self._library.enable_grad(self._leaf)
+        self._result = -self._leaf
+
+    def is_reached(self) -> bool:
+        self._library.clear_grad(self._leaf)
+        self._library.backward(self._result, flags=self._library.ADFlag.ClearVertices)
+        return bool(self._library.grad(self._leaf)[0])
+
+
 class _Crossing:
     """One call, with the piece of the inner library's tape from `_leaves` to `_outputs`.
 
     Mitsuba keeps parameters in the scene, and its derivatives render the scene as it is by then. So
-    if another call into Mitsuba has come in between, the function runs again first.
+    if another call into Mitsuba has come in between, the function runs again first. So it does if
+    that piece of tape is out of reach.
     """
 
     _numbers = itertools.count()
     _latest = -1
 
     def __init__(
-        self, outer: _Side, inner: _Side, invocation: Invocation, watched: list[bool]
+        self, owner: Any, outer: _Side, inner: _Side, invocation: Invocation, watched: list[bool]
     ) -> None:
+        self._owner = owner
         self._outer, self._inner = outer, inner
         self._invocation = invocation
         self._watched = watched
@@ -114,22 +176,29 @@ class _Crossing:
         if library is drjit:
             _Crossing._latest = self._number
         with library.resume_grad():
+            self._probe = _Probe(self._inner)
             self._leaves = [type(x)(x) for x in self._inputs]
             library.enable_grad(*itertools.compress(self._leaves, self._watched))
             # The function may change its arguments, and its results may be or depend on each other.
             outputs = function([type(x)(x) for x in self._leaves])
             self._outputs = [-(-y) if library.grad_enabled(y) else type(y)(y) for y in outputs]  # noqa: B002
+        if library is drjit:
+            _last_arguments[self._owner] = list(itertools.compress(self._leaves, self._watched))
 
     def derive(self, is_forward: bool, seeds: Sequence[Any]) -> list[Any]:
         """Returns the gradients of all outputs or of all inputs, for those of the others."""
         library = self._inner.library
-        if library is drjit and _Crossing._latest != self._number:
+        with library.resume_grad():
+            is_reached = self._probe.is_reached()
+        if not is_reached or (library is drjit and _Crossing._latest != self._number):
             self._run(self._invocation.repeat)
         sources, targets = self._leaves, self._outputs
         if not is_forward:
             sources, targets = targets, sources
         mode = library.ADMode.Forward if is_forward else library.ADMode.Backward
-        with library.resume_grad():
+        is_shared = library is drjit and not is_forward
+        watch = _watch_other_calls(self._owner) if is_shared else contextlib.nullcontext()
+        with library.resume_grad(), watch:
             library.clear_grad(targets)
             for source, seed in zip(sources, seeds, strict=True):
                 if library.grad_enabled(source):
@@ -142,9 +211,9 @@ class _Crossing:
 @functools.cache
 def _operation(library: Any) -> type:
     class Wrap(library.CustomOp):
-        def eval(self, crossing: _Crossing, arrays: list[Any]) -> list[Any]:
+        def eval(self, crossing: _Crossing, arrays: list[Any], results: list[Any]) -> list[Any]:
             self.crossing, self.classes = crossing, [type(array) for array in arrays]
-            return crossing.evaluate(arrays)
+            return results
 
         def forward(self) -> None:
             self.set_grad_out(self.crossing.derive(True, self.grad_in("arrays")))
@@ -165,14 +234,16 @@ def wrap(function: Callable[..., Any], source: str) -> Callable[..., Any]:
     outer, inner = (tracejit, drjit) if source == "tracejit" else (drjit, tracejit)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if outer is drjit:
+            _refuse_recording()
         arrays: list[Any] = []
-        arguments = flatten((args, kwargs), functools.partial(_is_array, outer), arrays)
-        invocation = Invocation(function, arguments, functools.partial(_is_array, inner))
+        arguments = flatten((args, kwargs), functools.partial(_crosses, outer), arrays)
+        invocation = Invocation(function, arguments, functools.partial(_crosses, inner))
         watched = [outer.grad_enabled(array) for array in arrays]
         here = _backend(outer, arrays, "llvm")
         there = _mitsubas_backend(here, any(watched)) if inner is drjit else here
-        crossing = _Crossing(_Side(outer, here), _Side(inner, there), invocation, watched)
-        results = outer.custom(_operation(outer), crossing, arrays)
+        crossing = _Crossing(wrapper, _Side(outer, here), _Side(inner, there), invocation, watched)
+        results = outer.custom(_operation(outer), crossing, arrays, crossing.evaluate(arrays))
         return unflatten(invocation.results, iter(results))
 
     return wrapper
