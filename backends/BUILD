@@ -36,6 +36,12 @@ cc_library(
 )
 
 cc_library(
+    name = "batch",
+    hdrs = ["batch.h"],
+    deps = [":backend"],
+)
+
+cc_library(
     name = "probe",
     srcs = ["probe.cc"],
     hdrs = ["probe.h"],

@@ -4,6 +4,7 @@
 #ifndef BACKENDS_ASYNC_H_
 #define BACKENDS_ASYNC_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -31,6 +32,13 @@ class AsyncExecutable : public Executable {
   // Like Run, but it never waits. In place of Launch::faults it sets `faults`, unless nothing can
   // be reported.
   virtual LaunchReport Start(const Launch& launch, std::shared_ptr<PendingFaults>& faults) = 0;
+
+  LaunchReport Run(const Launch& launch) override {
+    std::shared_ptr<PendingFaults> faults;
+    const LaunchReport report = Start(launch, faults);
+    if (faults) std::ranges::copy(faults->Wait(), launch.faults.begin());
+    return report;
+  }
 };
 
 // Like Buffer::fault(), but valid only once `is_known`.

@@ -99,7 +99,10 @@ cc_library(
     name = "script",
     srcs = ["script.cc"],
     hdrs = ["script.h"],
-    implementation_deps = ["//backends/runtime:profile"],
+    implementation_deps = [
+        "//backends:batch",
+        "//backends/runtime:profile",
+    ],
     deps = [
         "//backends:registry",
         "//backends/runtime:executor",

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
+#include "backends/batch.h"
 #include "backends/registry.h"
 #include "backends/runtime/executor.h"
 #include "backends/runtime/history.h"
@@ -50,6 +51,15 @@ void RunSegment(const Segment& segment, Frame& frame, Workspace& workspace) {
     frame.registers[next++] = std::move(output.buffer);
   }
   for (const Register unused : segment.releases) frame.registers[unused] = nullptr;
+}
+
+// That of a device, if there is one among those of the segments.
+Backend& BackendOf(const Script& script) {
+  const auto on_device = std::ranges::find_if(script.segments, [](const Segment& segment) {
+    return !GetBackend(segment.program.backend).is_host();
+  });
+  return GetBackend(on_device != script.segments.end() ? on_device->program.backend
+                                                       : BackendId::kCpu);
 }
 
 Var NewData(BackendId backend, Type type, uint32_t width, Ref<Buffer> buffer) {
@@ -114,7 +124,9 @@ void Run(const Script& script, Frame& frame) {
     trace_state.recording_mode = RecordingMode::kReplayed;
     const runtime::Profile::Evaluation evaluation;
     const runtime::BlockingSection blocking;
-    for (const Segment& segment : script.segments) RunSegment(segment, frame, *workspace);
+    RunAsBatch(BackendOf(script), [&] {
+      for (const Segment& segment : script.segments) RunSegment(segment, frame, *workspace);
+    });
   }
   const auto messages = std::exchange(workspace->executor.messages(), {});
   spare_workspace = std::move(workspace);

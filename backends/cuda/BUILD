@@ -18,10 +18,70 @@ cc_library(
 )
 
 cc_library(
+    name = "context",
+    srcs = ["context.cc"],
+    hdrs = ["context.h"],
+    deps = [":driver"],
+)
+
+cc_library(
+    name = "graphs",
+    srcs = ["graphs.cc"],
+    hdrs = ["graphs.h"],
+    deps = [
+        ":driver",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "stream",
+    srcs = ["stream.cc"],
+    hdrs = ["stream.h"],
+    deps = [
+        ":context",
+        ":driver",
+        ":graphs",
+        "@absl",
+    ],
+)
+
+cc_library(
     name = "device",
     srcs = ["device.cc"],
     hdrs = ["device.h"],
-    deps = [":driver"],
+    deps = [
+        ":context",
+        ":driver",
+        ":stream",
+    ],
+)
+
+cc_library(
+    name = "block_cache",
+    srcs = ["block_cache.cc"],
+    hdrs = ["block_cache.h"],
+    deps = ["@absl"],
+)
+
+cc_test(
+    name = "block_cache_test",
+    size = "small",
+    srcs = ["block_cache_test.cc"],
+    deps = [
+        ":block_cache",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "released_exports",
+    srcs = ["released_exports.cc"],
+    hdrs = ["released_exports.h"],
+    deps = [
+        ":context",
+        "//ir/base:buffer",
+    ],
 )
 
 cc_library(
@@ -29,7 +89,9 @@ cc_library(
     srcs = ["memory.cc"],
     hdrs = ["memory.h"],
     deps = [
+        ":block_cache",
         ":device",
+        ":released_exports",
         "//backends:async",
         "//backends:backend",
         "//ir/base:error",
@@ -86,6 +148,19 @@ cc_library(
 )
 
 cc_library(
+    name = "sharing",
+    srcs = ["sharing.cc"],
+    hdrs = ["sharing.h"],
+    implementation_deps = [
+        ":devices",
+        "//backends/cuda/routines:device_state",
+        "//ir/base:error",
+    ],
+    visibility = ["//:upper_layers"],
+    deps = ["//ir/base:buffer"],
+)
+
+cc_library(
     name = "cuda_executable",
     srcs = ["cuda_executable.cc"],
     hdrs = ["cuda_executable.h"],
@@ -111,7 +186,7 @@ cc_library(
     ],
     visibility = [
         ":__subpackages__",
-        "//backends:__pkg__",
+        "//backends:__subpackages__",
     ],
     deps = ["//backends:backend"],
 )

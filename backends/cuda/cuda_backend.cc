@@ -50,6 +50,12 @@ class CudaBackend : public Backend {
     if (DeviceState* state = StartedDeviceState()) state->device().Synchronize();
   }
 
+  void BeginBatch() override {
+    CurrentDeviceState();  // So that EndBatch cannot fail to start the device.
+    Stream::BeginBatch();
+  }
+  void EndBatch() override { CurrentDeviceState().device().stream().EndBatch(); }
+
   // A device runs some 200,000 lanes at once.
   size_t scratch_budget() const override { return 1024; }
 };

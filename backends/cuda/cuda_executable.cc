@@ -59,17 +59,10 @@ class CudaExecutable : public AsyncExecutable {
     for (const std::unique_ptr<const Code>& code : codes_) code->device->Retire(code->module);
   }
 
-  LaunchReport Run(const Launch& launch) override {
-    std::shared_ptr<PendingFaults> faults;
-    const LaunchReport report = Start(launch, faults);
-    if (faults) std::ranges::copy(faults->Wait(), launch.faults.begin());
-    return report;
-  }
-
   LaunchReport Start(const Launch& launch, std::shared_ptr<PendingFaults>& faults) override {
     DeviceState& state = CurrentDeviceState();
     DeviceMemory& memory = state.memory();
-    const ContextScope scope(state.device());
+    const LaunchScope scope(state.device());
     LaunchReport report;
     if (launch.width == 0 && layout_.reductions.empty()) {
       RunSetups(state, launch.setups);
@@ -156,6 +149,7 @@ class CudaExecutable : public AsyncExecutable {
     code.main = code.module->EntryPoint(kMainEntry);
     if (variant != Variant::kSerial) {
       if (!layout_.reductions.empty()) code.finish = code.module->EntryPoint(kFinishEntry);
+      const ContextScope scope(device);
       int blocks = 0;
       int threads = 0;
       // Larger blocks would hold their place for the slowest of more warps.

@@ -36,63 +36,8 @@ DeviceInfo QueryDevice(int ordinal) {
   return info;
 }
 
-ContextScope::ContextScope(Device& device) : device_(device) {
-  CUcontext current = nullptr;
-  TRACEJIT_CUDA_CALL(cuCtxGetCurrent, &current);
-  if (current == device.context()) return;
-  TRACEJIT_CUDA_CALL(cuCtxPushCurrent, device.context());
-  has_pushed_ = true;
-}
-
-ContextScope::~ContextScope() {
-  if (has_pushed_) device_.PopContext();
-}
-
-Fence::Fence(Device& device) : device_(device) {
-  const ContextScope scope(device);
-  const CUresult created = GetDriver().cuEventCreate(&event_, CU_EVENT_DISABLE_TIMING);
-  if (created == CUDA_ERROR_OUT_OF_MEMORY) {
-    TRACEJIT_CUDA_CALL(cuStreamSynchronize, WorkStream());
-    event_ = nullptr;
-    is_passed_ = true;
-    return;
-  }
-  Check(created, "cuEventCreate");
-  const CUresult result = GetDriver().cuEventRecord(event_, WorkStream());
-  if (result != CUDA_SUCCESS) TRACEJIT_CUDA_CALL(cuEventDestroy, event_);
-  Check(result, "cuEventRecord");
-}
-
-Fence::~Fence() {
-  if (event_ == nullptr) return;
-  device_.Dispose("cuEventDestroy", [&] { return GetDriver().cuEventDestroy(event_); });
-}
-
-bool Fence::IsPassed() const {
-  if (is_passed_) return true;
-  const ContextScope scope(device_);
-  const CUresult result = GetDriver().cuEventQuery(event_);
-  if (result == CUDA_ERROR_NOT_READY) return false;
-  Check(result, "cuEventQuery");
-  is_passed_ = true;
-  return true;
-}
-
-void Fence::Wait() const {
-  if (is_passed_) return;
-  const ContextScope scope(device_);
-  TRACEJIT_CUDA_CALL(cuEventSynchronize, event_);
-  is_passed_ = true;
-}
-
-void Fence::HoldBack(CUstream stream) const {
-  if (is_passed_) return;
-  const ContextScope scope(device_);
-  TRACEJIT_CUDA_CALL(cuStreamWaitEvent, stream, event_, CU_EVENT_WAIT_DEFAULT);
-}
-
-Device::Device(int ordinal) : ordinal_(ordinal), info_(QueryDevice(ordinal)) {
-  TRACEJIT_CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, info_.handle);
+Device::Device(int ordinal, DeviceInfo info)
+    : Context(info.handle), ordinal_(ordinal), info_(std::move(info)), stream_(*this) {
   if (info_.has_pools) CreatePool();
 }
 
@@ -115,13 +60,34 @@ void Device::CreatePool() {
   pool_ = pool;
 }
 
+void Device::OpenPoolToPeers() {
+  if (pool_ == nullptr) return;
+  std::call_once(opened_pool_, [&] {
+    const ContextScope scope(*this);
+    for (int ordinal = 0; ordinal < GetDriver().device_count; ++ordinal) {
+      if (ordinal == ordinal_) continue;
+      CUdevice peer = 0;
+      int can_access = 0;
+      TRACEJIT_CUDA_CALL(cuDeviceGet, &peer, ordinal);
+      TRACEJIT_CUDA_CALL(cuDeviceCanAccessPeer, &can_access, peer, info_.handle);
+      if (can_access == 0) continue;
+      const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, ordinal},
+                                      CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+      // A machine may have more peers than one device can serve. That is no reason to refuse an
+      // export, which most likely stays on this device.
+      GetDriver().cuMemPoolSetAccess(pool_, &access, 1);
+    }
+  });
+}
+
 std::shared_ptr<const Fence> Device::Keep(const std::shared_ptr<const void>& resources) try {
-  auto fence = std::make_shared<const Fence>(*this);
-  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Fence> fence = stream_.Mark();
+  const std::lock_guard lock(kept_mutex_);
   kept_.push_back({fence, resources});
   return fence;
 } catch (const std::exception&) {
-  Dispose("cuStreamSynchronize", [] { return GetDriver().cuStreamSynchronize(WorkStream()); });
+  Dispose("cuStreamSynchronize",
+          [&] { return GetDriver().cuStreamSynchronize(stream_.GetQuietly()); });
   throw;
 }
 
@@ -129,11 +95,11 @@ std::shared_ptr<const Fence> Device::KeepUntilDone(const std::shared_ptr<const v
   std::shared_ptr<const Fence> fence = Keep(resources);
   std::shared_ptr<const Fence> overdue;
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(kept_mutex_);
     if (kept_.size() > kMostKept) overdue = kept_.front().fence;
   }
   if (overdue) overdue->Wait();
-  Collect();
+  if (overdue || !Stream::InBatch()) Collect();
   return fence;
 }
 
@@ -150,40 +116,32 @@ void Device::Collect() {
     // The driver is called, and resources are dropped, outside of the lock.
     Kept oldest;
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(kept_mutex_);
       if (kept_.empty()) return;
       oldest = kept_.front();
     }
     if (!oldest.fence->IsPassed()) return;
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(kept_mutex_);
     if (!kept_.empty() && kept_.front().fence == oldest.fence) kept_.pop_front();
   }
 }
 
 void Device::Synchronize() {
   const ContextScope scope(*this);
-  TRACEJIT_CUDA_CALL(cuStreamSynchronize, WorkStream());
+  TRACEJIT_CUDA_CALL(cuStreamSynchronize, stream_.Get());
   Collect();
-  const std::lock_guard lock(mutex_);
-  Check(std::exchange(failure_, CUDA_SUCCESS), failed_call_);
+  ThrowPostponed();
 }
 
 void Device::Trim() {
   const ContextScope scope(*this);
   Synchronize();
-  if (pool_ != nullptr) TRACEJIT_CUDA_CALL(cuMemPoolTrimTo, pool_, 0);
-}
-
-void Device::PopContext() noexcept {
-  CUcontext popped = nullptr;
-  Postpone(GetDriver().cuCtxPopCurrent(&popped), "cuCtxPopCurrent");
-}
-
-void Device::Postpone(CUresult result, const char* call) noexcept {
-  if (result == CUDA_SUCCESS) return;
-  const std::lock_guard lock(mutex_);
-  failure_ = result;
-  failed_call_ = call;
+  stream_.DropGraphs();
+  if (release_idle_memory_) release_idle_memory_();
+  if (pool_ == nullptr) return;
+  // The pool keeps what it has not seen the stream free.
+  Synchronize();
+  TRACEJIT_CUDA_CALL(cuMemPoolTrimTo, pool_, 0);
 }
 
 }  // namespace tracejit::cuda

@@ -1,24 +1,21 @@
-// A GPU: its primary context, its pool of memory, and the order of the work in it.
-//
-// All work goes to the context's legacy default stream. PyTorch uses that stream unless told
-// otherwise, so memory that the two share is read, written and freed in program order.
+// A GPU: its primary context, its stream, its pool of memory, and what its work still needs.
 
 #ifndef BACKENDS_CUDA_DEVICE_H_
 #define BACKENDS_CUDA_DEVICE_H_
 
-#include <atomic>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <utility>
 
+#include "backends/cuda/context.h"
 #include "backends/cuda/driver.h"
+#include "backends/cuda/stream.h"
 
 namespace tracejit::cuda {
-
-class Device;
-
-inline CUstream WorkStream() { return CU_STREAM_LEGACY; }
 
 struct DeviceInfo {
   CUdevice handle = 0;
@@ -32,49 +29,20 @@ struct DeviceInfo {
 // Creates no context. The driver must be usable.
 DeviceInfo QueryDevice(int ordinal);
 
-// Makes a device's context current on this thread, and later restores the one that was.
-class ContextScope {
+// Any thread may use a device. Like its context, it is never destroyed.
+class Device : public Context {
  public:
-  explicit ContextScope(Device& device);
-  ~ContextScope();
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-
- private:
-  Device& device_;
-  bool has_pushed_ = false;
-};
-
-// Marks the end of the work that had been launched when it was made. If the driver has no memory
-// for an event, it waits for that work instead.
-class Fence {
- public:
-  explicit Fence(Device& device);
-  ~Fence();
-  Fence(const Fence&) = delete;
-  Fence& operator=(const Fence&) = delete;
-
-  bool IsPassed() const;
-  void Wait() const;
-  // Makes later work on `stream` wait, and not the host.
-  void HoldBack(CUstream stream) const;
-
- private:
-  Device& device_;
-  CUevent event_ = nullptr;
-  mutable std::atomic<bool> is_passed_ = false;
-};
-
-// Any thread may use a device. It is never destroyed, since the driver may be gone by then.
-class Device {
- public:
-  explicit Device(int ordinal);
+  explicit Device(int ordinal) : Device(ordinal, QueryDevice(ordinal)) {}
 
   int ordinal() const { return ordinal_; }
   const DeviceInfo& info() const { return info_; }
-  CUcontext context() const { return context_; }
+  Stream& stream() { return stream_; }
   // Null if the device has no stream-ordered allocation.
   CUmemoryPool pool() const { return pool_; }
+
+  // Lets the devices that can reach this one use the pool's memory. A library that has enabled peer
+  // access takes that for granted, but a pool does not follow the contexts' settings.
+  void OpenPoolToPeers();
 
   // Keeps `resources` until the work launched so far is done. A later call on any thread drops
   // them.
@@ -84,8 +52,10 @@ class Device {
   // Drops what need not be kept any longer.
   void Collect();
   void Synchronize();
-  // Waits for the device, and returns the pool's unused memory to the driver.
+  // Waits for the device, and returns all unused memory to the driver.
   void Trim();
+  // Trim() calls `release`, which frees the memory that is kept for reuse.
+  void OnTrim(std::function<void()> release) { release_idle_memory_ = std::move(release); }
 
   // Makes a driver call that needs memory. If there is none, it trims and calls once more.
   template <typename Call>
@@ -96,41 +66,38 @@ class Device {
     return call();
   }
 
-  // For destructors: runs `release` in the context, and leaves a failure for Synchronize() to
-  // throw.
-  template <typename Release>
-  void Dispose(const char* call, Release release) noexcept {
-    CUresult result = GetDriver().cuCtxPushCurrent(context_);
-    if (result == CUDA_SUCCESS) {
-      result = release();
-      PopContext();
-    }
-    Postpone(result, call);
-  }
-
  private:
-  friend class ContextScope;
-
   struct Kept {
     std::shared_ptr<const Fence> fence;
     std::shared_ptr<const void> resources;
   };
 
+  Device(int ordinal, DeviceInfo info);
+
   void CreatePool();
   // `resources` stay with the caller. If this throws, the device is done with them.
   std::shared_ptr<const Fence> Keep(const std::shared_ptr<const void>& resources);
-  void PopContext() noexcept;
-  void Postpone(CUresult result, const char* call) noexcept;
 
   int ordinal_;
   DeviceInfo info_;
-  CUcontext context_ = nullptr;
+  Stream stream_;
   CUmemoryPool pool_ = nullptr;
+  std::once_flag opened_pool_;
+  std::function<void()> release_idle_memory_;
 
-  std::mutex mutex_;
+  std::mutex kept_mutex_;
   std::deque<Kept> kept_;
-  CUresult failure_ = CUDA_SUCCESS;
-  const char* failed_call_ = nullptr;
+};
+
+// Lets the driver calls of several launches share one ContextScope. A batch makes no such calls.
+class LaunchScope {
+ public:
+  explicit LaunchScope(Device& device) {
+    if (!Stream::InBatch()) scope_.emplace(device);
+  }
+
+ private:
+  std::optional<ContextScope> scope_;
 };
 
 }  // namespace tracejit::cuda

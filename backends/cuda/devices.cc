@@ -102,11 +102,6 @@ std::string DescribeDevice() {
 
 std::shared_ptr<const void> HoldDevice() { return Selection::Get().hold; }
 
-void OrderBefore(uintptr_t stream) {
-  auto* consumer = std::bit_cast<CUstream>(stream);
-  if (consumer != WorkStream()) Fence(CurrentDeviceState().device()).HoldBack(consumer);
-}
-
 DeviceState& CurrentDeviceState() {
   if (DeviceState* state = started) return *state;
   RequireAvailable();

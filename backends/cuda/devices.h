@@ -29,10 +29,6 @@ std::string DescribeDevice();
 // backend's own.
 std::shared_ptr<const void> HoldDevice();
 
-// Makes later work on `stream`, a CUstream of the current device, wait for all that the backend has
-// launched. The host does not wait.
-void OrderBefore(uintptr_t stream);
-
 // The current device's. The first call for a device creates its context.
 DeviceState& CurrentDeviceState();
 // Null before that.

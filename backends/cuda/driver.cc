@@ -11,6 +11,8 @@ namespace tracejit::cuda {
 namespace {
 
 constexpr int kOldestVersion = 11020;
+constexpr int kOldestVersionForGraphs = 12000;
+constexpr int kOldestVersionForContextEvents = 12050;
 
 std::string DescribeWith(const Driver& driver, CUresult result) {
   const char* name = nullptr;
@@ -38,10 +40,13 @@ std::string Open(Driver& driver) {
 #define TRACEJIT_CUDA_STRING(symbol) #symbol
 #define TRACEJIT_CUDA_FIND(name) find(driver.name, TRACEJIT_CUDA_STRING(name));
   TRACEJIT_CUDA_FUNCTIONS(TRACEJIT_CUDA_FIND)
-#undef TRACEJIT_CUDA_FIND
-#undef TRACEJIT_CUDA_STRING
   constexpr char kTooOld[] = "NVIDIA's driver is older than CUDA 11.2";
   if (missing != nullptr) return absl::StrCat(kTooOld, " (it lacks ", missing, ")");
+  TRACEJIT_CUDA_GRAPH_FUNCTIONS(TRACEJIT_CUDA_FIND)
+  const bool found_graphs = missing == nullptr;
+  TRACEJIT_CUDA_FIND(cuCtxRecordEvent)
+#undef TRACEJIT_CUDA_FIND
+#undef TRACEJIT_CUDA_STRING
 
   CUresult result = driver.cuInit(0);
   if (result == CUDA_SUCCESS) result = driver.cuDriverGetVersion(&driver.version);
@@ -50,7 +55,24 @@ std::string Open(Driver& driver) {
     return absl::StrCat("NVIDIA's driver did not start: ", DescribeWith(driver, result));
   }
   if (driver.version < kOldestVersion) return kTooOld;
+  driver.has_graphs = found_graphs && driver.version >= kOldestVersionForGraphs;
+  driver.has_context_events =
+      driver.cuCtxRecordEvent != nullptr && driver.version >= kOldestVersionForContextEvents;
   return driver.device_count == 0 ? "NVIDIA's driver found no device" : "";
+}
+
+const char* AdviceFor(CUresult result) {
+  switch (result) {
+    // The driver started well, so only a fork can have undone that.
+    case CUDA_ERROR_NOT_INITIALIZED:
+      return "CUDA does not survive a fork, so start processes by the \"spawn\" method.";
+    case CUDA_ERROR_OUT_OF_MEMORY: return "Free some arrays, or use smaller ones.";
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+    case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED:
+    case CUDA_ERROR_STREAM_CAPTURE_ISOLATION:
+    case CUDA_ERROR_STREAM_CAPTURE_IMPLICIT: return kCaptureAdvice;
+    default: return "An earlier launch may be the cause; JitFlag.LaunchBlocking shows which.";
+  }
 }
 
 }  // namespace
@@ -68,15 +90,8 @@ std::string Describe(CUresult result) { return DescribeWith(GetDriver(), result)
 
 void Check(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
-  // The driver started well, so only a fork can have undone that.
-  const char* advice =
-      result == CUDA_ERROR_NOT_INITIALIZED
-          ? "CUDA does not survive a fork, so start processes by the \"spawn\" method."
-      : result == CUDA_ERROR_OUT_OF_MEMORY
-          ? "Free some arrays, or use smaller ones."
-          : "An earlier launch may be the cause; JitFlag.LaunchBlocking shows which.";
   Fail(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorKind::kMemory : ErrorKind::kRuntime,
-       "tracejit: ", call, "() failed with ", Describe(result), ". ", advice);
+       "tracejit: ", call, "() failed with ", Describe(result), ". ", AdviceFor(result));
 }
 
 }  // namespace tracejit::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "backends/async.h"
@@ -14,7 +15,11 @@ namespace {
 constexpr size_t kSmallestBlock = 64;
 // Pinning is slow, so small blocks are cut from slabs.
 constexpr size_t kSlabSize = size_t{64} << 10;
-constexpr size_t kLargestStagedUpload = size_t{256} << 10;
+// An upload passes through pinned memory in pieces, and the device takes one while the next is
+// filled. Small ones are bounded by their number, in Device::KeepUntilDone.
+constexpr size_t kLargestPiece = size_t{4} << 20;
+constexpr size_t kSmallPiece = size_t{256} << 10;
+constexpr size_t kMostStagedBytes = size_t{64} << 20;
 
 }  // namespace
 
@@ -29,13 +34,7 @@ class DeviceMemory::OwnBuffer : public AsyncBuffer {
   }
 
   ~OwnBuffer() override {
-    memory_.device_.Dispose("cuMemFree", [&] {
-      const Driver& driver = GetDriver();
-      if (memory_.device_.pool() != nullptr)
-        return driver.cuMemFreeAsync(AddressOf(*this), WorkStream());
-      const CUresult result = driver.cuStreamSynchronize(WorkStream());
-      return result == CUDA_SUCCESS ? driver.cuMemFree(AddressOf(*this)) : result;
-    });
+    memory_.Recycle(AddressOf(*this), capacity_);
     --memory_.buffer_count_;
     memory_.live_bytes_ -= capacity_;
   }
@@ -45,16 +44,38 @@ class DeviceMemory::OwnBuffer : public AsyncBuffer {
   size_t capacity_;
 };
 
+DeviceMemory::DeviceMemory(Device& device) : device_(device), released_exports_(device) {
+  device.OnTrim([this] {
+    released_exports_.Drain();
+    FreeIdleBlocks();
+  });
+}
+
 Ref<Buffer> DeviceMemory::Allocate(Type type, size_t count) {
   const size_t packets = std::max<size_t>((count + Buffer::kPadding - 1) / Buffer::kPadding, 1);
   const size_t capacity = packets * Buffer::kPadding * SizeOf(type);
+  CUdeviceptr address = cache_.Take(capacity);
+  if (address == 0) {
+    released_exports_.Collect();
+    address = cache_.Take(capacity);
+  }
+  if (address == 0) address = AllocateFromDriver(capacity);
+  try {
+    return MakeRef<OwnBuffer>(*this, address, count * SizeOf(type), capacity);
+  } catch (const std::bad_alloc&) {
+    FreeInDriver(address);
+    throw;
+  }
+}
+
+CUdeviceptr DeviceMemory::AllocateFromDriver(size_t capacity) {
   const ContextScope scope(device_);
   CUdeviceptr address = 0;
   const CUresult result = device_.WithRoom([&] {
     const Driver& driver = GetDriver();
-    return device_.pool() != nullptr
-               ? driver.cuMemAllocFromPoolAsync(&address, capacity, device_.pool(), WorkStream())
-               : driver.cuMemAlloc(&address, capacity);
+    if (device_.pool() == nullptr) return driver.cuMemAlloc(&address, capacity);
+    // Queued launches know nothing of this memory, so it may overtake them.
+    return driver.cuMemAllocFromPoolAsync(&address, capacity, device_.pool(), Stream::Unordered());
   });
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     Fail(ErrorKind::kMemory, "tracejit: ", device_.info().name, " has no room for ", capacity,
@@ -62,11 +83,32 @@ Ref<Buffer> DeviceMemory::Allocate(Type type, size_t count) {
          ". Free some arrays or another library's cache, or use smaller arrays.");
   }
   Check(result, "cuMemAlloc");
-  return MakeRef<OwnBuffer>(*this, address, count * SizeOf(type), capacity);
+  return address;
+}
+
+void DeviceMemory::FreeInDriver(CUdeviceptr address) noexcept {
+  device_.Dispose("cuMemFree", [&] {
+    const Driver& driver = GetDriver();
+    CUstream stream = device_.stream().GetQuietly();
+    if (device_.pool() != nullptr) return driver.cuMemFreeAsync(address, stream);
+    const CUresult result = driver.cuStreamSynchronize(stream);
+    return result == CUDA_SUCCESS ? driver.cuMemFree(address) : result;
+  });
+}
+
+void DeviceMemory::Recycle(CUdeviceptr address, size_t capacity) noexcept {
+  // A cache that is full holds mostly sizes that the program has done with.
+  if (cache_.is_full()) FreeIdleBlocks();
+  if (!cache_.Put(address, capacity)) FreeInDriver(address);
+}
+
+void DeviceMemory::FreeIdleBlocks() noexcept {
+  cache_.Empty([this](uint64_t address) { FreeInDriver(address); });
 }
 
 Backend::MemoryUse DeviceMemory::memory_use() const {
-  Backend::MemoryUse use = {.buffers = buffer_count_, .live_bytes = live_bytes_};
+  Backend::MemoryUse use = {
+      .buffers = buffer_count_, .live_bytes = live_bytes_, .cached_bytes = cache_.bytes()};
   if (device_.pool() == nullptr) return use;
   const ContextScope scope(device_);
   cuuint64_t reserved = 0;
@@ -103,24 +145,55 @@ std::shared_ptr<const PinnedBlock> DeviceMemory::Pin(size_t size) {
           }};
 }
 
+void DeviceMemory::UploadPiece(uint64_t target, const std::byte* source, size_t size) {
+  std::shared_ptr<const PinnedBlock> staging;
+  try {
+    staging = Pin(size);
+  } catch (const Error& error) {
+    // The system may limit pinned memory.
+    if (error.kind() != ErrorKind::kMemory) throw;
+    TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, source, size, device_.stream().Get());
+    return device_.Synchronize();
+  }
+  std::memcpy(staging->host, source, size);
+  TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, staging->host, size, device_.stream().Get());
+  std::shared_ptr<const Fence> fence = device_.KeepUntilDone(staging);
+  if (size <= kSmallPiece) return;
+
+  std::shared_ptr<const Fence> overdue;
+  {
+    const std::lock_guard lock(mutex_);
+    staged_.push_back({std::move(fence), size});
+    for (staged_bytes_ += size; staged_bytes_ > kMostStagedBytes; staged_.pop_front()) {
+      staged_bytes_ -= staged_.front().size;
+      overdue = std::move(staged_.front().fence);
+    }
+  }
+  if (overdue == nullptr) return;
+  overdue->Wait();
+  device_.Collect();
+}
+
 void DeviceMemory::Upload(uint64_t target, const void* source, size_t size) {
   if (size == 0) return;
   const ContextScope scope(device_);
-  if (size > kLargestStagedUpload) {
-    TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, source, size, WorkStream());
-    return device_.Synchronize();
+  for (size_t offset = 0; offset < size; offset += kLargestPiece) {
+    UploadPiece(target + offset, static_cast<const std::byte*>(source) + offset,
+                std::min(size - offset, kLargestPiece));
   }
-  const std::shared_ptr<const PinnedBlock> staging = Pin(size);
-  std::memcpy(staging->host, source, size);
-  TRACEJIT_CUDA_CALL(cuMemcpyHtoDAsync, target, staging->host, size, WorkStream());
-  device_.KeepUntilDone(staging);
 }
 
 void DeviceMemory::Download(void* target, uint64_t source, size_t size) {
   if (size == 0) return;
   const ContextScope scope(device_);
-  TRACEJIT_CUDA_CALL(cuMemcpyDtoHAsync, target, source, size, WorkStream());
+  TRACEJIT_CUDA_CALL(cuMemcpyDtoHAsync, target, source, size, device_.stream().Get());
   device_.Synchronize();
+}
+
+void DeviceMemory::Copy(uint64_t target, uint64_t source, size_t size) {
+  if (size == 0) return;
+  const ContextScope scope(device_);
+  TRACEJIT_CUDA_CALL(cuMemcpyDtoDAsync, target, source, size, device_.stream().Get());
 }
 
 Ref<Buffer> DeviceMemory::UploadWords(absl::Span<const uint64_t> words) {

@@ -9,7 +9,6 @@
 #include <functional>
 #include <optional>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "backends/cuda/source_digest.h"
 #include "backends/disk_cache/disk_cache.h"
@@ -46,17 +45,9 @@ Architecture ArchitectureOf(const Device& device) {
 
 void LaunchEntryPoint(Device& device, CUfunction function, Grid grid,
                       absl::Span<const uint64_t> parameters) {
-  absl::InlinedVector<void*, 32> addresses;
-  for (const uint64_t& parameter : parameters) {
-    addresses.push_back(const_cast<uint64_t*>(&parameter));
-  }
-  // A launch may have to grow the context's local memory.
-  const CUresult result = device.WithRoom([&] {
-    return GetDriver().cuLaunchKernel(function, grid.blocks, grid.rows, 1, grid.threads, 1, 1,
-                                      /*sharedMemBytes=*/0, WorkStream(), addresses.data(),
-                                      /*extra=*/nullptr);
-  });
-  Check(result, "cuLaunchKernel");
+  device.stream().Launch(
+      {function, grid.blocks, grid.rows, grid.threads, {parameters.begin(), parameters.end()}},
+      [&] { device.Trim(); });
 }
 
 Module::Module(Device& device, std::string_view key, Emit emit) : device_(device) {
@@ -92,6 +83,7 @@ Module::Module(Device& device, std::string_view key, Emit emit) : device_(device
 }
 
 Module::~Module() {
+  for (CUfunction function : entry_points_) device_.stream().Forget(function);
   device_.Dispose("cuModuleUnload", [&] { return GetDriver().cuModuleUnload(module_); });
   total_bytes -= size_;
 }
@@ -102,6 +94,7 @@ CUfunction Module::EntryPoint(const char* name) const {
   // Drivers that load lazily take the code's memory only now.
   Check(device_.WithRoom([&] { return GetDriver().cuModuleGetFunction(&function, module_, name); }),
         "cuModuleGetFunction");
+  entry_points_.push_back(function);
   return function;
 }
 

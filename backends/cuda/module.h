@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "backends/backend.h"
@@ -18,7 +19,7 @@ namespace tracejit::cuda {
 
 Architecture ArchitectureOf(const Device& device);
 
-// Launches an entry point without waiting. Its context must be current.
+// Launches an entry point without waiting.
 void LaunchEntryPoint(Device& device, CUfunction function, Grid grid,
                       absl::Span<const uint64_t> parameters);
 
@@ -33,6 +34,7 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
+  // For one thread at a time.
   CUfunction EntryPoint(const char* name) const;
   // What loading it took.
   const LaunchReport& origin() const { return origin_; }
@@ -43,6 +45,7 @@ class Module {
  private:
   Device& device_;
   CUmodule module_ = nullptr;
+  mutable std::vector<CUfunction> entry_points_;
   size_t size_ = 0;
   LaunchReport origin_;
 };

@@ -1,3 +1,5 @@
+load("//backends/cuda/testing:defs.bzl", "cuda_test")
+
 package(default_visibility = ["//:upper_layers"])
 
 cc_library(
@@ -63,6 +65,7 @@ cc_library(
     implementation_deps = [
         ":profile",
         ":staging",
+        "//backends:batch",
     ],
     deps = [
         ":faults",
@@ -205,11 +208,36 @@ cc_library(
 )
 
 cc_library(
+    name = "ordered_scatters",
+    srcs = ["ordered_scatters.cc"],
+    hdrs = ["ordered_scatters.h"],
+    deps = [
+        ":faults",
+        "//backends:async",
+        "//backends:backend",
+        "//ir/kernel",
+        "//ir/kernel:conflicts",
+        "//ir/kernel:log_replay",
+        "//ir/kernel:scatter_log",
+    ],
+)
+
+cuda_test(
+    name = "ordered_scatters_test",
+    srcs = ["ordered_scatters_test.cc"],
+    deps = [
+        ":ordered_scatters",
+        "//backends/cpu/testing:kernel_builder",
+    ],
+)
+
+cc_library(
     name = "wide_sums",
     srcs = ["wide_sums.cc"],
     hdrs = ["wide_sums.h"],
     deps = [
         ":faults",
+        ":ordered_scatters",
         "//backends:async",
         "//backends:backend",
         "//ir/base:scalar",

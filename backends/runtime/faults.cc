@@ -199,6 +199,14 @@ void DeferFaults(const Program& program, const Bindings& bindings,
 
 void MarkLost(Buffer& buffer) { buffer.set_fault(*kLost); }
 
+void MarkTargetsLost(const Kernel& kernel, const Launch& launch) {
+  for (size_t slot = 0; slot < launch.buffers.size(); ++slot) {
+    using enum BufferUse::Access;
+    const BufferUse::Access access = kernel.buffers[slot].access;
+    if (access == kCombine || access == kUpdate) MarkLost(*launch.buffers[slot]);
+  }
+}
+
 Message FaultOf(const Buffer& buffer) {
   if (buffer.fault() != nullptr) return buffer.fault();
   const std::shared_ptr<const LateFault> late = LateFaultOf(buffer);

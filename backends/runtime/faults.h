@@ -50,6 +50,9 @@ void DeferFaults(const Program& program, const Bindings& bindings,
 
 // Marks a buffer that an evaluation was writing in place when it failed.
 void MarkLost(Buffer& buffer);
+// Marks the targets of a launch that fails after it has written a part. Its caller takes it that
+// nothing was written, and may launch again.
+void MarkTargetsLost(const Kernel& kernel, const Launch& launch);
 
 // The mark of a buffer, or null. It waits for any launch that may yet mark it.
 std::shared_ptr<const std::string> FaultOf(const Buffer& buffer);

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "backends/batch.h"
 #include "backends/registry.h"
 #include "backends/runtime/faults.h"
 #include "backends/runtime/host.h"
@@ -187,7 +188,7 @@ class Runner {
 std::vector<Ref<Buffer>> RunIteration(const Iteration& iteration, std::vector<Ref<Buffer>> operands,
                                       const std::vector<bool>& wanted, Executor& executor) {
   Runner runner(iteration, std::move(operands), wanted, executor);
-  runner.Run();
+  RunAsBatch(GetBackend(iteration.procedure.body.backend), [&] { runner.Run(); });
   std::vector<Ref<Buffer>> results(wanted.size());
   for (uint32_t i = 0; i < results.size(); ++i) {
     if (wanted[i]) results[i] = runner.Take(i);

@@ -10,6 +10,7 @@
 
 #include "backends/async.h"
 #include "backends/runtime/faults.h"
+#include "backends/runtime/ordered_scatters.h"
 #include "ir/base/scalar.h"
 #include "ir/kernel/widen.h"
 
@@ -36,7 +37,7 @@ class Variant {
                                            : backend.Load(std::make_shared<const Kernel>(
                                                  NarrowingKernel(narrow, type)))});
     }
-    main_ = backend.Load(wide ? std::make_shared<const Kernel>(*std::move(wide)) : kernel);
+    main_ = LoadInOrder(backend, wide ? std::make_shared<const Kernel>(*std::move(wide)) : kernel);
   }
 
   const Executable& main() const { return *main_; }
@@ -81,12 +82,7 @@ class Variant {
                           .interrupt = launch.interrupt});
     }
   } catch (...) {
-    // The caller takes it that nothing was written, and may launch again.
-    for (size_t slot = 0; slot < launch.buffers.size(); ++slot) {
-      using enum BufferUse::Access;
-      const BufferUse::Access access = kernel_->buffers[slot].access;
-      if (access == kCombine || access == kUpdate) MarkLost(*launch.buffers[slot]);
-    }
+    MarkTargetsLost(*kernel_, launch);
     throw;
   }
 
@@ -147,7 +143,7 @@ std::shared_ptr<Executable> LoadWithWideSums(Backend& backend,
     std::optional<Kernel> all = WidenSums(*kernel, /*float32_too=*/true);
     if (all != halves) many_terms.emplace(backend, kernel, std::move(all));
   }
-  if (!halves && !many_terms) return backend.Load(kernel);
+  if (!halves && !many_terms) return LoadInOrder(backend, kernel);
   return std::make_shared<WideSums>(*kernel, Variant(backend, kernel, std::move(halves)),
                                     std::move(many_terms));
 }

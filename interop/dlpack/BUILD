@@ -24,7 +24,7 @@ cc_library(
     srcs = ["stream.cc"],
     hdrs = ["stream.h"],
     implementation_deps = [
-        "//backends/cuda:devices",
+        "//backends/cuda:sharing",
         "//ir/base:error",
     ],
     deps = ["//ir/base:type"],
@@ -111,6 +111,7 @@ cc_library(
     hdrs = ["export.h"],
     implementation_deps = [
         ":loan",
+        "//backends/cuda:sharing",
         "//backends/runtime:eval",
         "//backends/runtime:transfer",
         "//ir/base:error",
@@ -142,6 +143,22 @@ cc_test(
         "//ir/base:flags",
         "//ir/trace:builder",
         "@gtest",
+    ],
+)
+
+cc_library(
+    name = "copy_into",
+    srcs = ["copy_into.cc"],
+    hdrs = ["copy_into.h"],
+    implementation_deps = [
+        ":format",
+        "//backends/cuda:sharing",
+        "//backends/runtime:transfer",
+        "//ir/base:error",
+    ],
+    deps = [
+        ":tensor",
+        "@dlpack",
     ],
 )
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "backends/cuda/sharing.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/transfer.h"
 #include "interop/dlpack/loan.h"
@@ -52,6 +53,12 @@ Var Interleave(const Var& parts) {
 
 template <typename Managed>
 struct Holder {
+  static void Delete(Managed* self) {
+    const std::unique_ptr<Holder> holder(static_cast<Holder*>(self->manager_ctx));
+    Exported& exported = holder->exported;
+    if (exported.backend == BackendId::kCuda) cuda::ReleaseExport(std::move(exported.buffer));
+  }
+
   Exported exported;
   array::Shape strides;
   Managed managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
@@ -59,6 +66,7 @@ struct Holder {
 
 template <typename Managed>
 Managed* Manage(Exported exported) {
+  if (exported.backend == BackendId::kCuda) cuda::PrepareExport();
   auto holder = std::make_unique<Holder<Managed>>();
   array::Shape& shape = (holder->exported = std::move(exported)).shape;
   holder->strides.resize(shape.size());
@@ -77,7 +85,7 @@ Managed* Manage(Exported exported) {
                         .shape = shape.data(),
                         .strides = holder->strides.data(),
                         .byte_offset = 0};
-  managed->deleter = [](Managed* self) { delete static_cast<Holder<Managed>*>(self->manager_ctx); };
+  managed->deleter = Holder<Managed>::Delete;
   managed->manager_ctx = holder.release();
   return managed;
 }
@@ -86,7 +94,9 @@ Managed* Manage(Exported exported) {
 
 Exported ExportShared(Tensor tensor, bool may_show_loan) {
   const Var& var = tensor.value.var();
-  return {may_show_loan ? ViewOf(var) : LastingBufferOf(var),
+  // A consumer's stream may read it after the call has ended.
+  const bool shows_loan = may_show_loan && var.backend() != BackendId::kCuda;
+  return {shows_loan ? ViewOf(var) : LastingBufferOf(var),
           var.backend(),
           {var.type()},
           std::move(tensor.shape)};

@@ -27,7 +27,8 @@ struct Exported {
 };
 
 // The tensor's own buffer, read-only. It keeps its contents whatever then happens to the array.
-// Memory that is lent for one call is first replaced by a copy, unless `may_show_loan`.
+// Memory that is lent for one call is first replaced by a copy, unless `may_show_loan` and it is
+// on the CPU.
 Exported ExportShared(Tensor tensor, bool may_show_loan = false);
 
 // Evaluates all of `tensors` together, and with them what a user's eval() would. A pending value is
@@ -41,7 +42,7 @@ Exported ExportArray(const array::Array& array, BackendId backend, bool writable
 // Whether a read-only ExportArray on the array's own backend shows memory that the array holds.
 bool CanShare(const array::Array& array);
 
-// The deleters need no lock and may run on any thread, at any time. An unversioned tensor cannot
+// The deleters may run on any thread, at any time. An unversioned tensor cannot
 // say that it is read-only, so ToManaged throws unless `exported` is writable.
 DLManagedTensor* ToManaged(Exported exported);
 DLManagedTensorVersioned* ToVersioned(Exported exported);

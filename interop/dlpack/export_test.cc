@@ -73,10 +73,10 @@ TEST(ExportTest, WhatDependsOnAPlaceholderCannotBeExported) {
 
 TEST(ExportTest, StreamsAreThoseOfTheArrayApi) {
   EXPECT_EQ(ConsumerStream(BackendId::kCpu), std::nullopt);
-  EXPECT_NO_THROW(HandOver(BackendId::kCpu, std::nullopt));
-  EXPECT_THROW(HandOver(BackendId::kCpu, kLegacyStream), Error);
-  EXPECT_NO_THROW(HandOver(BackendId::kCuda, kNoSynchronization));
-  EXPECT_THROW(HandOver(BackendId::kCuda, 0), Error);
+  EXPECT_NO_THROW(CheckStream(BackendId::kCpu, std::nullopt));
+  EXPECT_THROW(CheckStream(BackendId::kCpu, kLegacyStream), Error);
+  EXPECT_NO_THROW(CheckStream(BackendId::kCuda, kNoSynchronization));
+  EXPECT_THROW(CheckStream(BackendId::kCuda, 0), Error);
 }
 
 }  // namespace

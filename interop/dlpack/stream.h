@@ -20,9 +20,14 @@ inline constexpr int64_t kLegacyStream = 1;
 // The stream on which a producer must make its data ready for `backend`.
 Stream ConsumerStream(BackendId backend);
 
-// Makes all that `backend` has launched visible to later work on `stream`. Throws if the device has
-// no such stream.
+// Throws if the device has no such stream, or if a graph is being captured from it. It comes before
+// any work for the consumer, which could spoil that capture.
+void CheckStream(BackendId backend, Stream stream);
+
+// Makes all that `backend` has launched visible to later work on `stream`.
 void HandOver(BackendId backend, Stream stream);
+// The reverse: the backend's later work sees all that has been put on `stream`.
+void TakeOver(BackendId backend, Stream stream);
 
 }  // namespace tracejit::interop
 

@@ -62,3 +62,51 @@ cc_library(
         "//ir/base:type",
     ],
 )
+
+cc_library(
+    name = "writer",
+    hdrs = ["writer.h"],
+    deps = [":kernel"],
+)
+
+cc_library(
+    name = "conflicts",
+    srcs = ["conflicts.cc"],
+    hdrs = ["conflicts.h"],
+    deps = [
+        ":kernel",
+        "@absl",
+    ],
+)
+
+cc_test(
+    name = "conflicts_test",
+    size = "small",
+    srcs = ["conflicts_test.cc"],
+    deps = [
+        ":conflicts",
+        ":writer",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "scatter_log",
+    srcs = ["scatter_log.cc"],
+    hdrs = ["scatter_log.h"],
+    deps = [
+        ":kernel",
+        ":writer",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "log_replay",
+    srcs = ["log_replay.cc"],
+    hdrs = ["log_replay.h"],
+    deps = [
+        ":kernel",
+        ":writer",
+    ],
+)

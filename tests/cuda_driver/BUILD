@@ -24,6 +24,7 @@ cc_library(
         "copy_api.cc",
         "device_api.cc",
         "error_api.cc",
+        "graph_api.cc",
         "memory_api.cc",
         "module_api.cc",
         "stream_api.cc",
@@ -34,8 +35,8 @@ cc_library(
         ":device",
         ":driver",
         ":fault",
+        ":launch",
         "//tests/cuda_driver/ptx:parser",
-        "//tests/cuda_driver/ptx:scheduler",
     ],
     alwayslink = True,
 )
@@ -97,7 +98,20 @@ cc_library(
         ":fault",
         ":settings",
         "//tests/cuda_driver/ptx:program",
+        "//tests/cuda_driver/ptx:scheduler",
         "@absl",
+    ],
+)
+
+cc_library(
+    name = "launch",
+    srcs = ["launch.cc"],
+    hdrs = ["launch.h"],
+    deps = [
+        ":device",
+        ":driver",
+        ":settings",
+        "//tests/cuda_driver/ptx:scheduler",
     ],
 )
 

@@ -68,7 +68,8 @@ uint64_t AddressSpace::AllocateOnHost(uint64_t size, bool mapped) {
   return address;
 }
 
-void AddressSpace::RequestFree(uint64_t address, bool on_host, uint64_t time) {
+void AddressSpace::RequestFree(uint64_t address, bool on_host, uint64_t time,
+                               std::function<bool()> is_still_usable) {
   const auto found = allocations_.find(address);
   if (found == allocations_.end() || found->second.is_freed() ||
       (found->second.device == kHost) != on_host) {
@@ -77,6 +78,7 @@ void AddressSpace::RequestFree(uint64_t address, bool on_host, uint64_t time) {
   }
   Allocation& allocation = found->second;
   allocation.freed_at = time;
+  allocation.is_still_usable = std::move(is_still_usable);
   if (allocation.pool) {
     allocation.pool->used -= allocation.size;
     allocation.pool->freeing += allocation.size;
@@ -136,8 +138,15 @@ Mapping AddressSpace::Find(uint64_t address, uint64_t size, int device, uint64_t
   if (allocation.bytes == nullptr) {
     Fail(CUDA_ERROR_ILLEGAL_ADDRESS, Hex(address), " is used before its stream allocated it");
   }
+  if (allocation.is_still_usable && !allocation.is_still_usable()) {
+    Fail(CUDA_ERROR_ILLEGAL_ADDRESS, Hex(address),
+         " is freed by a stream that does not wait for this use");
+  }
   if (device != kHost && allocation.device != kHost && allocation.device != device) {
-    Fail(CUDA_ERROR_ILLEGAL_ADDRESS, Hex(address), " belongs to device ", allocation.device);
+    const uint32_t peers = allocation.pool ? allocation.pool->peers : peers_[allocation.device];
+    if ((peers >> device & 1) == 0) {
+      Fail(CUDA_ERROR_ILLEGAL_ADDRESS, Hex(address), " belongs to device ", allocation.device);
+    }
   }
   return {allocation.address, allocation.size, allocation.bytes.get()};
 }

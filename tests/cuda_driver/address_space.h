@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -25,6 +26,7 @@ struct Pool {
   uint64_t release_threshold = 0;
   uint64_t reserved = 0;  // Taken from the device.
   uint64_t used = 0;
+  uint32_t peers = 0;    // A bit for each other device that may use its memory.
   uint64_t freeing = 0;  // Freed in a stream that has not got that far.
 };
 
@@ -40,6 +42,8 @@ struct Allocation {
   bool mapped = false;                   // Host memory whose device pointer may be asked for.
   std::unique_ptr<uint8_t, Free> bytes;  // Null until the allocation is committed.
   uint64_t freed_at = UINT64_MAX;        // When a free was requested, on the clock of calls.
+  // For a free in a stream: whether the work that is running is ordered before it.
+  std::function<bool()> is_still_usable;
 
   bool is_freed() const { return freed_at != UINT64_MAX; }
 };
@@ -54,8 +58,9 @@ class AddressSpace {
   uint64_t AllocateOnHost(uint64_t size, bool mapped);
 
   // Marks the allocation that starts at `address` as freed by the call at `time`. Work from earlier
-  // calls may use it until `Remove`.
-  void RequestFree(uint64_t address, bool on_host, uint64_t time);
+  // calls may use it until `Remove`, if `is_still_usable` is empty or says so.
+  void RequestFree(uint64_t address, bool on_host, uint64_t time,
+                   std::function<bool()> is_still_usable = nullptr);
   void Remove(uint64_t address);
   void RemoveAll(int device);
 
@@ -69,6 +74,9 @@ class AddressSpace {
   static bool IsDeviceAddress(uint64_t address);
   uint64_t FreeBytes(int device) const;
 
+  // Lets `device` use the memory of `owner` that is not from a pool.
+  void EnablePeerAccess(int device, int owner) { peers_[owner] |= 1U << device; }
+
   Pool& CreatePool(int device) { return pools_.emplace_back(Pool{device}); }
   void Trim(Pool& pool, uint64_t keep);
   // What a wait on the host does to pools.
@@ -80,6 +88,7 @@ class AddressSpace {
   std::map<uint64_t, Allocation> allocations_;
   std::deque<Pool> pools_;
   std::array<uint64_t, kMaxDevices> taken_{};
+  std::array<uint32_t, kMaxDevices> peers_{};
   uint64_t addresses_used_ = 0;
 };
 

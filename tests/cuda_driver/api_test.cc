@@ -76,6 +76,71 @@ TEST_F(ApiTest, StreamsAreOrderedOnlyByEventsAndTheLegacyStream) {
   EXPECT_EQ(consume(NewStream(CU_STREAM_DEFAULT), CU_STREAM_PER_THREAD, false), kPoison);
 }
 
+TEST_F(ApiTest, AFreeMustWaitForOtherStreamsEvenIfTheyHappenToRunFirst) {
+  CUfunction kernel = StoreSeven();
+  for (const bool waits : {true, false}) {
+    CUstream consumer = NewStream();
+    CUdeviceptr out = 0;
+    EXPECT_CUDA(cuMemAllocAsync(&out, 8, nullptr));
+    EXPECT_CUDA(cuStreamWaitEvent(consumer, RecordOn(nullptr), 0));
+    EXPECT_CUDA(Launch(kernel, out, 1, 1, consumer));
+    if (waits) {
+      EXPECT_CUDA(cuStreamWaitEvent(nullptr, RecordOn(consumer), 0));
+    }
+    EXPECT_CUDA(cuMemFreeAsync(out, nullptr));
+    EXPECT_EQ(cuStreamSynchronize(consumer), waits ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS);
+  }
+}
+
+TEST_F(ApiTest, AnEventOfTheContextCoversEveryStream) {
+  uint64_t* pinned = NewPinned();
+  CUevent event = RecordOn(nullptr);
+  EXPECT_CUDA(Launch(StoreSeven(), reinterpret_cast<CUdeviceptr>(pinned), 1, 1, NewStream()));
+  EXPECT_CUDA(cuCtxRecordEvent(context_, event));
+  EXPECT_CUDA(cuEventSynchronize(event));
+  EXPECT_EQ(*pinned, 7);
+}
+
+TEST_F(ApiTest, WaitsAndTheLegacyStreamSpoilACapture) {
+  const auto outcome = [](unsigned flags, auto call, CUresult expected) {
+    CUstream stream = NewStream(flags);
+    CUgraph graph = nullptr;
+    EXPECT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    EXPECT_EQ(call(stream), expected);
+    EXPECT_EQ(cuStreamEndCapture(stream, &graph),
+              expected == CUDA_SUCCESS ? expected : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  };
+  CUevent event = RecordOn(nullptr);
+  const auto record = [&](CUstream) { return cuEventRecord(event, nullptr); };
+  outcome(CU_STREAM_NON_BLOCKING, record, CUDA_SUCCESS);
+  outcome(CU_STREAM_DEFAULT, record, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  outcome(
+      CU_STREAM_NON_BLOCKING, [&](CUstream) { return cuEventQuery(event); },
+      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  outcome(
+      CU_STREAM_NON_BLOCKING, [&](CUstream own) { return cuStreamWaitEvent(own, event, 0); },
+      CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+}
+
+TEST_F(ApiTest, TheNodesOfAGraphAreOrderedOnlyByTheirDependencies) {
+  for (const size_t dependencies : {0, 1}) {
+    CUdeviceptr out = Allocate(1);
+    void* arguments[] = {&out};
+    CUDA_KERNEL_NODE_PARAMS node = {StoreSeven(), 1, 1, 1, 1, 1, 1, 0, arguments};
+    CUgraph graph = nullptr;
+    CUgraphNode first = nullptr;
+    CUgraphNode second = nullptr;
+    CUgraphExec executable = nullptr;
+    EXPECT_CUDA(cuGraphCreate(&graph, 0));
+    EXPECT_CUDA(cuGraphAddKernelNode(&first, graph, nullptr, 0, &node));
+    node.func = Load(KernelWith("mov.b64 %d0, 8;"));
+    EXPECT_CUDA(cuGraphAddKernelNode(&second, graph, &first, dependencies, &node));
+    EXPECT_CUDA(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    EXPECT_CUDA(cuGraphLaunch(executable, nullptr));
+    EXPECT_EQ(Read(out, 1)[0], 7 + dependencies);
+  }
+}
+
 TEST_F(ApiTest, PollingFirstSaysNotReadyAndThenFinishes) {
   uint64_t* pinned = NewPinned();
   CUdeviceptr mapped = 0;

@@ -21,12 +21,18 @@ namespace cuda_stand_in {
 class Context;
 struct Stream;
 
+// For other streams, by their ids: how many pieces of their work some work is ordered after.
+using Predecessors = std::map<uint64_t, uint64_t>;
+
 // The first `count` pieces of work of a stream. Without a stream it is complete.
 struct Marker {
   std::shared_ptr<Stream> stream;
   uint64_t count = 0;
+  std::shared_ptr<const Predecessors> predecessors = nullptr;
 
   bool is_complete() const;
+  // Whether the marked work comes after that which is running now, on any hardware.
+  bool FollowsRunningWork() const;
   // Runs the work. A Fault in it becomes the error of its context.
   void Complete() const;
   // False the first time that incomplete work is asked about, and then completes it, so that both
@@ -41,16 +47,22 @@ struct Stream : std::enable_shared_from_this<Stream> {
     bool polled = false;
   };
 
-  Stream(Context* context, bool blocking) : context(context), blocking(blocking) {}
+  enum class Capture : uint8_t { kNone, kActive, kInvalidated };
 
-  Marker End() { return {shared_from_this(), completed + queue.size()}; }
-  // `run` may be empty.
+  Stream(Context* context, bool blocking);
+
+  Marker End() { return {shared_from_this(), completed + queue.size(), predecessors}; }
+  // `run` may be empty. Under capture it is dropped.
   void Submit(std::function<void()> run, Marker after = {});
 
   Context* context;
   bool blocking;  // Ordered with the legacy stream.
   std::deque<Work> queue;
   uint64_t completed = 0;
+  uint64_t id;
+  std::shared_ptr<const Predecessors> predecessors;  // Of the newest work.
+  Capture capture = Capture::kNone;
+  bool captures_globally = false;
 };
 
 class Context {
@@ -66,6 +78,10 @@ class Context {
 
   // The unfinished work that new work on `stream` follows by the rules of the legacy stream.
   std::vector<Marker> ImplicitOrder(const Stream& stream);
+  // The end of all work in all streams.
+  Marker EndOfAll();
+  // Makes the captures for which `conflicts` holds fail. Gives whether there were any.
+  bool InvalidateCaptures(const std::function<bool(const Stream&)>& conflicts);
   void CompleteAll();
   // Drops all work and the error.
   void Reset();

@@ -56,7 +56,14 @@ void Reset(Driver& driver, Context& context) {
   driver.events.RemoveIf(belongs);
   driver.modules.RemoveIf(belongs);
   driver.kernels.RemoveIf(belongs);
+  driver.executable_graphs.RemoveIf(belongs);
   driver.memory.RemoveAll(context.device);
+}
+
+void RefuseDuringCapture(Context& context) {
+  if (context.InvalidateCaptures([](const Stream&) { return true; })) {
+    Fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream of the context is being captured");
+  }
 }
 
 }  // namespace
@@ -163,8 +170,37 @@ CUresult cuCtxGetDevice(CUdevice* device) {
   return Enter(__func__, [&](Driver& driver) { Deref(device) = driver.CurrentContext().device; });
 }
 
+CUresult cuDeviceCanAccessPeer(int* answer, CUdevice device, CUdevice owner) {
+  return Enter(__func__, [&](Driver& driver) {
+    Deref(answer) = &driver.ContextOf(device) != &driver.ContextOf(owner) && HasPeerAccess();
+  });
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {
+  return Enter(__func__, [&](Driver& driver) {
+    Require(flags == 0, "the flags must be zero");
+    if (!HasPeerAccess()) Fail(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    driver.memory.EnablePeerAccess(driver.CurrentContext().device,
+                                   RetainedContext(driver, handle)->device);
+  });
+}
+
+CUresult cuCtxRecordEvent(CUcontext handle, CUevent event_handle) {
+  return Enter(__func__, [&](Driver& driver) {
+    RequireDriver(12050);
+    Context* context = RetainedContext(driver, handle);
+    Event& event = driver.events.Get(event_handle);
+    if (event.context != context) Fail(CUDA_ERROR_INVALID_HANDLE, "the event is another context's");
+    RefuseDuringCapture(*context);
+    event.marker = context->EndOfAll();
+  });
+}
+
 CUresult cuCtxSynchronize() {
-  return Enter(__func__, [&](Driver& driver) { driver.WaitForAll(driver.CurrentContext()); });
+  return Enter(__func__, [&](Driver& driver) {
+    RefuseDuringCapture(driver.CurrentContext());
+    driver.WaitForAll(driver.CurrentContext());
+  });
 }
 
 }  // extern "C"

@@ -2,7 +2,9 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <mutex>
 #include <new>
 #include <string_view>
@@ -15,6 +17,20 @@ std::atomic<bool> ever_initialized = false;
 // As with the real driver, a child cannot use or initialise what its parent initialised.
 bool forked = false;
 thread_local bool inside_call = false;
+
+// While any thread captures in the global mode, as PyTorch does, no thread may make these calls.
+constexpr std::string_view kUnsafeCalls[] = {
+    "cuEventQuery",   "cuEventSynchronize", "cuMemAlloc",    "cuMemFree",          "cuMemFreeHost",
+    "cuMemHostAlloc", "cuMemPoolTrimTo",    "cuStreamQuery", "cuStreamSynchronize"};
+
+void CheckCaptures(Driver& driver, std::string_view function) {
+  if (std::ranges::count(kUnsafeCalls, function) == 0) return;
+  for (Context& context : driver.contexts) {
+    if (context.InvalidateCaptures([](const Stream& stream) { return stream.captures_globally; })) {
+      Fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the call is unsafe during a capture");
+    }
+  }
+}
 
 }  // namespace
 
@@ -74,9 +90,12 @@ CUresult Enter(const char* name, absl::FunctionRef<void(Driver&)> body, bool nee
   CUresult result = CUDA_SUCCESS;
   try {
     const std::string_view versioned = name;
-    result = InjectedFailure(versioned.substr(0, versioned.find('_')));
+    const std::string_view function = versioned.substr(0, versioned.find('_'));
+    result = InjectedFailure(function);
+    if (!function.starts_with("cuStandIn")) ++driver.call_counts[std::string(function)];
     if (needs_init && !driver.initialized) Fail(CUDA_ERROR_NOT_INITIALIZED, "call cuInit first");
     ++driver.time;
+    CheckCaptures(driver, function);
     if (result == CUDA_SUCCESS) body(driver);
   } catch (const Fault& fault) {
     Report(name, fault);
@@ -87,6 +106,19 @@ CUresult Enter(const char* name, absl::FunctionRef<void(Driver&)> body, bool nee
   ever_initialized = driver.initialized;
   inside_call = false;
   return result;
+}
+
+// Not NVIDIA's: writes a line "FUNCTION COUNT" for each one called since the last time.
+extern "C" [[gnu::visibility("default")]] CUresult cuStandInTakeCallCounts(char* text,
+                                                                           size_t size) {
+  return Enter(__func__, [&](Driver& driver) {
+    std::string lines;
+    for (const auto& [function, count] : std::exchange(driver.call_counts, {})) {
+      absl::StrAppend(&lines, function, " ", count, "\n");
+    }
+    Require(lines.size() < size, "the text does not fit");
+    std::memcpy(&Deref(text), lines.c_str(), lines.size() + 1);
+  });
 }
 
 }  // namespace cuda_stand_in

@@ -11,12 +11,14 @@
 #include <string>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "tests/cuda_driver/address_space.h"
 #include "tests/cuda_driver/context.h"
 #include "tests/cuda_driver/fault.h"
 #include "tests/cuda_driver/ptx/program.h"
+#include "tests/cuda_driver/ptx/scheduler.h"
 #include "tests/cuda_driver/settings.h"
 
 namespace cuda_stand_in {
@@ -76,6 +78,20 @@ struct Kernel {
   int max_dynamic_shared_bytes = 0;
 };
 
+struct GraphNode {
+  CUgraphNode handle = nullptr;
+  std::vector<size_t> dependencies;  // Earlier nodes.
+  CUfunction function = nullptr;
+  Launch launch;
+};
+
+// A graph, or an executable copy of one.
+struct Graph {
+  Context* context = nullptr;
+  std::vector<GraphNode> nodes;
+  CUgraph original = nullptr;
+};
+
 struct Driver {
   Driver();
 
@@ -99,6 +115,9 @@ struct Driver {
   Handles<CUevent, Event> events;
   Handles<CUmodule, Module> modules;
   Handles<CUfunction, Kernel> kernels;
+  Handles<CUgraph, Graph> graphs;
+  Handles<CUgraphExec, Graph> executable_graphs;
+  std::map<std::string, uint64_t, std::less<>> call_counts;
 };
 
 // A thread's stack of contexts. It has no destructor, so that calls at exit still work.
@@ -115,6 +134,11 @@ CUresult Enter(const char* name, absl::FunctionRef<void(Driver&)> body, bool nee
 
 inline void Require(bool condition, const char* complaint) {
   if (!condition) Fail(CUDA_ERROR_INVALID_VALUE, complaint);
+}
+
+// For a function that a driver before `version`, such as 12000, would not have.
+inline void RequireDriver(int version) {
+  if (DriverVersion() < version) Fail(CUDA_ERROR_NOT_SUPPORTED, "this driver lacks the function");
 }
 
 // What a pointer argument points to.

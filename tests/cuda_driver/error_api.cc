@@ -43,6 +43,12 @@ constexpr Description kDescriptions[] = {
     ERROR(NOT_PERMITTED, "the call is not permitted here"),
     ERROR(NOT_SUPPORTED, "the call is not supported"),
     ERROR(SYSTEM_DRIVER_MISMATCH, "the kernel module does not match the library"),
+    ERROR(PEER_ACCESS_UNSUPPORTED, "the devices cannot reach each other"),
+    ERROR(ILLEGAL_STATE, "the object is in the wrong state"),
+    ERROR(STREAM_CAPTURE_UNSUPPORTED, "the call is not permitted during a capture"),
+    ERROR(STREAM_CAPTURE_INVALIDATED, "an earlier error has spoiled the capture"),
+    ERROR(STREAM_CAPTURE_ISOLATION, "a dependency crosses the border of a capture"),
+    ERROR(STREAM_CAPTURE_IMPLICIT, "the legacy stream would depend on a capture"),
     ERROR(UNKNOWN, "an unknown error occurred"),
 };
 #undef ERROR

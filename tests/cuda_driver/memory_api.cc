@@ -1,5 +1,8 @@
 // Allocation and memory pools.
 
+#include <memory>
+#include <span>
+
 #include "tests/cuda_driver/driver.h"
 
 namespace cuda_stand_in {
@@ -120,6 +123,21 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
   });
 }
 
+CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* map, size_t count) {
+  return Enter(__func__, [&](Driver& driver) {
+    Pool& pool = *driver.pools.Get(handle);
+    for (const CUmemAccessDesc& access : std::span(&Deref(map), count)) {
+      Require(access.location.type == CU_MEM_LOCATION_TYPE_DEVICE, "the location must be a device");
+      Require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, "the stand-in lacks these flags");
+      const int device = driver.ContextOf(access.location.id).device;
+      if (device != pool.device && !HasPeerAccess()) {
+        Fail(CUDA_ERROR_INVALID_DEVICE, "the devices cannot reach each other");
+      }
+      pool.peers |= 1U << device;
+    }
+  });
+}
+
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t keep) {
   return Enter(__func__,
                [&](Driver& driver) { driver.memory.Trim(*driver.pools.Get(handle), keep); });
@@ -145,11 +163,15 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
     RequirePools();
     Stream& stream = driver.StreamOf(handle);
     if (address == 0) return;
-    driver.memory.RequestFree(address, /*on_host=*/false, driver.time);
+    const auto end = std::make_shared<Marker>();
+    driver.memory.RequestFree(address, /*on_host=*/false, driver.time, [end] {
+      return end->stream == nullptr || end->FollowsRunningWork();
+    });
     stream.Submit([&driver, address] {
       driver.memory.Find(address, 1, kHost, 0);  // A free must be ordered after the allocation.
       driver.memory.Remove(address);
     });
+    *end = stream.End();
   });
 }
 

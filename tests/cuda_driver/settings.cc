@@ -48,6 +48,7 @@ int ComputeMode() { return Number("CUDA_STAND_IN_COMPUTE_MODE", CU_COMPUTEMODE_D
 int Multiprocessors() { return Number("CUDA_STAND_IN_MULTIPROCESSORS", 2); }
 uint64_t DeviceMemoryBytes() { return Number("CUDA_STAND_IN_MEMORY", uint64_t{4} << 30); }
 bool HasMemoryPools() { return Number("CUDA_STAND_IN_POOLS", 1) != 0 && DriverVersion() >= 11020; }
+bool HasPeerAccess() { return Number("CUDA_STAND_IN_PEERS", 1) != 0; }
 bool RunsInAscendingOrder() { return Number("CUDA_STAND_IN_ASCENDING", 0) != 0; }
 bool SkipsKernels() { return Number("CUDA_STAND_IN_SKIP_KERNELS", 0) != 0; }
 uint64_t LoopLimit() { return Number("CUDA_STAND_IN_LOOP_LIMIT", 100'000'000); }

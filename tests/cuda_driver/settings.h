@@ -21,6 +21,7 @@ int Multiprocessors();
 int ComputeMode();
 uint64_t DeviceMemoryBytes();
 bool HasMemoryPools();
+bool HasPeerAccess();
 bool RunsInAscendingOrder();
 bool SkipsKernels();
 uint64_t LoopLimit();

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <utility>
 
 #include "tests/cuda_driver/driver.h"
 
@@ -59,6 +60,38 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   return Enter(__func__, [&](Driver& driver) {
     Require(flags == CU_EVENT_WAIT_DEFAULT, "unknown flags");
     driver.StreamOf(stream).Submit(nullptr, driver.events.Get(event).marker);
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+  return Enter(__func__, [&](Driver& driver) {
+    Stream& stream = driver.StreamOf(handle);
+    if (&stream == &stream.context->legacy_stream()) {
+      Fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot be captured");
+    }
+    if (stream.capture != Stream::Capture::kNone) Fail(CUDA_ERROR_ILLEGAL_STATE);
+    stream.capture = Stream::Capture::kActive;
+    stream.captures_globally = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+  });
+}
+
+// It tells whether the capture has survived. The graph that it gives has no nodes.
+CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+  return Enter(__func__, [&](Driver& driver) {
+    const auto capture = std::exchange(driver.StreamOf(handle).capture, Stream::Capture::kNone);
+    Deref(graph) = nullptr;
+    if (capture == Stream::Capture::kNone) Fail(CUDA_ERROR_ILLEGAL_STATE);
+    if (capture == Stream::Capture::kInvalidated) Fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    *graph = driver.graphs.Add({});
+  });
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  return Enter(__func__, [&](Driver& driver) {
+    const Stream::Capture capture = driver.StreamOf(handle).capture;
+    Deref(status) = capture == Stream::Capture::kNone     ? CU_STREAM_CAPTURE_STATUS_NONE
+                    : capture == Stream::Capture::kActive ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                          : CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   });
 }
 

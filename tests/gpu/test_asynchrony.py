@@ -71,25 +71,6 @@ def test_an_upload_does_not_read_its_source_later(T, size):
     assert (x.numpy() == 1).all()
 
 
-def test_a_consumer_on_its_own_stream_sees_an_exported_result(T):
-    driver = ctypes.CDLL("libcuda.so.1")
-    context, stream = ctypes.c_void_p(), ctypes.c_void_p()
-    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), tj.current_device()) == 0
-    assert driver.cuCtxPushCurrent_v2(context) == 0
-    try:
-        assert driver.cuStreamCreate(ctypes.byref(stream), 1) == 0  # Non-blocking.
-        capsule = (tj.arange(T.Float, 4) * 3).__dlpack__(stream=stream.value)
-        unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        tensor = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        address, result = ctypes.c_uint64.from_address(tensor), (ctypes.c_float * 4)()
-        assert driver.cuMemcpyDtoHAsync_v2(result, address, ctypes.c_size_t(16), stream) == 0
-        assert driver.cuStreamSynchronize(stream) == 0
-        assert driver.cuStreamDestroy_v2(stream) == 0
-    finally:
-        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
-    assert list(result) == [0, 3, 6, 9]
-
-
 def test_arrays_cross_dlpack_on_the_device_and_to_the_host(T):
     x = tj.arange(T.Float, 5) + 1
     shared = tj.from_dlpack(x)

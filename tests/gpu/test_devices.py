@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,7 @@ def run(code, **settings):
     variables = {f"CUDA_STAND_IN_{name.upper()}": str(value) for name, value in settings.items()}
     # These modules are for other architectures than the ones that ptxas is asked about.
     environment = {**os.environ, **variables, "TRACEJIT_DUMP_PTX": ""}
+    environment["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
@@ -145,6 +147,93 @@ def test_evaluation_and_export_never_wait_for_the_stream():
         assert y[0] == 14
         with pytest.raises(IndexError):
             z[0]
+    """
+    run(code)
+
+
+def test_an_upload_needs_no_pinned_memory():
+    run("assert list(Float([1, 2, 3]) * 2) == [2, 4, 6]", fail="cuMemHostAlloc:2")
+
+
+@pytest.mark.parametrize("device", [0, 1])
+def test_a_peer_can_read_an_export(device):
+    code = f"""
+        from gpu.test_sharing_streams import read_from_a_peer
+        tj.set_device({device})
+        assert read_from_a_peer(Float([7, 8])) == 7
+    """
+    run(code, devices=2)
+
+
+@pytest.mark.parametrize("settings", [{"peers": 0}, {"fail": "cuMemPoolSetAccess:101"}])
+def test_an_export_needs_no_peer_access(settings):
+    run("assert list(tj.from_dlpack(Float([1, 2])).array) == [1, 2]", devices=2, **settings)
+
+
+@pytest.mark.parametrize("settings", [{"driver_version": 12040}, {"pools": 0}])
+def test_released_exports_are_safe_with_older_drivers(settings):
+    code = """
+        from gpu import test_sharing_streams as tests
+        for then in (tests.reuse_the_memory, lambda T: tj.flush_malloc_cache()):
+            tests.test_a_released_export_lasts_until_its_consumer_has_read_it(tj.cuda, False, then)
+        tests.test_released_exports_do_not_pile_up_though_their_stream_is_gone(tj.cuda)
+    """
+    run(code, **settings)
+
+
+REPLAYS = """
+frozen = tj.freeze(lambda x: x / tj.sum(x) + tj.max(x))
+
+def replay(count):
+    results = [frozen(Float([1, 3])) for _ in range(count)]
+    assert [list(y) for y in results] == [[3.25, 3.75]] * count
+"""
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"driver_version": 11080},
+        {"fail": "cuGraphInstantiateWithFlags:2"},
+        {"fail": "cuGraphExecKernelNodeSetParams:1"},
+        {"fail": "cuGraphLaunch:2"},
+    ],
+)
+def test_replays_go_on_without_graphs(settings):
+    run(REPLAYS + "replay(12)", **settings)
+
+
+def test_a_replay_whose_launches_fail_late_raises_and_loses_nothing():
+    code = """
+        replay(3)
+        os.environ["CUDA_STAND_IN_FAIL"] = "cuLaunchKernel:999"
+        with pytest.raises(RuntimeError, match="cuLaunchKernel"):
+            frozen(Float([1, 3]))
+        del os.environ["CUDA_STAND_IN_FAIL"]
+        replay(3)
+    """
+    run(REPLAYS + textwrap.dedent(code), driver_version=11080)
+
+
+def test_graphs_go_with_their_kernels():
+    code = """
+        for _ in range(3):
+            replay(6)
+            frozen.clear()
+            tj.flush_kernel_cache()
+            tj.sync_thread()
+    """
+    run(REPLAYS + textwrap.dedent(code))
+
+
+def test_reading_a_value_during_a_capture_says_what_to_do():
+    code = """
+        from gpu import driver
+        x = Float([1, 2]) * 2
+        with driver.side_stream() as stream:
+            driver.call("cuStreamBeginCapture_v2", stream, 0)
+            with pytest.raises(RuntimeError, match="Move the call out of the capture"):
+                x[0]
     """
     run(code)
 

@@ -1,5 +1,7 @@
 """Calls between JAX and tracejit, in both directions."""
 
+import types
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -197,3 +199,22 @@ def test_a_view_kept_from_a_call_from_jax_keeps_its_contents():
     for _ in range(4):
         x = step(x).block_until_ready()
     assert [np.unique(view).tolist() for view in kept] == [[1], [2], [3], [4]]
+
+
+def test_xla_s_own_buffers_serve_as_inputs_and_targets(monkeypatch):
+    """Code for a GPU gets such buffers, and a stream."""
+    from tracejit.interop import _from_jax
+
+    def without_a_stream(callback, shapes, real=_from_jax.buffer_callback):
+        context = types.SimpleNamespace(stream=0)
+        return real(lambda _, *buffers: callback(context, *buffers), shapes)
+
+    monkeypatch.setattr(_from_jax, "buffer_callback", without_a_stream)
+    monkeypatch.setattr(_from_jax, "can_use_gpu", lambda: True)
+    monkeypatch.setattr(_from_jax._call, "impl", _from_jax._gpu_callback)
+    for name in ("take_over", "hand_over"):
+        monkeypatch.setattr(dr._core, name, lambda stream: None)
+    inputs = jnp.array([[0.1, 0.7], [-0.4, 0.3]]), jnp.array([0.5, -1.5])
+    for name in ("grad", "vmap"):
+        expected = TRANSFORMS[name](reference)(*inputs)
+        assert_trees_close(TRANSFORMS[name](shade)(*inputs), expected)

@@ -18,8 +18,10 @@ cc_library(
     name = "cublas",
     srcs = ["cublas.cc"],
     hdrs = ["cublas.h"],
-    implementation_deps = ["//backends/cuda:driver"],
-    deps = ["//ir/base:routine"],
+    deps = [
+        "//backends/cuda:device",
+        "//ir/base:routine",
+    ],
 )
 
 cc_library(
@@ -49,7 +51,10 @@ cc_library(
         ":scan",
         "//ir/base:scalar",
     ],
-    "matmul": [":reduce"],
+    "matmul": [
+        ":reduce",
+        "//backends/cuda/codegen:collectives",
+    ],
     "reduce": ["//backends/cuda/codegen:collectives"],
     "routines": [
         ":argsort",

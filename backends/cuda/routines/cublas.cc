@@ -56,10 +56,13 @@ Library Open() {
 
 }  // namespace
 
-bool Cublas::Multiply(const Routine& routine, uint64_t a, uint64_t b, uint64_t output) {
+bool Cublas::Multiply(Device& device, const Routine& routine, uint64_t a, uint64_t b,
+                      uint64_t output) {
   static const Library kLibrary = Open();
   const uint32_t largest = std::max({routine.batch, routine.outer, routine.length, routine.inner});
   if (kLibrary.multiply == nullptr || largest > std::numeric_limits<int>::max()) return false;
+  const ContextScope scope(device);
+  device.stream().Get();  // A handle launches on that stream, and must come after the queue.
   const std::lock_guard lock(mutex_);
   if (handle_ == nullptr) {
     void* created = nullptr;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "backends/cuda/device.h"
 #include "ir/base/routine.h"
 
 namespace tracejit::cuda {
@@ -13,9 +14,9 @@ namespace tracejit::cuda {
 // A handle for one device. Any thread may use it.
 class Cublas {
  public:
-  // Launches a product of floats on the default stream of the current context, which must be the
-  // same in all calls. If cuBLAS is missing or declines, it launches nothing and gives false.
-  bool Multiply(const Routine& routine, uint64_t a, uint64_t b, uint64_t output);
+  // Launches a product of floats on `device`, which must be the same in all calls. If cuBLAS is
+  // missing or declines, it launches nothing and gives false.
+  bool Multiply(Device& device, const Routine& routine, uint64_t a, uint64_t b, uint64_t output);
 
  private:
   std::mutex mutex_;

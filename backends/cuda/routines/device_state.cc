@@ -11,8 +11,8 @@ Grid AtLeastThreads(uint64_t count) {
       static_cast<uint32_t>(std::min<uint64_t>(CeilDiv(count, kWarpSize) * kWarpSize, kBlockSize))};
 }
 
-void DeviceState::Launch(const std::string& key, Grid grid,
-                         std::initializer_list<uint64_t> parameters, Emit emit) {
+void DeviceState::Launch(const std::string& key, Grid grid, absl::Span<const uint64_t> parameters,
+                         Emit emit) {
   std::unique_lock lock(mutex_);
   CUfunction function = loaded_[key].function;
   lock.unlock();

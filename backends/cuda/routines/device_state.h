@@ -4,12 +4,12 @@
 #define BACKENDS_CUDA_ROUTINES_DEVICE_STATE_H_
 
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
 #include "backends/cuda/codegen/gpu.h"
 #include "backends/cuda/codegen/layout.h"
 #include "backends/cuda/codegen/ptx.h"
@@ -52,9 +52,7 @@ class DeviceState {
   Cublas& cublas() { return cublas_; }
 
   // Launches the entry point whose body `emit` writes. `key` names all that the body depends on.
-  // The device's context must be current.
-  void Launch(const std::string& key, Grid grid, std::initializer_list<uint64_t> parameters,
-              Emit emit);
+  void Launch(const std::string& key, Grid grid, absl::Span<const uint64_t> parameters, Emit emit);
 
  private:
   struct Loaded {

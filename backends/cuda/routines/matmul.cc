@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "backends/cuda/codegen/collectives.h"
 #include "backends/cuda/routines/reduce.h"
 
 namespace tracejit::cuda {
@@ -24,6 +25,31 @@ static_assert(kSide * kSide == kBlockSize);
 
 constexpr uint64_t kBusyThreads = uint64_t{1} << 17;
 constexpr uint64_t kShortestPart = 128;
+// Smaller matrices come in batches, which cuBLAS would give a block each.
+constexpr uint64_t kFewestTermsForCublas = 4096;
+
+enum class Method : uint8_t {
+  kTiles,
+  kThreads,  // One for each element, for matrices that would leave most of a tile empty.
+  kWarps,    // Likewise. Its threads take the terms of the sum in turn.
+};
+
+// Neighbouring threads should read neighbouring elements of the larger operand.
+Method ChooseMethod(const Routine& routine) {
+  const uint32_t m = routine.outer;
+  const uint32_t n = routine.inner;
+  if (std::min(m, n) >= kSide && routine.length > kPatch) return Method::kTiles;
+  const bool sums_along_a = m >= n && (!routine.transpose_a || m == 1);
+  const bool sums_along_b = n >= m && (routine.transpose_b || n == 1);
+  return routine.length >= kWarpSize && (sums_along_a || sums_along_b) ? Method::kWarps
+                                                                       : Method::kThreads;
+}
+
+bool SuitsCublas(const Routine& routine) {
+  const uint64_t terms = uint64_t{routine.outer} * routine.length * routine.inner;
+  return IsFloat(routine.type) && routine.length > kPatch &&
+         (terms >= kFewestTermsForCublas || ChooseMethod(routine) == Method::kTiles);
+}
 
 Reg MultiplyAdd(Reg a, Reg b, Reg c) {
   return IsFloat(c.type) ? Apply(Op::kFma, {a, b, c}) : a * b + c;
@@ -57,7 +83,7 @@ void Stage(Gpu& gpu, const Factor& factor, Reg first_outer, Reg first_depth, con
   }
 }
 
-// Both kernels write (batch, parts, m, n), and a part takes every `parts`-th step of the sum.
+// All kernels write (batch, parts, m, n), and a part takes every `parts`-th step of the sum.
 void EmitTiled(Gpu& gpu, const Routine& routine, Type to) {
   const auto [left, right, output, batches, m, k, n, parts] = gpu.Parameters<8>();
   const Type wide = Accumulator(routine.type);
@@ -97,10 +123,11 @@ void EmitTiled(Gpu& gpu, const Routine& routine, Type to) {
   }
 }
 
-// A thread for each element, for matrices that would leave most of a tile empty.
-void EmitDirect(Gpu& gpu, const Routine& routine, Type to) {
+// `strands` threads share an element: one, or a warp.
+void EmitDirect(Gpu& gpu, const Routine& routine, Type to, uint32_t strands) {
   const auto [left, right, output, batches, m, k, n, parts] = gpu.Parameters<8>();
-  const Reg i = gpu.GlobalThread();
+  const Reg i = gpu.GlobalThread() / strands;
+  const Reg strand = gpu.GlobalThread() % strands;
   gpu.If(i < batches * parts * m * n, [&] {
     const Reg matrix = i / n / m;
     const Reg row = i / n % m;
@@ -108,25 +135,31 @@ void EmitDirect(Gpu& gpu, const Routine& routine, Type to) {
     const Factor a = {gpu.Input(routine.type, left), matrix / parts, m, k, !routine.transpose_a};
     const Factor b = {gpu.Input(routine.type, right), a.batch, n, k, routine.transpose_b};
     const Cell sum(gpu.Literal(Accumulator(routine.type), 0));
-    gpu.For(matrix % parts, k, parts, [&](Reg depth) {
+    gpu.For(matrix % parts * strands + strand, k, parts * strands, [&](Reg depth) {
       sum.Set(MultiplyAdd(a.Load(row, depth), b.Load(column, depth), *sum));
     });
-    gpu.Global(to, output).Store(i, (*sum).As(to));
+    const Reg total = strands == 1 ? *sum : WarpReduce(ReduceOp::kAdd, *sum);
+    gpu.If(strand == 0, [&] { gpu.Global(to, output).Store(i, total.As(to)); });
   });
 }
 
 }  // namespace
 
 void Matmul(DeviceState& state, const Routine& routine, uint64_t a, uint64_t b, uint64_t output) {
+  if (SuitsCublas(routine) && state.cublas().Multiply(state.device(), routine, a, b, output))
+    return;
+
   const uint64_t m = routine.outer;
   const uint64_t k = routine.length;
   const uint64_t n = routine.inner;
-  const bool is_tiled = std::min(m, n) >= kSide && k > kPatch;
-  if (is_tiled && IsFloat(routine.type) && state.cublas().Multiply(routine, a, b, output)) return;
-
+  const Method method = ChooseMethod(routine);
+  const bool is_tiled = method == Method::kTiles;
+  const uint32_t strands = method == Method::kWarps ? kWarpSize : 1;
   const uint64_t threads =
-      routine.batch * (is_tiled ? CeilDiv(m, kTile) * CeilDiv(n, kTile) * kBlockSize : m * n);
-  const uint64_t parts = std::max<uint64_t>(std::min(kBusyThreads / threads, k / kShortestPart), 1);
+      routine.batch *
+      (is_tiled ? CeilDiv(m, kTile) * CeilDiv(n, kTile) * kBlockSize : m * n * strands);
+  const uint64_t parts =
+      std::max<uint64_t>(std::min(kBusyThreads / threads, k / (kShortestPart * strands)), 1);
   Lines sums = {output, routine.type, routine.batch, parts, m * n};
   Ref<Buffer> temporary;
   if (parts > 1) {
@@ -135,10 +168,13 @@ void Matmul(DeviceState& state, const Routine& routine, uint64_t a, uint64_t b, 
     sums.address = AddressOf(*temporary);
   }
   state.Launch(absl::StrCat(is_tiled ? "tiled product " : "product ", Name(routine.type), " ",
-                            Name(sums.type), routine.transpose_a ? " a'" : "",
+                            Name(sums.type), " ", strands, routine.transpose_a ? " a'" : "",
                             routine.transpose_b ? " b'" : ""),
                AtLeastThreads(threads * parts), {a, b, sums.address, routine.batch, m, k, n, parts},
-               [&](Gpu& gpu) { (is_tiled ? EmitTiled : EmitDirect)(gpu, routine, sums.type); });
+               [&](Gpu& gpu) {
+                 if (is_tiled) return EmitTiled(gpu, routine, sums.type);
+                 EmitDirect(gpu, routine, sums.type, strands);
+               });
   if (temporary) Reduce(state, ReduceOp::kAdd, sums, output, routine.type);
 }
 

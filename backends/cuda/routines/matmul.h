@@ -10,7 +10,8 @@
 
 namespace tracejit::cuda {
 
-// The output is not empty. Large products of floats go to cuBLAS if it can be found.
+// The output is not empty. Products of floats go to cuBLAS if it can be found, unless their
+// matrices are small.
 void Matmul(DeviceState& state, const Routine& routine, uint64_t a, uint64_t b, uint64_t output);
 
 }  // namespace tracejit::cuda

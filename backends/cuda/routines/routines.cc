@@ -13,7 +13,7 @@ namespace tracejit::cuda {
 void RunRoutine(DeviceState& state, const Routine& routine, absl::Span<const Buffer* const> inputs,
                 Buffer& output) {
   if (routine.output_width() == 0) return;
-  const ContextScope scope(state.device());
+  const LaunchScope scope(state.device());
   const Lines input = {AddressOf(*inputs[0]), routine.type, routine.outer, routine.length,
                        routine.inner};
   const uint64_t target = AddressOf(output);

@@ -154,12 +154,19 @@ TEST_F(RoutinesTest, MultipliesMatricesOfAnyShapeAndLayout) {
   }
 }
 
-TEST_F(RoutinesTest, GivesLargeFloatProductsToCublas) {
-  CheckEveryLayout(kFloat32, {17, 20, 33});
+TEST_F(RoutinesTest, MultipliesThinMatricesWithAWarpForEachSum) {
+  for (const Shape shape : {Shape{37, 45, 1}, {1, 32, 40}, {3, 70, 19}, {1, 9000, 2}}) {
+    CheckEveryLayout(kInt32, shape);
+  }
+}
+
+TEST_F(RoutinesTest, GivesFloatProductsToCublasThoughTheyAreThin) {
+  const std::vector<Shape> shapes = {{17, 20, 33}, {300, 20, 1}, {1, 70, 64}, {2, 1500, 3}};
+  for (const Shape shape : shapes) CheckEveryLayout(kFloat32, shape);
   void* library = dlopen("libcublas.so.11", RTLD_NOW | RTLD_NOLOAD);
   void* count = library != nullptr ? dlsym(library, "FakeCublasProductCount") : nullptr;
   if (count == nullptr) GTEST_SKIP() << "only the stand-in for cuBLAS counts its products";
-  EXPECT_GE(reinterpret_cast<int (*)()>(count)(), 4);
+  EXPECT_GE(reinterpret_cast<int (*)()>(count)(), 4 * shapes.size());
 }
 
 }  // namespace

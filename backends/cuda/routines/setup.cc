@@ -15,6 +15,9 @@ constexpr size_t kTaskWords = 4;
 constexpr uint64_t kVectorBytes = 16;
 constexpr uint64_t kMostRows = 65535;
 constexpr uint64_t kMostBlocks = 8192;
+// So many tasks are passed as parameters, in a few launches, which spares the upload of a table.
+constexpr uint64_t kTasksInLaunch = 8;
+constexpr uint64_t kMostPassedTasks = 4 * kTasksInLaunch;
 
 void EmitTask(Gpu& gpu, const std::array<Reg, kTaskWords>& task) {
   const auto& [target, source, size, filling] = task;
@@ -34,6 +37,17 @@ void EmitTask(Gpu& gpu, const std::array<Reg, kTaskWords>& task) {
     gpu.For(vectors * kVectorBytes + thread, size, threads,
             [&](Reg i) { gpu.Global(kUInt8, target).Store(i, gpu.Input(kUInt8, source)[i]); });
   });
+}
+
+void EmitFew(Gpu& gpu) {
+  std::array<Reg, kTaskWords> task = gpu.Parameters<kTaskWords>();
+  for (uint64_t row = 1; row < kTasksInLaunch; ++row) {
+    const Reg is_own = gpu.BlockRow() == row;
+    for (size_t i = 0; i < kTaskWords; ++i) {
+      task[i] = Select(is_own, gpu.Parameter(row * kTaskWords + i), task[i]);
+    }
+  }
+  EmitTask(gpu, task);
 }
 
 void EmitTable(Gpu& gpu) {
@@ -65,14 +79,22 @@ void RunSetups(DeviceState& state, absl::Span<const BufferSetup> setups) {
   }
   if (tasks.empty()) return;
 
-  const ContextScope scope(state.device());
+  const LaunchScope scope(state.device());
   const uint64_t count = tasks.size() / kTaskWords;
   Grid grid = AtLeastThreads(std::min(CeilDiv(largest, kVectorBytes), kMostBlocks * kBlockSize));
-  if (count == 1 && sources[0] != nullptr) {
-    TRACEJIT_CUDA_CALL(cuMemcpyDtoDAsync, tasks[0], tasks[1], tasks[2], WorkStream());
+  // In a batch, the driver's copy would cut the graph in two.
+  if (count == 1 && sources[0] != nullptr && !Stream::InBatch()) {
+    state.memory().Copy(tasks[0], tasks[1], tasks[2]);
   } else if (count == 1) {
     state.Launch("setup", grid, {tasks[0], tasks[1], tasks[2], tasks[3]},
                  [](Gpu& gpu) { EmitTask(gpu, gpu.Parameters<kTaskWords>()); });
+  } else if (count <= kMostPassedTasks) {
+    tasks.resize(CeilDiv(count, kTasksInLaunch) * kTasksInLaunch * kTaskWords);
+    for (uint64_t first = 0; first < count; first += kTasksInLaunch) {
+      grid.rows = std::min(count - first, kTasksInLaunch);
+      state.Launch("few setups", grid, {&tasks[first * kTaskWords], kTasksInLaunch * kTaskWords},
+                   EmitFew);
+    }
   } else {
     // Most blocks of the smaller tasks have nothing to do, so many tasks get fewer each.
     grid.blocks = std::min<uint64_t>(grid.blocks, std::max<uint64_t>(kMostBlocks / count, 256));

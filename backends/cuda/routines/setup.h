@@ -9,7 +9,7 @@
 
 namespace tracejit::cuda {
 
-// Runs any number of them in one launch. Targets are the library's own buffers.
+// Runs any number of them in a few launches. Targets are the library's own buffers.
 void RunSetups(DeviceState& state, absl::Span<const BufferSetup> setups);
 
 }  // namespace tracejit::cuda

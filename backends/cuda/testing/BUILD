@@ -1,4 +1,4 @@
-package(default_visibility = ["//backends/cuda:__subpackages__"])
+package(default_visibility = ["//backends:__subpackages__"])
 
 cc_library(
     name = "harness",

@@ -2,14 +2,17 @@
 
 #include "backends/runtime/host.h"
 #include "interop/call/call.h"
+#include "interop/dlpack/copy_into.h"
 #include "interop/dlpack/export.h"
 #include "interop/dlpack/foreign_tensor.h"
 #include "interop/dlpack/format.h"
+#include "interop/dlpack/stream.h"
 #include "ir/trace/placeholder.h"
 #include "python/ext/casters.h"
 #include "python/ext/coerce.h"
 #include "python/ext/interop/caller.h"
 #include "python/ext/interop/calls.h"
+#include "python/ext/interop/capsule.h"
 #include "python/ext/interop/exchange.h"
 #include "python/ext/interop/rule.h"
 
@@ -36,6 +39,38 @@ Object DescribeTensor(PyObject* array) {
   const interop::Tensor tensor = interop::ToTensor(RequireArray("wrap", array));
   return NewTuple({NewString(interop::DtypeName(tensor.value.type())), NewIntTuple(tensor.shape),
                    NewBool(tensor.value.backend() == BackendId::kCuda)});
+}
+
+Object DescribeCapsule(PyObject* capsule) {
+  const DLTensor& view = Peek(capsule);
+  return NewTuple({NewString(interop::DtypeName(interop::FormatOf(view.dtype).stored)),
+                   NewIntTuple(array::Shape(view.shape, view.shape + view.ndim)),
+                   NewBool(interop::BackendOf(view.device) == BackendId::kCuda)});
+}
+
+interop::Stream CudaStream(PyObject* number) {
+  const interop::Stream stream = number != Py_None ? interop::Stream(AsInt(number)) : std::nullopt;
+  interop::CheckStream(BackendId::kCuda, stream);
+  return stream;
+}
+
+void BindStreams(py::module_& module) {
+  module.def(
+      "hand_over",
+      [](PyObject* stream) { interop::HandOver(BackendId::kCuda, CudaStream(stream)); },
+      "Makes a CUDA stream wait for all that has been launched.");
+  module.def(
+      "take_over",
+      [](PyObject* stream) { interop::TakeOver(BackendId::kCuda, CudaStream(stream)); },
+      "Makes later launches wait for all that is on a CUDA stream.");
+  module.def(
+      "copy_into",
+      [](PyObject* capsule, const Array& array) {
+        interop::CopyInto(Peek(capsule), interop::ToTensor(array));
+      },
+      "Copies a tensor to the memory in a DLPack capsule.");
+  module.def("describe_capsule", &DescribeCapsule,
+             "Returns for the tensor in a DLPack capsule what describe_tensor does.");
 }
 
 void BindExchange(py::module_& module) {
@@ -89,6 +124,7 @@ void BindCalls(py::module_& module) {
 void BindInterop(PyObject* handle) {
   py::module_ module = AsModule(handle);
   BindExchange(module);
+  BindStreams(module);
   BindCalls(module);
 }
 

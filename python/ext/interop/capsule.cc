@@ -20,11 +20,21 @@ struct Names<DLManagedTensorVersioned> {
 
 // Null unless `capsule` holds such a tensor.
 template <typename Managed>
-Managed* Take(PyObject* capsule) {
+Managed* Find(PyObject* capsule) {
   if (PyCapsule_IsValid(capsule, Names<Managed>::kFresh) == 0) return nullptr;
-  void* tensor = PyCapsule_GetPointer(capsule, Names<Managed>::kFresh);
-  PyCapsule_SetName(capsule, Names<Managed>::kUsed);
-  return static_cast<Managed*>(tensor);
+  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, Names<Managed>::kFresh));
+}
+
+template <typename Managed>
+Managed* Take(PyObject* capsule) {
+  auto* tensor = Find<Managed>(capsule);
+  if (tensor != nullptr) PyCapsule_SetName(capsule, Names<Managed>::kUsed);
+  return tensor;
+}
+
+[[noreturn]] void FailEmpty(PyObject* capsule) {
+  Fail(ErrorKind::kType, "tracejit: ", Repr(capsule),
+       " holds no DLPack tensor. A capsule can be used only once.");
 }
 
 template <typename Managed>
@@ -41,8 +51,14 @@ Object Enclose(Managed* tensor) {
 interop::ForeignTensor Consume(PyObject* capsule) {
   if (auto* tensor = Take<DLManagedTensor>(capsule)) return interop::ForeignTensor(tensor);
   if (auto* tensor = Take<DLManagedTensorVersioned>(capsule)) return interop::ForeignTensor(tensor);
-  Fail(ErrorKind::kType, "tracejit: ", Repr(capsule),
-       " holds no DLPack tensor. A capsule can be used only once.");
+  FailEmpty(capsule);
+}
+
+const DLTensor& Peek(PyObject* capsule) {
+  if (auto* tensor = Find<DLManagedTensor>(capsule)) return tensor->dl_tensor;
+  auto* tensor = Find<DLManagedTensorVersioned>(capsule);
+  if (tensor == nullptr || tensor->version.major != DLPACK_MAJOR_VERSION) FailEmpty(capsule);
+  return tensor->dl_tensor;
 }
 
 Object ToCapsule(interop::Exported exported, bool versioned) {

@@ -12,6 +12,9 @@ namespace tracejit::python {
 // Takes the tensor out of `capsule`, which is marked as used. Throws if it holds none.
 interop::ForeignTensor Consume(PyObject* capsule);
 
+// The tensor in `capsule`, which keeps it. Throws if it holds none.
+const DLTensor& Peek(PyObject* capsule);
+
 // The capsule releases the tensor unless a consumer takes it.
 Object ToCapsule(interop::Exported exported, bool versioned);
 

@@ -34,6 +34,9 @@ array::ArrayRef ImportForConstructor(PyObject* object, const array::ArrayType& w
   const Object capsule = Call(Import("tracejit.interop._exchange", "capsule_of").get(), {object});
   const array::ArrayRef tensor =
       ToArray(interop::ImportCopy(Consume(capsule.get())), wanted.kind() == array::Kind::kComplex);
+  if (tensor->type().backend() == BackendId::kCuda) {
+    Call(Import("tracejit.interop._exchange", "finish_copy").get(), {object});
+  }
   return array::Coerce(*tensor,
                        tensor->type().WithBackend(wanted.backend(), wanted.differentiable()));
 }
@@ -122,6 +125,7 @@ Object ExportDlpack(const array::Array& array, bool versioned, bool writable, bo
   const BackendId backend = to_host ? HostBackend(array) : array.type().backend();
   const interop::Stream consumer =
       stream != Py_None ? interop::Stream(AsInt(stream)) : std::nullopt;
+  interop::CheckStream(backend, consumer);
   interop::Exported exported = interop::ExportArray(array, backend, writable, may_show_loan);
   interop::HandOver(backend, consumer);
   return ToCapsule(std::move(exported), versioned);

@@ -10,7 +10,7 @@ from ._lost_gradients import note_export, note_import
 
 _VERSION = (1, 3)
 _CPU = (1, 0)
-_CUDA = 2
+CUDA_DEVICE = 2
 _CUDA_DEVICE_TYPES = (2, 13)
 LEGACY_STREAM = 1
 # These take DLPack 1.0, and write to a tensor that it marks read-only all the same.
@@ -64,6 +64,15 @@ def capsule_of(source: Any, may_copy: bool = True) -> object:
     return source.__dlpack__(**options)
 
 
+def finish_copy(source: Any) -> None:
+    """Keeps later writes to `source` behind the copy of it that has just been launched."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(source, torch.Tensor):
+        from ._torch_exchange import follow_tracejit
+
+        follow_tracejit(source)
+
+
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
     """Returns a tensor with the elements of `x`, which has `__dlpack__` or is a DLPack capsule.
 
@@ -80,6 +89,8 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     if device not in (None, "cpu", "cuda"):
         raise ValueError(f'tracejit.from_dlpack(): device is {device!r}. Pass "cpu" or "cuda".')
     tensor = _core.import_dlpack(capsule_of(x, copy is None or bool(copy)), copy)
+    if copy and _core.is_on_cuda(tensor):
+        finish_copy(x)
     if device is None or _core.is_on_cuda(tensor) == (device == "cuda"):
         return tensor
     if copy is not None and not copy:
@@ -92,7 +103,7 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
 
 def _dlpack_device(self: ArrayBase) -> tuple[int, int]:
     """Returns the DLPack type and number of the device that holds the array."""
-    return (_CUDA, _core.current_device()) if _core.is_on_cuda(self) else _CPU
+    return (CUDA_DEVICE, _core.current_device()) if _core.is_on_cuda(self) else _CPU
 
 
 def _may_be_written(array: ArrayBase, consumer: str) -> bool:

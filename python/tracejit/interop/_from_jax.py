@@ -4,6 +4,7 @@ A function and each of its derivatives is a `_Program`, and one primitive applie
 takes functions to be pure, so a derivative traces the user's function again.
 """
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -12,12 +13,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from .. import _core
 from .._autodiff.members import Untraceable, trace_once
-from ._exchange import capsule_of
+from ._exchange import CUDA_DEVICE, capsule_of
 from ._invocation import (
     FlatFunction,
     Invocation,
@@ -26,6 +28,15 @@ from ._invocation import (
     declared_results,
     finish_batch,
     name_of,
+)
+from ._jax_memory import (
+    Output,
+    can_use_gpu,
+    eager_inputs,
+    fill_buffers,
+    indexable,
+    prefers_gpu,
+    stack,
 )
 from ._tree import flatten, spread, unflatten
 
@@ -55,11 +66,23 @@ class _Program:
 
     def infer(self, inputs: list[_Signature]) -> list[_Signature]:
         if self.outputs is None:
-            specs = self.invocation.infer(
-                [Spec(dtype.name, shape, False) for dtype, shape in inputs]
-            )
+            specs = self._infer_where_it_runs(inputs)
             self.outputs = [(self.require_dtype(spec.dtype), spec.shape) for spec in specs]
         return self.outputs
+
+    def _infer_where_it_runs(self, inputs: list[_Signature]) -> list[Spec]:
+        def infer(cuda: bool) -> list[Spec]:
+            return self.invocation.infer([Spec(dtype.name, shape, cuda) for dtype, shape in inputs])
+
+        if not prefers_gpu():
+            return infer(False)
+        try:
+            return infer(True)
+        except (RuntimeError, TypeError):
+            # JAX does not tell the device yet. The function may be one for arrays on the CPU.
+            with contextlib.suppress(RuntimeError, TypeError):
+                return infer(False)
+            raise
 
     def require_dtype(self, name: Any) -> Any:
         dtype = np.dtype(name)
@@ -104,57 +127,48 @@ class _Derivative(_Program):
         return f"{'jvp' if self.forward else 'vjp'}({self.parent})"
 
 
-class _Capsule:
-    """A capsule on the CPU, in the form that NumPy takes."""
-
-    def __init__(self, capsule: object) -> None:
-        self.capsule = capsule
-
-    def __dlpack__(self, **options: Any) -> Any:
-        return self.capsule
-
-
-def _adopt(capsules: Sequence[object]) -> list[Any]:
-    return [np.from_dlpack(_Capsule(capsule)) for capsule in capsules]
-
-
-def _run_batch(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> list[Any]:
+def _run_batch(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> list[Output]:
     """Returns the outputs for a batch from one trace."""
-    members = [_core.abstract_tensor(x.dtype.name, x.shape[len(batch) :], False) for x in inputs]
+    members = [
+        _core.abstract_tensor(
+            x.dtype.name, tuple(x.shape[len(batch) :]), x.__dlpack_device__()[0] == CUDA_DEVICE
+        )
+        for x in inputs
+    ]
     call, _ = trace_once(
         lambda: _core.record_foreign_call(program.function, members, (), program.flags),
         math.prod(batch),
         [program.invocation.function],
     )
-    return _adopt(call.finish_batch(batch, [*zip(members, map(capsule_of, inputs), strict=True)]))
+    capsules = call.finish_batch(batch, [*zip(members, map(capsule_of, inputs), strict=True)])
+    return [*map(Output.of, capsules)]
 
 
-def _run_each(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> list[Any]:
+def _run_each(program: _Program, batch: tuple[int, ...], inputs: list[Any]) -> list[Output]:
     """Returns the same from a call for each member."""
+    members = [inputs]
+    if batch:
+        inputs = [*map(indexable, inputs)]
+        members = [[x[(*at, ...)] for x in inputs] for at in batch_positions(batch)]
     calls = [
-        _core.record_foreign_call(
-            program.function, [capsule_of(x[(*at, ...)]) for x in inputs], (), program.flags
-        )
-        for at in batch_positions(batch)
+        _core.record_foreign_call(program.function, [*map(capsule_of, member)], (), program.flags)
+        for member in members
     ]
-    columns = [_adopt(capsules) for capsules in finish_batch(calls)]
-    if not batch:
-        return [column[0] for column in columns]
-    return [np.stack(column).reshape(*batch, *column[0].shape) for column in columns]
+    columns = [[*map(Output.of, capsules)] for capsules in finish_batch(calls)]
+    return [stack(column, batch) if batch else column[0] for column in columns]
 
 
-def _run(*arrays: Any, program: _Program, rank: int) -> list[Any]:
-    """Applies `program` on the host to arrays that have `rank` leading batch axes."""
-    inputs: list[Any] = [np.asarray(array) for array in arrays]
-    batch = inputs[0].shape[:rank] if rank else ()
+def _run(inputs: list[Any], *, program: _Program, rank: int) -> list[Output]:
+    """Applies `program` to arrays that have `rank` leading batch axes, where they are."""
+    batch = tuple(inputs[0].shape[:rank]) if rank else ()
     if math.prod(batch) == 0:
         signatures = program.infer(_signatures(inputs, rank))
-        return [np.empty((*batch, *shape), dtype) for dtype, shape in signatures]
+        return [Output.of(np.empty((*batch, *shape), t).__dlpack__()) for t, shape in signatures]
     try:
         outputs = _run_batch(program, batch, inputs) if rank else _run_each(program, batch, inputs)
     except Untraceable:
         outputs = _run_each(program, batch, inputs)
-    samples = [output[(0,) * rank + (...,)] for output in outputs]
+    samples = [output._replace(shape=output.shape[rank:]) for output in outputs]
     if program.outputs is None:
         program.outputs = [(program.require_dtype(x.dtype), x.shape) for x in samples]
     program.invocation.check(samples, program.outputs)
@@ -167,7 +181,8 @@ _call.multiple_results = True
 
 @_call.def_impl
 def _evaluate(*arrays: Any, program: _Program, rank: int) -> list[Any]:
-    return [jnp.asarray(output) for output in _run(*arrays, program=program, rank=rank)]
+    inputs, on_gpu = eager_inputs(arrays)
+    return [output.jax(on_gpu) for output in _run(inputs, program=program, rank=rank)]
 
 
 @_call.def_abstract_eval
@@ -177,9 +192,23 @@ def _shapes(*arrays: Any, program: _Program, rank: int) -> list[Any]:
     return [jax.core.ShapedArray((*batch, *shape), dtype) for dtype, shape in signatures]
 
 
-def _callback(*arrays: Any, program: _Program, rank: int) -> Any:
-    shapes = _shapes(*arrays, program=program, rank=rank)
-    return jax.pure_callback(functools.partial(_run, program=program, rank=rank), shapes, *arrays)
+def _host_callback(*arrays: Any, program: _Program, rank: int) -> Any:
+    def callback(*inputs: Any) -> list[Any]:
+        outputs = _run([*map(np.asarray, inputs)], program=program, rank=rank)
+        return [output.numpy() for output in outputs]
+
+    return jax.pure_callback(callback, _shapes(*arrays, program=program, rank=rank), *arrays)
+
+
+def _gpu_callback(*arrays: Any, program: _Program, rank: int) -> Any:
+    if not can_use_gpu():
+        return _host_callback(*arrays, program=program, rank=rank)
+    run = functools.partial(_run, program=program, rank=rank)
+
+    def callback(context: Any, targets: list[Any], *inputs: Any) -> None:
+        fill_buffers(run, context.stream, targets, *inputs)
+
+    return buffer_callback(callback, _shapes(*arrays, program=program, rank=rank))(*arrays)
 
 
 def _jvp(
@@ -238,7 +267,8 @@ def _batch(
     return outputs, [0] * len(outputs)
 
 
-mlir.register_lowering(_call, mlir.lower_fun(_callback, multiple_results=True))
+mlir.register_lowering(_call, mlir.lower_fun(_host_callback, multiple_results=True))
+mlir.register_lowering(_call, mlir.lower_fun(_gpu_callback, multiple_results=True), platform="cuda")
 ad.primitive_jvps[_call] = _jvp
 ad.primitive_transposes[_call] = _transpose
 batching.primitive_batchers[_call] = _batch

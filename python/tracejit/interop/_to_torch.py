@@ -13,7 +13,8 @@ from .. import _core
 from . import _torch_private as private
 from ._from_torch import is_tensor
 from ._outward import Outcall
-from ._torch_exchange import adopt_in_torch
+from ._torch_exchange import adopt_in_torch, refuse_capture
+from ._torch_random import RandomState
 from ._tree import spread
 from ._versions import release_of
 
@@ -108,6 +109,7 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
     """Returns `function`, which is written in PyTorch, as a function of tracejit's arrays."""
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        refuse_capture()
         call = Outcall(function, args, kwargs, is_tensor)
         invocation, watched = call.invocation, call.watched
 
@@ -121,19 +123,19 @@ def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
         def pushforward(tangents: Sequence[Any]) -> list[Tensor | None]:
             nested = private.in_dual_level()
             level = contextlib.nullcontext() if nested else forward_ad.dual_level()
-            with level, private.enable_tangents(), torch.random.fork_rng([]):
-                torch.set_rng_state(random_state)
+            with level, private.enable_tangents(), random_state.replayed():
                 pairs = zip(inputs, spread(tangents, watched), strict=True)
                 duals = [x if t is None else forward_ad.make_dual(x, t) for x, t in pairs]
                 return [forward_ad.unpack_dual(y).tangent for y in invoke(duals)]
 
-        random_state = torch.get_rng_state()
+        random_state = RandomState()
         with _recording():
             inputs = [
                 _share(x).requires_grad_(w) for x, w in zip(call.arrays, watched, strict=True)
             ]
             leaves = [x for x in inputs if x.requires_grad]
             graph = _Graph(leaves, invoke(inputs), threading.RLock(), pushforward)
+        random_state.note_new_devices()
         return call.results(graph)
 
     return wrapper

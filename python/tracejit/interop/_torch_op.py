@@ -21,6 +21,9 @@ _CAN_COMPILE = release_of(torch.__version__) >= (2, 8)
 # Dynamo cannot trace into the extension, and calls this instead.
 torch.compiler.assume_constant_result(layout_of)
 
+# Inductor leaves an operator with this tag out of its CUDA graphs.
+_NOT_IN_GRAPHS: dict[str, Any] = {"tags": [torch.Tag.cudagraph_unsafe]} if _CAN_COMPILE else {}
+
 
 @dataclasses.dataclass
 class _Site:
@@ -170,6 +173,7 @@ def _root(site: _Site) -> Root:
     "tracejit::call",
     mutates_args=(),
     schema="(str key, Tensor[] inputs, SymInt[] sizes) -> Tensor[]",
+    **_NOT_IN_GRAPHS,
 )
 def _call(key: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
     site = _sites[key]
@@ -196,6 +200,7 @@ def _call_shapes(key: str, inputs: list[Tensor], sizes: list[int]) -> list[Tenso
     "tracejit::pullback",
     mutates_args=(),
     schema="(str key, Tensor ticket, Tensor[] inputs, Tensor[] seeds) -> Tensor[]",
+    **_NOT_IN_GRAPHS,
 )
 def _pullback(key: str, ticket: Tensor, inputs: list[Tensor], seeds: list[Tensor]) -> list[Tensor]:
     site = _sites[key]
