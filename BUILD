@@ -4,9 +4,9 @@ exports_files([".clang-tidy"])
 package_group(
     name = "upper_layers",
     packages = [
-        "//api/...",
         "//array/...",
         "//bench/...",
+        "//capi/...",
         "//freeze/...",
         "//interop/...",
         "//python/...",

@@ -94,3 +94,12 @@ cc_binary(
         "@benchmark",
     ],
 )
+
+cc_binary(
+    name = "api_bench",
+    srcs = ["api_bench.cc"],
+    deps = [
+        "//api:tracejit",
+        "@benchmark",
+    ],
+)

@@ -13,6 +13,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from check_cpp_example import check_cpp_example
+
 GLIBC_LIBRARIES = {
     "ld-linux-x86-64.so.2",
     "libc.so.6",
@@ -20,6 +22,12 @@ GLIBC_LIBRARIES = {
     "libm.so.6",
     "libpthread.so.0",
     "librt.so.1",
+}
+
+# All that libtracejit.so may export.
+ENTRY_POINTS = {
+    f"tracejit_{name}"
+    for name in ("call", "find", "move", "release_array", "release_value", "start_bindings")
 }
 
 DEMO = Path(__file__).resolve().parents[1] / "examples/fit_gaussians.py"
@@ -79,21 +87,25 @@ def glibc_faults(binary: Path, glibc: tuple[int, ...]) -> list[str]:
     return [f"needs glibc {newest}, but the wheel's tag promises {glibc}"] * (newest > glibc)
 
 
-def extension_faults(extension: Path, glibc: tuple[int, ...]) -> list[str]:
-    """Lists what would tie the extension to this machine, or clash with other modules."""
-    dynamic = _inspect("readelf", "--dynamic", extension)
+def binary_faults(
+    binary: Path, glibc: tuple[int, ...], exports: set[str], siblings: set[str]
+) -> list[str]:
+    """Lists what would tie a binary to this machine, or clash with other code.
+
+    It must export just `exports`, and may need `siblings` from its own folder.
+    """
+    dynamic = _inspect("readelf", "--dynamic", binary)
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))
-    faults = [f"needs {name}" for name in sorted(needed - GLIBC_LIBRARIES)]
-    faults += [f"searches {path}" for path in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic)]
+    faults = [f"needs {name}" for name in sorted(needed - GLIBC_LIBRARIES - siblings)]
+    paths = re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic)
+    faults += [f"searches {path}" for path in paths if path != "$ORIGIN" or not siblings]
     if "STATIC_TLS" in dynamic:
         faults.append("uses static thread-local storage, which dlopen may run out of")
 
-    symbols = _inspect("nm", "--dynamic", "--defined-only", "--format=just-symbols", extension)
-    exports = symbols.split()
-    if exports != ["PyInit__core"]:
-        faults.append(f"exports {len(exports)} symbols, not PyInit__core alone: {exports[:5]}")
-
-    return faults + glibc_faults(extension, glibc)
+    symbols = _inspect("nm", "--dynamic", "--defined-only", "--format=just-symbols", binary).split()
+    if set(symbols) != exports:
+        faults.append(f"exports {len(symbols)} symbols, not {sorted(exports)}: {symbols[:10]}")
+    return [f"has a {binary.name} that {fault}" for fault in faults + glibc_faults(binary, glibc)]
 
 
 def private_library_faults(library: Path, glibc: tuple[int, ...], bundled: set[str]) -> list[str]:
@@ -116,8 +128,9 @@ def inspect_wheel(wheel: Path, folder: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         archive.extractall(folder / "unpacked")
-    (extension,) = (folder / "unpacked/tracejit").glob("*.so")
-    faults = extension_faults(extension, glibc)
+    (extension,) = (folder / "unpacked/tracejit").glob("_core*.so")
+    faults = binary_faults(extension, glibc, {"PyInit__core"}, {"libtracejit.so"})
+    faults += binary_faults(extension.with_name("libtracejit.so"), glibc, ENTRY_POINTS, set())
     libraries = sorted((folder / "unpacked/tracejit/_embree").glob("*.so"))
     for library in libraries:
         faults += private_library_faults(library, glibc, {each.name for each in libraries})
@@ -130,7 +143,7 @@ def inspect_wheel(wheel: Path, folder: Path) -> None:
 
 
 def run_in_clean_environment(package: str, folder: Path) -> None:
-    """Takes a gradient in a new virtual environment, then runs the demo beside the frameworks."""
+    """Takes a gradient in a new virtual environment, then runs the demo and the C++ example."""
     python = folder / "venv/bin/python"
 
     def install(*requirements: str) -> None:
@@ -147,11 +160,12 @@ def run_in_clean_environment(package: str, folder: Path) -> None:
     subprocess.run([sys.executable, "-I", "-m", "venv", folder / "venv"], check=True)
     install(package)
     run(ALONE)
-    install(*FRAMEWORKS)
+    install(*FRAMEWORKS, "pybind11")
     shutil.copy(DEMO, folder / "demo.py")
     for order in ("tracejit, torch, jax, mitsuba", "mitsuba, jax, torch, tracejit"):
         run(f"import {order}\n{BESIDE_FRAMEWORKS}", "--steps=50")
         (folder / "gaussians.png").unlink()
+    check_cpp_example(python, folder)
 
 
 def main(package: str) -> None:

@@ -39,6 +39,7 @@ SECTIONS = {
     "Control flow": [
         "_control.loops",
         "_control.branches",
+        "_control.dispatch",
         "_control.func",
         "_syntax",
         "_control.local",

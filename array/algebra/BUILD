@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//array:__subpackages__",
+    "//capi:__pkg__",
     "//python:__subpackages__",
 ])
 

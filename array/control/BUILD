@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//array:__subpackages__",
     "//bench:__subpackages__",
+    "//capi:__pkg__",
     "//python:__subpackages__",
 ])
 

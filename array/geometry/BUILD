@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//bench:__subpackages__",
+    "//capi:__pkg__",
     "//python:__subpackages__",
 ])
 

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
 #include <string>
+#include <system_error>
 
 #include "backends/cpu/cpu_backend.h"
 #include "ir/base/error.h"
@@ -19,7 +21,10 @@ namespace {
 void* Open() {
   Dl_info self = {};
   dladdr(reinterpret_cast<void*>(&Open), &self);
-  std::string path = self.dli_fname != nullptr ? self.dli_fname : "";
+  // Bazel loads a library through a link in another folder.
+  std::error_code ignored;
+  std::string path =
+      std::filesystem::canonical(self.dli_fname != nullptr ? self.dli_fname : "", ignored);
   path.resize(path.rfind('/') + 1);
   path += "_embree/libtracejit_embree4.so";
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -121,10 +121,25 @@ cc_library(
 )
 
 cc_library(
+    name = "foreign_modules",
+    srcs = ["foreign_modules.cc"],
+    hdrs = ["foreign_modules.h"],
+    implementation_deps = [
+        ":array_object",
+        ":coerce",
+        ":object",
+        "//array/core:array",
+        "//capi:table",
+        "//capi:values",
+    ],
+)
+
+cc_library(
     name = "bindings",
     srcs = ["bindings.cc"],
     hdrs = ["bindings.h"],
     implementation_deps = [
+        ":foreign_modules",
         "//python/ext/autodiff:bind",
         "//python/ext/control:regions",
         "//python/ext/control:snapshot",
@@ -184,12 +199,16 @@ cc_library(
 
 cc_library(
     name = "module",
-    srcs = ["module.cc"],
+    srcs = [
+        "loader.h",
+        "module.cc",
+    ],
     deps = [
         ":bindings",
         ":casters",
         ":object",
         ":publish",
+        "//api:c_api",
         "@pybind11",
     ],
     alwayslink = True,
@@ -233,4 +252,17 @@ cc_binary(
         "@cc//:static_runtime",
         "@pybind11",
     ],
+)
+
+cc_library(
+    name = "loader",
+    srcs = [
+        "loader.cc",
+        "loader.h",
+    ],
+    deps = [
+        "//api:c_api",
+        "@python",
+    ],
+    alwayslink = True,
 )

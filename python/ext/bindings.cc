@@ -6,6 +6,7 @@
 #include "python/ext/control/trees.h"
 #include "python/ext/extras/bind.h"
 #include "python/ext/extras/distributions.h"
+#include "python/ext/foreign_modules.h"
 #include "python/ext/freeze/frozen.h"
 #include "python/ext/geometry/bind.h"
 #include "python/ext/interop/bind.h"
@@ -35,6 +36,7 @@ void BindAll(PyObject* module) {
   BindDistributions(module);
   BindGeometry(module);
   BindFreezing(module);
+  DefineConversions();
 }
 
 }  // namespace tracejit::python

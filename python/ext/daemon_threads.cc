@@ -21,7 +21,8 @@ _Unwind_Reason_Code __wrap___gxx_personality_v0(int version, _Unwind_Action acti
                                                 _Unwind_Exception_Class kind,
                                                 _Unwind_Exception* exception,
                                                 _Unwind_Context* context) {
-  if ((actions & _UA_FORCE_UNWIND) != 0 && Py_IsInitialized() == 0) {
+  if ((actions & _UA_FORCE_UNWIND) != 0 && &Py_IsInitialized != nullptr &&
+      Py_IsInitialized() == 0) {
     for (;;) pause();
   }
   return __real___gxx_personality_v0(version, actions, kind, exception, context);

@@ -34,7 +34,9 @@ from ._autodiff.gradients import *
 from ._autodiff.jacobians import *
 from ._autodiff.transforms import *
 from ._autodiff.vmap import *
+from ._cmake import *
 from ._control.branches import *
+from ._control.dispatch import *
 from ._control.func import *
 from ._control.local import *
 from ._control.loops import *

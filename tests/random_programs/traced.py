@@ -1,6 +1,7 @@
 """Runs a program with tracejit."""
 
 import functools
+import operator
 
 import tracejit as dr
 
@@ -188,11 +189,12 @@ class Traced:
                 case "switch", mode, targets:
                     distinct = {id(target): self.function(target) for target in targets}
                     functions = [distinct[id(target)] for target in targets]
-                    state = list(
-                        dr.switch(
-                            state[-1] % len(targets), functions, *self.copies(state), mode=mode
-                        )
-                    )
+                    index, arguments = state[-1] % len(targets), self.copies(state)
+                    if len(targets) % 2:
+                        state = list(dr.switch(index, functions, *arguments, mode=mode))
+                    else:
+                        objects = dr.ObjectArray(functions, index)
+                        state = list(dr.dispatch(objects, operator.call, *arguments, mode=mode))
         return tuple(state)
 
     @staticmethod

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _core
+from .._errors import message_of
 from .branch_places import BranchPlaces, Output
 from .modes import Mode, is_scalar
 from .places import Places
@@ -126,6 +127,10 @@ class Arms:
             return iter(driver(self, self._arguments.arrays(), *args))
         except BaseException as error:
             self._places.undo()
+            # The driver knows a dispatch as a switch.
+            is_drivers = error.__traceback__ is not None and error.__traceback__.tb_next is None
+            if is_drivers and isinstance(error, Exception) and (message := message_of(error)):
+                error.args = (message.replace("tracejit.switch()", self._places.call, 1),)
             if self._label:
                 error.add_note(f"In the branch '{self._label}'.")
             raise
@@ -205,23 +210,38 @@ def switch(index: Any, targets: Sequence[Callable[..., Any]], *args: Any, **kwar
     call = "tracejit.switch()"
     mode, label = kwargs.pop("mode", None), kwargs.pop("label", None)
     is_scalar(call, True, mode)
-    active: Any = True
-    if "active" in kwargs:
-        active = kwargs["active"]
-    elif args and _is_mask(args[-1]):
-        active = args[-1]
-
     if not _core.is_traced(index) or mode == "scalar":
+        active = active_of(args, kwargs)
         if not 0 <= operator.index(index) < len(targets) and active is not False:
             raise IndexError(f"{call}: index {index} is out of range for {len(targets)} targets.")
         return None if active is False else targets[index](*args, **kwargs)
 
+    return run_switch(
+        call, index, active_of(args, kwargs), list(targets), args, kwargs, mode, label
+    )
+
+
+def active_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Returns the mask among a switch's arguments, or True."""
+    return kwargs.get("active", args[-1] if args and _is_mask(args[-1]) else True)
+
+
+def run_switch(
+    call: str,
+    index: Any,
+    active: Any,
+    targets: Sequence[Callable[..., Any]],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    mode: Mode,
+    label: str | None,
+) -> Any:
+    """Runs a switch on a traced index. The targets get a true mask for that of `active_of`."""
     if "active" in kwargs:
-        kwargs["active"] = type(active)(True)
-    elif active is not True:
-        args = (*args[:-1], type(active)(True))
+        kwargs["active"] = type(kwargs["active"])(True)
+    elif args and _is_mask(args[-1]):
+        args = (*args[:-1], type(args[-1])(True))
     arguments = Node((args, kwargs), "", ["args", "kwargs"])
-    targets = list(targets)
     places = Places(call, Snapshot({"targets": targets, **_objects(arguments)}), strict=True)
     return Arms(places, arguments, args, kwargs, (), label).run_switch(index, active, targets, mode)
 

@@ -1,0 +1,1 @@
+{ global: tracejit_*; local: *; };
