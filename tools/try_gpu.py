@@ -15,6 +15,7 @@ import importlib.util
 import json
 import os
 import queue
+import re
 import runpy
 import signal
 import statistics
@@ -205,7 +206,7 @@ def time_device_copy() -> float:
 
 
 def run_test_file(file: Path, deadline: float) -> str:
-    """Returns "passed", "failed" or NO_TIME, and prints the failures."""
+    """Returns "passed", "failed", "skipped" for want of a package, or NO_TIME. Prints failures."""
     if time.monotonic() >= deadline:
         return NO_TIME
     options = ["--quiet", "--maxfail=3", "--tb=short", "-p", "no:cacheprovider", "-m", "not slow"]
@@ -219,6 +220,8 @@ def run_test_file(file: Path, deadline: float) -> str:
         text = log.read()
     if status in (0, 5):  # With 5, none of its tests is for the GPU.
         return "passed"
+    if status == 2 and re.search(r"No module named '(torch|jax|PIL|trimesh)'", text):
+        return "skipped"
     if status is None and not set(text.split("\n")[0]) & set("FE"):
         return NO_TIME
     print(f"\n{file.relative_to(ROOT)}:\n{text}", flush=True)
@@ -229,7 +232,7 @@ def run_tests(title: str, files: Sequence[Path], deadline: float) -> dict[Path, 
     """Runs several files at once, since most of their time goes to compiling."""
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
         outcomes = [*pool.map(lambda file: run_test_file(file, deadline), files)]
-    counts = [f"{outcomes.count(each)} {each}" for each in ("passed", "failed")]
+    counts = [f"{outcomes.count(each)} {each}" for each in ("passed", "failed", "skipped")]
     print(f"\n{title}: of {len(files)} files, {', '.join(counts)}.", flush=True)
     if late := [file.name for file, each in zip(files, outcomes, strict=True) if each == NO_TIME]:
         print(f"There was no time for: {', '.join(late)}", flush=True)

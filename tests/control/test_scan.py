@@ -329,10 +329,10 @@ def test_reverse_mode_stays_within_its_budget(T):
         u = tj.linspace(T.Float, 0, 1, 1000)
         tj.enable_grad(u)
         gc.collect()
-        before = tj.memory_stats()["buffer_bytes"]
+        before = tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"]
         last, _ = tj.scan(lambda u, _: (tj.sin(u), None), u, length=400, memory_budget=budget)
         tj.eval(last)
-        return tj.memory_stats()["buffer_bytes"] - before
+        return tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"] - before
 
     assert held(None) >= 400 * 4000
     assert held(200_000) <= 100_000
@@ -496,10 +496,10 @@ def test_checkpoint_keeps_only_the_arguments(T):
         x = tj.linspace(T.Float, 0, 1, 1000)
         tj.enable_grad(x)
         gc.collect()
-        before = tj.memory_stats()["buffer_bytes"]
+        before = tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"]
         y = wrap(block)(x)
         tj.eval(y)
-        return tj.memory_stats()["buffer_bytes"] - before
+        return tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"] - before
 
     assert held(tj.checkpoint) < 10_000 < 40_000 < held(lambda f: f)
 

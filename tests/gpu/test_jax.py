@@ -1,5 +1,6 @@
 """Calls from JAX on a GPU. Without one, a stand-in for XLA gives them buffers and a stream."""
 
+import functools
 import types
 
 import numpy as np
@@ -31,12 +32,16 @@ def run_like_xla(callback, shapes):
     return run
 
 
-@pytest.fixture(params=["stand-in", "eager", "jit"])
+@pytest.fixture(params=["stand-in", "through the host", "eager", "jit"])
 def outer(request, monkeypatch):
     if request.param == "stand-in":
         monkeypatch.setattr(_from_jax, "buffer_callback", run_like_xla)
         monkeypatch.setattr(_from_jax, "prefers_gpu", lambda: True)
         monkeypatch.setattr(_from_jax._call, "impl", _from_jax._gpu_callback)
+    elif request.param == "through the host":
+        monkeypatch.setattr(_from_jax, "prefers_gpu", lambda: True)
+        callback = functools.partial(_from_jax._host_callback, upload=True)
+        monkeypatch.setattr(_from_jax._call, "impl", callback)
     elif jax.default_backend() != "gpu":
         pytest.skip("JAX has no GPU")
     return jax.jit if request.param == "jit" else lambda f: f
@@ -89,6 +94,13 @@ def test_a_call_on_the_host_may_give_the_gpu_s_arrays(T):
         assert wrapped(jnp.array([1.0, 2.0])).tolist() == [2, 4]
 
 
-def test_code_for_cuda_asks_xla_for_its_buffers():
-    traced = jax.jit(tj.wrap(source="jax", target="tracejit")(tj.sin)).trace(jnp.ones(3))
-    assert "xla_buffer_python_gpu_callback" in traced.lower(lowering_platforms=("cuda",)).as_text()
+@pytest.mark.parametrize("devices", [1, 2])
+def test_only_code_for_one_gpu_asks_xla_for_its_buffers(devices, monkeypatch):
+    # Without a GPU, JAX would refuse to lower a host callback for one.
+    monkeypatch.setattr(jax, "pure_callback", lambda callback, shapes, *arrays: list(arrays))
+    mesh = jax.sharding.AbstractMesh((devices,), ("x",))
+    sharding = jax.NamedSharding(mesh, jax.sharding.PartitionSpec("x")) if devices > 1 else None
+    wrapped = jax.jit(tj.wrap(source="jax", target="tracejit")(tj.sin))
+    traced = wrapped.trace(jax.ShapeDtypeStruct((4,), jnp.float32, sharding=sharding))
+    code = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert ("xla_buffer_python_gpu_callback" in code) == (devices == 1)

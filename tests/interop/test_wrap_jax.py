@@ -210,7 +210,6 @@ def test_xla_s_own_buffers_serve_as_inputs_and_targets(monkeypatch):
         return real(lambda _, *buffers: callback(context, *buffers), shapes)
 
     monkeypatch.setattr(_from_jax, "buffer_callback", without_a_stream)
-    monkeypatch.setattr(_from_jax, "can_use_gpu", lambda: True)
     monkeypatch.setattr(_from_jax._call, "impl", _from_jax._gpu_callback)
     for name in ("take_over", "hand_over"):
         monkeypatch.setattr(dr._core, name, lambda stream: None)

@@ -31,6 +31,7 @@ from ._invocation import (
 )
 from ._jax_memory import (
     Output,
+    Upload,
     can_use_gpu,
     eager_inputs,
     fill_buffers,
@@ -168,7 +169,7 @@ def _run(inputs: list[Any], *, program: _Program, rank: int) -> list[Output]:
         outputs = _run_batch(program, batch, inputs) if rank else _run_each(program, batch, inputs)
     except Untraceable:
         outputs = _run_each(program, batch, inputs)
-    samples = [output._replace(shape=output.shape[rank:]) for output in outputs]
+    samples = [Spec(output.dtype, output.shape[rank:], output.cuda) for output in outputs]
     if program.outputs is None:
         program.outputs = [(program.require_dtype(x.dtype), x.shape) for x in samples]
     program.invocation.check(samples, program.outputs)
@@ -192,23 +193,31 @@ def _shapes(*arrays: Any, program: _Program, rank: int) -> list[Any]:
     return [jax.core.ShapedArray((*batch, *shape), dtype) for dtype, shape in signatures]
 
 
-def _host_callback(*arrays: Any, program: _Program, rank: int) -> Any:
-    def callback(*inputs: Any) -> list[Any]:
-        outputs = _run([*map(np.asarray, inputs)], program=program, rank=rank)
+def _host_callback(*arrays: Any, program: _Program, rank: int, upload: bool = False) -> Any:
+    def callback(*values: Any) -> list[Any]:
+        inputs = [Upload(np.asarray(x)) if upload else np.asarray(x) for x in values]
+        outputs = _run(inputs, program=program, rank=rank)
         return [output.numpy() for output in outputs]
 
     return jax.pure_callback(callback, _shapes(*arrays, program=program, rank=rank), *arrays)
 
 
 def _gpu_callback(*arrays: Any, program: _Program, rank: int) -> Any:
-    if not can_use_gpu():
-        return _host_callback(*arrays, program=program, rank=rank)
     run = functools.partial(_run, program=program, rank=rank)
 
     def callback(context: Any, targets: list[Any], *inputs: Any) -> None:
         fill_buffers(run, context.stream, targets, *inputs)
 
     return buffer_callback(callback, _shapes(*arrays, program=program, rank=rank))(*arrays)
+
+
+def _lower_for_cuda(context: Any, *arrays: Any, **parameters: Any) -> Any:
+    module = context.module_context
+    has_one_device = getattr(module.axis_context, "num_devices", None) == 1
+    callback: Callable[..., Any] = functools.partial(_host_callback, upload=can_use_gpu())
+    if can_use_gpu() and has_one_device and len(module.platforms) == 1:
+        callback = _gpu_callback
+    return mlir.lower_fun(callback, multiple_results=True)(context, *arrays, **parameters)
 
 
 def _jvp(
@@ -268,7 +277,7 @@ def _batch(
 
 
 mlir.register_lowering(_call, mlir.lower_fun(_host_callback, multiple_results=True))
-mlir.register_lowering(_call, mlir.lower_fun(_gpu_callback, multiple_results=True), platform="cuda")
+mlir.register_lowering(_call, _lower_for_cuda, platform="cuda")
 ad.primitive_jvps[_call] = _jvp
 ad.primitive_transposes[_call] = _transpose
 batching.primitive_batchers[_call] = _batch

@@ -1,11 +1,12 @@
 """The memory of a call from JAX: its inputs as DLPack capsules, and its outputs as JAX's arrays.
 
 Arrays on a GPU stay there. Eager calls share JAX's arrays, and compiled ones get XLA's buffers from
-`buffer_callback`.
+`buffer_callback`. Code for several devices passes through the host, since tracejit uses one.
 """
 
+import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,8 @@ from .._tensors.shapes import concat
 from ._exchange import CUDA_DEVICE, capsule_of, from_dlpack
 
 
-class Output(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Output:
     """A dense tensor in a capsule, which NumPy or JAX can take once."""
 
     capsule: object
@@ -66,6 +68,22 @@ def stack(members: Sequence[Output], batch: tuple[int, ...]) -> Output:
 def indexable(array: Any) -> Any:
     """Returns an input in a form that can be cut into members. XLA's buffers cannot."""
     return array if hasattr(array, "__getitem__") else from_dlpack(array, copy=True)
+
+
+class Upload:
+    """A NumPy array that reaches tracejit's GPU when it is exported."""
+
+    def __init__(self, array: Any) -> None:
+        self.array, self.dtype, self.shape = array, array.dtype, array.shape
+
+    def __getitem__(self, index: Any) -> "Upload":
+        return Upload(self.array[index])
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return CUDA_DEVICE, _core.current_device()
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return from_dlpack(self.array, device="cuda").__dlpack__(**options)
 
 
 def can_use_gpu() -> bool:
