@@ -54,7 +54,11 @@ class CudaBackend : public Backend {
     CurrentDeviceState();  // So that EndBatch cannot fail to start the device.
     Stream::BeginBatch();
   }
-  void EndBatch() override { CurrentDeviceState().device().stream().EndBatch(); }
+  void EndBatch() override {
+    Device& device = CurrentDeviceState().device();
+    device.stream().EndBatch();
+    if (!Stream::InBatch()) device.Collect();  // Its launches have left that out.
+  }
 
   // A device runs some 200,000 lanes at once.
   size_t scratch_budget() const override { return 1024; }

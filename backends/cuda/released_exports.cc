@@ -35,7 +35,7 @@ struct ReleasedExports::Group {
   std::vector<Ref<Buffer>> buffers;
 };
 
-void ReleasedExports::Add(Ref<Buffer> buffer) noexcept {
+void ReleasedExports::Add(const Ref<Buffer>& buffer) noexcept {
   try {
     const std::lock_guard lock(mutex_);
     newest_.push_back(buffer);

@@ -29,7 +29,7 @@ class ReleasedExports {
   explicit ReleasedExports(Context& context) : context_(context) {}
 
   // It does not call the driver, since a deleter may run at any time, even under stream capture.
-  void Add(Ref<Buffer> buffer) noexcept;
+  void Add(const Ref<Buffer>& buffer) noexcept;
   // Drops those that are safe by now. It waits only if many are left.
   void Collect();
   // Waits for the context if there are any, and drops them.

@@ -1,7 +1,6 @@
 #include "backends/cuda/sharing.h"
 
 #include <bit>
-#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "backends/cuda/devices.h"
@@ -57,9 +56,9 @@ void PrepareExport() {
   state.memory().released_exports().Collect();
 }
 
-void ReleaseExport(Ref<Buffer> buffer) noexcept {
+void ReleaseExport(const Ref<Buffer>& buffer) noexcept {
   // PrepareExport has started the device, and the buffer keeps it current.
-  StartedDeviceState()->memory().released_exports().Add(std::move(buffer));
+  StartedDeviceState()->memory().released_exports().Add(buffer);
 }
 
 void CopyOut(void* target, const Buffer& source) {

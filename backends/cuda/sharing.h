@@ -24,7 +24,7 @@ void OrderAfter(uintptr_t stream);
 void PrepareExport();
 // Takes such a buffer back, and holds it until no stream can be using it. It may be called on any
 // thread, at any time.
-void ReleaseExport(Ref<Buffer> buffer) noexcept;
+void ReleaseExport(const Ref<Buffer>& buffer) noexcept;
 
 // Copies `source` to another library's memory.
 void CopyOut(void* target, const Buffer& source);

@@ -55,8 +55,8 @@ template <typename Managed>
 struct Holder {
   static void Delete(Managed* self) {
     const std::unique_ptr<Holder> holder(static_cast<Holder*>(self->manager_ctx));
-    Exported& exported = holder->exported;
-    if (exported.backend == BackendId::kCuda) cuda::ReleaseExport(std::move(exported.buffer));
+    const Exported& exported = holder->exported;
+    if (exported.backend == BackendId::kCuda) cuda::ReleaseExport(exported.buffer);
   }
 
   Exported exported;

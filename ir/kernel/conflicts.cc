@@ -34,7 +34,8 @@ struct Formula {
 Formula Add(Formula a, const Formula& b, uint32_t scale) {
   a.offset += b.offset * scale;
   for (const auto& [divisor, factor] : b.factors) {
-    if ((a.factors[divisor] += factor * scale) == 0) a.factors.erase(divisor);
+    a.factors[divisor] += factor * scale;
+    if (a.factors[divisor] == 0) a.factors.erase(divisor);
   }
   return a;
 }

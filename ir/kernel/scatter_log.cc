@@ -24,8 +24,8 @@ struct SlotUse {
 using SlotUses = std::vector<SlotUse>;
 
 // The functions come first, and the kernel's own code last.
-const Kernel& BodyAt(const Kernel& kernel, size_t number) {
-  return number < kernel.functions.size() ? kernel.functions[number] : kernel;
+const Kernel* BodyAt(const Kernel& kernel, size_t number) {
+  return number < kernel.functions.size() ? &kernel.functions[number] : &kernel;
 }
 
 SlotUses UsesOf(const Kernel& body, const std::vector<SlotUses>& functions) {
@@ -56,7 +56,7 @@ SlotUses UsesOf(const Kernel& body, const std::vector<SlotUses>& functions) {
 void SpreadAlongCalls(const Kernel& kernel, std::vector<SlotUses>& uses) {
   for (bool changed = true; std::exchange(changed, false);) {
     for (size_t number = 0; number < uses.size(); ++number) {
-      for (const CallSite& call : BodyAt(kernel, number).calls) {
+      for (const CallSite& call : BodyAt(kernel, number)->calls) {
         for (size_t slot = 0; slot < call.buffers.size(); ++slot) {
           bool& outer = uses[number][call.buffers[slot]].is_logged;
           bool& inner = uses[call.function][slot].is_logged;
@@ -77,7 +77,7 @@ class Rewriter {
       : kernel_(kernel),
         all_uses_(uses),
         uses_(uses[number]),
-        old_(BodyAt(kernel, number)),
+        old_(*BodyAt(kernel, number)),
         is_quiet_(is_quiet),
         body_(old_),
         writer_(body_) {}
@@ -184,7 +184,7 @@ Kernel Rewrite(const Kernel& kernel, const std::vector<SlotUses>& uses, bool is_
 std::optional<LoggingKernel> LogScatters(const Kernel& kernel, absl::Span<const uint32_t> slots) {
   std::vector<SlotUses> uses;
   for (size_t number = 0; number <= kernel.functions.size(); ++number) {
-    uses.push_back(UsesOf(BodyAt(kernel, number), uses));
+    uses.push_back(UsesOf(*BodyAt(kernel, number), uses));
   }
   for (const uint32_t slot : slots) uses.back()[slot].is_logged = true;
   SpreadAlongCalls(kernel, uses);

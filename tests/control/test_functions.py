@@ -120,14 +120,14 @@ def test_a_method_does_not_keep_its_object_or_its_arrays(T):
         def shade(self, x):
             return long_formula(x * self.weight)
 
-    before = tj.memory_stats()["buffers"]
+    before = tj.memory_stats(tj.backend_v(T.Float))["buffers"]
     scene = Scene()
     scene.weight = T.Float(X)
     close(repeat(scene.shade, T.Float(X), 2), repeat(lambda x: long_formula(x * X), X, 2))
     reference = weakref.ref(scene)
     del scene
     assert reference() is None
-    assert tj.memory_stats()["buffers"] <= before
+    assert tj.memory_stats(tj.backend_v(T.Float))["buffers"] <= before
 
 
 def test_traces_for_earlier_steps_do_not_keep_old_parameters(T):
@@ -136,7 +136,7 @@ def test_traces_for_earlier_steps_do_not_keep_old_parameters(T):
     for step in range(12):
         weight = T.Float(X * step)
         close(f(T.Float(X), step), long_formula(X * X * step + step))
-        buffers.append(tj.memory_stats()["buffers"])
+        buffers.append(tj.memory_stats(tj.backend_v(T.Float))["buffers"])
     assert buffers[-1] <= buffers[1]
 
 

@@ -87,6 +87,18 @@ def test_a_frozen_replay_or_a_scan_is_one_graph(T, function, freezes):
     assert_allclose(run(x).numpy(), function(llvm.Float(x)).numpy(), rtol=1e-5)
 
 
+@needs_stand_in
+def test_replays_give_back_what_their_range_checks_took(T):
+    frozen = tj.freeze(lambda x, i: tj.gather(T.Float, x / tj.sum(x), i))
+    x, indices = T.Float([1, 3]), T.UInt32([1, 0])
+    calls_when_warm(lambda: frozen(x, indices))
+    with counted_calls() as calls:
+        for _ in range(400):
+            frozen(x, indices)
+    assert not (WAITS | {"cuEventCreate"}) & set(calls)
+    assert calls["cuGraphLaunch"] == 400
+
+
 def test_replays_follow_their_inputs_and_widths(T):
     frozen, results = tj.freeze(lambda x: x / tj.sum(x) + tj.max(x * x)), []
     inputs = [np.arange(1, 5 + 150 * (k % 3), dtype=np.float32) + k for k in range(20)]

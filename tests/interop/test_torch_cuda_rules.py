@@ -1,4 +1,4 @@
-"""What PyTorch asks of code on a GPU, with a stand-in for `torch.cuda`. tests/gpu uses a real one."""
+"""What PyTorch asks of code on a GPU, with a stand-in for `torch.cuda`."""
 
 import contextlib
 import types

@@ -35,9 +35,9 @@ def inputs(T):
     return [T.Float64(row) for row in np.random.default_rng(0).uniform(0.5, 1, (2, N))]
 
 
-def buffer_bytes():
+def buffer_bytes(T):
     gc.collect()
-    return tj.memory_stats()["buffer_bytes"]
+    return tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"]
 
 
 def history(run):
@@ -94,19 +94,19 @@ def test_a_loop_without_barriers_is_cut_into_equal_kernels(T):
 def test_the_tape_keeps_the_state_of_each_step_and_no_more(T):
     u, c = (T.Float(np.linspace(0, 1, 1000)) for _ in range(2))
     tj.enable_grad(u, c)
-    before = buffer_bytes()
+    before = buffer_bytes(T)
     total = loss(T, 200, u, c)
     tj.eval(total)
-    assert buffer_bytes() - before < 200 * 3 * 4000
+    assert buffer_bytes(T) - before < 200 * 3 * 4000
 
 
 def test_a_sum_from_each_step_does_not_keep_the_steps(T):
     u, i = T.Float(np.linspace(0, 1, 1000)), tj.arange(T.UInt32, 1000)
-    before, sums = buffer_bytes(), []
+    before, sums = buffer_bytes(T), []
     for _ in range(1000):
         u = 0.5 * (u + tj.gather(T.Float, u, (i + 1) % 1000))
         sums.append(tj.sum(u))
-    assert buffer_bytes() - before < 100 * 4000
+    assert buffer_bytes(T) - before < 100 * 4000
     assert_allclose(np.array(sums), 500, rtol=1e-4)
 
 
@@ -115,7 +115,7 @@ def test_writing_a_row_from_the_one_before_keeps_and_computes_only_rows(T, eager
     rows, columns = 300, 64
     first = T.TensorXf(np.linspace(0.1, 1, columns))
     tj.enable_grad(first)
-    before = buffer_bytes()
+    before = buffer_bytes(T)
     table = tj.zeros(T.TensorXf, (rows, columns))
     table[0] = first
     for k in range(1, rows):
@@ -124,7 +124,7 @@ def test_writing_a_row_from_the_one_before_keeps_and_computes_only_rows(T, eager
             tj.eval(table)
     total = tj.sum(table.array)
     tj.eval(total)
-    assert buffer_bytes() - before < 5 * 4 * rows * columns
+    assert buffer_bytes(T) - before < 5 * 4 * rows * columns
     kernels = history(lambda: tj.backward(total) or tj.grad(first))
     assert sum(entry["size"] for entry in kernels) < 20 * rows * columns
 
