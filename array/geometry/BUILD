@@ -1,3 +1,5 @@
+load("//backends/cpu/simd:defs.bzl", "cc_simd_library")
+
 package(default_visibility = [
     "//bench:__subpackages__",
     "//capi:__pkg__",
@@ -86,6 +88,17 @@ cc_library(
 )
 
 cc_library(
+    name = "free_space",
+    srcs = ["free_space.cc"],
+    hdrs = ["free_space.h"],
+    deps = [
+        ":host_mesh",
+        ":quads",
+        ":ray_packet",
+    ],
+)
+
+cc_library(
     name = "grid",
     srcs = ["grid.cc"],
     hdrs = ["grid.h"],
@@ -170,11 +183,18 @@ cc_library(
     name = "ray_batch",
     srcs = ["ray_batch.cc"],
     hdrs = ["ray_batch.h"],
+    implementation_deps = ["//backends/cpu/simd:instruction_set"],
     deps = [
-        ":host_mesh",
+        ":ray_packet",
         "//ir/base:external",
-        "@embree",
     ],
+)
+
+cc_simd_library(
+    name = "ray_packet",
+    srcs = ["ray_packet.cc"],
+    hdrs = ["ray_packet.h"],
+    deps = ["@embree"],
 )
 
 cc_library(
@@ -184,6 +204,7 @@ cc_library(
     implementation_deps = [":ray_batch"],
     deps = [
         ":embree",
+        ":free_space",
         ":host_mesh",
         ":quads",
         "//ir/base:external",
@@ -248,6 +269,18 @@ cc_test(
         "embree_memory_test.cc",
     ],
     deps = ["@gtest"],
+)
+
+cc_test(
+    name = "free_space_test",
+    size = "small",
+    srcs = ["free_space_test.cc"],
+    deps = [
+        ":free_space",
+        ":ray_packet",
+        "//backends/cpu/simd:instruction_set",
+        "@gtest",
+    ],
 )
 
 cc_test(

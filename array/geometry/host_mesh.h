@@ -24,6 +24,7 @@ struct Box {
   Point high = {{-kInfinity, -kInfinity, -kInfinity}};
 
   void Include(const Box& other) {
+#pragma GCC unroll 3
     for (int i = 0; i < 3; ++i) {
       low[i] = Min(low[i], other.low[i]);
       high[i] = Max(high[i], other.high[i]);

@@ -4,6 +4,7 @@
 #ifndef ARRAY_GEOMETRY_QUADS_H_
 #define ARRAY_GEOMETRY_QUADS_H_
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -16,6 +17,10 @@ struct Quad {
   uint32_t first = 0;
   uint32_t second = 0;
 };
+
+// The vertices of one for Embree: (a, b, c, d) has the halves (a, b, d) and (c, d, b). In a lone
+// triangle, c is d.
+using QuadVertices = std::array<uint32_t, 4>;
 
 // Each face that is not `left_out` is in one quad. It takes time linear in their number.
 std::vector<Quad> PairFaces(const HostMesh& mesh, const Stars& stars,

@@ -1,7 +1,4 @@
-// Brings the rays of an external call into Embree's packets.
-//
-// A packet is eight lanes as they come, less the rays that plainly miss the scene's box. Embree
-// traces its rays one by one, so moving them together into fewer packets costs more than it saves.
+// Takes the lanes of an external call a few packets at a time, and gives their results back.
 
 #ifndef ARRAY_GEOMETRY_RAY_BATCH_H_
 #define ARRAY_GEOMETRY_RAY_BATCH_H_
@@ -10,70 +7,52 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
-#include "array/geometry/host_mesh.h"
-#include "embree4/rtcore.h"
+#include "array/geometry/ray_packet.h"
 #include "ir/base/external.h"
 
 namespace tracejit::geometry {
 
-class RayPacket {
+class RayBatch {
  public:
-  static constexpr uint32_t kSize = 8;
-  template <typename T>
-  using Row = std::array<T, kSize>;
+  // The arguments of `rows` are the origin, the direction and t_max.
+  RayBatch(const ExternalRows& rows, const CubeGrid& grid, size_t face_count)
+      : rows_(rows), grid_(grid), turns_(face_count >= 3) {}
 
-  // Takes the lanes from `first` on. The arguments of `rows` are the origin, the direction and
-  // t_max.
-  void Load(const ExternalRows& rows, uint32_t first, const Box& bounds);
+  // Takes the next lanes, if there are any.
+  bool Next();
 
-  bool has_rays() const { return has_rays_; }
+  std::span<RayPacket> packets() { return {packets_.data(), count_}; }
+  bool has_rays(const RayPacket& packet) const { return (has_rays_ >> NumberOf(packet) & 1) != 0; }
   // As in ExternalRows.
-  uint32_t needed_results() const { return *std::max_element(words_, words_ + lanes_); }
-
-  // Sets a result of all its lanes.
-  template <typename T>
-  void Store(uint32_t number, const T* values) const {
-    Copy(words_ + number * stride_, values);
+  uint32_t needed_results() const {
+    return *std::max_element(rows_.row(0) + begin_, rows_.row(0) + end_);
   }
 
-  alignas(32) Row<int> valid;
-  // Until a ray hits, its primID is zero. The lanes that are not valid hold any numbers.
-  RTCRayHit8 data;
+  // Sets a result in all lanes of a packet, from as many words.
+  void Store(const RayPacket& packet, uint32_t number, const void* words) const {
+    const uint32_t first = begin_ + NumberOf(packet) * RayPacket::kSize;
+    uint32_t* target = rows_.row(number) + first;
+    if (end_ - first >= RayPacket::kSize) {
+      std::memcpy(target, words, RayPacket::kSize * sizeof(uint32_t));
+    } else {
+      std::memcpy(target, words, (end_ - first) * sizeof(uint32_t));
+    }
+  }
 
  private:
-  void Copy(void* target, const void* source) const {
-    if (lanes_ == kSize) {
-      std::memcpy(target, source, sizeof(valid));
-    } else {
-      std::memcpy(target, source, lanes_ * sizeof(uint32_t));
-    }
-  }
-  void Cull(const Box& bounds);
+  uint32_t NumberOf(const RayPacket& packet) const { return &packet - packets_.data(); }
 
-  uint32_t* words_;
-  size_t stride_;
-  uint32_t lanes_;
-  bool has_rays_;
+  ExternalRows rows_;
+  CubeGrid grid_;
+  bool turns_;  // As for PacketLoader. It takes three faces to surround a vertex.
+  uint32_t begin_ = 0;
+  uint32_t end_ = 0;
+  uint32_t count_ = 0;
+  uint32_t has_rays_ = 0;
+  std::array<RayPacket, PacketLoader::kMostPackets> packets_;
 };
-
-// Calls `trace` for each packet that has a ray, and then `store` for every packet.
-template <typename Trace, typename Store>
-void TracePackets(const ExternalRows& rows, const Box& bounds, Trace trace, Store store) {
-  // Words that were just written are slow to read in pieces of another size, so each step is taken
-  // for several packets before the next.
-  std::array<RayPacket, 8> packets;
-  for (uint32_t lane = 0; lane < rows.lanes();) {
-    auto end = packets.begin();
-    for (; end != packets.end() && lane < rows.lanes(); ++end, lane += RayPacket::kSize) {
-      end->Load(rows, lane, bounds);
-    }
-    std::for_each(packets.begin(), end, [&](RayPacket& packet) {
-      if (packet.has_rays()) trace(packet);
-    });
-    std::for_each(packets.begin(), end, store);
-  }
-}
 
 }  // namespace tracejit::geometry
 

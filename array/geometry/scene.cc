@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -9,6 +11,11 @@
 
 namespace tracejit::geometry {
 namespace {
+
+using Mask = decltype(RayPacket::valid);
+constexpr Mask kAll = {-1, -1, -1, -1, -1, -1, -1, -1};
+alignas(32) constexpr Mask kFirstHalf = {-1, -1, -1, -1, 0, 0, 0, 0};
+constexpr Mask kSecondHalf = {0, 0, 0, 0, -1, -1, -1, -1};
 
 std::vector<bool> FindDegenerate(const HostMesh& mesh) {
   std::vector<bool> degenerate(mesh.faces.size());
@@ -42,7 +49,7 @@ std::tuple<uint32_t, float, float> Locate(const Quad& quad, float u, float v) {
 struct NearestSearch {
   const HostMesh& mesh;
   const std::vector<Quad>& quads;
-  const std::vector<std::array<uint32_t, 4>>& quad_vertices;
+  const std::vector<QuadVertices>& quad_vertices;
   float squared_limit;
   float best_rank = squared_limit;
   uint32_t found = 0;
@@ -93,7 +100,6 @@ Scene::Scene(HostMesh mesh, const Stars* stars)
                 embree_.rtcReleaseGeometry),
       scene_(embree_.rtcNewScene(embree_.device), embree_.rtcReleaseScene) {
   embree_.Check();
-  // Embree's quad (a, b, c, d) has the halves (a, b, d) and (c, d, b).
   quad_vertices_.reserve(quads_.size());
   for (const auto [first, second] : quads_) {
     const uint32_t b = NextCorner(first);
@@ -132,8 +138,11 @@ void Scene::Commit() {
   embree_.Check();
   RTCBounds bounds;
   embree_.rtcGetSceneBounds(scene_.get(), &bounds);
-  bounds_ = {{{bounds.lower_x, bounds.lower_y, bounds.lower_z}},
-             {{bounds.upper_x, bounds.upper_y, bounds.upper_z}}};
+  const Box box = {{{bounds.lower_x, bounds.lower_y, bounds.lower_z}},
+                   {{bounds.upper_x, bounds.upper_y, bounds.upper_z}}};
+  // Finding the free cells would take longer than a refit.
+  free_space_ = FreeSpace(box, mesh_.positions,
+                          std::span(quad_vertices_).first(can_refit_ ? 0 : quads_.size()));
 }
 
 bool Scene::Refit(std::vector<Point>& positions) {
@@ -165,37 +174,50 @@ std::shared_ptr<Scene> Scene::Move(const std::shared_ptr<Scene>& scene,
 }
 
 void Scene::Intersect(ExternalRows rows) const {
-  const auto trace = [&](RayPacket& packet) {
-    embree_.rtcIntersect8(packet.valid.data(), scene_.get(), &packet.data, nullptr);
-  };
-  TracePackets(rows, bounds_, trace, [&](RayPacket& packet) {
-    RTCHit8& hits = packet.data.hit;
+  for (RayBatch batch(rows, free_space_.grid(), mesh_.faces.size()); batch.Next();) {
     // Looking the faces up tends to miss the cache.
-    if (packet.has_rays() && packet.needed_results() > 2 && !quads_.empty()) {
-      for (uint32_t i = 0; i < RayPacket::kSize; ++i) {
-        std::tie(hits.primID[i], hits.u[i], hits.v[i]) =
-            Locate(quads_[hits.primID[i]], hits.u[i], hits.v[i]);
-      }
-      packet.Store(2, hits.primID);
-      packet.Store(3, hits.u);
-      packet.Store(4, hits.v);
+    const bool locates = batch.needed_results() > 2 && !quads_.empty();
+    for (RayPacket& packet : batch.packets()) {
+      if (!batch.has_rays(packet)) continue;
+      embree_.rtcIntersect8(packet.valid.data(), scene_.get(), &packet.data, nullptr);
     }
-    // The only geometry has the number zero, and a miss that of minus one.
-    for (uint32_t& number : hits.geomID) ++number;
-    packet.Store(0, hits.geomID);
-    packet.Store(1, packet.data.ray.tfar);
-  });
+    for (RayPacket& packet : batch.packets()) {
+      RTCHit8& hits = packet.data.hit;
+      if (locates && batch.has_rays(packet)) {
+        for (uint32_t i = 0; i < RayPacket::kSize; ++i) {
+          std::tie(hits.primID[i], hits.u[i], hits.v[i]) =
+              Locate(quads_[hits.primID[i]], hits.u[i], hits.v[i]);
+        }
+        batch.Store(packet, 2, hits.primID);
+        batch.Store(packet, 3, hits.u);
+        batch.Store(packet, 4, hits.v);
+      }
+      // The only geometry has the number zero, and a miss that of minus one.
+      for (uint32_t& number : hits.geomID) ++number;
+      batch.Store(packet, 0, hits.geomID);
+      batch.Store(packet, 1, packet.data.ray.tfar);
+    }
+  }
 }
 
 void Scene::Occluded(ExternalRows rows) const {
-  const auto trace = [&](RayPacket& packet) {
-    embree_.rtcOccluded8(packet.valid.data(), scene_.get(), &packet.data.ray, nullptr);
-  };
-  TracePackets(rows, bounds_, trace, [](const RayPacket& packet) {
-    RayPacket::Row<uint32_t> is_blocked;
-    for (uint32_t i = 0; i < RayPacket::kSize; ++i) is_blocked[i] = packet.data.ray.tfar[i] < 0;
-    packet.Store(0, is_blocked.data());
-  });
+  for (RayBatch batch(rows, free_space_.grid(), mesh_.faces.size()); batch.Next();) {
+    for (RayPacket& packet : batch.packets()) {
+      if (!batch.has_rays(packet)) continue;
+      // Embree would trace a full packet as a whole, with other rounding than its rays get alone.
+      if (std::memcmp(&packet.valid, &kAll, sizeof(Mask)) == 0) {
+        embree_.rtcOccluded8(kFirstHalf.data(), scene_.get(), &packet.data.ray, nullptr);
+        packet.valid = kSecondHalf;
+      }
+      embree_.rtcOccluded8(packet.valid.data(), scene_.get(), &packet.data.ray, nullptr);
+    }
+    for (const RayPacket& packet : batch.packets()) {
+      std::array<uint32_t, RayPacket::kSize> is_blocked;
+      std::ranges::transform(packet.data.ray.tfar, is_blocked.begin(),
+                             [](float t) { return t < 0 ? 1U : 0U; });
+      batch.Store(packet, 0, is_blocked.data());
+    }
+  }
 }
 
 void Scene::Nearest(ExternalRows rows) const {

@@ -5,14 +5,13 @@
 #ifndef ARRAY_GEOMETRY_SCENE_H_
 #define ARRAY_GEOMETRY_SCENE_H_
 
-#include <array>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "array/geometry/embree.h"
+#include "array/geometry/free_space.h"
 #include "array/geometry/host_mesh.h"
 #include "array/geometry/quads.h"
 #include "ir/base/external.h"
@@ -49,10 +48,10 @@ class Scene {
   const Embree& embree_;
   const bool can_refit_;
   HostMesh mesh_;
-  Box bounds_;
+  FreeSpace free_space_;
   std::vector<bool> degenerate_;
   std::vector<Quad> quads_;
-  std::vector<std::array<uint32_t, 4>> quad_vertices_;
+  std::vector<QuadVertices> quad_vertices_;
   EmbreeObject<RTCGeometryTy> geometry_;
   EmbreeObject<RTCSceneTy> scene_;
 

@@ -67,10 +67,10 @@ def test_a_limit_includes_the_distance_that_was_returned_and_no_greater_one(T):
     assert (found.distance.numpy() <= below)[found.valid.numpy()].all()
 
 
-@pytest.mark.parametrize("count", [1, 7, 9, 100])
+@pytest.mark.parametrize("count", [1, 7, 9, 1000])
 def test_both_tiers_give_the_same_bits_on_edges_wherever_a_ray_stands(T, count):
     vertices, faces = blob()
-    targets = np.resize(np.r_[vertices, vertices[faces[:, :2]].mean(1)][::3], (count, 3))
+    targets = np.resize(np.r_[vertices, vertices[faces[:, :2]].mean(1)], (count, 3))
     mesh, results = build(T, vertices, faces), []
     for tier, order in (tj.JitFlag.ForceInterpreter, 1), (tj.JitFlag.ForceCompiler, -1):
         with tj.scoped_set_flag(tier, True):
@@ -79,6 +79,7 @@ def test_both_tiers_give_the_same_bits_on_edges_wherever_a_ray_stands(T, count):
             fields = hit.t, hit.face, hit.u, hit.v, mesh.occluded(*ray)
             results.append([x.numpy()[::order] for x in fields])
     assert_array_equal(*results)
+    assert_array_equal(np.isfinite(results[0][0]), results[0][4])
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -114,6 +115,40 @@ def test_no_ray_slips_through_an_edge_or_a_vertex(T, centre, updates):
     assert tj.all(mesh.occluded(*ray))
 
 
+@pytest.mark.parametrize("scale, centre", [(1, 0), (1e-9, 0), (1e7, 0), (1, 300)])
+def test_skipping_empty_space_around_a_large_mesh_loses_no_hit(T, scale, centre):
+    vertices, faces = blob(5, roughness=0.003)
+    # Long faces and slivers, inside and out.
+    sticks = points(60, 5, 1.5).reshape(-1, 3, 3)
+    sticks[:, 2] = sticks[:, 1] + points(20, 6) * np.logspace(-4, -1, 20)[:, None]
+    faces = np.r_[faces, len(vertices) + np.arange(60).reshape(-1, 3)]
+    vertices = np.r_[vertices, sticks.reshape(-1, 3)] * scale + centre
+    direction = points(6000, 1) * (points(6000, 2) > -0.7)  # Some run along an axis.
+    target = np.r_[points(4000, 3, 1.6), np.repeat(sticks.mean(1), 100, 0)] * scale + centre
+    origin = target - direction * scale * np.tile([0.1, 1, 3, 100, 1000], 1200)[:, None]
+    t_max = T.Float(np.tile([np.inf, 1.5, np.inf], 2000) * scale)
+    mesh, plain = build(T, vertices, faces), build(T, vertices, faces)
+    plain.update(vertices)  # A tree that can be refitted has no grid around it.
+    hit, expected = (each.intersect(origin, direction, t_max) for each in (mesh, plain))
+    assert 2000 < tj.count(expected.valid)[0] < 5000
+    assert_array_equal([hit.valid, mesh.occluded(origin, direction, t_max)], [expected.valid] * 2)
+    assert_allclose(hit.t, expected.t, rtol=1e-3, atol=1e-3 * scale)
+
+
+@pytest.mark.parametrize("squash", [1, 0.05])
+def test_no_ray_slips_out_between_small_faces(T, squash):
+    vertices, faces = blob(5, roughness=0.003)
+    shape = np.diag([1, squash, 1]) @ np.linalg.qr(points(3, 7))[0]
+    vertices = np.float32(vertices @ shape)
+    targets = np.r_[vertices, vertices[faces[:, :2]].mean(1)]
+    origin = np.float32(points(len(targets), 0, 0.5) @ shape)
+    mesh = build(T, vertices, faces)
+    for _ in range(2):
+        assert_allclose(mesh.intersect(origin, targets - origin).t, 1, atol=1e-3)
+        assert tj.all(mesh.occluded(origin, targets - origin, 1.001))
+        mesh.update(vertices)
+
+
 @pytest.mark.parametrize("scale", [1e-11, 1, 4e11])
 def test_the_unit_of_length_does_not_matter(T, scale):
     vertices, faces = blob(1)
@@ -124,6 +159,12 @@ def test_the_unit_of_length_does_not_matter(T, scale):
     assert_array_equal(found.side < 0, meshes.is_inside(vertices, faces, p))
     t = mesh.intersect(scaled, T.Array3f(direction.T)).t
     assert_allclose(t / scale, meshes.intersect(vertices, faces, p, direction)[0], rtol=1e-4)
+
+
+def test_a_ray_includes_both_its_ends(T):
+    mesh, ray = build(T, *SQUARE), (T.Array3f(0.75, 0.25, [0, 0, 2]), DOWN, T.Float(0, 1, 2))
+    assert_allclose(mesh.intersect(*ray).t, [0, 0, 2], rtol=1e-6)
+    assert tj.all(mesh.occluded(*ray))
 
 
 def test_a_message_names_the_query(T):

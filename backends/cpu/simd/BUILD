@@ -1,4 +1,7 @@
-package(default_visibility = ["//backends/cpu:__subpackages__"])
+package(default_visibility = [
+    "//array/geometry:__pkg__",
+    "//backends/cpu:__subpackages__",
+])
 
 cc_library(
     name = "instruction_set",
