@@ -345,3 +345,14 @@ cc_test(
         "@gtest",
     ],
 )
+
+cc_test(
+    name = "stencil_test",
+    srcs = ["stencil_test.cc"],
+    deps = [
+        "//backends/cpu/compiler:layout",
+        "//backends/cpu/testing:harness",
+        "//backends/cpu/testing:kernel_builder",
+        "@gtest",
+    ],
+)

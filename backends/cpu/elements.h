@@ -18,13 +18,14 @@ void FillElements(Type type, void* target, size_t count, Bits value);
 void CombineElements(ReduceOp op, Type type, void* target, const void* source, size_t count);
 
 // Calls `body` for ranges of bytes that together cover `size`, on several threads if that is large.
-// Each starts at a multiple of 64. `body` works through that range of so many `arrays`.
+// Each starts at a multiple of 64. `body` works through that range of so many `arrays`. The
+// `workers` of a launch share a smaller size too, so that each finds its part in its own cache.
 void ForEachRange(ThreadPool& pool, size_t size, absl::FunctionRef<void(size_t, size_t)> body,
-                  size_t arrays = 1);
+                  size_t arrays = 1, int workers = 1);
 
 void CopyBytes(ThreadPool& pool, void* target, const void* source, size_t size);
 
-void RunSetup(ThreadPool& pool, const BufferSetup& setup);
+void RunSetup(ThreadPool& pool, const BufferSetup& setup, int workers = 1);
 
 }  // namespace tracejit::cpu
 

@@ -71,7 +71,8 @@ class Launcher {
   int Run() {
     Split();
     PlaceMemory();
-    for (const BufferSetup& setup : launch_.setups) RunSetup(pool_, setup);
+    for (const BufferSetup& setup : launch_.setups)
+      RunSetup(pool_, setup, private_slots_.empty() ? workers_ : 1);
     FillTables();
     if (!profile_.sums.empty()) StartSums();
     if (workers_ == 1) {
@@ -306,7 +307,7 @@ class Launcher {
                         bytes / SizeOf(use.type));
       }
     };
-    ForEachRange(pool_, launch_.buffers[slot]->size(), merge, /*arrays=*/workers_ - 1);
+    ForEachRange(pool_, launch_.buffers[slot]->size(), merge, /*arrays=*/workers_ - 1, workers_);
   }
 
   void RunRounds() {

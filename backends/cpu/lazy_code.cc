@@ -20,7 +20,7 @@ bool LazyCode::Attempt(Goal goal, LaunchReport& report) {
     if (get()->is_best()) return true;
     CodeOptions options = options_;
     options.thorough = true;
-    code = CompiledKernel::Compile(*kernel_, options, cache_, BackgroundThreads());
+    code = CompiledKernel::Compile(*kernel_, options, cache_, BackgroundThreads(goal));
   } else {
     if (get() != nullptr) return true;
     if (cache_ != nullptr) code = CompiledKernel::Find(*kernel_, options_, *cache_);
@@ -71,7 +71,7 @@ void LazyCode::BuildInBackground() noexcept {
       // A thread that only searched the disk may have been in the way.
       if (!self->failed()) self->queued_ = 0;
     };
-    if (!RunInBackground(build, BackgroundThreads())) queued_ = 0;
+    if (!RunInBackground(build, BackgroundThreads(goal))) queued_ = 0;
   } catch (const std::bad_alloc&) {
     queued_ = 0;
   }

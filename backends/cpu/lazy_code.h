@@ -4,6 +4,7 @@
 #ifndef BACKENDS_CPU_LAZY_CODE_H_
 #define BACKENDS_CPU_LAZY_CODE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -48,8 +49,10 @@ class LazyCode : public std::enable_shared_from_this<LazyCode> {
   // Returns false if another thread is at it.
   bool Attempt(Goal goal, LaunchReport& report);
   void TryAttempt(Goal goal, LaunchReport& report) noexcept;
-  // About half of the cores stay with the program.
-  int BackgroundThreads() const { return pool_.thread_count() / 2 + 1; }
+  // About half of the cores stay with the program, and at least half once it has compiled code.
+  int BackgroundThreads(Goal goal) const {
+    return std::max(pool_.thread_count() / 2 + (goal == Goal::kImprove ? 0 : 1), 1);
+  }
 
   std::shared_ptr<const Kernel> kernel_;
   CodeOptions options_;

@@ -77,6 +77,7 @@ cc_library(
     deps = [
         ":access_runs",
         ":code_options",
+        ":interior",
         ":pieces",
         ":regrouping",
         ":row_indices",
@@ -267,6 +268,18 @@ cc_library(
     srcs = ["row_indices.cc"],
     hdrs = ["row_indices.h"],
     deps = [
+        "//ir/kernel",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "interior",
+    srcs = ["interior.cc"],
+    hdrs = ["interior.h"],
+    deps = [
+        ":access_runs",
+        ":row_indices",
         "//ir/kernel",
         "@absl",
     ],

@@ -159,7 +159,7 @@ Packet HostTarget::Emit(const Instruction& in, const codegen::Operands& operands
         [&](uint32_t part) -> VectorPlace {
           Value* start = b_.CreateTrunc(packet_.start, b_.getInt32Ty());
           return {b_.CreateAdd(start, b_.getInt32(part * layout_.lanes)),
-                  Field(offsetof(KernelCall, end), b_.getInt32Ty())};
+                  Field(offsetof(KernelCall, end), b_.getInt32Ty()), packet_.is_interior};
         });
   }
   size_t parts = in.uniform ? 1 : layout_.parts;

@@ -34,6 +34,7 @@ struct PacketPlace {
   // In a piece: the frame that has its slots and scratch arrays, and its i64 position there.
   llvm::Value* frame = nullptr;
   llvm::Value* lane_in_group = nullptr;
+  bool is_interior = false;  // See backends/cpu/compiler/interior.h.
 };
 
 // For a kernel's own code, or for one of its functions.
@@ -47,7 +48,10 @@ class HostTarget : public codegen::Target {
   // a piece of one, the second is the address of its row in the slot table. `streaming` is the i1
   // that asks for non-temporal stores, or null.
   void BeginFunction(llvm::Value* streaming);
-  void set_packet(PacketPlace place) { packet_ = place; }
+  void set_packet(PacketPlace place) {
+    packet_ = place;
+    runs_.Reset();
+  }
 
   // Emits `load` in the entry block, once for each base and position.
   llvm::Value* AtEntry(llvm::Value* base, size_t position, llvm::function_ref<llvm::Value*()> load);

@@ -46,6 +46,7 @@ struct IndexedAccess {
 struct VectorPlace {
   llvm::Value* first_lane = nullptr;
   llvm::Value* end = nullptr;
+  bool is_interior = false;  // No index jumps within it, and the mask of a box is a constant.
 };
 
 class LaneMemory {
@@ -136,6 +137,7 @@ class LaneMemory {
   // Member `k` of a run by itself, in little code.
   IndexedAccess MemberOf(IndexedAccess access, size_t k, Values masks);
   Vectors GatherRows(const IndexedAccess& access, size_t count);
+  void ScatterTriples(const IndexedAccess& access, ReduceOp op, Values columns);
   void ScatterRows(const IndexedAccess& access, ReduceOp op, Values columns);
   void ScatterToOneRow(const IndexedAccess& access, ReduceOp op, llvm::Value* first,
                        Values columns);

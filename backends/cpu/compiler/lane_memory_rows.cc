@@ -45,6 +45,16 @@ IndexedAccess Recomputed(Builder& b, IndexedAccess access) {
   return access;
 }
 
+bool IsNowhere(const Value* mask) {
+  const auto* constant = llvm::dyn_cast<llvm::Constant>(mask);
+  return constant != nullptr && constant->isNullValue();
+}
+
+bool IsEverywhere(const Value* mask) {
+  const auto* constant = llvm::dyn_cast<llvm::Constant>(mask);
+  return constant != nullptr && constant->isAllOnesValue();
+}
+
 Value* Position(Builder& b, Value* lane, uint32_t row) {
   return row == 0 ? lane : b.CreateURem(lane, b.getInt32(row));
 }
@@ -106,19 +116,21 @@ Value* LaneMemory::LoadRows(const IndexedAccess& access, const RowAccess& rows) 
 
 Value* LaneMemory::GatherAlongRows(const IndexedAccess& access, const RowAccess& rows,
                                    const VectorPlace& place) {
-  if (!rows.has_box) return LoadRows(access, rows);
+  llvm::Type* type = b_.TypeOf(access.type, layout_.lanes);
+  if (IsNowhere(access.mask)) return llvm::Constant::getNullValue(type);
+  if (!rows.has_box) return LoadRows(access, place.is_interior ? RowAccess() : rows);
   const auto at_edge = [&] { return LoadRows(Recomputed(b_, access), rows); };
   const auto whole = [&] {
     return Load(access.type, layout_.lanes,
                 b_.ElementAddress(access.type, access.base, FirstLane(b_, access.index)));
   };
+  if (place.is_interior && IsEverywhere(access.mask)) return whole();
   const auto inside = [&] {
     return b_.IfElse(IsInside(rows, place), Odds::kLikely, whole, at_edge);
   };
   // A thin box is an edge of the grid, which most vectors miss.
   for (const RowAccess::Span& span : rows.spans) {
     if (span.extent > (span.row != 0 ? span.row / 2 : kLongestEdge)) continue;
-    llvm::Type* type = b_.TypeOf(access.type, layout_.lanes);
     return b_.IfElse(
         IsOutside(span, place), Odds::kLikely, [&] { return llvm::Constant::getNullValue(type); },
         inside);
@@ -128,8 +140,10 @@ Value* LaneMemory::GatherAlongRows(const IndexedAccess& access, const RowAccess&
 
 void LaneMemory::StoreAlongRows(const IndexedAccess& access, const RowAccess& rows,
                                 const VectorPlace& place, Value* value) {
+  if (IsNowhere(access.mask)) return;
   b_.IfElse(
-      IsInside(rows, place), Odds::kLikely,
+      place.is_interior && IsEverywhere(access.mask) ? b_.getTrue() : IsInside(rows, place),
+      Odds::kLikely,
       [&]() -> Value* {
         Store(value, b_.ElementAddress(access.type, access.base, FirstLane(b_, access.index)));
         return nullptr;

@@ -197,7 +197,24 @@ void LaneMemory::ScatterRun(const IndexedAccess& access, ReduceOp op, Values col
   });
 }
 
+// Three elements are two accesses at best. And where the rows of successive lanes overlap, as the
+// taps of particles do, a load that straddles an earlier store waits several times as long.
+void LaneMemory::ScatterTriples(const IndexedAccess& access, ReduceOp op, Values columns) {
+  Value* indices = Spill(0, access.index);
+  const std::array<Value*, 3> spilled = {Spill(1, columns[0]), Spill(2, columns[1]),
+                                         Spill(3, columns[2])};
+  b_.ForEachBit(b_.MaskBits(access.mask), [&](Value* lane) {
+    Value* row = b_.ElementAddress(access.type, access.base, Element(Type::kUInt32, indices, lane));
+    for (uint32_t k = 0; k < spilled.size(); ++k) {
+      Update(op, access.type, b_.ElementAddress(access.type, row, b_.getInt32(k)),
+             Element(access.type, spilled[k], lane), /*atomic=*/false);
+    }
+  });
+  CountDown(access, layout_.lanes, columns.size());
+}
+
 void LaneMemory::ScatterRows(const IndexedAccess& access, ReduceOp op, Values columns) {
+  if (columns.size() == 3) return ScatterTriples(access, op, columns);
   Transposer transposer(b_, access.type, layout_.lanes, columns.size());
   Value* table = Temporary(2);
   const auto row_of = [&](Value* lane) {

@@ -322,10 +322,18 @@ CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
   PlanOptimizing(kernel, totals, layout);
   const bool all_inline = PlanAccesses(kernel, layout);
 
+  std::optional<Interior> interior;
+  if (!kernel.scalar && !layout.body.is_cut() && totals.Count(Op::kRepeat) == 0) {
+    interior =
+        FindInterior(kernel, layout.body.runs, RowFinder(kernel, layout.lanes), layout.packet());
+  }
+  const bool has_interior = interior.has_value();
+  if (options.thorough) layout.interior = std::move(interior);
+
   const bool is_thorough = std::exchange(options.thorough, true);
   const uint32_t best_parts = std::min(ChooseShape(kernel, options, totals).parts, most_parts);
   layout.is_best = is_thorough || (layout.optimized_depth == 0 && !layout.compact && all_inline &&
-                                   layout.parts == best_parts);
+                                   layout.parts == best_parts && !has_interior);
   return layout;
 }
 

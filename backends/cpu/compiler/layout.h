@@ -6,10 +6,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/compiler/access_runs.h"
 #include "backends/cpu/compiler/code_options.h"
+#include "backends/cpu/compiler/interior.h"
 #include "backends/cpu/compiler/pieces.h"
 #include "backends/cpu/compiler/regrouping.h"
 #include "backends/cpu/simd/instruction_set.h"
@@ -64,6 +66,7 @@ struct CodeLayout {
 
   BodyLayout body;
   std::vector<BodyLayout> functions;
+  std::optional<Interior> interior;  // In thorough code that is not cut.
 
   // Through these, calls of functions that are cut pass values: a row for each port.
   size_t group_ports = 0;

@@ -70,12 +70,21 @@ bool RowFinder::AddSpans(ValueId mask, RowAccess& access) const {
   if (access.spans.size() == kMostSpans) return false;
   if (in.op == Op::kAnd)
     return AddSpans(in.operands[0], access) && AddSpans(in.operands[1], access);
-  if (in.op != Op::kLt || body_.code[in.operands[0]].type != Type::kUInt32) return false;
+  const std::optional<RowAccess::Span> span = SpanOf(mask);
+  if (span) access.spans.push_back(*span);
+  return span.has_value();
+}
+
+std::optional<RowAccess::Span> RowFinder::SpanOf(ValueId mask) const {
+  const Instruction& in = body_.code[mask];
+  if (in.op != Op::kLt || body_.code[in.operands[0]].type != Type::kUInt32) return std::nullopt;
   const std::optional<Form>& x = forms_[in.operands[0]];
   const std::optional<uint32_t> extent = ConstantOf(in.operands[1]);
-  if (!x || !x->offset || !extent) return false;
-  access.spans.push_back({x->row, 0 - *x->offset, *extent});
-  return uint64_t{access.spans.back().begin} + *extent <= (x->row == 0 ? kMaxWidth : x->row);
+  if (!x || !x->offset || !extent) return std::nullopt;
+  const RowAccess::Span span = {x->row, 0 - *x->offset, *extent};
+  if (uint64_t{span.begin} + span.extent > (span.row == 0 ? kMaxWidth : span.row))
+    return std::nullopt;
+  return span;
 }
 
 std::optional<RowAccess> RowFinder::Find(ValueId index, ValueId mask) const {

@@ -34,6 +34,8 @@ class RowFinder {
   RowFinder(const Kernel& body, uint32_t lanes);
 
   std::optional<RowAccess> Find(ValueId index, ValueId mask) const;
+  // Where a comparison is true, if that is a span.
+  std::optional<RowAccess::Span> SpanOf(ValueId mask) const;
 
  private:
   // The value minus slope * lane changes only at multiples of `row`, or never if that is 0.

@@ -25,6 +25,11 @@ class RunEmitter {
              codegen::Builder& builder, LaneMemory& memory);
 
   bool Contains(ValueId id) const { return run_of_.contains(id); }
+  // Before the code of a packet.
+  void Reset() {
+    members_.clear();
+    patterns_.clear();
+  }
   // Does what Target::Emit does, for a member.
   codegen::Packet Emit(ValueId id, const codegen::Operands& operands, MakeAccess make_access,
                        MakePlace make_place);
