@@ -51,6 +51,17 @@ TEST_P(AccessTest, GathersReadActiveLanesAndGiveZeroElsewhere) {
   ExpectAllMatchReference(k_.Finish(), {data_});
 }
 
+// The harness puts the end of a table at the end of a page.
+TEST_P(AccessTest, GathersFromShortTablesReadNothingPastTheLast) {
+  for (const uint32_t size : {1, 5, 8, 9, 16, 17}) {
+    data_.buffers.push_back(RandomValues(GetParam(), size, random_));
+    const uint32_t table = k_.AddBuffer(GetParam(), Access::kRead);
+    const ValueId index = k_.Apply(Op::kMod, index_, k_.UInt(size));
+    Output(k_.Gather(table, k_.Apply(Op::kSelect, mask_, index, k_.UInt(~0U)), mask_));
+  }
+  ExpectAllMatchReference(k_.Finish(), {data_});
+}
+
 TEST_P(AccessTest, GathersOfNeighboursReadNothingPastTheLast) {
   const uint32_t table = RandomTable(Access::kRead);
   data_.buffers.emplace_back(1);

@@ -11,6 +11,8 @@ namespace {
 using Span = RowAccess::Span;
 
 constexpr uint32_t kFewestPackets = 3;
+// In longer code, the mask of the valid lanes takes too small a share of the time.
+constexpr size_t kLongestForValid = 400;
 
 Span LongestBetween(uint32_t row, const std::set<uint32_t>& edges) {
   Span longest = {.row = row};
@@ -36,7 +38,9 @@ std::optional<bool> ValueIn(const Span& mask, const Span& lanes) {
 
 std::optional<Interior> FindInterior(const Kernel& body, std::span<const AccessRun> runs,
                                      const RowFinder& finder, uint32_t packet) {
-  if (std::ranges::none_of(runs, [](const AccessRun& run) { return run.rows.has_value(); }))
+  const bool has_rows =
+      std::ranges::any_of(runs, [](const AccessRun& run) { return run.rows.has_value(); });
+  if (!has_rows && (body.code.size() > kLongestForValid || !Contains(body, Op::kValid)))
     return std::nullopt;
   std::map<uint32_t, std::set<uint32_t>> edges;  // By the length of the row.
   for (const AccessRun& run : runs) {

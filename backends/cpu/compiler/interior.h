@@ -1,5 +1,6 @@
 // Finds the interior of a stencil's grid: where no index jumps and no mask of a box changes. Runs
 // of packets there get code of their own, with plain loads and stores and without any test.
+// A short kernel without a grid gains too, as all lanes there are valid.
 
 #ifndef BACKENDS_CPU_COMPILER_INTERIOR_H_
 #define BACKENDS_CPU_COMPILER_INTERIOR_H_
@@ -22,7 +23,7 @@ struct Interior {
   absl::flat_hash_map<ValueId, bool> masks;  // Those that are the same in all of its lanes.
 };
 
-// None if no run goes along rows, or if a row has few packets of `packet` lanes in it.
+// None if it would gain little, as where a row has few packets of `packet` lanes in it.
 std::optional<Interior> FindInterior(const Kernel& body, std::span<const AccessRun> runs,
                                      const RowFinder& finder, uint32_t packet);
 

@@ -9,6 +9,7 @@
 #include "backends/llvm/arithmetic.h"
 #include "backends/llvm/emitter.h"
 #include "ir/base/scalar.h"
+#include "llvm/IR/IntrinsicsX86.h"
 
 namespace tracejit::cpu {
 namespace {
@@ -179,8 +180,35 @@ Value* LaneMemory::GatherUnstructured(const IndexedAccess& access) {
   const auto from_consecutive = [&](Value* first) {
     return Load(access.type, layout_.lanes, b_.ElementAddress(access.type, access.base, first));
   };
-  return ByPattern(access, from_one, from_consecutive,
-                   [&] { return GatherAnywhere(access, !layout_.options.has_slow_gathers); });
+  const auto anywhere = [&] {
+    return ByPattern(access, from_one, from_consecutive,
+                     [&] { return GatherAnywhere(access, !layout_.options.has_slow_gathers); });
+  };
+  if (!layout_.options.thorough || SizeOf(access.type) != 4 ||
+      !HasGatherInstruction(layout_.options.instructions, access.type))
+    return anywhere();
+  return GatherFromShortTable(access, anywhere);
+}
+
+// A table of a few materials fits into a register, where one permutation reads it for all lanes.
+Value* LaneMemory::GatherFromShortTable(const IndexedAccess& access,
+                                        llvm::function_ref<Value*()> otherwise) {
+  constexpr uint32_t kPage = 4096;
+  const uint32_t lanes = layout_.lanes;
+  // The array may end before the vector does, but the page of its first element is there.
+  Value* offset = b_.CreateAnd(b_.CreatePtrToInt(access.base, b_.getInt64Ty()), kPage - 1);
+  Value* is_readable = b_.CreateICmpULE(offset, b_.getInt64(kPage - lanes * SizeOf(access.type)));
+  Value* is_beyond = b_.CreateIsNotNull(b_.CreateAnd(access.index, ~(lanes - 1)));
+  Value* is_short = b_.CreateNot(b_.Any(b_.CreateAnd(access.mask, is_beyond)));
+  const auto permute = [&] {
+    Value* table = b_.CreateFreeze(Load(Type::kUInt32, lanes, access.base));
+    const llvm::Intrinsic::ID id =
+        lanes == 8 ? llvm::Intrinsic::x86_avx2_permd : llvm::Intrinsic::x86_avx512_permvar_si_512;
+    Value* words = b_.CreateIntrinsic(id, {}, {table, b_.CreateFreeze(access.index)});
+    return b_.CreateBitCast(b_.CreateSelect(access.mask, words, ZeroLike(words)),
+                            b_.TypeOf(access.type, lanes));
+  };
+  return b_.IfElse(b_.CreateAnd(is_short, is_readable), Odds::kEven, permute, otherwise);
 }
 
 Value* LaneMemory::GatherStructured(const IndexedAccess& access) {

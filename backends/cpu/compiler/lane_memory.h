@@ -110,6 +110,8 @@ class LaneMemory {
 
   llvm::Value* GatherStructured(const IndexedAccess& access);
   llvm::Value* GatherUnstructured(const IndexedAccess& access);
+  llvm::Value* GatherFromShortTable(const IndexedAccess& access,
+                                    llvm::function_ref<llvm::Value*()> otherwise);
   llvm::Value* GatherAnywhere(const IndexedAccess& access, bool by_instruction);
   void ScatterByPattern(IndexedAccess access, ReduceOp op, llvm::Value* value);
   void ScatterAnywhere(const IndexedAccess& access, ReduceOp op, llvm::Value* value);

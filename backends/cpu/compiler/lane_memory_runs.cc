@@ -229,12 +229,24 @@ void LaneMemory::ScatterRows(const IndexedAccess& access, ReduceOp op, Values co
     }
   }
   Value* indices = Spill(0, access.index);
-  b_.ForEachBit(b_.MaskBits(access.mask), [&](Value* lane) {
+  const auto update = [&](Value* lane) {
     Value* row = Load(access.type, transposer.row(), row_of(lane));
     Update(op, access.type,
            b_.ElementAddress(access.type, access.base, Element(Type::kUInt32, indices, lane)),
            transposer.Slice(row, 0, columns.size()), /*atomic=*/false);
-  });
+  };
+  // With fewer instructions for each lane, more of their cache misses overlap.
+  const bool unrolls = layout_.options.thorough && !layout_.body.is_cut();
+  b_.IfElse(
+      unrolls ? b_.All(access.mask) : b_.getFalse(), Odds::kEven,
+      [&]() -> Value* {
+        for (uint32_t lane = 0; lane < layout_.lanes; ++lane) update(b_.getInt32(lane));
+        return nullptr;
+      },
+      [&]() -> Value* {
+        b_.ForEachBit(b_.MaskBits(access.mask), update);
+        return nullptr;
+      });
   CountDown(access, layout_.lanes, columns.size());
 }
 

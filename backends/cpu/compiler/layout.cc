@@ -121,7 +121,9 @@ uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   if (!loops && totals.Count(Op::kGather) + totals.Count(Op::kScatter) > 2) {
     parts = thorough && totals.Count(Op::kScatter) == 0 ? 2 : 1;
   }
-  if (!loops && totals.executed_size < 40) parts = 1;
+  // It does not load past a scatter whose addresses it has yet to compute.
+  if (!loops && totals.executed_size < 40)
+    parts = thorough && totals.Count(Op::kScatter) > 0 ? 2 : 1;
   if (totals.Count(Op::kExternal) > 0) parts = External::kPreferredLanes / layout.lanes;
   const double largest =
       static_cast<double>(budget.largest_interleaved) * totals.Reuse(kMostInterleavedReuse);
@@ -257,6 +259,15 @@ std::optional<RowAccess> RowsOf(const RowFinder& finder, const Instruction& in) 
   return overwrites && rows && rows->has_box ? rows : std::nullopt;
 }
 
+// Thorough code looks whether its table is short.
+bool HasUnstructuredGather(const Kernel& body) {
+  const auto is_one = [](const Instruction& in) {
+    return in.op == Op::kGather && !in.uniform && (in.mode & kStructured) == 0;
+  };
+  return std::ranges::any_of(body.code, is_one) ||
+         std::ranges::any_of(body.functions, HasUnstructuredGather);
+}
+
 // The accesses in the deepest loops are inline, as far as the budget goes. Gives whether all are.
 bool PlanAccesses(const Kernel& kernel, CodeLayout& layout) {
   struct Candidate {
@@ -332,8 +343,9 @@ CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
 
   const bool is_thorough = std::exchange(options.thorough, true);
   const uint32_t best_parts = std::min(ChooseShape(kernel, options, totals).parts, most_parts);
-  layout.is_best = is_thorough || (layout.optimized_depth == 0 && !layout.compact && all_inline &&
-                                   layout.parts == best_parts && !has_interior);
+  layout.is_best = is_thorough ||
+                   (layout.optimized_depth == 0 && !layout.compact && all_inline &&
+                    layout.parts == best_parts && !has_interior && !HasUnstructuredGather(kernel));
   return layout;
 }
 
