@@ -35,6 +35,8 @@ cc_library(
     hdrs = ["sweep.h"],
     implementation_deps = ["//ir/base:origin"],
     deps = [
+        ":adjoint",
+        ":repeated_pieces",
         ":tape_cuts",
         ":term_sum",
         "//ad/rules:memory",
@@ -151,5 +153,31 @@ cc_library(
         "//ad/tape",
         "//ir/base:error",
         "//ir/trace:placeholder",
+    ],
+)
+
+cc_library(
+    name = "adjoint",
+    hdrs = ["adjoint.h"],
+    deps = [
+        ":term_sum",
+        "//ad/tape:rule",
+    ],
+)
+
+cc_library(
+    name = "repeated_pieces",
+    srcs = ["repeated_pieces.cc"],
+    hdrs = ["repeated_pieces.h"],
+    deps = [
+        ":adjoint",
+        "//ad/tape:slice",
+        "//ir/base:origin",
+        "//ir/base:trace_state",
+        "//ir/function:procedure",
+        "//ir/registry:graph",
+        "//ir/schedule:iterate",
+        "//ir/trace:signature",
+        "@absl",
     ],
 )

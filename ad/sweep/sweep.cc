@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "ad/rules/memory.h"
 #include "ad/rules/reduce.h"
+#include "ad/sweep/repeated_pieces.h"
 #include "ad/sweep/tape_cuts.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/partials.h"
@@ -273,7 +274,7 @@ void BackwardSweep::PropagateElementwise(const Value& seed) {
   }
 }
 
-BackwardSweep::Adjoint& BackwardSweep::Change(EntryId id) {
+Adjoint& BackwardSweep::Change(EntryId id) {
   Adjoint& adjoint = adjoints_[id];
   if (!std::exchange(adjoint.has_changed, true)) changed_.push_back(id);
   return adjoint;
@@ -284,16 +285,10 @@ std::vector<Var> BackwardSweep::TakeChanged() {
   const auto add = [&](const Value& term) {
     if (term) terms.push_back(term.var());
   };
-  const auto add_sum = [&](const TermSum& sum) {
-    add(sum.newest());
-    add(sum.earlier());
-  };
   for (const EntryId id : changed_) {
     Adjoint& adjoint = adjoints_[id];
     adjoint.has_changed = false;
-    add_sum(adjoint.dense);
-    std::ranges::for_each(adjoint.unreduced, add_sum);
-    std::ranges::for_each(adjoint.accumulators, add, &Accumulator::sum);
+    adjoint.ForEachPart(add);
   }
   changed_.clear();
   for (const auto& [hub, seeds] : hub_seeds_) std::ranges::for_each(seeds, add);
@@ -309,10 +304,18 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
 
   const runtime::SweepBudget budget;
   std::optional<std::vector<EntryId>> cuts;
+  RepeatedPieces repeated(slice_, wanted_, adjoints_);
   for (EntryId id = slice_.size(); id-- > 0;) {
     if (cuts && !cuts->empty() && cuts->back() > id) {
       cuts->pop_back();
+      repeated.Learn();
       budget.EvalPiece(TakeChanged());
+      if (!options_.differentiable && !cuts->empty() &&
+          repeated.Replay(cuts->back(), id + 1, is_kept)) {
+        for (const EntryId touched : repeated.touched()) Change(touched);
+        id = cuts->back();
+        continue;
+      }
     }
     const Entry& entry = slice_[id];
     const Operation& operation = *entry.operation;

@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "ad/sweep/term_sum.h"
+#include "ad/sweep/adjoint.h"
 #include "ad/tape/recording.h"
 #include "ad/tape/rule.h"
 #include "ad/tape/slice.h"
@@ -38,15 +38,6 @@ void SweepForward(
 
 class BackwardSweep : private Adjoints {
  public:
-  // An adjoint keeps these apart, and combines them once, when it is read. However often a scalar
-  // was broadcast or an array gathered from, that takes one sum for each width, and one buffer.
-  struct Adjoint {
-    TermSum dense;
-    std::vector<TermSum> unreduced;  // For an entry of width 1: a sum for each width.
-    std::vector<Accumulator> accumulators;
-    bool has_changed = false;
-  };
-
   // Derivatives flow only to the entries in `wanted`. `new_accumulator` gives zeros for an entry.
   BackwardSweep(const Slice& slice, SweepOptions options, const std::vector<bool>& wanted,
                 absl::FunctionRef<Accumulator(EntryId)> new_accumulator);

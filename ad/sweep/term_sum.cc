@@ -8,8 +8,6 @@
 namespace tracejit::ad {
 namespace {
 
-constexpr uint32_t kBlock = 256;
-
 Value AddWide(Value a, Value b) {
   if (!a || !b) return a ? std::move(a) : std::move(b);
   const bool has_half = a.type() == Type::kFloat16 || b.type() == Type::kFloat16;

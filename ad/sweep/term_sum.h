@@ -24,6 +24,19 @@ class TermSum {
   const Value& newest() const { return block_; }
   const Value& earlier() const { return earlier_blocks_; }
 
+  template <typename Visit>
+  void ForEachPart(Visit& visit) {
+    visit(block_);
+    visit(earlier_blocks_);
+  }
+
+  // For code that adds terms to the parts by itself, which it may do only within one block.
+  uint32_t count() const { return count_; }
+  void set_count(uint32_t count) { count_ = count; }
+  static bool IsOneBlock(uint32_t first_count, uint32_t last_count) {
+    return first_count / kBlock == last_count / kBlock;
+  }
+
   // An empty term is zero.
   void Add(Value term);
   // Adds `seed` scaled by `factor` with one rounding. Does nothing, and gives false, unless the
@@ -35,6 +48,8 @@ class TermSum {
   Value Take(Type type);
 
  private:
+  static constexpr uint32_t kBlock = 256;
+
   Value block_;
   Value earlier_blocks_;
   uint32_t count_ = 0;

@@ -182,7 +182,7 @@ class Traverser {
     for (TapeNode* node : consumed_) node->ExchangeGradient({});
     for (EntryId id = 0; id < slice_.size() && region_ != nullptr; ++id) {
       if (!IsOwed(slice_[id].node())) continue;
-      BackwardSweep::Adjoint& adjoint = sweep.adjoint(id);
+      Adjoint& adjoint = sweep.adjoint(id);
       for (const Accumulator& array : adjoint.accumulators)
         Write(*deferred[array.origin], array.sum);
       TapeNode& node = slice_[id].node();

@@ -8,6 +8,8 @@
 namespace tracejit::ad {
 namespace {
 
+constexpr size_t kUsualEntries = 32;
+
 uint64_t last_visit = 0;  // Guarded by the tape's lock.
 
 }  // namespace
@@ -17,6 +19,7 @@ Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> start
     : Slice() {  // So that loans end even if this throws.
   std::vector<std::pair<uint64_t, TapeNode*>> nodes;
   std::vector<Edge> followers;  // Nothing else of ours keeps these alive.
+  nodes.reserve(kUsualEntries);
   const Scope* here = trace_state.scope;
   const TapeLock lock;
 
@@ -43,7 +46,7 @@ Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> start
   }
 
   const uint64_t precedes = ++last_visit;
-  std::vector<TapeNode*> work;
+  absl::InlinedVector<TapeNode*, kUsualEntries> work;
   const auto reach = [&](TapeNode* node) {
     if (node == nullptr || node->visit == precedes) return;
     if (std::exchange(node->visit, precedes) != follows) nodes.emplace_back(node->id(), node);

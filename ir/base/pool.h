@@ -30,6 +30,7 @@ class Pool {
     return ready_;
   }
   void Take() {
+    Prefetch(ready_, kPrefetchItems);  // A long trace gets there soon.
     ready_ = ready_->next;
     --ready_count_;
   }
@@ -37,6 +38,15 @@ class Pool {
     if (ready_count_ == kMostReady) return PutBack(item);
     item->next = std::exchange(ready_, item);
     ++ready_count_;
+  }
+
+  // Fetches the item that lies `distance` items away, if there is one.
+  static void Prefetch(const T* item, int distance) {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(item) + distance * sizeof(T);
+    for (size_t offset = 0; offset < sizeof(T); offset += 64) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside of any chunk.
+      __builtin_prefetch(reinterpret_cast<const void*>(address + offset), 1);
+    }
   }
 
   // Free items too.
@@ -48,6 +58,7 @@ class Pool {
 
  private:
   static constexpr size_t kMostReady = 128;
+  static constexpr int kPrefetchItems = 72;
   // A huge page, since walks of a long trace would otherwise wait for the page tables.
   static constexpr size_t kChunkBytes = size_t{2} << 20;
   static constexpr size_t kWords = (kChunkBytes - 64) / (64 * sizeof(T) + sizeof(uint64_t));

@@ -20,6 +20,7 @@ constexpr int kLeafBucketBits = 12;
 constexpr size_t kWriteLists = 64;
 // Value numbering may miss: the scheduler merges equal instructions exactly.
 constexpr int kCandidates = 12;
+constexpr int kPrefetchNodes = 16;
 
 // Never destroyed, since handles may outlive main().
 struct Store {
@@ -70,9 +71,13 @@ Node*& CandidatesFor(const NodeSpec& spec, absl::Span<Node* const> operands) {
 }
 
 bool Matches(const Node& node, const NodeSpec& spec, absl::Span<Node* const> operands) {
-  if (node.op != spec.op || node.bits != spec.bits || node.type != spec.type ||
-      node.mode != spec.mode || node.width != spec.width || node.length != spec.length ||
-      node.scope != spec.scope || node.backend != spec.backend) {
+  if (node.op != spec.op) return false;
+  // The caller compares the routines.
+  if (spec.op == Op::kRoutine) [[unlikely]]
+    return node.operands() == operands;
+  if (node.bits != spec.bits || node.type != spec.type || node.mode != spec.mode ||
+      node.width != spec.width || node.length != spec.length || node.scope != spec.scope ||
+      node.backend != spec.backend) {
     return false;
   }
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -188,6 +193,8 @@ Var Graph::FindOrAdd(const NodeSpec& spec, absl::Span<Node* const> operands) {
 
 [[gnu::flatten]] Var Graph::LockAndFindOrAdd(const NodeSpec& spec,
                                              absl::Span<Node* const> operands) {
+  // Most ops have two operands, and get code without loops.
+  if (operands.size() == 2) return Graph().FindOrAdd(spec, operands.first(2));
   return Graph().FindOrAdd(spec, operands);
 }
 
@@ -225,6 +232,8 @@ void Graph::Free(Node* node) {
   for (Node* unused = node; unused != nullptr;) {
     node = unused;
     unused = node->next;
+    // A long trace dies from its end.
+    Pool<Node>::Prefetch(node, -kPrefetchNodes);
     DropOperands(node, unused);
     if (node->has_label) store.labels->erase(node);
     const bool has_buffer = node->op == Op::kData;

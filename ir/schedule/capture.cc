@@ -141,7 +141,7 @@ void Capture::Append(Node* node) {
   facts.cost = static_cast<uint16_t>(std::min<uint32_t>(cost, kCostCap));
 }
 
-bool Capture::Visit(Node* root) {
+[[gnu::flatten]] bool Capture::Visit(Node* root) {
   const std::vector<const Capture*>& others = OpenCaptures();
   const auto enter = [&](Node* node) {
     if (node->visit == visit_) return true;

@@ -263,3 +263,14 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_library(
+    name = "signature",
+    srcs = ["signature.cc"],
+    hdrs = ["signature.h"],
+    deps = [
+        "//ir/registry:graph",
+        "//ir/registry:node",
+        "@absl",
+    ],
+)

@@ -1,5 +1,6 @@
 #include "ir/trace/memory.h"
 
+#include <tuple>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -96,6 +97,13 @@ Var FoldReduce(ReduceOp op, const Var& array) {
                        ? FromDouble(type, ToDouble(type, array.literal()) * array.width())
                        : FromInt(type, static_cast<int64_t>(array.literal() * array.width()));
   return Literal(array.backend(), type, sum);
+}
+
+auto FieldsOf(const Routine& routine) {
+  const auto& [kind, type, op, exclusive, reverse, transpose_a, transpose_b, lower, unit_diagonal,
+               full, values_only, batch, outer, length, inner] = routine;
+  return std::tuple(kind, type, op, exclusive, reverse, transpose_a, transpose_b, lower,
+                    unit_diagonal, full, values_only, batch, outer, length, inner);
 }
 
 NodeSpec LocalSpec(Op op, const char* call, absl::Span<const Var* const> operands) {
@@ -277,8 +285,13 @@ Var RunRoutine(const Routine& routine, absl::Span<const Var> inputs) {
                          .type = routine.output_type(),
                          .backend = inputs[0].backend(),
                          .width = PinWidth(CheckedWidth(routine.output_width()))};
+  Var found;
   Graph graph;
-  Var result = graph.Add(spec, operands);
+  const uint64_t first_new = graph.next_id();
+  found = graph.FindOrAdd(spec, operands);
+  if (found.id() < first_new && FieldsOf(found.node()->extra->routine) == FieldsOf(routine))
+    return found;
+  Var result = found.id() < first_new ? graph.Add(spec, operands) : std::move(found);
   result.node()->extra->routine = routine;
   return result;
 }

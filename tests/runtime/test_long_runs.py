@@ -173,3 +173,95 @@ def test_a_frozen_function_replays_a_long_loop_and_its_gradient(T):
             assert_allclose(ours[0].numpy(), value.numpy(), rtol=1e-10)
             assert_allclose(ours[1].numpy(), gradient.numpy(), rtol=1e-10)
     assert frozen.n_recordings == frozen_inside.n_recordings == 1
+
+
+def chain(x, u, c):
+    """So many operations that a sweep replays their derivative, in tracejit or in NumPy."""
+    for k in range(12):
+        u = u + 0.01 * x.sin(c * u + k)
+    return u
+
+
+def spread_and_read(x, u, index):
+    if x is np:
+        return np.bincount(index, u, 5)[(index + 1) % 5]
+    grid = tj.zeros(type(u), 5)
+    tj.scatter_add(grid, u, index)
+    return tj.gather(type(u), grid, (index + 1) % 5)
+
+
+# How step `t` differs from the others.
+CHANGES = {
+    "not": lambda x, u, w, t: u,
+    "in a literal": lambda x, u, w, t: u * (1 + 0.001 * (t % 3)),
+    "in a literal, once": lambda x, u, w, t: u * (0.5 if t == 40 else 0.99),
+    "in an operation": lambda x, u, w, t: u + 0.01 * (x.sin if t % 7 else x.cos)(u),
+    "in an operand": lambda x, u, w, t: u + 0.01 * w[t % 2] * u,
+    "in the order of operands": lambda x, u, w, t: u + 0.01 * (u - w[0] if t % 5 else w[0] - u),
+    "in sharing": lambda x, u, w, t: u + 0.01 * w[0] * w[0 if t % 4 else 1] * u,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("scalar", [False, True])
+def test_each_step_gets_its_own_derivative_however_alike_they_are(T, change, scalar):
+    rng = np.random.default_rng(0)
+    primals = list(rng.uniform(0.5, 1, (4, N)))
+    primals[1] = primals[1][:1] if scalar else primals[1]
+    indices = rng.integers(0, 5, (90, N), np.uint32)
+
+    def run(x, u, c, *w):
+        for t, index in enumerate(indices):
+            u = CHANGES[change](x, chain(x, u, c), w, t)
+            u = u - 0.002 * spread_and_read(x, u, index if x is np else T.UInt32(index))
+        return x.sum(u * u)
+
+    gradients = tj.vjp(lambda *args: run(tj, *args), *map(T.Float64, primals))[1](T.Float64(1))
+    for i, gradient in enumerate(gradients):
+        direction = rng.uniform(0.5, 1, len(primals[i]))
+        ends = [
+            run(np, *primals[:i], primals[i] + h * direction, *primals[i + 1 :])
+            for h in (1e-6, -1e-6)
+        ]
+        assert_allclose(gradient.numpy() @ direction, (ends[0] - ends[1]) / 2e-6, 1e-6, 1e-7)
+
+
+def test_replayed_steps_give_the_bits_of_traced_ones(T):
+    def gradients(flags):
+        u, c = (T.Float(x) for x in inputs(T))
+        tj.enable_grad(u, c)
+        v = u
+        for _ in range(90):
+            v = tj.gather(T.Float, chain(tj, v, c), (tj.arange(T.UInt32, N) + 1) % N)
+        tj.backward(tj.sum(v * v), flags)
+        return tj.grad(u).numpy(), tj.grad(c).numpy()
+
+    # A sweep that keeps the gradients of interior values traces every step.
+    np.testing.assert_array_equal(gradients(tj.ADFlag.Default), gradients(tj.ADFlag.ClearNone))
+
+
+def test_a_replayed_step_reports_its_index_out_of_range(T):
+    def gradient(bad_step):
+        u, c = inputs(T)
+        tj.enable_grad(u)
+        v = u
+        for t in range(90):
+            index = T.UInt32(np.arange(N) + (t == bad_step))
+            v = tj.gather(T.Float64, chain(tj, v, c), index)
+        tj.backward(tj.sum(v))
+        return tj.grad(u).numpy()
+
+    assert np.isfinite(gradient(None)).all()
+    with pytest.raises((IndexError, RuntimeError), match="out of range"):
+        gradient(20)
+
+
+def test_equal_products_are_computed_once(T):
+    a = np.random.default_rng(0).uniform(size=(8, 8))
+    x = T.TensorXf64(a)
+    with tj.scoped_set_flag(tj.JitFlag.KernelHistory):
+        tj.kernel_history()
+        results = [x @ x, x @ x, tj.matmul(x, x, At=True)]
+        tj.eval(results)
+        assert len(tj.kernel_history([tj.KernelType.BatchedGemm])) == 2
+    assert_allclose([r.numpy() for r in results], [a @ a, a @ a, a.T @ a])

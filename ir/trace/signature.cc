@@ -1,0 +1,72 @@
+#include "ir/trace/signature.h"
+
+#include "ir/registry/graph.h"
+
+namespace tracejit::trace {
+namespace {
+
+bool IsLeaf(Op op) { return op == Op::kData || op == Op::kArgument; }
+
+bool IsSimple(const Node& node) {
+  const Op op = node.op;
+  return node.scope == nullptr && !node.is_abstract && node.length == 0 &&
+         (IsElementwise(op) || IsLeaf(op) || op == Op::kLiteral || op == Op::kLane ||
+          op == Op::kCopy || op == Op::kMerge || op == Op::kCheck || op == Op::kGather);
+}
+
+// Numbers the nodes as it finds them, and describes them in that order.
+class Describer {
+ public:
+  Describer(std::vector<uint32_t>& words, std::vector<Var>& leaves)
+      : words_(words), leaves_(leaves) {}
+
+  bool Run(absl::Span<Node* const> roots, size_t most_nodes) {
+    nodes_.reserve(roots.size());
+    words_.push_back(roots.size());
+    for (Node* root : roots) words_.push_back(root == nullptr ? ~0U : NumberOf(root));
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      if (i == most_nodes || !IsSimple(*nodes_[i])) return false;
+      Describe(*nodes_[i]);
+    }
+    return true;
+  }
+
+ private:
+  uint32_t NumberOf(Node* node) {
+    // Node::visit is not free for use, so the list itself confirms the index.
+    if (node->visit_index >= nodes_.size() || nodes_[node->visit_index] != node) {
+      node->visit_index = static_cast<uint32_t>(nodes_.size());
+      nodes_.push_back(node);
+      __builtin_prefetch(&node->inline_operands);
+    }
+    return node->visit_index;
+  }
+
+  void Describe(Node& node) {
+    if (IsLeaf(node.op)) leaves_.emplace_back() = graph_.Share(&node);
+    // The formula of an index may be remembered after it has been evaluated.
+    const uint64_t bits = !IsLeaf(node.op) ? node.bits : node.is_formula ? node.id : 0;
+    words_.push_back(static_cast<uint32_t>(node.op) << 24 | static_cast<uint32_t>(node.type) << 16 |
+                     uint32_t{node.mode} << 8 | uint32_t{node.inline_count} << 5 |
+                     static_cast<uint32_t>(node.backend) << 2 | (node.is_version ? 2 : 0) |
+                     (bits != 0 ? 1 : 0));
+    words_.push_back(node.width);
+    if (bits != 0)
+      words_.insert(words_.end(), {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)});
+    for (Node* operand : node.operands()) words_.push_back(NumberOf(operand));
+  }
+
+  std::vector<uint32_t>& words_;
+  std::vector<Var>& leaves_;
+  std::vector<Node*> nodes_;
+  Graph graph_;
+};
+
+}  // namespace
+
+bool AppendSignature(absl::Span<Node* const> roots, size_t most_nodes, std::vector<uint32_t>& words,
+                     std::vector<Var>& leaves) {
+  return Describer(words, leaves).Run(roots, most_nodes);
+}
+
+}  // namespace tracejit::trace
