@@ -151,7 +151,8 @@ class CustomRule : public Rule, public ReferenceHolder {
     return Attach(
         Refusal(absl::StrCat("tracejit.custom(): ", name(),
                              " gives first derivatives only, and a higher one is asked for. "
-                             "Write the function with tracejit's own operations.")),
+                             "Write the function with tracejit's own operations, or give it a "
+                             "rule with custom_jvp().")),
         inputs, vars, 0);
   }
 

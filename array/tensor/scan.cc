@@ -25,7 +25,7 @@ ad::Value IdentityLike(ReduceOp op, const ad::Value& like, uint32_t width) {
   return trace::Literal(like.backend(), like.type(), Identity(op, like.type()), width);
 }
 
-ad::Value ScanAxis(const ad::Value& value, const AxisSplit& split, const ScanOptions& options) {
+ad::Value ScanAxis(const ad::Value& value, const AxisSplit& split, const PrefixOptions& options) {
   if (value.width() == 0) return value;
   return ad::RunRoutine({.kind = Routine::Kind::kScan,
                          .type = value.type(),
@@ -38,7 +38,7 @@ ad::Value ScanAxis(const ad::Value& value, const AxisSplit& split, const ScanOpt
                         {value});
 }
 
-void ScanLevel(Components& components, const AxisSplit& split, const ScanOptions& options) {
+void ScanLevel(Components& components, const AxisSplit& split, const PrefixOptions& options) {
   for (size_t line = 0; line < size_t{split.outer} * split.inner; ++line) {
     const size_t first = (line / split.inner * split.length * split.inner) + (line % split.inner);
     ad::Value total;
@@ -91,7 +91,7 @@ void CheckBlocks(absl::string_view call, ReduceOp op, const ArrayType& type, int
 }  // namespace
 
 ArrayRef Scan(absl::string_view call, const Array& array, int64_t axis,
-              const ScanOptions& options) {
+              const PrefixOptions& options) {
   const ArrayType& type = array.type();
   CheckReducible(call, options.op, type);
   if (type.is_tensor()) {
@@ -111,7 +111,7 @@ ArrayRef Scan(absl::string_view call, const Array& array, int64_t axis,
 }
 
 ArrayRef BlockScan(absl::string_view call, const Array& array, int64_t block_size,
-                   const ScanOptions& options) {
+                   const PrefixOptions& options) {
   CheckBlocks(call, options.op, array.type(), block_size);
   return MapLanes(array, [&](const ad::Value& value) {
     const Dense blocks = IntoBlocks(options.op, value, block_size);

@@ -13,19 +13,20 @@
 
 namespace tracejit::array {
 
-struct ScanOptions {
+struct PrefixOptions {
   ReduceOp op = ReduceOp::kAdd;
   bool exclusive = false;  // Each position leaves out its own element.
   bool reverse = false;    // It starts at the end.
 };
 
 // Along one axis of any array; see array/tensor/reduce.h for the axes of nested ones.
-ArrayRef Scan(absl::string_view call, const Array& array, int64_t axis, const ScanOptions& options);
+ArrayRef Scan(absl::string_view call, const Array& array, int64_t axis,
+              const PrefixOptions& options);
 
 // These treat each run of `block_size` lanes on its own; the last may be shorter. A tensor counts
 // as its storage, and BlockReduce gives it rank 1.
 ArrayRef BlockScan(absl::string_view call, const Array& array, int64_t block_size,
-                   const ScanOptions& options);
+                   const PrefixOptions& options);
 ArrayRef BlockReduce(absl::string_view call, ReduceOp op, const Array& array, int64_t block_size);
 
 // The positions of the true lanes, as UInt32. It evaluates `mask`.

@@ -81,6 +81,7 @@ cc_library(
     hdrs = ["work_split.h"],
     implementation_deps = [
         ":kernel_call",
+        ":kernel_profile",
         "//backends/cpu/scatter:bin_of",
     ],
     deps = [

@@ -26,7 +26,7 @@ double ExtraLaneNs(const Instruction& in) {
     case Op::kLoad:
     case Op::kStore: return 0.02 * static_cast<double>(SizeOf(in.type));
     case Op::kGather: return (in.mode & kStructured) != 0 ? 0.1 : 0.4;
-    case Op::kScatter: return (in.mode & kStructured) != 0 ? 0.2 : 0.7;
+    case Op::kScatter: return (in.mode & kStructured) != 0 ? 0.2 : kScatterNs;
     case Op::kAtomic: return 1;
     case Op::kExternal: return 100;
     case Op::kSqrt: return 0.06;

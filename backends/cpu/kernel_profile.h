@@ -10,6 +10,9 @@
 
 namespace tracejit::cpu {
 
+// What a scatter at an arbitrary index adds to the estimate of a lane.
+inline constexpr double kScatterNs = 0.7;
+
 // Estimates for one thread, in nanoseconds, that count a function once for each call and guess at a
 // loop's number of iterations. They affect speed only.
 struct KernelCost {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "backends/cpu/kernel_call.h"
+#include "backends/cpu/kernel_profile.h"
 #include "backends/cpu/scatter/bin_of.h"
 
 namespace tracejit::cpu {
@@ -59,8 +60,6 @@ constexpr size_t kWorkerBinBytes = size_t{512} << 10;
 // To replay a term of a log, which only one thread at a time can do for a target.
 constexpr double kCachedReplayNs = 1;
 constexpr double kUncachedReplayNs = 2;
-// What the estimate of a lane allows for the same.
-constexpr double kScatterNs = 0.7;
 // With bins: to sort a term, and its share of the samples, which one thread takes.
 constexpr double kSortedNs = 3;
 constexpr double kSampledNs = 0.3;

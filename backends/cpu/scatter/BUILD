@@ -57,6 +57,15 @@ cc_library(
 )
 
 cc_library(
+    name = "take_for",
+    hdrs = ["take_for.h"],
+    deps = [
+        "//backends/cpu:kernel_call",
+        "//ir/base:type",
+    ],
+)
+
+cc_library(
     name = "term_log",
     hdrs = ["term_log.h"],
 )
@@ -100,6 +109,7 @@ cc_library(
     hdrs = ["binned_target.h"],
     implementation_deps = [
         ":bin_of",
+        ":take_for",
         ":term_combiner",
         "//backends/cpu/memory:allocator",
     ],
@@ -115,6 +125,7 @@ cc_library(
     hdrs = ["ordered_target.h"],
     implementation_deps = [
         ":binned_replay",
+        ":take_for",
         ":term_combiner",
         ":term_log",
         "//backends/cpu/memory:allocator",

@@ -22,6 +22,7 @@
 
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/scatter/bin_of.h"
+#include "backends/cpu/scatter/take_for.h"
 #include "backends/cpu/scatter/term_combiner.h"
 
 namespace tracejit::cpu {
@@ -45,10 +46,11 @@ class BinnedTarget final : public SharedTarget {
     const size_t bytes = count_bytes + bins * list_bytes_;
     memory_ = Allocator::Get().AllocateBytes(bytes * workers);
     sinks_.reserve(workers);
+    const auto take = TakeFor(use.type, []<size_t kBytes>() { return &Take<kBytes>; });
     for (int worker = 0; worker < workers; ++worker) {
       std::byte* own = static_cast<std::byte*>(memory_->data()) + worker * bytes;
       std::memset(own, 0, count_bytes);
-      sinks_.push_back({{TakeFor(use.type)},
+      sinks_.push_back({{take},
                         this,
                         reinterpret_cast<uint32_t*>(own),
                         own + count_bytes,
@@ -81,15 +83,6 @@ class BinnedTarget final : public SharedTarget {
   };
 
   static size_t TermBytes(const BufferUse& use) { return sizeof(uint32_t) + SizeOf(use.type); }
-
-  static decltype(ScatterSink::take) TakeFor(Type type) {
-    switch (SizeOf(type)) {
-      case 1: return &Take<1>;
-      case 2: return &Take<2>;
-      case 4: return &Take<4>;
-      default: return &Take<8>;
-    }
-  }
 
   template <size_t kValueBytes>
   static void Take(ScatterSink* base, uint32_t, const uint32_t* indices, const void* values,

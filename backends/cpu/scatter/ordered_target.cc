@@ -21,6 +21,7 @@
 
 #include "backends/cpu/memory/allocator.h"
 #include "backends/cpu/scatter/binned_replay.h"
+#include "backends/cpu/scatter/take_for.h"
 #include "backends/cpu/scatter/term_combiner.h"
 #include "backends/cpu/scatter/term_log.h"
 
@@ -49,7 +50,8 @@ class OrderedTarget final : public SharedTarget {
                    .ends = indices + terms};
       next += terms * term_bytes;
     }
-    sinks_.assign(workers, {{TakeFor(use.type)},
+    const auto take = TakeFor(use.type, []<size_t kBytes>() { return &Take<kBytes>; });
+    sinks_.assign(workers, {{take},
                             this,
                             static_cast<uint32_t>(terms - kLanes),
                             static_cast<uint32_t>(terms / kTermsForEachVector)});
@@ -110,15 +112,6 @@ class OrderedTarget final : public SharedTarget {
     // When its task's turn comes, and when it becomes free for a later task.
     std::condition_variable changed;
   };
-
-  static decltype(ScatterSink::take) TakeFor(Type type) {
-    switch (SizeOf(type)) {
-      case 1: return &Take<1>;
-      case 2: return &Take<2>;
-      case 4: return &Take<4>;
-      default: return &Take<8>;
-    }
-  }
 
   template <size_t kValueBytes>
   static void Take(ScatterSink* base, uint32_t, const uint32_t* indices, const void* values,

@@ -158,7 +158,7 @@ void BindReductions(PyObject* module) {
 }
 
 Object Scan(absl::string_view call, PyObject* value, PyObject* axis,
-            const array::ScanOptions& options) {
+            const array::PrefixOptions& options) {
   const array::Shape axes = ToAxes(call, axis);
   if (!IsArray(value)) {
     return CallForIterables(
@@ -171,7 +171,7 @@ Object Scan(absl::string_view call, PyObject* value, PyObject* axis,
 }
 
 Object BlockScan(absl::string_view call, PyObject* tree, int64_t block_size,
-                 const array::ScanOptions& options) {
+                 const array::PrefixOptions& options) {
   return MapArrays(call, tree, [&](PyObject* leaf) {
     return WrapLike(leaf, array::BlockScan(call, Unwrap(leaf), block_size, options));
   });

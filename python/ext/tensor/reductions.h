@@ -17,9 +17,9 @@ void BindReductions(PyObject* module);
 
 // bind.cc documents these.
 Object Scan(absl::string_view call, PyObject* value, PyObject* axis,
-            const array::ScanOptions& options);
+            const array::PrefixOptions& options);
 Object BlockScan(absl::string_view call, PyObject* tree, int64_t block_size,
-                 const array::ScanOptions& options);
+                 const array::PrefixOptions& options);
 Object BlockReduce(absl::string_view call, ReduceOp op, PyObject* tree, int64_t block_size,
                    PyObject* mode);
 Object Compress(PyObject* object);

@@ -102,9 +102,7 @@ Object CallUnary(Op op, PyObject* operand) {
 absl::InlinedVector<Object, 3> Adapted(absl::Span<PyObject* const> operands) {
   Object method;
   for (PyObject* x : operands) {
-    if (!method && IsArray(x) && Py_TYPE(x) != Unwrap(x).type().binding) {
-      method = GetAttrOrNull(x, "_cooperative_operand");
-    }
+    if (!method) method = OperandAdapter(x);
   }
   absl::InlinedVector<Object, 3> adapted;
   for (PyObject* x : operands) adapted.push_back(method ? Call(method.get(), {x}) : Borrow(x));

@@ -30,4 +30,9 @@ Object WrapResult(absl::Span<PyObject* const> operands, array::ArrayRef result) 
   return Wrap(std::move(result));
 }
 
+Object OperandAdapter(PyObject* operand) {
+  if (!IsArray(operand) || Py_TYPE(operand) == Unwrap(operand).type().binding) return {};
+  return GetAttrOrNull(operand, "_cooperative_operand");
+}
+
 }  // namespace tracejit::python

@@ -26,6 +26,10 @@ array::ArrayRef ToOperand(absl::string_view call, const array::ArrayType& type, 
 // Wraps `result`, as the user's subclass if one of `operands` has one for that type.
 Object WrapResult(absl::Span<PyObject* const> operands, array::ArrayRef result);
 
+// If `operand` is a cooperative vector, its method that checks and converts another operand.
+// Otherwise null.
+Object OperandAdapter(PyObject* operand);
+
 // The type of `object` if it is a traced flat array and no subclass, and otherwise null.
 inline const array::ArrayType* PlainFlatType(PyObject* object) {
   PyTypeObject* cls = Py_TYPE(object);

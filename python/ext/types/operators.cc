@@ -82,9 +82,8 @@ ArrayRef ToFactor(const ArrayType& type, PyObject* object) {
     const bool is_arithmetic =
         op.op == Op::kAdd || op.op == Op::kSub || op.op == Op::kMul || op.op == Op::kDiv;
     Object left = Borrow(a);
-    if (is_arithmetic && Py_TYPE(b) != Unwrap(b).type().binding && Py_TYPE(a) != Py_TYPE(b)) {
-      if (const Object adapt = GetAttrOrNull(b, "_cooperative_operand"))
-        left = Call(adapt.get(), {a});
+    if (is_arithmetic && Py_TYPE(a) != Py_TYPE(b)) {
+      if (const Object adapt = OperandAdapter(b)) left = Call(adapt.get(), {a});
     }
     return WrapResult({a, b}, op.general(Unwrap(left.get()), Unwrap(b)));
   }
