@@ -55,6 +55,7 @@ FIRST_TESTS = (
     "control/test_loops.py",
     "control/test_functions.py",
     "control/test_scan.py",
+    "control/test_iterate.py",
     "freeze/test_freeze.py",
     "nn/test_matvec.py",
     "geometry/test_mesh.py",

@@ -1,64 +1,17 @@
-"""scan, iterate and checkpoint, against the same steps in a Python loop or in NumPy."""
+"""scan, against the same steps in a Python loop or in NumPy."""
 
 import dataclasses
 import gc
-import signal
-import threading
 
 import numpy as np
 import pytest
+from coupled_steps import agree, coupled, inputs, unrolled
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tracejit as tj
 
 # All carries fit; two levels; as many levels as there can be.
 BUDGETS = [None, 2000, 0]
-
-
-def unrolled(f, init, xs=None, length=None, reverse=False, memory_budget=None):
-    """Returns what scan does for a tensor or None as `xs`, and for one flat array as `y`."""
-    steps = range(length if xs is None else xs.shape[0])
-    carry, ys = init, {}
-    for i in reversed(steps) if reverse else steps:
-        carry, ys[i] = f(carry, None if xs is None else xs[i])
-    return carry, None if ys[0] is None else tj.concat([ys[i] for i in steps])
-
-
-def coupled(T, loop, u, c, xs, **options):
-    """A loss through steps that gather, sum, scatter, branch, and hold a loop of their own."""
-    n = tj.width(u)
-    i = tj.arange(T.UInt32, n)
-    scale = tj.exp(-c[:1])
-
-    def step(carry, x):
-        before, u, k = carry
-        pull = tj.gather(type(u), u, (i + 1) % n) - tj.mean(u)
-        bins = tj.zeros(type(u), 3)
-        tj.scatter_add(bins, tj.sin(u) * c, (i + k) % 3)
-        inner = tj.while_loop(
-            (T.UInt32(0), u), lambda j, v: j < 2, lambda j, v: (j + 1, tj.sin(v) * c)
-        )[1]
-        bent = tj.if_stmt((u,), i % 2 == 0, lambda v: v * v, lambda v: -v)
-        after = (
-            0.5 * before
-            + scale * pull * x.array
-            + 0.1 * (inner + bent + tj.gather(type(u), bins, i % 3))
-        )
-        return (u, after, k + 1), after * before
-
-    (before, u, _), ys = loop(step, (0.5 * u, u, T.UInt32(0)), xs, **options)
-    return tj.sum(before * u) + tj.sum(tj.square(tj.ravel(ys)))
-
-
-def inputs(T, steps, n=7):
-    noise = np.random.default_rng(steps)
-    u, c = (T.Float64(noise.uniform(0.2, 1, n)) for _ in range(2))
-    return u, c, T.TensorXf64(noise.uniform(-1, 1, (steps, n)))
-
-
-def agree(ours, theirs):
-    for a, b in zip(ours, theirs, strict=True):
-        assert_allclose(np.array(a), np.array(b), rtol=1e-9, atol=1e-12)
 
 
 def test_it_has_the_meaning_of_a_loop_over_rows(T):
@@ -423,114 +376,6 @@ def test_progress_shows_a_bar_for_the_scan_and_for_its_derivative(T, capsys):
     assert "derivative of scan" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_an_endless_iteration(T):
-    x = tj.iterate(lambda x: tj.all(x < 2), tj.sin, T.Float(1, 0.5))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-        with pytest.raises(KeyboardInterrupt):
-            x.numpy()
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    assert list(T.Float(1, 2) + 1) == [2, 3]
-
-
-def root(a, **options):
-    return tj.iterate(
-        lambda x: tj.max(abs(x * x - a)) > 1e-13, lambda x: (x + a / x) / 2, a, **options
-    )
-
-
-def test_iterate_runs_until_one_condition_fails(T):
-    a = T.Float64(2, 9, 100)
-    assert_allclose(root(a).numpy(), np.sqrt([2, 9, 100]))
-    assert list(root(a, max_iterations=1)) == [1.5, 5, 50.5]
-    assert list(root(T.Float64(1, 1))) == [1, 1]
-
-
-@pytest.mark.parametrize("place", ["alone", "in a scan", "frozen"])
-def test_iterate_has_derivatives_of_any_order(T, place):
-    def gradient(a):
-        if place == "in a scan":
-            return tj.vjp(
-                lambda a: tj.scan(lambda _, x: (None, root(a)), None, length=1)[1].array, a
-            )[1](1 + 0 * a)[0]
-        return tj.vjp(root, a)[1](T.Float64(1))[0]
-
-    def both(a):
-        return tj.jvp(gradient, (a,), (T.Float64(1),))
-
-    run = tj.freeze(both) if place == "frozen" else both
-    for values in (np.array([2.0, 9.0]), np.array([1e4, 3.0])):
-        first, second = run(T.Float64(values))
-        assert_allclose(first.numpy(), 0.5 * values**-0.5, rtol=1e-6)
-        assert_allclose(second.numpy(), -0.25 * values**-1.5, rtol=1e-4)
-
-
-def test_checkpoint_changes_no_value_or_derivative(T):
-    u, c, xs = inputs(T, 3)
-
-    def run(wrap):
-        def loss(u, c):
-            block = wrap(
-                lambda u, *, power: {"u": u * coupled(T, unrolled, u, c, xs) ** power, "n": 3}
-            )
-            return tj.sum(block(block(u, power=0.5)["u"] / 9, power=1)["u"])
-
-        def gradient(*args):
-            return tj.vjp(loss, *args)[1](T.Float64(1))
-
-        first, second = tj.jvp(gradient, (u, c), (c, u))
-        return [loss(u, c), *first, *second]
-
-    agree(run(tj.checkpoint), run(lambda f: f))
-
-
-def test_checkpoint_keeps_only_the_arguments(T):
-    def held(wrap):
-        def block(x):
-            for _ in range(10):
-                x = tj.sin(tj.cumsum(x))
-            return x
-
-        x = tj.linspace(T.Float, 0, 1, 1000)
-        tj.enable_grad(x)
-        gc.collect()
-        before = tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"]
-        y = wrap(block)(x)
-        tj.eval(y)
-        return tj.memory_stats(tj.backend_v(T.Float))["buffer_bytes"] - before
-
-    assert held(tj.checkpoint) < 10_000 < 40_000 < held(lambda f: f)
-
-
-def test_checkpoint_has_the_effects_of_the_function(T):
-    log, outside = [], T.Float(0, 0)
-
-    @tj.checkpoint
-    def f(x, target):
-        target += x
-        tj.scatter_add(outside, x * x, T.UInt32(1))
-        log.append(2 * x)
-        return x
-
-    x, target = T.Float(1, 2), T.Float(10, 20)
-    tj.enable_grad(x)
-    assert f(x, target) is x
-    assert (list(target), list(outside), list(log[0]), len(log)) == ([11, 22], [0, 5], [2, 4], 1)
-    tj.backward(tj.sum(target + log[0]) + tj.sum(outside))
-    assert list(tj.grad(x)) == [5, 7]
-
-
-def test_checkpoint_of_a_function_that_reads_warns_and_is_right(T):
-    x = T.Float(3, 4)
-    tj.enable_grad(x)
-    with pytest.warns(RuntimeWarning, match="saves no memory"):
-        y = tj.checkpoint(lambda x: x * x if x[0] > 0 else x)(x)
-    tj.backward(y)
-    assert list(tj.grad(x)) == [6, 8]
-
-
 @pytest.mark.parametrize("loop", ["scan", "iterate"])
 def test_a_step_may_resume_gradients_that_are_suspended_around_it(T, loop):
     p, first = T.Float(2), T.Float(1)
@@ -590,21 +435,3 @@ def test_an_optimizer_takes_steps_in_a_scan(T):
 
     tj.scan(step, T.Float(0), length=2)
     assert_array_equal(opt["x"], [1, 2])
-
-
-def test_checkpoint_keeps_gradients_that_the_function_enables_or_adds_to(T):
-    w = T.Float(1)
-    tj.enable_grad(w)
-
-    def enable(a):
-        b = a * 2
-        tj.enable_grad(b)
-        return b, b * b
-
-    with pytest.warns(RuntimeWarning, match="saves no memory"):
-        b, y = tj.checkpoint(enable)(T.Float(1, 2))
-    tj.backward(y)
-    assert_array_equal(b.grad, [4, 8])
-    with pytest.warns(RuntimeWarning, match="saves no memory"):
-        tj.checkpoint(lambda a: tj.accum_grad(w, a))(T.Float(1, 2))
-    assert w.grad[0] == 3
