@@ -13,25 +13,30 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from typing import Any
 
 BACKENDS = ["none", "inductor", "tracejit"]
 
+# A model, and its inputs.
+Problem = tuple[Callable[..., Any], list[Any]]
 
-def elementwise(torch):
-    def model(x):
+
+def elementwise(torch: Any) -> Problem:
+    def model(x: Any) -> Any:
         return (torch.exp(-x * x) * torch.cos(3 * x) + torch.sqrt(x * x + 1)).sum()
 
     return model, [torch.randn(1 << 20)]
 
 
-def normalise(torch):
-    def model(x, gain):
+def normalise(torch: Any) -> Problem:
+    def model(x: Any, gain: Any) -> Any:
         return torch.nn.functional.layer_norm(x, [1024], gain).softmax(1).square().sum()
 
     return model, [torch.randn(512, 1024), torch.randn(1024)]
 
 
-def lookup(torch):
+def lookup(torch: Any) -> Problem:
     index = torch.randint(4096, (1 << 20,))
     return lambda table, x: (table[index] * x).sin().sum(), [
         torch.randn(4096),
@@ -39,8 +44,8 @@ def lookup(torch):
     ]
 
 
-def perceptron(torch):
-    def model(x, first, second, bias):
+def perceptron(torch: Any) -> Problem:
+    def model(x: Any, first: Any, second: Any, bias: Any) -> Any:
         return (torch.nn.functional.gelu(x @ first + bias) @ second).square().mean()
 
     return model, [torch.randn(shape) for shape in [(512, 128), (128, 512), (512, 128), 512]]
@@ -49,20 +54,20 @@ def perceptron(torch):
 MODELS = {model.__name__: model for model in (elementwise, normalise, lookup, perceptron)}
 
 
-def cpu_time():
+def cpu_time() -> float:
     """Includes the compilers that have finished."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 
 
-def measure(name, backend, clock):
+def measure(name: str, backend: str, clock: Callable[[], float]) -> None:
     """Prints the seconds of the first call, and the median of later ones."""
     import torch
 
     model, inputs = MODELS[name](torch)
     inputs = [x.requires_grad_() for x in inputs]
 
-    def step():
+    def step() -> float:
         start = clock()
         torch.autograd.grad(model(*inputs), inputs)
         return clock() - start
@@ -77,7 +82,7 @@ def measure(name, backend, clock):
     print(first, statistics.median(step() for _ in range(50)))
 
 
-def cell(name, backend, one_core):
+def cell(name: str, backend: str, one_core: bool) -> str:
     with tempfile.TemporaryDirectory() as folder:
         caches = ("TMPDIR", "XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR", "TRACEJIT_CACHE_DIR")
         run = subprocess.run(
@@ -91,7 +96,7 @@ def cell(name, backend, one_core):
     return f"{warm * 1e3:10.2f} ms {first:6.1f} s"
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=", ".join(MODELS))
     parser.add_argument("--only", choices=BACKENDS, help="measure one backend, in this process")

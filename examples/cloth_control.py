@@ -1,6 +1,10 @@
 """Learns to fling a hanging cloth flat onto a table, through a thousand steps of simulation."""
 
+from __future__ import annotations
+
 import argparse
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,7 +23,7 @@ GRAVITY = (0, 0, -9.81)
 class Cloth:
     """A square metre of particles and springs, held at its two upper corners."""
 
-    def __init__(self, side):
+    def __init__(self, side: int) -> None:
         grid = np.arange(side * side).reshape(side, side)
         pairs = [
             (grid[:, :-1], grid[:, 1:]),
@@ -36,11 +40,11 @@ class Cloth:
         particle = tj.arange(T.UInt32, side * side)
         self.held = (particle == 0) | (particle == side - 1)
 
-    def along_springs(self, field):
+    def along_springs(self, field: T.Array3f) -> T.Array3f:
         first, second = (tj.gather(T.Array3f, field, end) for end in self.ends)
         return second - first
 
-    def acceleration(self, position, velocity):
+    def acceleration(self, position: T.Array3f, velocity: T.Array3f) -> T.Array3f:
         span = self.along_springs(position)
         length = tj.norm(span)
         tension = STIFFNESS * tj.maximum(length - self.rest_length, 0)  # Threads cannot push.
@@ -53,7 +57,7 @@ class Cloth:
         tj.scatter_add(total, -pull, self.ends[1])
         return total
 
-    def simulate(self, controls):
+    def simulate(self, controls: T.Array3f) -> Iterator[T.Array3f]:
         """Yields the positions after each step. `controls` has the hands' velocity at each knot."""
         position, velocity = self.start, tj.zeros(T.Array3f, self.side**2)
         for step in range(STEPS):
@@ -64,13 +68,13 @@ class Cloth:
             position = position + DT * velocity
             yield position
 
-    def loss(self, controls):
+    def loss(self, controls: T.Array3f) -> T.Float:
         """The mean squared distance from the goal at the end."""
         *_, position = self.simulate(controls)
         return tj.mean(tj.squared_norm(position - self.goal))
 
 
-def learn(cloth, iterations):
+def learn(cloth: Cloth, iterations: int) -> tuple[T.Array3f, list[float]]:
     """Returns the controls, and the loss at each iteration."""
     # From rest, the search often ends in a crumpled heap. So it starts from a plain swing.
     swing = T.Array3f(tj.linspace(T.Float, 1.5, -1.1, KNOTS), 0, -0.4)
@@ -86,8 +90,8 @@ def learn(cloth, iterations):
     return tj.detach(optimizer["controls"]), losses
 
 
-def save_picture(path, cloth, controls, losses):
-    def surface(axes, position, **style):
+def save_picture(path: str, cloth: Cloth, controls: T.Array3f, losses: list[float]) -> None:
+    def surface(axes: Any, position: T.Array3f, **style: Any) -> None:
         axes.plot_surface(*position.numpy().reshape(3, cloth.side, cloth.side), **style)
 
     figure = Figure(figsize=(12, 2.2), dpi=80, layout="constrained")
@@ -104,7 +108,7 @@ def save_picture(path, cloth, controls, losses):
     print(f"wrote {path}; the cloth lands {100 * losses[-1] ** 0.5:.1f} cm from its goal")
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--side", type=int, default=16, help="particles along a side of the cloth")

@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -19,7 +20,9 @@ REACH = 0.1  # How far a Gaussian extends. Lengths are fractions of the longer s
 
 
 @dr.wrap(source="torch", target="tracejit")
-def render(center, radius, angle, colour, width, height):
+def render(
+    center: TensorXf, radius: TensorXf, angle: TensorXf, colour: TensorXf, width: int, height: int
+) -> TensorXf:
     """Adds up Gaussians, with one lane for each pixel in the window around each of them."""
     scale = max(width, height)
     side = 2 * math.ceil(REACH * scale)
@@ -44,7 +47,7 @@ def render(center, radius, angle, colour, width, height):
     return TensorXf(image, (height, width, 3))
 
 
-def load(path):
+def load(path: str) -> Image.Image:
     """Returns any PNG or JPEG upright, as 8-bit RGB on white."""
     image = ImageOps.exif_transpose(Image.open(path))
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
@@ -53,12 +56,12 @@ def load(path):
     return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
 
 
-def resize(image, longer_side):
+def resize(image: Image.Image, longer_side: int) -> torch.Tensor:
     size = [max(1, round(n * longer_side / max(image.size))) for n in image.size]
     return torch.from_numpy(np.array(image.resize(size, Image.Resampling.LANCZOS))) / 255
 
 
-def fit(target, count, steps):
+def fit(target: torch.Tensor, count: int, steps: int) -> Callable[[int, int], torch.Tensor]:
     """Returns a function that draws the fitted Gaussians at any resolution."""
     height, width, _ = target.shape
     # Most start at an edge, where they are needed.
@@ -68,7 +71,7 @@ def fit(target, count, steps):
     size, angle, colour = -torch.ones(count, 2), torch.rand(count) * math.pi, torch.zeros(count, 3)
     background = target.mean((0, 1))
 
-    def draw(width, height):
+    def draw(width: int, height: int) -> torch.Tensor:
         radius = REACH * (0.015 + 0.33 * torch.sigmoid(size))
         return background + render(center, radius, angle, colour, width, height)
 
@@ -85,7 +88,7 @@ def fit(target, count, steps):
     return draw
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photo", nargs="?", help="a PNG or JPEG (default: matplotlib's sample)")
     parser.add_argument("--gaussians", type=int, default=700)

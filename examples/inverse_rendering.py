@@ -1,7 +1,11 @@
 """Recovers a floor's texture from path-traced views, by differentiating the path tracer."""
 
+from __future__ import annotations
+
 import argparse
 import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import cbook, colormaps, colors
@@ -17,8 +21,12 @@ VIEWS = 8
 SMOOTHING = 0.0015
 TEXTURED, CLAY, GOLD, GLASS = range(4)
 
+Bounce: TypeAlias = "tuple[T.Array3f, T.Array3f]"
 
-def triangulate(surface, rows, columns):
+
+def triangulate(
+    surface: Callable[[np.ndarray, np.ndarray], np.ndarray], rows: int, columns: int
+) -> np.ndarray:
     """Returns the corners and the normals of a surface over [0, 1]², each of shape (n, 3, 3)."""
     u, v = np.mgrid[: rows + 1, : columns + 1]
     u, v = u / rows, v / columns
@@ -29,8 +37,10 @@ def triangulate(surface, rows, columns):
     return np.stack([a, b, c, a, c, d], axis=-2).reshape(2, -1, 3, 3)
 
 
-def torus(center, major, minor, lean=0.0):
-    def surface(u, v):
+def torus(
+    center: tuple[float, float, float], major: float, minor: float, lean: float = 0.0
+) -> np.ndarray:
+    def surface(u: np.ndarray, v: np.ndarray) -> np.ndarray:
         u, v = 2 * np.pi * u, 2 * np.pi * v
         ring = major + minor * np.cos(v)
         x, y, z = ring * np.cos(u), ring * np.sin(u), minor * np.sin(v)
@@ -40,7 +50,7 @@ def torus(center, major, minor, lean=0.0):
     return triangulate(surface, 48, 24)
 
 
-def load(path):
+def load(path: str) -> np.ndarray:
     """Returns a file's triangles like `triangulate`, standing on the middle of the floor."""
     import trimesh
 
@@ -57,7 +67,7 @@ def load(path):
 class Scene:
     """Three rings on a textured floor, under the sky. A file's shape replaces the clay one."""
 
-    def __init__(self, path=None):
+    def __init__(self, path: str | None = None) -> None:
         parts = {
             TEXTURED: triangulate(lambda u, v: np.stack([2 * u - 1, 2 * v - 1, 0 * u], -1), 1, 1),
             CLAY: load(path) if path else torus((0.6, -0.6, 0.08), 0.2, 0.08),
@@ -71,7 +81,9 @@ class Scene:
         self.normals = T.Float(normals.ravel())
 
     @tj.syntax
-    def radiance(self, texture, origin, direction, rng):
+    def radiance(
+        self, texture: T.Texture2f, origin: T.Array3f, direction: T.Array3f, rng: T.PCG32
+    ) -> T.Array3f:
         """Follows one path in each lane, and returns the light that it carries."""
         light, throughput, bounce = T.Array3f(0), T.Array3f(1), T.UInt32(0)
         while bounce < BOUNCES:
@@ -91,7 +103,9 @@ class Scene:
             bounce = tj.select(hit.valid, bounce + 1, BOUNCES)
         return light
 
-    def render(self, texels, view, size, samples, seed):
+    def render(
+        self, texels: T.TensorXf, view: int, size: int, samples: int, seed: int
+    ) -> T.TensorXf:
         """Returns a (size, size, 3) image, which is differentiable by the floor's `texels`."""
         lane = tj.arange(T.UInt32, size * size * samples)
         rng = T.PCG32(len(lane), initstate=tj.opaque(T.UInt64, seed))
@@ -104,7 +118,9 @@ class Scene:
         light = self.radiance(T.Texture2f(texels), eye, direction, rng)
         return T.TensorXf(tj.ravel(tj.block_sum(light, samples)) / samples, (size, size, 3))
 
-    def loss(self, texels, target, view, samples, seed):
+    def loss(
+        self, texels: T.TensorXf, target: T.TensorXf, view: int, samples: int, seed: int
+    ) -> T.TensorXf:
         """The squared error. Separate paths for the image and its derivative keep it unbiased."""
         size = target.shape[0]
         image = self.render(tj.detach(texels), view, size, samples, 2 * seed)
@@ -112,26 +128,32 @@ class Scene:
         return tj.mean(tj.square(image - target), axis=None)
 
 
-def sky(direction):
+def sky(direction: T.Array3f) -> T.Array3f:
     sun = tj.exp(12 * (tj.dot(direction, T.Array3f(-0.6, -0.3, 0.74)) - 1))
     return T.Array3f(0.5, 0.58, 0.7) + sun * T.Array3f(4, 3.4, 2.4)
 
 
-def materials(texture):
+def materials(texture: T.Texture2f) -> list[Callable[..., Bounce]]:
     """Each of them returns a path's next direction, and the colour that it takes on."""
 
-    def clay(point, normal, direction, sample):
+    def clay(
+        point: T.Array3f, normal: T.Array3f, direction: T.Array3f, sample: T.Array2f
+    ) -> Bounce:
         sphere = tj.sphdir(tj.acos(1 - 2 * sample.x), 2 * math.pi * sample.y)
         return tj.normalize(normal + 0.999 * sphere), T.Array3f(0.7, 0.2, 0.1)
 
-    def textured(point, *rest):
+    def textured(point: T.Array3f, *rest: Any) -> Bounce:
         colour = texture.eval(T.Array2f(1 + point.x, 1 - point.y) / 2)
         return clay(point, *rest)[0], T.Array3f(colour)
 
-    def gold(point, normal, direction, sample):
+    def gold(
+        point: T.Array3f, normal: T.Array3f, direction: T.Array3f, sample: T.Array2f
+    ) -> Bounce:
         return direction - 2 * tj.dot(direction, normal) * normal, T.Array3f(0.95, 0.75, 0.35)
 
-    def glass(point, normal, direction, sample):
+    def glass(
+        point: T.Array3f, normal: T.Array3f, direction: T.Array3f, sample: T.Array2f
+    ) -> Bounce:
         cos = -tj.dot(direction, normal)
         eta = tj.select(cos > 0, 1 / 1.5, 1.5)
         cos_out = tj.safe_sqrt(1 - eta * eta * (1 - cos * cos))
@@ -142,18 +164,18 @@ def materials(texture):
     return [textured, clay, gold, glass]
 
 
-def relief_map(size):
+def relief_map(size: int) -> T.TensorXf:
     heights = cbook.get_sample_data("jacksboro_fault_dem.npz")["elevation"][:256, 128:384]
     image = colors.LightSource().shade(heights, colormaps["terrain"], vert_exag=0.05)[..., :3]
     return tj.srgb_to_linear(tj.clip(tj.resample(T.TensorXf(image), (size, size, 3)), 0, 1))
 
 
-def gradient_error(scene, texels):
+def gradient_error(scene: Scene, texels: T.TensorXf) -> float:
     """Compares the gradient with a central difference of the same paths, in a random direction."""
     rng = tj.rng(seed=0)
     weight, step = rng.random(T.TensorXf, (32, 32, 3)), rng.random(T.TensorXf, texels.shape)
 
-    def brightness(texels):
+    def brightness(texels: T.TensorXf) -> T.TensorXf:
         return tj.sum(weight * scene.render(texels, 0, 32, 4, seed=0), axis=None)
 
     texels = T.TensorXf(texels)
@@ -164,13 +186,15 @@ def gradient_error(scene, texels):
     return abs(slope / difference - 1)
 
 
-def roughness(texels):
+def roughness(texels: T.TensorXf) -> T.TensorXf:
     """A little of this in the loss fills in the texels that no view sees."""
     steps = texels[1:] - texels[:-1], texels[:, 1:] - texels[:, :-1]
     return sum(tj.mean(tj.square(step), axis=None) for step in steps)
 
 
-def recover(scene, targets, size, steps, samples):
+def recover(
+    scene: Scene, targets: list[T.TensorXf], size: int, steps: int, samples: int
+) -> T.TensorXf:
     """Returns the (size, size, 3) texture under which the views look like `targets`."""
     grey = tj.full(T.TensorXf, 0.3, (size, size, 3))
     optimizer = tj.opt.Adam(lr=0.06, epsilon=1e-12, params={"texels": grey})
@@ -184,7 +208,7 @@ def recover(scene, targets, size, steps, samples):
     return tj.detach(optimizer["texels"])
 
 
-def save_picture(path, scene, truth, texels, size):
+def save_picture(path: str, scene: Scene, truth: T.TensorXf, texels: T.TensorXf, size: int) -> None:
     """Writes a view with the true texture, that texture, and the recovered one."""
     panels = [scene.render(truth, 0, 2 * size, 128, seed=0), truth, texels]
     panels = [tj.linear_to_srgb(tj.resample(p, (2 * size, 2 * size, 3))).numpy() for p in panels]
@@ -193,7 +217,7 @@ def save_picture(path, scene, truth, texels, size):
     print(f"wrote {path}; the texture's PSNR is {-10 * math.log10(error):.1f} dB")
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--size", type=int, default=128, help="pixels along a side of the texture")

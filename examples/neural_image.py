@@ -1,5 +1,7 @@
 """Fits a hash grid and a small network to a photograph. Each step's gradient is one kernel."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import sys
@@ -21,7 +23,7 @@ COARSEST = 16
 class Picture:
     """Maps the number of a pixel to its colour."""
 
-    def __init__(self, width, height, table_size):
+    def __init__(self, width: int, height: int, table_size: int) -> None:
         self.width, self.side = width, max(width, height)
         growth = max(self.side / COARSEST, 1) ** (1 / (LEVELS - 1))
         self.grid = nn.HashGridEncoding(
@@ -31,16 +33,16 @@ class Picture:
         net = nn.Sequential(nn.HashEncodingLayer(self.grid), *hidden, nn.Linear(-1, 3))
         self.net = nn.pack(net.alloc(T.TensorXf, 2), layout="training")
 
-    def load(self, optimizer):
+    def load(self, optimizer: tj.opt.Adam) -> None:
         self.net.update(optimizer)
         self.grid.set_params(optimizer["grid"])
 
-    def __call__(self, pixel):
+    def __call__(self, pixel: T.UInt32) -> T.Array3f:
         position = (T.Array2f(pixel % self.width, pixel // self.width) + 0.5) / self.side
         return T.Array3f(self.net(nn.CoopVec(position)))
 
 
-def fit(picture, photo, steps, batch):
+def fit(picture: Picture, photo: np.ndarray, steps: int, batch: int) -> None:
     optimizer = tj.opt.Adam(lr=0.01, beta_2=0.99, epsilon=1e-15)
     optimizer.update(picture.net, grid=picture.grid.params)
     colours, rng = T.Float(photo.ravel()), tj.rng(seed=0)
@@ -56,7 +58,7 @@ def fit(picture, photo, steps, batch):
     picture.load(optimizer)
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photo", nargs="?", help="a PNG or JPEG (default: matplotlib's sample)")
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")

@@ -3,6 +3,8 @@
 Under `torchrun --nproc-per-node 2`, each process renders other views and they share gradients.
 """
 
+from __future__ import annotations
+
 import argparse
 import os
 
@@ -18,7 +20,7 @@ from tracejit.auto import ad as T
 class Painter(nn.Module):
     """Maps Fourier features of each texel's position to its colour."""
 
-    def __init__(self, size, width=128):
+    def __init__(self, size: int, width: int = 128) -> None:
         super().__init__()
         axis = (torch.arange(size) + 0.5) / size
         phase = torch.cartesian_prod(axis, axis) @ (size / 4 * torch.randn(2, width // 2))
@@ -26,11 +28,13 @@ class Painter(nn.Module):
         hidden = [layer for _ in range(2) for layer in (nn.Linear(width, width), nn.ReLU())]
         self.layers = nn.Sequential(*hidden, nn.Linear(width, 3), nn.Sigmoid())
 
-    def forward(self):
+    def forward(self) -> torch.Tensor:
         return self.layers(self.features)
 
 
-def train(scene, targets, size, steps, samples):
+def train(
+    scene: Scene, targets: list[T.TensorXf], size: int, steps: int, samples: int
+) -> T.TensorXf:
     """Returns the texture that the trained network paints."""
     torch.manual_seed(0)
     model, rank, processes = Painter(size), 0, 1
@@ -52,7 +56,7 @@ def train(scene, targets, size, steps, samples):
     return T.TensorXf(model().detach())
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--size", type=int, default=128, help="pixels along a side of the texture")

@@ -1,7 +1,10 @@
 """Fits the material of a snowball to five snapshots of its fall, by the material point method."""
 
+from __future__ import annotations
+
 import argparse
 import itertools
+from typing import TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -21,11 +24,14 @@ TRUTH, GUESS = (300, 0.025, 8), (60, 0.1, 3)
 MOST_HARDENING = 4  # The time step is stable up to it.
 LONGEST_STEP = 0.6  # Of the fit, in the logarithms of the parameters.
 
+# Of the particles: position, velocity, its gradient, elastic deformation and plastic volume ratio.
+State: TypeAlias = "tuple[T.Array2f, T.Array2f, T.Matrix2f, T.Matrix2f, T.Float]"
+
 
 class Snowball:
     """Particles that carry the snow, and a square grid on which they meet (Stomakhin, 2013)."""
 
-    def __init__(self, side):
+    def __init__(self, side: int) -> None:
         self.side = side
         self.steps = 4 * side  # For each frame.
         self.dt = DURATION / FRAMES / self.steps
@@ -36,7 +42,9 @@ class Snowball:
         node = tj.arange(T.UInt32, side * side)
         self.node = T.Array2f(node // side, node % side) / side
 
-    def deform(self, f, packing, material):
+    def deform(
+        self, f: T.Matrix2f, packing: T.Float, material: T.Array3f
+    ) -> tuple[T.Matrix2f, T.Float, T.Matrix2f]:
         """Returns the elastic part of a deformation, the plastic volume ratio, and the stress."""
         stiffness, compression, hardening = material
         u, s, vh = tj.linalg.svd(f)
@@ -51,7 +59,7 @@ class Snowball:
         pressure = modulus * POISSON / ((1 + POISSON) * (1 - 2 * POISSON)) * (volume - 1) * volume
         return f, packing, shear + T.Matrix2f(pressure)
 
-    def collide(self, velocity):
+    def collide(self, velocity: T.Array2f) -> T.Array2f:
         """Snow slides on the rock and sticks to the walls."""
         outward = self.node - T.Array2f(ROCK)
         normal = outward / (tj.norm(outward) + 1e-6)
@@ -59,7 +67,7 @@ class Snowball:
         velocity = tj.select(tj.norm(outward) < ROCK_RADIUS, slid, velocity)
         return tj.select(tj.max(abs(self.node - 0.5)) > 0.5 - 3.5 / self.side, 0, velocity)
 
-    def step(self, state, material):
+    def step(self, state: State, material: T.Array3f) -> State:
         """Moves momentum from the particles to the grid, and velocities back."""
         x, v, gradient, f, packing = state
         f, packing, stress = self.deform(f + gradient @ f * self.dt, packing, material)
@@ -90,10 +98,10 @@ class Snowball:
             gradient = gradient + T.Matrix2f(share.x * offset, share.y * offset)
         return x + v * self.dt, v, gradient * (4 * self.side**2), f, packing
 
-    def simulate(self, material):
+    def simulate(self, material: T.Array3f) -> T.TensorXf:
         """Returns the positions in each frame, as a tensor of shape (frames, 2, particles)."""
 
-        def frame(state, _):
+        def frame(state: State, _: None) -> tuple[State, T.Array2f]:
             state, _ = tj.scan(
                 lambda s, _: (self.step(s, material), None), state, length=self.steps
             )
@@ -103,10 +111,10 @@ class Snowball:
         return tj.scan(frame, state, length=FRAMES)[1]
 
 
-def fit(ball, observed, iterations):
+def fit(ball: Snowball, observed: T.TensorXf, iterations: int) -> tuple[T.Array3f, list[float]]:
     """Returns the material, and the particles' distance from `observed` before each iteration."""
 
-    def misses(logarithms):
+    def misses(logarithms: T.Array3f) -> T.Float:
         return tj.ravel(ball.simulate(tj.exp(logarithms)) - observed)
 
     logarithms, errors = tj.log(T.Array3f(GUESS)), []
@@ -122,7 +130,7 @@ def fit(ball, observed, iterations):
     return tj.exp(logarithms), errors
 
 
-def save_picture(path, ball, material):
+def save_picture(path: str, ball: Snowball, material: T.Array3f) -> None:
     figure = Figure(figsize=(12, 4.3), dpi=80, layout="constrained")
     rows = {"first guess": T.Array3f(GUESS), "fitted": material, "observed": T.Array3f(TRUTH)}
     for panels, (name, each) in zip(figure.subplots(3, FRAMES), rows.items(), strict=True):
@@ -135,7 +143,7 @@ def save_picture(path, ball, material):
     figure.savefig(path)
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--side", type=int, default=64, help="nodes along a side of the grid")

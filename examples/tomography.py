@@ -1,8 +1,12 @@
 """Reconstructs a volume from noisy X-rays by Newton-CG on Hessian-vector products, and by Adam."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import time
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,15 +26,19 @@ ELLIPSOIDS = [  # Centre, radii and added density.
     ((0.04, -0.28, 0), (0.04, 0.04, 0.04), 4),
 ]
 
+Objective: TypeAlias = "Callable[[T.TensorXf], T.Float]"
+Iterates: TypeAlias = "Iterator[tuple[T.TensorXf, float]]"
+Result: TypeAlias = "tuple[T.TensorXf, list[tuple[float, float]]]"
 
-def phantom(size):
+
+def phantom(size: int) -> T.TensorXf:
     points = np.moveaxis(np.mgrid[:size, :size, :size][::-1] + 0.5, 0, -1) / size - 0.5
     parts = (add * ((((points - at) / radii) ** 2).sum(-1) < 1) for at, radii, add in ELLIPSOIDS)
     return T.TensorXf(sum(parts))
 
 
 @tj.syntax
-def project(volume, views):
+def project(volume: T.TensorXf, views: int) -> T.Float:
     """Integrates the density along parallel rays, within the cylinder that fits in the volume."""
     size = volume.shape[0]
     ray = tj.arange(T.UInt32, views * size * size)
@@ -46,12 +54,12 @@ def project(volume, views):
     return depth
 
 
-def make_objective(truth, views):
+def make_objective(truth: T.TensorXf, views: int) -> Objective:
     """Scans `truth`. Returns the Poisson deviance of a volume plus its total variation."""
     expected = PHOTONS * tj.exp(-project(truth, views)).numpy()
     seen = T.Float(np.random.default_rng(0).poisson(expected).clip(min=1) / PHOTONS)
 
-    def objective(volume):
+    def objective(volume: T.TensorXf) -> T.Float:
         excess = project(volume, views) + tj.log(seen)
         deviance = tj.mean(seen * (tj.exp(-excess) + excess - 1))
         corner = volume[:-1, :-1, :-1]
@@ -62,11 +70,11 @@ def make_objective(truth, views):
     return objective
 
 
-def dot(a, b):
+def dot(a: T.TensorXf, b: T.TensorXf) -> float:
     return tj.dot(a.array, b.array).item()
 
 
-def newton_cg(objective, volume):
+def newton_cg(objective: Objective, volume: T.TensorXf) -> Iterates:
     """Yields each iterate, and its loss."""
     loss = objective(volume).item()
     while True:
@@ -88,7 +96,7 @@ def newton_cg(objective, volume):
         volume, loss = volume + step, trial
 
 
-def adam(objective, volume, rate):
+def adam(objective: Objective, volume: T.TensorXf, rate: float) -> Iterates:
     """Yields each iterate, and its loss."""
     optimizer = tj.opt.Adam(lr=rate, epsilon=1e-12, params={"volume": volume})
     while True:
@@ -98,7 +106,7 @@ def adam(objective, volume, rate):
         yield tj.detach(volume), loss.item()
 
 
-def run(name, iterates, seconds):
+def run(name: str, iterates: Iterates, seconds: float) -> Result:
     """Returns the iterate that is reached in that time, and the times and losses on the way."""
     start, history = time.perf_counter(), []
     with tqdm(total=seconds, desc=name, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as progress:
@@ -113,7 +121,7 @@ def run(name, iterates, seconds):
     return reached, history
 
 
-def save_picture(path, truth, results):
+def save_picture(path: str, truth: T.TensorXf, results: dict[str, Result]) -> None:
     figure = Figure(figsize=(12, 2.6), dpi=80, layout="tight")
     *panels, plot = figure.subplots(
         1, len(results) + 2, width_ratios=[1] * (len(results) + 1) + [2]
@@ -132,7 +140,7 @@ def save_picture(path, truth, results):
     print(f"wrote {path}")
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--size", type=int, default=64, help="voxels along a side")

@@ -1,7 +1,11 @@
 """Recovers the speed of sound inside a body from waves that have crossed it, through `scan`."""
 
+from __future__ import annotations
+
 import argparse
 import time
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,18 +24,21 @@ BLOBS = [  # Centre, radii and added speed.
     ((0.08, 0.11), (0.03, 0.03), 0.1),
 ]
 
+Fields: TypeAlias = "tuple[T.TensorXf, T.TensorXf]"  # Of two steps in a row.
+Loss: TypeAlias = "Callable[[T.TensorXf], T.Float]"
+
 
 class Survey:
     """Sources and receivers on a ring. All shots are simulated at once, as a stack of grids."""
 
-    def __init__(self, size, shots):
+    def __init__(self, size: int, shots: int) -> None:
         self.shape, self.steps = (shots, size, size), int(1.1 * size / COURANT)
         self.points = np.moveaxis(np.mgrid[:size, :size][::-1] + 0.5, 0, -1) / size - 0.5
         edge = np.clip((np.abs(self.points).max(-1) - 0.39) / 0.11, 0, 1)
         self.damping = T.TensorXf(1 - 0.25 * edge**2)
         self.inside = T.TensorXf(np.linalg.norm(self.points, axis=-1) < 0.33)
 
-        def ring(count):
+        def ring(count: int) -> np.ndarray:
             angle = 2 * np.pi * np.arange(count) / count
             x, y = (np.int32(size * (0.5 + 0.37 * f(angle))) for f in (np.cos, np.sin))
             return y * size + x
@@ -40,15 +47,15 @@ class Survey:
         self.sources = T.UInt32(first + ring(shots))
         self.receivers = T.UInt32((first[:, None] + ring(RECEIVERS)).ravel())
 
-    def body(self):
+    def body(self) -> T.TensorXf:
         parts = (add * ((((self.points - at) / r) ** 2).sum(-1) < 1) for at, r, add in BLOBS)
         return T.TensorXf(1 + sum(parts))
 
-    def record(self, speed, wavelength):
+    def record(self, speed: T.TensorXf, wavelength: float) -> tuple[T.TensorXf, T.TensorXf]:
         """Returns what the receivers hear in each step, and the last field."""
         stiffness = tj.square(COURANT * speed)
 
-        def step(fields, pulse):
+        def step(fields: Fields, pulse: T.Float) -> tuple[Fields, T.Float]:
             before, u = fields
             around = sum(tj.roll(u, shift, axis) for axis in (1, 2) for shift in (-1, 1))
             after = self.damping * (2 * u - self.damping * before + stiffness * (around - 4 * u))
@@ -60,19 +67,19 @@ class Survey:
         (_, last), traces = tj.scan(step, (still, still), (1 - 2 * phase) * tj.exp(-phase))
         return traces, last
 
-    def misfit(self, truth, wavelength):
+    def misfit(self, truth: T.TensorXf, wavelength: float) -> Loss:
         """Returns the loss of a change to a uniform speed."""
         heard, _ = self.record(truth, wavelength)
         energy = tj.sum(tj.square(heard).array)
 
-        def loss(change):
+        def loss(change: T.TensorXf) -> T.Float:
             traces, _ = self.record(1 + self.inside * change, wavelength)
             return tj.sum(tj.square(traces - heard).array) / energy
 
         return loss
 
 
-def check_gradient(loss, change):
+def check_gradient(loss: Loss, change: T.TensorXf) -> None:
     gradient = tj.grad(loss)(change)
     slope = np.linalg.norm(gradient.numpy())
     step = gradient * (0.01 / slope)
@@ -80,7 +87,7 @@ def check_gradient(loss, change):
     print(f"the gradient and finite differences are {abs(difference / slope - 1):.1e} apart")
 
 
-def invert(survey, truth, iterations):
+def invert(survey: Survey, truth: T.TensorXf, iterations: int) -> tuple[T.TensorXf, list[float]]:
     """Fits long waves first, since short ones would match a wrong crest."""
     change, losses = tj.zeros_like(truth), []
     for wavelength in (2 * WAVELENGTH, WAVELENGTH):
@@ -96,7 +103,9 @@ def invert(survey, truth, iterations):
     return 1 + survey.inside * change, losses
 
 
-def save_picture(path, survey, truth, found, losses):
+def save_picture(
+    path: str, survey: Survey, truth: T.TensorXf, found: T.TensorXf, losses: list[float]
+) -> None:
     figure = Figure(figsize=(12, 3), dpi=80, layout="tight")
     *panels, plot = figure.subplots(1, 4)
     field = survey.record(truth, WAVELENGTH)[1][0].numpy()
@@ -112,7 +121,7 @@ def save_picture(path, survey, truth, found, losses):
     print(f"wrote {path}")
 
 
-def main(arguments=None):
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["llvm", "cuda"], default="llvm")
     parser.add_argument("--size", type=int, default=128, help="cells along a side")
