@@ -43,6 +43,9 @@ OBJECTS = [
     "tj.nn.CoopVec(state(), 2, 3)",
     "tj.nn.pack(tj.nn.Sequential(tj.nn.TriEncode(1), tj.nn.Linear()).alloc(TensorXf, 3))",
     "tj.nn.HashGridEncoding(Float, 3, n_levels=2, hashmap_size=8)",
+    "tj.geometry.Mesh(leaf(Array3f([0, 1, 0], [0, 0, 1], 0)), [[0, 1, 2]])",
+    "tj.geometry.Grid(leaf(Array3f([0, 1, 0], [0, 0, 1], 0)), 1.5)",
+    "tj.ObjectArray([Pair(Float(1), Array2u(1)), None], UInt32(0, 1, 0))",
 ]
 CLASSES = [name for name in values.TYPES if name not in ("float", "int", "str", "Pair")]
 CLASSES += ["Philox4x32", "Texture1f", "Texture2f16", "Texture3f8u"]
@@ -61,7 +64,7 @@ def make(source):
 
 def targets():
     """Yields the attribute to use, and the sources of the objects that may own it."""
-    for module in ("tj", "tj.detail", "tj.linalg", "tj.opt", "tj.nn", "tj.dda"):
+    for module in ("tj", "tj.detail", "tj.linalg", "tj.opt", "tj.nn", "tj.dda", "tj.geometry"):
         for name, member in vars(make(module)).items():
             if name[0] != "_" and callable(member) and not isinstance(member, enum.EnumType):
                 yield name, [module]
