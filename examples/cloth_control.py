@@ -62,9 +62,9 @@ class Cloth:
         position, velocity = self.start, tj.zeros(T.Array3f, self.side**2)
         for step in range(STEPS):
             knot, fraction = divmod(step * (KNOTS - 1) / STEPS, 1)
-            around = [tj.gather(T.Array3f, controls, T.UInt32(int(knot) + i)) for i in (0, 1)]
+            a, b = (tj.gather(T.Array3f, controls, T.UInt32(int(knot) + i)) for i in (0, 1))
             velocity = velocity + DT * self.acceleration(position, velocity)
-            velocity = tj.select(self.held, tj.lerp(*around, fraction), velocity)
+            velocity = tj.select(self.held, tj.lerp(a, b, fraction), velocity)
             position = position + DT * velocity
             yield position
 

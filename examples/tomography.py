@@ -108,7 +108,8 @@ def adam(objective: Objective, volume: T.TensorXf, rate: float) -> Iterates:
 
 def run(name: str, iterates: Iterates, seconds: float) -> Result:
     """Returns the iterate that is reached in that time, and the times and losses on the way."""
-    start, history = time.perf_counter(), []
+    start = time.perf_counter()
+    history: list[tuple[float, float]] = []
     with tqdm(total=seconds, desc=name, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as progress:
         for volume, loss in iterates:
             elapsed = time.perf_counter() - start

@@ -89,7 +89,8 @@ def check_gradient(loss: Loss, change: T.TensorXf) -> None:
 
 def invert(survey: Survey, truth: T.TensorXf, iterations: int) -> tuple[T.TensorXf, list[float]]:
     """Fits long waves first, since short ones would match a wrong crest."""
-    change, losses = tj.zeros_like(truth), []
+    change = tj.zeros_like(truth)
+    losses: list[float] = []
     for wavelength in (2 * WAVELENGTH, WAVELENGTH):
         loss = survey.misfit(truth, wavelength)
         if not losses:
