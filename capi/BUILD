@@ -141,10 +141,10 @@ cc_library(
         ":subjects",
         ":table",
         "//ad/function:access",
-        "//array/core:convert",
         "//array/core:create",
         "//array/tensor:access",
         "//ir/base:error",
+        "//ir/trace:builder",
     ],
 )
 

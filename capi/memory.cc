@@ -4,22 +4,23 @@
 #include <utility>
 
 #include "ad/function/access.h"
-#include "array/core/convert.h"
 #include "array/core/create.h"
 #include "array/tensor/access.h"
 #include "capi/subjects.h"
 #include "capi/table.h"
 #include "ir/base/error.h"
+#include "ir/trace/builder.h"
 
 namespace tracejit::capi {
 namespace {
 
 // A plain number moves to the backend, and keeps its type, so that no bad index wraps into range.
 Var OnBackend(Call call, const Value& value, BackendId backend) {
+  if (value.tag == Value::Tag::kNumber) {
+    return trace::Literal(backend, static_cast<Type>(value.element), value.bits);
+  }
   const ArrayRef array = ReadArray(value);
   const ArrayType& type = array->type();
-  if (type.is_number())
-    return ConvertValue(array->value, ArrayType::Flat(backend, false, type.element())).var();
   if (type.backend() != backend) {
     Fail(ErrorKind::kType, call, ": the index and the mask must be arrays of the ", Name(backend),
          " backend, not a ", type.FullName(), ".");

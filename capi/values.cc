@@ -78,7 +78,7 @@ const Value& Expect(const Value& value, Tag tag) {
          "tracejit: an object is used after it was moved from. Assign to it first.");
   }
   if (value.tag != tag) FailMismatch("an argument is of another kind");
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): all are the caller's.
 }
 
 ArrayRef ReadArray(const Value& value) {
@@ -141,7 +141,7 @@ ArrayRef ReadAs(absl::string_view call, const Value& value, const ArrayType& typ
         type.is_jit() && !type.is_tensor() ? type.leaf() : ArrayType::Number(type.element());
     return MakeLeaf(leaf, ReadLanes(call, value, leaf));
   }
-  const ArrayRef array = ReadArray(value);
+  ArrayRef array = ReadArray(value);
   const ArrayType& from = array->type();
   if (from.backend() == type.backend() && from.element() == type.element()) return array;
   return Convert(

@@ -77,12 +77,14 @@ TRACEJIT_UNARY(Integral, brev, detail::ByLibrary())
 #undef TRACEJIT_FORMULA
 #undef TRACEJIT_UNARY
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define TRACEJIT_BINARY(Concept, name, plain)         \
   template <Numeric A, Numeric B>                     \
     requires Concept<detail::Common<A, B>>            \
   detail::Common<A, B> name(const A& a, const B& b) { \
     return detail::Apply<#name>(plain, a, b);         \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define TRACEJIT_FORMULA(Concept, name, formula) \
   TRACEJIT_BINARY(Concept, name, [](auto x, auto y) { return formula; })
 

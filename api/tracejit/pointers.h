@@ -60,8 +60,10 @@ class PointerArray {
   explicit PointerArray(const std::vector<Class*>& pointers) : PointerArray(Unowned(pointers)) {}
 
   PointerArray(const PointerArray&) = default;
-  PointerArray(PointerArray&& other) noexcept
-      : index_(std::move(other.index_)), table_(other.table_) {}
+  // A move may leave `other` its lanes, which then need their table.
+  PointerArray(PointerArray&& other) noexcept : index_(std::move(other.index_)) {
+    table_ = ArrayOf(other.index_) != nullptr ? other.table_ : std::move(other.table_);
+  }
   ~PointerArray() = default;
 
   PointerArray& operator=(const PointerArray& other) {

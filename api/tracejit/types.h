@@ -16,6 +16,7 @@
 
 namespace tracejit::inline v0 {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define TRACEJIT_FAMILY(name, ending, Scalar) \
   using name = Lanes<Scalar>;                 \
   using Array2##ending = Array<name, 2>;      \
@@ -33,6 +34,8 @@ namespace tracejit::inline v0 {
   using Texture1##ending = Texture<name, 1>;    \
   using Texture2##ending = Texture<name, 2>;    \
   using Texture3##ending = Texture<name, 3>;
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define TRACEJIT_TYPES                   \
   TRACEJIT_FAMILY(Bool, b, bool)         \

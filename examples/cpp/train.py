@@ -38,7 +38,7 @@ def main() -> None:
 
     # The network never sees the colors: its loss is between pictures.
     network = torch.nn.Sequential(torch.nn.Linear(features.shape[1], 3), torch.nn.Sigmoid())
-    optimizer = torch.optim.Adam(network.parameters(), lr=0.01, betas=(0.5, 0.99))
+    optimizer = torch.optim.Adam(network.parameters(), lr=0.02, betas=(0.8, 0.9))
     for step in range(1, 61):
         optimizer.zero_grad()
         guesses = torch.stack([render(color, 16, step) for color in network(features)])

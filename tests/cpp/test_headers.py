@@ -1,5 +1,6 @@
 """The manual's C++ compiles and prints what it says, and the headers suit the package."""
 
+import ctypes
 import re
 import shutil
 import subprocess
@@ -50,6 +51,16 @@ def test_the_headers_of_another_release_are_refused(tmp_path):
     compile_cpp(tmp_path / "old.cc", tmp_path / "old", headers=headers)
     message = subprocess.check_output(tmp_path / "old", text=True)
     assert re.search(rf"those of 0\.0\.7 .*libtracejit\.so is {tj.__version__} ", message)
+
+
+def test_the_extension_of_another_release_is_refused():
+    start, fault = (
+        ctypes.PyDLL(PACKAGE / "libtracejit.so").tracejit_start_bindings,
+        ctypes.c_char_p(),
+    )
+    start.restype = ctypes.c_void_p
+    assert start(b"0.0.7 (revision 1)", ctypes.byref(fault)) is None
+    assert f"libtracejit.so of {tj.__version__} " in fault.value.decode()
 
 
 def test_the_headers_have_the_packages_version():

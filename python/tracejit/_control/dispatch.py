@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from types import ModuleType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import tracejit as tj
 
@@ -36,8 +36,8 @@ class ObjectArray:
     distinct objects that it was made from are a part of its type: `type(array)` is a `dtype` for
     `gather` and `zeros`, and `type(array)(objects)` makes another array of that type.
 
-    `array.name(...)` calls that method of each lane's object, and `array.name` reads that attribute,
-    which must hold arrays or numbers. `array == x` compares by identity, and gives a mask.
+    `array.name(...)` calls that method of each lane's object, and `array.name` reads that
+    attribute, which must hold arrays or numbers. `array == x` is a mask, by identity.
 
     Args:
         objects: Any objects. One that comes several times is traced once by a call.
@@ -54,27 +54,28 @@ class ObjectArray:
     _numbers: ClassVar[dict[int, int]]  # What `_index` holds for an object, by its id.
     _index: Any  # One more than the place among `objects`, or 0 for None.
 
-    def __new__(cls, objects: Iterable[Any] = (), index: Any = None) -> Self:
+    def __new__(cls, objects: Iterable[Any] = (), index: Any = None) -> "ObjectArray":
         if index is not None and not (
             _core.is_traced(index) and tj.is_integral_v(index) and _is_flat(index)
         ):
             raise TypeError(
-                f"tracejit.ObjectArray(): `index` must be a flat traced array of integers, not a {type(index).__name__}."
+                f"tracejit.ObjectArray(): `index` must be a flat traced array of integers, not a "
+                f"{type(index).__name__}."
             )
         if isinstance(objects, ObjectArray):
-            cls, lanes = type(objects), type(objects._index)(objects._index)
+            kind, lanes = type(objects), type(objects._index)(objects._index)
         else:
-            given = list(objects)
+            kind, given = cls, list(objects)
             if cls is ObjectArray:
                 types = tj.auto.ad if index is None else type_module(type(index))
                 distinct = {id(each): each for each in given if each is not None}
-                cls = _class_for(tuple(distinct.values()), types.UInt32)  # type: ignore[assignment]
-            lanes = cls.DRJIT_STRUCT["_index"]([cls._number_of(each) for each in given])
+                kind = _class_for(tuple(distinct.values()), types.UInt32)
+            lanes = kind.DRJIT_STRUCT["_index"]([kind._number_of(each) for each in given])
         if index is not None:
             lanes = tj.gather(type(lanes), lanes, index)
-        self = object.__new__(cls)
+        self = object.__new__(kind)
         # The walks of frozen functions and of `func` look at instances, and not at our classes.
-        self.objects, self._index = cls.objects, lanes
+        self.objects, self._index = kind.objects, lanes
         return self
 
     @staticmethod
@@ -94,7 +95,7 @@ class ObjectArray:
             )
         return number
 
-    def __copy__(self) -> Self:
+    def __copy__(self) -> "ObjectArray":
         return type(self)(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -112,7 +113,7 @@ class ObjectArray:
 
     def __eq__(self, other: object) -> Any:
         if type(other) is type(self):
-            return self._index == other._index  # type: ignore[attr-defined]
+            return self._index == other._index
         if isinstance(other, ObjectArray):
             numbers = [0, *map(self._number_or_absent, other.objects)]
             dtype = type(self._index)
@@ -210,10 +211,10 @@ def _rank(dtype: type) -> int:
 def dispatch(inst: Any, target: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Returns `target(inst[i], *args, **kwargs)` in each lane i, and zeros where that is None.
 
-    `inst` is an `ObjectArray`, as C++ arrays of pointers are in Python, or one object for all lanes.
-    It is a `switch` with a target for each distinct object, and treats masks, `mode` and `label` as
-    that does. The result is differentiable by the arguments and by the arrays that the objects hold.
-    A result that is a Python number becomes an array, with the type of the other results.
+    `inst` is an `ObjectArray`, as C++ arrays of pointers are in Python, or one object for all
+    lanes. It is a `switch` with a target for each distinct object, and treats masks, `mode` and
+    `label` as that does. The result is differentiable by the arguments and by the arrays that the
+    objects hold. A Python number as a result becomes an array, with the type of the other results.
     """
     call = "tracejit.dispatch()"
     if not callable(target):
