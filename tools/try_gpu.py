@@ -164,9 +164,12 @@ def measure_some(library: str, workloads: list[Workload], deadline: float) -> It
             except queue.Empty:
                 yield NO_TIME
                 return
-            yield json.loads(line) if line else "failed"
             if not line:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(timeout=2)  # For its traceback.
+                yield "failed"
                 return
+            yield json.loads(line)
 
 
 def measure_all(library: str, workloads: list[Workload], deadline: float) -> dict[Workload, Result]:

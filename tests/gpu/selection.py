@@ -39,6 +39,7 @@ ALWAYS_SAMPLED = {"test_compiled_random_programs_agree_with_the_reference[1000]"
 NEVER_SAMPLED = {
     "test_examples.py",
     "test_an_unrolled_loop_of_gathers_takes_few_launches",
+    "test_no_ray_slips_out_between_small_faces",
     "test_mapped_random_programs_agree_with_the_reference",
     "test_random_programs_agree_with_the_reference",
     "test_random_sources_agree_with_plain_python",

@@ -20,6 +20,9 @@ import os
 def crashes(tj, m):
     os._exit(3)
 
+def raises(tj, m):
+    raise KeyError("its own words")
+
 def chatters(tj, m):
     print("not a result")
     return lambda: [tj.arange(m.Float, 5) * 2]
@@ -35,6 +38,7 @@ def test_it_names_what_went_wrong_and_times_the_rest(tmp_path):
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 1
     assert "mine.crashes: failed" in run.stderr and "mine.overflows: its results" in run.stderr
+    assert "KeyError: 'its own words'" in run.stderr
     assert "| mine.chatters | " in run.stdout and "mine.chatters" not in run.stderr
 
 
@@ -49,6 +53,6 @@ def test_a_workload_that_hangs_is_stopped(tmp_path):
 def test_it_knows_every_suite_and_its_tests_exist():
     script = runpy.run_path(str(SCRIPT))
     assert all((script["ROOT"] / "tests" / name).exists() for name in script["FIRST_TESTS"])
-    workload = re.compile(r"^def [a-z]\w*\(tj", re.MULTILINE)
-    suites = {x.stem for x in script["RACE"].glob("*.py") if workload.search(x.read_text())}
-    assert suites == set(script["SUITES"])
+    assert all((script["RACE"] / f"{name}.py").exists() for name in script["SUITES"])
+    raced = re.findall(r'against\("(\w+)\.py"', (script["RACE"] / "report.py").read_text())
+    assert raced and set(raced) <= set(script["SUITES"])
