@@ -310,7 +310,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       cuts->pop_back();
       repeated.Learn();
       budget.EvalPiece(TakeChanged());
-      if (!options_.differentiable && !cuts->empty() &&
+      if (options_.may_replay && !options_.differentiable && !cuts->empty() &&
           repeated.Replay(cuts->back(), id + 1, is_kept)) {
         for (const EntryId touched : repeated.touched()) Change(touched);
         id = cuts->back();

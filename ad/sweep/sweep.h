@@ -21,6 +21,9 @@ struct SweepOptions {
   bool differentiable = false;  // The sweep is recorded itself.
   // In a loop's body each lane has its own derivatives: widths are nominal, and nothing is summed.
   bool per_lane = false;
+  // Reverse mode may skip calls of `new_accumulator`, which only makes zeros: see
+  // repeated_pieces.h.
+  bool may_replay = false;
 };
 
 // What must be in force while a sweep, or anything that works on its terms, runs.

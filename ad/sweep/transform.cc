@@ -45,7 +45,8 @@ class Between {
     // Under suspend_grad() a derivative is an operation like any other.
     return {
         .differentiable = (has_outer_ && !RecordingScope::AllSuspended()) || NeedsRecording(seeds),
-        .per_lane = per_lane_ || std::any_of(seeds.begin(), seeds.end(), is_per_lane)};
+        .per_lane = per_lane_ || std::any_of(seeds.begin(), seeds.end(), is_per_lane),
+        .may_replay = true};
   }
 
  private:

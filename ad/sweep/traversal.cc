@@ -42,7 +42,8 @@ class Traverser {
         region_(LoopRegion::Current()),
         isolation_(Isolation::Current()),
         options_{.differentiable = Has(kCreateGraph),
-                 .per_lane = Scope::BodyOf(trace_state.scope) != nullptr},
+                 .per_lane = Scope::BodyOf(trace_state.scope) != nullptr,
+                 .may_replay = true},
         slice_(
             traversal.ends, traversal.starts,
             [this](const TapeNode& node) { return IsBoundary(node); }, Slice::Holding::kBorrow),

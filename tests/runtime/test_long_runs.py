@@ -265,3 +265,26 @@ def test_equal_products_are_computed_once(T):
         tj.eval(results)
         assert len(tj.kernel_history([tj.KernelType.BatchedGemm])) == 2
     assert_allclose([r.numpy() for r in results], [a @ a, a @ a, a.T @ a])
+
+
+def test_a_long_custom_rule_adds_to_the_gradient_that_each_input_has_so_far(T):
+    index = T.UInt32(np.random.default_rng(0).integers(0, N, N, np.uint32))
+
+    def linear(u, sources):
+        for source in sources:
+            for k in range(30):
+                u = u * (1 - 0.001 * k) + u * (0.0005 * k)
+            u = tj.gather(T.Float64, u, index) * 0.5 + tj.gather(T.Float64, source, index)
+        return u
+
+    custom = tj.custom_jvp(linear)
+    custom.defjvp(lambda primals, tangents: (linear(*primals), linear(*tangents)))
+
+    def gradients(f):
+        u, *sources = (T.Float64(np.ones(N)) for _ in range(121))
+        tj.enable_grad(u, sources)
+        y = f(u, sources)
+        tj.backward(y + sum(t * tj.gather(T.Float64, x, 3) for t, x in enumerate(sources)))
+        return [tj.grad(x).numpy() for x in sources]
+
+    assert_allclose(gradients(custom), gradients(linear), rtol=1e-12)
