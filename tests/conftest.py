@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 import pytest
-from gpu.selection import selects
+from gpu.selection import NEED_EXACT_ROUNDING, names_of, selects
 
 DIFFERENTIAL = Path(__file__).parent.resolve() / "differential"
 
@@ -12,7 +12,12 @@ DIFFERENTIAL = Path(__file__).parent.resolve() / "differential"
 @pytest.fixture
 def T(request):
     """The module of differentiable array types under test."""
-    return importlib.import_module(f"tracejit.{request.config.getoption('backend')}.ad")
+    backend = request.config.getoption("backend")
+    if backend == "cuda" and names_of(request.node) & NEED_EXACT_ROUNDING:
+        tj = importlib.import_module("tracejit")
+        tj.set_flag(tj.JitFlag.FastMath, False)
+        request.addfinalizer(lambda: tj.set_flag(tj.JitFlag.FastMath, True))
+    return importlib.import_module(f"tracejit.{backend}.ad")
 
 
 def _named_paths(config):

@@ -73,6 +73,7 @@ cc_library(
         "//ir/trace:body",
         "//ir/trace:builder",
         "//ir/trace:copy_body",
+        "//ir/trace:fast_math",
         "//ir/trace:memory",
     ],
     deps = [

@@ -9,6 +9,7 @@
 #include "ir/trace/body.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/copy_body.h"
+#include "ir/trace/fast_math.h"
 #include "ir/trace/memory.h"
 
 namespace tracejit::array {
@@ -72,6 +73,7 @@ Value FlooredModulo(const Value& a, const Value& b) {
     return ad::Cast(FlooredModulo(ad::Cast(a, Type::kFloat32), ad::Cast(b, Type::kFloat32)),
                     a.type());
   }
+  const trace::ExactRounding exact(a.backend());
   const Value divisor = b.var();
   const Value rest = Residue(a.var(), divisor);
   const Value result =

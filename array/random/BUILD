@@ -13,6 +13,7 @@ cc_library(
         "//ir/base:op",
         "//ir/base:scalar",
         "//ir/trace:builder",
+        "//ir/trace:fast_math",
     ],
     visibility = ["//visibility:private"],
     deps = [
@@ -86,6 +87,7 @@ cc_library(
         "//ir/base:op",
         "//ir/base:ref",
         "//ir/base:type",
+        "//ir/trace:fast_math",
     ],
     deps = [
         "//ad/tape",

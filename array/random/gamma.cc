@@ -28,6 +28,7 @@
 #include "ir/base/op.h"
 #include "ir/base/ref.h"
 #include "ir/base/type.h"
+#include "ir/trace/fast_math.h"
 
 namespace tracejit::array {
 namespace {
@@ -140,6 +141,7 @@ Var DrawByRejection(const Value& seed, const Value& a) {
 // A gamma variate as `body * exp(log_factor)`, which may be too small for its type.
 struct Parts {
   Parts(const Value& seed, const Value& shape) {
+    const trace::ExactRounding exact(seed.backend());
     const Value a = shape.type() == Type::kFloat16 ? ad::Cast(shape, Type::kFloat32) : shape;
     const Value is_small = a < 1;
     const Value raised = ad::Select(a < 0, ad::Like(a, std::numeric_limits<double>::quiet_NaN()),

@@ -7,6 +7,7 @@
 #include "ir/base/op.h"
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/fast_math.h"
 
 namespace tracejit::array {
 namespace {
@@ -50,6 +51,8 @@ Value NormalFromBits(const Value& bits, Type type) {
 
 std::array<Value, 2> NormalPairFromBits(const Value& radius_bits, const Value& angle_bits,
                                         Type type) {
+  // An approximate logarithm may be positive just below 1.
+  const trace::ExactRounding exact(radius_bits.backend());
   const Type working = WorkingType(type);
   const Value tail = 1 - UniformFromBits(radius_bits, working);
   const Value radius = ad::Apply(Op::kSqrt, -2 * ad::Apply(Op::kLog, tail));

@@ -176,6 +176,7 @@ cc_library(
         "//ir/base:routine",
         "//ir/base:scalar",
         "//ir/trace:builder",
+        "//ir/trace:fast_math",
     ],
     deps = [
         ":view",
@@ -372,6 +373,7 @@ cc_library(
         "//array/core:elementwise",
         "//ir/base:error",
         "//ir/base:op",
+        "//ir/trace:fast_math",
     ],
     deps = [
         ":reduce",

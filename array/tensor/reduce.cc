@@ -15,6 +15,7 @@
 #include "ir/base/routine.h"
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/fast_math.h"
 
 namespace tracejit::array {
 namespace {
@@ -214,6 +215,7 @@ ArrayRef Mean(absl::string_view call, const Array& array, AxisSet axes, bool kee
   if (element == Type::kFloat16) {
     return WithElement(*Mean(call, *WithElement(array, Type::kFloat32), axes, keepdims), element);
   }
+  const trace::ExactRounding exact(array.type().backend());
   if (trace_state.observer != nullptr && array.type().is_flat() && array.type().is_jit() &&
       axes == 1) {
     // A replay may change the number of lanes.

@@ -9,6 +9,7 @@
 #include "array/core/elementwise.h"
 #include "ir/base/error.h"
 #include "ir/base/op.h"
+#include "ir/trace/fast_math.h"
 
 namespace tracejit::array {
 namespace {
@@ -45,7 +46,8 @@ ArrayRef Restore(const ArrayRef& reduced, const Array& like, AxisSet axes) {
 
 // An array less its maximum, which is a constant: no result depends on it.
 struct Shifted {
-  Shifted(absl::string_view call, const Array& array, AxisSet axes) : call(call), axes(axes) {
+  Shifted(absl::string_view call, const Array& array, AxisSet axes)
+      : exact(array.type().backend()), call(call), axes(axes) {
     const ArrayRef x = InWorkingType(call, array);
     const ArrayRef fixed = Map(*x, [](const Value& each) { return each.var(); });
     shift = Map(*Reduced(ReduceOp::kMax, *fixed), [](const Value& largest) {
@@ -67,6 +69,7 @@ struct Shifted {
     return Apply(Op::kLog1p, *Apply(Op::kAdd, *Reduced(ReduceOp::kAdd, *Map(*value, rest)), *ties));
   }
 
+  trace::ExactRounding exact;  // The largest entry must become zero, and the least stay accurate.
   absl::string_view call;
   AxisSet axes;
   ArrayRef shift;

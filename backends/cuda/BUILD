@@ -105,6 +105,7 @@ genrule(
         "//backends/cuda/codegen:code_sources",
         "//backends/cuda/routines:code_sources",
         "//backends/llvm:code_sources",
+        "//ir/kernel:packed_access.cc",
         "//ir/kernel:slot_table.cc",
         "//ir/kernel:slot_table.h",
     ],
@@ -198,6 +199,7 @@ cuda_test(
         ":cuda_executable",
         "//backends/cpu/testing:kernel_builder",
         "//backends/cpu/testing:sample_kernels",
+        "//backends/cuda/codegen:layout",
     ],
 )
 

@@ -125,14 +125,12 @@ class CudaExecutable : public AsyncExecutable {
     if (kernel_->scalar || (launch.deterministic && layout_.depends_on_order)) {
       return Variant::kSerial;
     }
-    if (layout_.packet == 1) return Variant::kAligned;
-    for (size_t slot = 0; slot < launch.buffers.size(); ++slot) {
-      if (kernel_->buffers[slot].access == BufferUse::Access::kLanes &&
-          AddressOf(*launch.buffers[slot]) % kVectorAlignment != 0) {
-        return Variant::kUnaligned;
-      }
-    }
-    return Variant::kAligned;
+    const auto is_aligned = [](const Buffer* buffer) {
+      return AddressOf(*buffer) % kVectorAlignment == 0;
+    };
+    return !layout_.has_vectors || std::ranges::all_of(launch.buffers, is_aligned)
+               ? Variant::kAligned
+               : Variant::kUnaligned;
   }
 
   const Code& GetCode(Device& device, Variant variant, LaunchReport& report) {

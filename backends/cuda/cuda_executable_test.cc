@@ -11,6 +11,7 @@
 
 #include "backends/cpu/testing/kernel_builder.h"
 #include "backends/cpu/testing/sample_kernels.h"
+#include "backends/cuda/codegen/layout.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/testing/harness.h"
 #include "gmock/gmock.h"
@@ -120,6 +121,29 @@ TEST_P(EveryTypeTest, AtomicsOnNeighbouringElementsDoNotDisturbEachOther) {
   k_.Output(k_.Gather(table, lane, all));
   k_.Scatter(table, ReduceOp::kNone, value, lane, all);
   ExpectAllMatchReference(k_.Finish(), {data});
+}
+
+TEST_P(EveryTypeTest, NeighboursMoveTogetherWhateverTheAlignment) {
+  constexpr uint32_t kWidth = 70;
+  const Type type = GetParam();
+  const ReduceOp op = type == kBool ? ReduceOp::kOr : ReduceOp::kAdd;
+  const uint32_t source = k_.AddBuffer(type, Access::kRead);
+  const uint32_t copy = k_.AddBuffer(type, Access::kUpdate);
+  const uint32_t sums = k_.AddBuffer(type, Access::kCombine, op);
+  LaunchData data = {.width = kWidth};
+  for (int i = 0; i < 3; ++i) data.buffers.push_back(ExactTerms(op, type, 8 * kWidth, random_));
+  const ValueId mask = k_.Input(kBool);
+  data.buffers.push_back(RandomValues(kBool, kWidth, random_));
+  const ValueId own = k_.Apply(Op::kMul, k_.Lane(), k_.UInt(8));
+  const ValueId shared = k_.Apply(Op::kAnd, own, k_.UInt(56));
+  for (uint32_t i = 0; i < 7; ++i) {
+    const ValueId value = k_.Gather(source, k_.Apply(Op::kAdd, own, k_.UInt(i)), mask);
+    k_.Scatter(copy, ReduceOp::kNone, value, k_.Apply(Op::kAdd, own, k_.UInt(i)), mask);
+    k_.Scatter(sums, op, value, k_.Apply(Op::kAdd, shared, k_.UInt(i)), mask);
+  }
+  const auto kernel = k_.Finish();
+  EXPECT_EQ(LayOutLaunch(*kernel).body.packed_accesses.size(), 3);
+  ExpectAllMatchReference(kernel, {data});
 }
 
 TEST_P(EveryTypeTest, OneLaunchSetsUpManyTargets) {

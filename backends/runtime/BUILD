@@ -235,6 +235,7 @@ cc_library(
     name = "wide_sums",
     srcs = ["wide_sums.cc"],
     hdrs = ["wide_sums.h"],
+    implementation_deps = ["//ir/kernel:block_sums"],
     deps = [
         ":faults",
         ":ordered_scatters",

@@ -12,6 +12,7 @@
 #include "backends/runtime/faults.h"
 #include "backends/runtime/ordered_scatters.h"
 #include "ir/base/scalar.h"
+#include "ir/kernel/block_sums.h"
 #include "ir/kernel/widen.h"
 
 namespace tracejit::runtime {
@@ -22,22 +23,43 @@ namespace {
 constexpr uint64_t kFewTerms = 1 << 12;
 constexpr uint64_t kSparse = 1 << 10;
 
+// A kernel that adds to wider buffers in the place of some of another's, or besides them.
+struct WideKernel {
+  std::optional<Kernel> kernel;
+  std::vector<uint32_t> targets;  // For each slot that it has more, that of the narrow buffer.
+};
+
+// What `widened` is, but with sums in blocks wherever they are possible, if anywhere.
+std::optional<WideKernel> WithBlockSums(Kernel kernel, const Kernel& widened) {
+  std::vector<uint32_t> slots;
+  for (uint32_t slot = 0; slot < kernel.buffers.size(); ++slot) {
+    if (kernel.buffers[slot].type == Type::kFloat32 && widened.buffers[slot].type == Type::kFloat64)
+      slots.push_back(slot);
+  }
+  slots = SumInBlocks(kernel, std::move(slots));
+  if (slots.empty()) return std::nullopt;
+  return WideKernel{WidenSums(kernel, /*float32_too=*/true).value_or(kernel), std::move(slots)};
+}
+
 // One way to run the kernel.
 class Variant {
  public:
-  Variant(Backend& backend, const std::shared_ptr<const Kernel>& kernel, std::optional<Kernel> wide)
+  Variant(Backend& backend, const std::shared_ptr<const Kernel>& kernel, WideKernel wide)
       : backend_(backend), kernel_(kernel) {
-    for (uint32_t slot = 0; wide && slot < kernel->buffers.size(); ++slot) {
-      const Type narrow = kernel->buffers[slot].type;
-      const Type type = wide->buffers[slot].type;
+    const size_t count = kernel->buffers.size();
+    for (uint32_t slot = 0; wide.kernel && slot < wide.kernel->buffers.size(); ++slot) {
+      const uint32_t target = slot < count ? slot : wide.targets[slot - count];
+      const Type narrow = kernel->buffers[target].type;
+      const Type type = wide.kernel->buffers[slot].type;
       if (type == narrow) continue;
       const auto same = std::ranges::find(sums_, narrow, &Sum::narrow);
-      sums_.push_back({slot, narrow, type,
+      sums_.push_back({slot, target, narrow, type,
                        same != sums_.end() ? same->narrowing
                                            : backend.Load(std::make_shared<const Kernel>(
                                                  NarrowingKernel(narrow, type)))});
     }
-    main_ = LoadInOrder(backend, wide ? std::make_shared<const Kernel>(*std::move(wide)) : kernel);
+    main_ = LoadInOrder(
+        backend, wide.kernel ? std::make_shared<const Kernel>(*std::move(wide.kernel)) : kernel);
   }
 
   const Executable& main() const { return *main_; }
@@ -57,6 +79,7 @@ class Variant {
     temporaries.reserve(sums_.size());
     for (const Sum& sum : sums_) {
       temporaries.push_back(backend_.Allocate(sum.wide, sum.ElementCount(launch)));
+      if (sum.slot == buffers.size()) buffers.emplace_back();
       buffers[sum.slot] = temporaries.back().get();
       // Only negative zero leaves every float as it is.
       setups.push_back({buffers[sum.slot], nullptr, sum.wide, FromDouble(sum.wide, -0.0)});
@@ -74,7 +97,7 @@ class Variant {
  private:
   void AddToTargets(const Launch& launch, const Launch& wide) const try {
     for (const Sum& sum : sums_) {
-      const std::array<Buffer*, 2> pair = {launch.buffers[sum.slot], wide.buffers[sum.slot]};
+      const std::array<Buffer*, 2> pair = {launch.buffers[sum.target], wide.buffers[sum.slot]};
       // It has no sites, so it does not wait either.
       sum.narrowing->Run({.width = sum.ElementCount(launch),
                           .buffers = pair,
@@ -88,10 +111,11 @@ class Variant {
 
   struct Sum {
     uint32_t ElementCount(const Launch& launch) const {
-      return static_cast<uint32_t>(launch.buffers[slot]->size() / SizeOf(narrow));
+      return static_cast<uint32_t>(launch.buffers[target]->size() / SizeOf(narrow));
     }
 
     uint32_t slot;
+    uint32_t target;
     Type narrow;
     Type wide;
     std::shared_ptr<Executable> narrowing;
@@ -105,9 +129,11 @@ class Variant {
 
 class WideSums : public AsyncExecutable {
  public:
-  WideSums(const Kernel& kernel, Variant few_terms, std::optional<Variant> many_terms)
+  WideSums(const Kernel& kernel, Variant few_terms, std::optional<Variant> many_terms,
+           std::optional<Variant> in_blocks)
       : few_terms_(std::move(few_terms)),
         many_terms_(std::move(many_terms)),
+        in_blocks_(std::move(in_blocks)),
         has_loops_(Contains(kernel, Op::kRepeat)),
         terms_(std::ranges::count_if(kernel.code, [](const Instruction& in) {
           return in.op == Op::kScatter || in.op == Op::kCall;
@@ -124,11 +150,13 @@ class WideSums : public AsyncExecutable {
     if (!many_terms_) return few_terms_;
     const uint64_t terms = terms_ * launch.width;
     const bool are_many = terms >= std::max(kFewTerms, many_terms_->ElementCount(launch) / kSparse);
-    return has_loops_ || are_many ? *many_terms_ : few_terms_;
+    if (!has_loops_ && !are_many) return few_terms_;
+    return in_blocks_ && !launch.deterministic ? *in_blocks_ : *many_terms_;
   }
 
   Variant few_terms_;
   std::optional<Variant> many_terms_;
+  std::optional<Variant> in_blocks_;  // For many terms too, in any order.
   bool has_loops_;
   uint64_t terms_;  // Of a lane, roughly.
 };
@@ -139,13 +167,18 @@ std::shared_ptr<Executable> LoadWithWideSums(Backend& backend,
                                              const std::shared_ptr<const Kernel>& kernel) {
   std::optional<Kernel> halves = WidenSums(*kernel, /*float32_too=*/false);
   std::optional<Variant> many_terms;
+  std::optional<Variant> in_blocks;
   if (!backend.is_host()) {
     std::optional<Kernel> all = WidenSums(*kernel, /*float32_too=*/true);
-    if (all != halves) many_terms.emplace(backend, kernel, std::move(all));
+    if (all != halves) {
+      if (std::optional<WideKernel> blocks = WithBlockSums(*kernel, all.value_or(*kernel)))
+        in_blocks.emplace(backend, kernel, *std::move(blocks));
+      many_terms.emplace(backend, kernel, WideKernel{std::move(all)});
+    }
   }
   if (!halves && !many_terms) return LoadInOrder(backend, kernel);
-  return std::make_shared<WideSums>(*kernel, Variant(backend, kernel, std::move(halves)),
-                                    std::move(many_terms));
+  return std::make_shared<WideSums>(*kernel, Variant(backend, kernel, {std::move(halves)}),
+                                    std::move(many_terms), std::move(in_blocks));
 }
 
 }  // namespace tracejit::runtime

@@ -45,6 +45,7 @@ class Printer {
       return absl::StrCat("[f", NumberOf(program.functions[step.index].get()), "]");
     }
     if (step.op == Op::kResult) return absl::StrCat("[", step.index, "]");
+    if (IsElementwise(step.op) && step.mode == kApproximate) return "[approximate]";
     if (IsProduct(step.op)) {
       const MatrixShape shape = MatrixShape::OfNode(step.op, step.index, step.operand_count);
       return absl::StrCat("[", shape.rows, " x ", shape.columns, ", stride ", shape.stride,

@@ -46,6 +46,8 @@ class Verifier {
     RequireOperands(step, Info(step.op).arity);
     const Type type = TypeOf(step.operand_count - 1);
     Require(IsIn(type, Info(step.op).types), "the op does not accept the type");
+    Require(step.mode == 0 || (HasApproximation(step.op) && program_.backend == BackendId::kCuda),
+            "the op has no approximation");
     for (size_t i = 0; i < step.operand_count; ++i) {
       Require(TypeOf(i) == (step.op == Op::kSelect && i == 0 ? Type::kBool : type),
               "an operand has the wrong type");

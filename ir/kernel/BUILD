@@ -1,6 +1,7 @@
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
+    "packed_access.cc",
     "slot_table.cc",
     "slot_table.h",
 ])
@@ -57,6 +58,7 @@ cc_library(
     name = "widen",
     srcs = ["widen.cc"],
     hdrs = ["widen.h"],
+    implementation_deps = [":widened_term"],
     deps = [
         ":kernel",
         "//ir/base:type",
@@ -109,4 +111,38 @@ cc_library(
         ":kernel",
         ":writer",
     ],
+)
+
+cc_library(
+    name = "packed_access",
+    srcs = ["packed_access.cc"],
+    hdrs = ["packed_access.h"],
+    deps = [":kernel"],
+)
+
+cc_library(
+    name = "block_sums",
+    srcs = ["block_sums.cc"],
+    hdrs = ["block_sums.h"],
+    deps = [
+        ":kernel",
+        ":packed_access",
+        ":writer",
+        "//ir/base:scalar",
+    ],
+)
+
+cc_test(
+    name = "packed_access_test",
+    srcs = ["packed_access_test.cc"],
+    deps = [
+        ":block_sums",
+        ":packed_access",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "widened_term",
+    hdrs = ["widened_term.h"],
 )

@@ -112,7 +112,7 @@ std::string Attributes(const Instruction& instruction) {
     case Op::kAtomic:
       return absl::StrCat("[b", imm, ", ",
                           NameAt(std::array{"add", "exchange", "compare_exchange"}, mode), "]");
-    default: return "";
+    default: return HasApproximation(instruction.op) && mode == kApproximate ? "[approximate]" : "";
   }
 }
 

@@ -48,7 +48,10 @@ class Verifier {
     for (const CallSite& call : kernel_.calls) CheckCallSite(call);
     for (; at_ < kernel_.code.size(); ++at_) {
       Require(at_ != kernel_.body_start || blocks_.empty(), "the body starts inside a block");
-      Require(MayAppear(self().op, kInKernel), "the op does not belong in a kernel");
+      const bool is_approximate = HasApproximation(self().op) && self().mode == kApproximate;
+      Require(!is_approximate || self().type == Type::kFloat32, "only Float32 is approximated");
+      Require(is_approximate || MayAppear(self().op, kInKernel),
+              "the op does not belong in a kernel");
       CheckPlace();
       if (IsElementwise(self().op)) {
         CheckPrimitive();
@@ -397,7 +400,9 @@ class Verifier {
         return RequireAtMost(3);
       }
       case Op::kAtomic:
-        Buffer({Access::kUpdate});
+        Require(Buffer({Access::kUpdate, Access::kCombine}).access == Access::kUpdate ||
+                    static_cast<AtomicOp>(self().mode) == AtomicOp::kExchange,
+                "the buffer is declared for another access");
         CheckWriteOperands();
         Require(static_cast<AtomicOp>(self().mode) <= AtomicOp::kCompareExchange, "no such atomic");
         if (static_cast<AtomicOp>(self().mode) != AtomicOp::kCompareExchange) {

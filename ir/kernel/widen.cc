@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/kernel/widened_term.h"
+
 namespace tracejit {
 namespace {
 
@@ -51,6 +53,7 @@ void Widen(Kernel& body, const Slots& chosen) {
       code.push_back({.op = Op::kCast,
                       .type = in.type,
                       .uniform = in.uniform,
+                      .mode = kWidenedTerm,
                       .operands = {in.operands[0], kNoValue, kNoValue, kNoValue}});
       in.operands[0] = static_cast<ValueId>(code.size() - 1);
     }
@@ -101,6 +104,9 @@ std::optional<Kernel> WidenSums(const Kernel& kernel, bool float32_too) {
     if (chosen[slot] && kernel.buffers[slot].type == Type::kFloat32) {
       chosen[slot] = MayCollide(kernel, slot);
     }
+  }
+  for (const Instruction& in : kernel.code) {
+    if (in.op == Op::kAtomic) chosen[in.imm] = false;  // It is summed in blocks.
   }
   if (is_empty()) return std::nullopt;
 

@@ -16,6 +16,15 @@ bool HasValue(const Step& step) {
   return !step.is_array() && Info(step.op).results == Results::kOne;
 }
 
+// It is neither folded nor expanded, so that it has the same bits in every kernel.
+ValueId Approximate(KernelBuilder& b, Op op, absl::Span<const ValueId> operands) {
+  const bool uniform = b.is_uniform(operands.front()) && b.is_uniform(operands.back());
+  Instruction in = {.op = op, .type = Type::kFloat32, .uniform = uniform, .mode = kApproximate};
+  for (size_t i = 0; i < operands.size(); ++i)
+    in.operands[i] = uniform ? operands[i] : b.Varying(operands[i]);
+  return b.Pure(in);
+}
+
 }  // namespace
 
 Lowering::Lowering(const Dataflow& flow, absl::Span<const uint64_t> trace_order,
@@ -197,6 +206,8 @@ ValueId Lowering::Compute(StepId id) {
     default: {
       std::array<ValueId, 3> operands = {};
       for (size_t i = 0; i < step.operand_count; ++i) operands[i] = Operand(id, i);
+      if (step.mode == kApproximate)
+        return Approximate(*builder_, step.op, {operands.data(), step.operand_count});
       return builder_->Apply(step.op == Op::kMerge ? Op::kSelect : step.op, step.type,
                              {operands.data(), step.operand_count});
     }

@@ -20,6 +20,7 @@ cc_library(
     name = "builder",
     srcs = ["builder.cc"],
     hdrs = ["builder.h"],
+    implementation_deps = [":fast_math"],
     deps = [
         ":fold",
         "//ir/base:buffer",
@@ -30,6 +31,21 @@ cc_library(
         "//ir/base:scalar",
         "//ir/base:type",
         "//ir/registry:graph",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "fast_math",
+    srcs = ["fast_math.cc"],
+    hdrs = ["fast_math.h"],
+    deps = [
+        "//ir/base:flags",
+        "//ir/base:op",
+        "//ir/base:scalar",
+        "//ir/base:type",
+        "//ir/registry:graph",
+        "//ir/registry:node",
         "@absl",
     ],
 )

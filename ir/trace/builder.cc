@@ -8,6 +8,7 @@
 #include "ir/base/flags.h"
 #include "ir/base/scalar.h"
 #include "ir/registry/scope.h"
+#include "ir/trace/fast_math.h"
 #include "ir/trace/fold.h"
 
 namespace tracejit::trace {
@@ -62,9 +63,11 @@ template <typename CallNamer>
   }
 }
 
+// A copy is never made faster than its original.
 template <size_t kCount>
 [[gnu::always_inline]] inline Var Record(Op op, Type type,
-                                         const std::array<const Var*, kCount>& operands) {
+                                         const std::array<const Var*, kCount>& operands,
+                                         bool is_copy = false) {
   NodeSpec spec = CheckLanes([op] { return CallName(op); }, operands);
   spec.op = op;
   spec.type = type;
@@ -89,6 +92,9 @@ template <size_t kCount>
           same.scope() == nullptr || UsableScope(same.scope()) == same.scope();
       return Broadcast(stays_usable ? same : MoveTo(same, spec.scope), Extent::Free(spec.width));
     }
+  }
+  if (kCount < 3 && HasFastMath(spec.backend) && !is_copy) [[unlikely]] {
+    if (Var faster = RecordFaster(spec, nodes)) return faster;
   }
   if ((flags & static_cast<uint32_t>(Flag::kValueNumbering)) == 0) return Graph().Add(spec, nodes);
   return Graph::LockAndFindOrAdd(spec, nodes);
@@ -223,6 +229,25 @@ Var Apply(Op op, const Var& a, const Var& b, const Var& c) {
   CheckSameType(op, b, c);
   CheckType(op, b);
   return Record<3>(op, b.type(), {&a, &b, &c});
+}
+
+Var ApplyAgain(Op op, uint8_t mode, absl::Span<const Var> operands) {
+  const Var& a = operands.front();
+  const Var& b = operands.back();
+  if (mode == kApproximate) {
+    // Folding would give the exact result.
+    NodeSpec spec = LaneSpec(Name(op), {&a, &b});
+    spec.op = op;
+    spec.type = a.type();
+    spec.mode = mode;
+    const std::array nodes = {a.node(), b.node()};
+    return Graph::LockAndFindOrAdd(spec, {nodes.data(), operands.size()});
+  }
+  if (operands.size() == 3) return Apply(op, a, operands[1], b);
+  if (!HasFastMath(a.backend()) || !IsFloat(a.type()) || IsComparison(op) || op == Op::kScale)
+    return operands.size() == 1 ? Apply(op, a) : Apply(op, a, b);
+  return operands.size() == 1 ? Record<1>(op, a.type(), {&a}, /*is_copy=*/true)
+                              : Record<2>(op, a.type(), {&a, &b}, /*is_copy=*/true);
 }
 
 Var Cast(const Var& a, Type type) {

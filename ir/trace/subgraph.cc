@@ -45,9 +45,7 @@ Var RecordAgain(const Formula& node, absl::Span<const Var> operands) {
   if (node.op == Op::kCopy) return operands[0];
   if (node.op == Op::kCast) return Cast(operands[0], node.type);
   if (node.op == Op::kBitcast) return Bitcast(operands[0], node.type);
-  if (operands.size() == 1) return Apply(node.op, operands[0]);
-  if (operands.size() == 2) return Apply(node.op, operands[0], operands[1]);
-  return Apply(node.op, operands[0], operands[1], operands[2]);
+  return ApplyAgain(node.op, node.mode, operands);
 }
 
 }  // namespace tracejit::trace

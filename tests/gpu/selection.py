@@ -32,6 +32,13 @@ NEED_HARDWARE = {
     "test_twenty_thousand_random_programs_agree_with_the_reference",
     "test_twenty_thousand_random_sources_agree_with_plain_python",
 }
+# They expect the CPU's bits or its error bounds, which CUDA has only without FastMath.
+NEED_EXACT_ROUNDING = {
+    "test_special_points.py",
+    "test_elementwise_functions_match_scipy",
+    "test_traces_for_earlier_steps_do_not_keep_old_parameters",
+    "test_version_1_files_stay_readable",
+}
 
 # --sample runs one in so many.
 SAMPLE_PERIOD = 12
@@ -53,6 +60,11 @@ def is_simulated():
     return "stand-in" in tracejit.list_backends()["cuda"][1].lower()
 
 
+def names_of(item):
+    """The names by which the lists above may refer to a test."""
+    return {item.path.name, item.name, getattr(item, "originalname", None)}
+
+
 def selects(item):
     """Whether the options --backend and --sample ask for a test."""
     is_here = item.path.parent == Path(__file__).parent
@@ -60,7 +72,7 @@ def selects(item):
         return not is_here
     if is_here:
         return True
-    names = {item.path.name, item.name, getattr(item, "originalname", None)}
+    names = names_of(item)
     if "T" not in item.fixturenames or "differential" in item.path.parts or names & CPU_ONLY:
         return False
     if names & NEED_HARDWARE and is_simulated():

@@ -31,6 +31,17 @@ cc_library(
 )
 
 cc_library(
+    name = "approximations",
+    srcs = ["approximations.cc"],
+    hdrs = ["approximations.h"],
+    deps = [
+        ":gpu",
+        "//ir/base:error",
+        "//ir/base:scalar",
+    ],
+)
+
+cc_library(
     name = "collectives",
     srcs = ["collectives.cc"],
     hdrs = ["collectives.h"],
@@ -58,6 +69,7 @@ cc_library(
     deps = [
         ":gpu",
         "//ir/kernel",
+        "//ir/kernel:packed_access",
     ],
 )
 
@@ -79,12 +91,15 @@ cc_library(
     srcs = ["kernel_code.cc"],
     hdrs = ["kernel_code.h"],
     implementation_deps = [
+        ":approximations",
         ":atomics",
         ":collectives",
         ":totals",
         "//backends/llvm:emitter",
         "//ir/base:error",
         "//ir/kernel:slot_table",
+        "//ir/kernel:widened_term",
+        "@absl",
     ],
     deps = [
         ":gpu",

@@ -1,6 +1,8 @@
 #include "backends/cuda/codegen/atomics.h"
 
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "backends/cuda/codegen/collectives.h"
@@ -40,6 +42,29 @@ Reg Update(Type type, Reg address, absl::FunctionRef<Reg(Reg)> change) {
   return FromBits(type, *seen >> shift);
 }
 
+// From this size on, a term absorbs any denormal and cannot cancel into one, so that the hardware's
+// flushing changes nothing.
+Reg IsTiny(Reg term) {
+  return Apply(Op::kAbs, {term}) < term.gpu->Literal(kFloat32, FromDouble(kFloat32, 0x1p-100));
+}
+
+// Floats without a sign bit are ordered as signed integers, and the others in the reverse order of
+// unsigned ones. That goes wrong only for a NaN and for zeros of both signs, which is mended after.
+Reg AtomicExtremum(ReduceOp op, Reg address, Reg value) {
+  Gpu& gpu = *value.gpu;
+  const Type type = value.type;
+  const Reg bits = ToBits(value);
+  const Reg with_sign = bits.Bitcast(type == kFloat32 ? kInt32 : kInt64);
+  const ReduceOp reverse = op == ReduceOp::kMin ? ReduceOp::kMax : ReduceOp::kMin;
+  const Reg old = gpu.IfElse(
+      with_sign < 0, [&] { return gpu.Atomic(reverse, address, bits).Bitcast(type); },
+      [&] { return gpu.Atomic(op, address, with_sign).Bitcast(type); });
+  gpu.If(~((old < value) | (value < old) | HaveSameBits(old, value)), [&] {
+    Update(type, address, [&](Reg now) { return Combine(op, Combine(op, now, old), value); });
+  });
+  return old;
+}
+
 }  // namespace
 
 Reg HaveSameBits(Reg a, Reg b) { return ToBits(a) == ToBits(b); }
@@ -52,15 +77,36 @@ Reg AtomicCombine(ReduceOp op, Reg address, Reg value) {
     return Update(type, address,
                   [&](Reg old) { return op == ReduceOp::kNone ? value : Combine(op, old, value); });
   };
+  if (type == kFloat16 && op == ReduceOp::kAdd) return in_hardware();
   if (SizeOf(type) < 4 || op == ReduceOp::kMul) return in_loop();
   if (op == ReduceOp::kNone) return FromBits(type, gpu.Atomic(op, address, ToBits(value)));
   if (!IsFloat(type)) return in_hardware();
-  if (op != ReduceOp::kAdd) return in_loop();
-  if (type == kFloat64) return in_hardware();
-  // From this size on, a term absorbs any denormal and cannot cancel into one, so that the
-  // hardware's flushing changes nothing.
-  const Reg smallest = gpu.Literal(type, FromDouble(type, 0x1p-100));
-  return gpu.IfElse(Apply(Op::kAbs, {value}) < smallest, in_loop, in_hardware);
+  if (op != ReduceOp::kAdd) return AtomicExtremum(op, address, value);
+  return type == kFloat64 ? in_hardware() : gpu.IfElse(IsTiny(value), in_loop, in_hardware);
+}
+
+void AtomicCombine(const Terms& terms, Reg address) {
+  Gpu& gpu = *address.gpu;
+  const Type type = terms.values[0].type;
+  const bool adds_singles = terms.op == ReduceOp::kAdd && type == kFloat32;
+  const uint32_t alignment = adds_singles && gpu.has_vector_atomics() ? terms.alignment : 1;
+  ForEachVector(type, terms.values.size(), alignment, [&](uint32_t first, uint32_t count) {
+    const absl::Span<const Reg> values(&terms.values[first], count);
+    const auto at = [&](size_t i) { return address + (first + i) * SizeOf(type); };
+    const auto at_once = [&] {
+      if (count > 1) return gpu.AtomicAddVector(at(0), values);
+      gpu.Atomic(terms.op, at(0), values[0]);
+    };
+    const auto one_by_one = [&] {
+      for (size_t i = 0; i < count; ++i) AtomicCombine(terms.op, at(i), values[i]);
+    };
+    if (adds_singles && !terms.may_meet_denormals) return at_once();
+    if (count == 1) return one_by_one();
+    Reg has_tiny = IsTiny(values[0]);
+    for (const Reg& value : values.subspan(1)) has_tiny = has_tiny | IsTiny(value);
+    gpu.If(~has_tiny, at_once);
+    gpu.If(has_tiny, one_by_one);
+  });
 }
 
 Reg AtomicCompareExchange(Reg address, Reg expected, Reg value) {
@@ -72,12 +118,12 @@ Reg AtomicCompareExchange(Reg address, Reg expected, Reg value) {
                 [&](Reg old) { return Select(HaveSameBits(old, expected), value, old); });
 }
 
-void AggregatedCombine(ReduceOp op, Reg index, Reg address, Reg value) {
-  Gpu& gpu = *value.gpu;
+void AggregatedCombine(Terms terms, Reg index, Reg address) {
+  Gpu& gpu = *address.gpu;
   const Reg members = gpu.ActiveLanes();
   const Reg peers = gpu.LanesWithSame(members, index);
-  const Reg total = PeerReduce(op, value, members, peers);
-  gpu.If((peers & gpu.LowerLanes()) == 0, [&] { AtomicCombine(op, address, total); });
+  terms.values = PeerReduce(terms.op, std::move(terms.values), members, peers);
+  gpu.If((peers & gpu.LowerLanes()) == 0, [&] { AtomicCombine(terms, address); });
 }
 
 Reg AggregatedIncrement(Reg index, Reg address, Reg step) {

@@ -6,6 +6,9 @@
 #ifndef BACKENDS_CUDA_CODEGEN_ATOMICS_H_
 #define BACKENDS_CUDA_CODEGEN_ATOMICS_H_
 
+#include <cstdint>
+#include <vector>
+
 #include "backends/cuda/codegen/gpu.h"
 #include "ir/base/op.h"
 
@@ -15,9 +18,18 @@ namespace tracejit::cuda {
 Reg AtomicCombine(ReduceOp op, Reg address, Reg value);
 Reg AtomicCompareExchange(Reg address, Reg expected, Reg value);
 
+// A lane's terms for consecutive elements.
+struct Terms {
+  ReduceOp op = ReduceOp::kAdd;
+  std::vector<Reg> values;
+  uint32_t alignment = 1;  // Of their address, in elements.
+  bool may_meet_denormals = true;
+};
+void AtomicCombine(const Terms& terms, Reg address);
+
 // These issue one atomic for all threads of a warp that arrive together with the same UInt32
 // `index`, from which `address` follows. The second needs an integer that is the same in all.
-void AggregatedCombine(ReduceOp op, Reg index, Reg address, Reg value);
+void AggregatedCombine(Terms terms, Reg index, Reg address);
 Reg AggregatedIncrement(Reg index, Reg address, Reg step);
 
 // Whether the two have the same bits.

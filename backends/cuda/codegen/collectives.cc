@@ -1,5 +1,6 @@
 #include "backends/cuda/codegen/collectives.h"
 
+#include <cstddef>
 #include <cstdint>
 
 #include "ir/base/scalar.h"
@@ -35,22 +36,25 @@ Reg WarpScan(ReduceOp op, Reg value) {
 }
 
 // In each round a lane takes in its next remaining peer, and every second one then drops out.
-Reg PeerReduce(ReduceOp op, Reg value, Reg members, Reg peers) {
-  Gpu& gpu = *value.gpu;
+std::vector<Reg> PeerReduce(ReduceOp op, std::vector<Reg> values, Reg members, Reg peers) {
+  Gpu& gpu = *members.gpu;
   const Reg lower = gpu.LowerLanes();
-  const Cell total(value);
+  const std::vector<Cell> totals(values.begin(), values.end());
   const Cell rank(Apply(Op::kPopcnt, {peers & lower}));
   const Cell higher(peers & (~lower << 1));
   gpu.While([&] { return gpu.Ballot(members, *higher != 0) != 0; },
             [&] {
               const Reg has_next = *higher != 0;
               const Reg next = Select(has_next, Apply(Op::kTzcnt, {*higher}), gpu.WarpLane());
-              total.Set(Select(has_next, Combine(op, *total, gpu.Shuffle(members, *total, next)),
-                               *total));
+              for (const Cell& total : totals) {
+                const Reg sum = Combine(op, *total, gpu.Shuffle(members, *total, next));
+                total.Set(Select(has_next, sum, *total));
+              }
               higher.Set(*higher & gpu.Ballot(members, (*rank & 1) == 0));
               rank.Set(*rank >> 1);
             });
-  return *total;
+  for (size_t i = 0; i < values.size(); ++i) values[i] = *totals[i];
+  return values;
 }
 
 BlockReducer::BlockReducer(Gpu& gpu) : totals_(gpu.Shared(Type::kUInt64, kWarpsInBlock)) {}

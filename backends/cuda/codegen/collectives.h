@@ -3,6 +3,8 @@
 #ifndef BACKENDS_CUDA_CODEGEN_COLLECTIVES_H_
 #define BACKENDS_CUDA_CODEGEN_COLLECTIVES_H_
 
+#include <vector>
+
 #include "backends/cuda/codegen/gpu.h"
 #include "ir/base/op.h"
 #include "ir/base/type.h"
@@ -16,8 +18,9 @@ Reg IdentityOf(Gpu& gpu, ReduceOp op, Type type);
 Reg WarpReduce(ReduceOp op, Reg value);
 Reg WarpScan(ReduceOp op, Reg value);
 
-// Gives the lowest lane of each set of `peers` the total of that set. All of `members` must call.
-Reg PeerReduce(ReduceOp op, Reg value, Reg members, Reg peers);
+// Gives the lowest lane of each set of `peers` that set's total of each value. All of `members`
+// must call.
+std::vector<Reg> PeerReduce(ReduceOp op, std::vector<Reg> values, Reg members, Reg peers);
 
 class BlockReducer {
  public:

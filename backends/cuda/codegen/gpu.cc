@@ -1,7 +1,11 @@
 #include "backends/cuda/codegen/gpu.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "backends/llvm/arithmetic.h"
 #include "backends/llvm/builder.h"
 #include "ir/base/error.h"
@@ -19,7 +23,6 @@ using enum Type;
 
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
-constexpr size_t kWidestAccess = 16;
 
 Reg Call(Gpu& gpu, Type result, intrinsic::ID id, llvm::ArrayRef<Value*> arguments = {}) {
   return {&gpu, gpu.builder().CreateIntrinsic(id, {}, arguments), result};
@@ -69,9 +72,44 @@ llvm::SyncScope::ID DeviceScope(Builder& b) {
   return b.getContext().getOrInsertSyncScopeID("device");
 }
 
+const char* RegisterClass(Type type) {
+  if (type == kFloat32) return "f";
+  if (type == kFloat64) return "d";
+  return SizeOf(type) == 2 ? "h" : SizeOf(type) == 4 ? "r" : "l";
+}
+
+// In `text`, the result is $0 if there is one, and the operands follow.
+Value* Assembly(Builder& b, const std::string& text, std::optional<Type> result,
+                absl::Span<const Reg> operands, bool writes_memory) {
+  std::vector<std::string> constraints;
+  if (result) constraints.push_back(absl::StrCat("=", RegisterClass(*result)));
+  llvm::SmallVector<Value*> values;
+  llvm::SmallVector<llvm::Type*> types;
+  for (const Reg& operand : operands) {
+    constraints.emplace_back(RegisterClass(operand.type));
+    values.push_back(operand.value);
+    types.push_back(operand.value->getType());
+  }
+  if (writes_memory) constraints.emplace_back("~{memory}");
+  llvm::FunctionType* signature = llvm::FunctionType::get(
+      result ? b.TypeOf(*result) : b.getVoidTy(), types, /*isVarArg=*/false);
+  llvm::CallInst* call = b.CreateCall(
+      llvm::InlineAsm::get(signature, text, absl::StrJoin(constraints, ","), writes_memory),
+      values);
+  call->setDoesNotThrow();
+  if (!writes_memory) {
+    call->setDoesNotAccessMemory();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+  }
+  return call;
+}
+
 }  // namespace
 
 Reg Reg::As(Type to) const {
+  // The hardware saturates, and gives 0 for NaN.
+  if (type == kFloat32 && (to == kInt32 || to == kUInt32))
+    return gpu->Compute(to == kInt32 ? "cvt.rzi.s32.f32" : "cvt.rzi.u32.f32", to, {*this});
   return {gpu, codegen::EmitPrimitive(gpu->builder(), Op::kCast, type, to, {value}), to};
 }
 
@@ -96,6 +134,8 @@ Reg Combine(ReduceOp op, Reg running, Reg value) {
           value.type};
 }
 
+Memory Memory::From(Reg index) const { return {gpu, Address(*this, index), type, sharing}; }
+
 Reg Memory::operator[](Reg index) const {
   return {gpu, gpu->builder().FromStored(type, Load(*this, index, 1)), type};
 }
@@ -105,6 +145,7 @@ void Memory::Store(Reg index, Reg value) const {
 }
 
 std::vector<Reg> Memory::LoadVector(Reg index, uint32_t count) const {
+  if (count == 1) return {(*this)[index]};
   Builder& b = gpu->builder();
   Value* vector = Load(*this, index, count);
   std::vector<Reg> values(count);
@@ -115,12 +156,22 @@ std::vector<Reg> Memory::LoadVector(Reg index, uint32_t count) const {
 }
 
 void Memory::StoreVector(Reg index, absl::Span<const Reg> values) const {
+  if (values.size() == 1) return Store(index, values[0]);
   Builder& b = gpu->builder();
   Value* vector = llvm::PoisonValue::get(b.TypeOf(Builder::Stored(type), values.size()));
   for (size_t i = 0; i < values.size(); ++i) {
     vector = b.CreateInsertElement(vector, b.ToStored(type, values[i].value), i);
   }
   Write(*this, index, vector);
+}
+
+void ForEachVector(Type type, size_t count, uint32_t alignment,
+                   absl::FunctionRef<void(uint32_t first, uint32_t count)> visit) {
+  size_t size = std::min<size_t>({alignment, 4, kWidestAccess / SizeOf(type)});
+  for (uint32_t first = 0; first < count; first += size) {
+    while (first + size > count) size /= 2;
+    visit(first, size);
+  }
 }
 
 Cell::Cell(Reg first)
@@ -152,6 +203,12 @@ Reg Gpu::Parameter(size_t position) {
 Reg Gpu::Literal(Type type, Bits bits) { return {this, builder_.Literal(type, bits), type}; }
 
 bool Gpu::IsLiteral(Reg value) { return llvm::isa<llvm::Constant>(value.value); }
+
+Reg Gpu::Compute(std::string_view mnemonic, Type result, absl::Span<const Reg> operands) {
+  std::string text = std::string(mnemonic) + " $0";
+  for (size_t i = 1; i <= operands.size(); ++i) absl::StrAppend(&text, ", $", i);
+  return {this, Assembly(builder_, text + ";", result, operands, /*writes_memory=*/false), result};
+}
 
 Memory Gpu::Global(Type type, Reg address, Memory::Sharing sharing) {
   return {this, builder_.CreateIntToPtr(address.value, builder_.getPtrTy(kGlobalSpace)), type,
@@ -261,19 +318,25 @@ Reg Gpu::Atomic(ReduceOp op, Reg address, Reg value) {
   if (IsFloat(value.type)) {
     if (op != ReduceOp::kAdd) FailInternal("the GPU can only add floats atomically");
     // LLVM may turn its own instruction into a loop, for the sake of denormals.
-    llvm::Type* real = value.value->getType();
-    const bool single = value.type == kFloat32;
-    llvm::InlineAsm* add = llvm::InlineAsm::get(
-        llvm::FunctionType::get(real, {builder_.getInt64Ty(), real}, /*isVarArg=*/false),
-        single ? "atom.global.add.f32 $0, [$1], $2;" : "atom.global.add.f64 $0, [$1], $2;",
-        single ? "=f,l,f,~{memory}" : "=d,l,d,~{memory}", /*hasSideEffects=*/true);
-    return {this, builder_.CreateCall(add, {address.value, value.value}), value.type};
+    const std::string text = absl::StrCat("atom.global.add", value.type == kFloat16 ? ".noftz" : "",
+                                          ".f", 8 * SizeOf(value.type), " $0, [$1], $2;");
+    return {this, Assembly(builder_, text, value.type, {address, value}, /*writes_memory=*/true),
+            value.type};
   }
   return {this,
           builder_.CreateAtomicRMW(AtomicOperation(op, value.type),
                                    Global(value.type, address).base, value.value, {},
                                    llvm::AtomicOrdering::Monotonic, DeviceScope(builder_)),
           value.type};
+}
+
+void Gpu::AtomicAddVector(Reg address, absl::Span<const Reg> values) {
+  std::vector<Reg> operands = {address};
+  operands.insert(operands.end(), values.begin(), values.end());
+  Assembly(builder_,
+           values.size() == 2 ? "red.global.add.v2.f32 [$0], {$1, $2};"
+                              : "red.global.add.v4.f32 [$0], {$1, $2, $3, $4};",
+           std::nullopt, operands, /*writes_memory=*/true);
 }
 
 Reg Gpu::CompareExchange(Reg address, Reg expected, Reg value) {

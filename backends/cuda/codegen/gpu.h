@@ -28,8 +28,16 @@ class Builder;
 namespace tracejit::cuda {
 
 inline constexpr uint32_t kWarpSize = 32;
+inline constexpr size_t kWidestAccess = 16;  // In bytes.
 // A block of this many threads can be launched however many registers they need.
 inline constexpr uint32_t kBlockSize = 256;
+
+struct Architecture {
+  int sm = 70;   // The compute capability, times ten.
+  int ptx = 70;  // The version of PTX, times ten.
+
+  bool operator==(const Architecture&) const = default;
+};
 
 class Gpu;
 
@@ -79,6 +87,7 @@ struct Memory {
     kVolatile,  // Other threads write it during the launch.
   };
 
+  Memory From(Reg index) const;  // The elements from that one on.
   Reg operator[](Reg index) const;
   void Store(Reg index, Reg value) const;
   // These move `count` consecutive elements at once. The first is aligned to their total size, or
@@ -91,6 +100,11 @@ struct Memory {
   Type type = Type::kBool;
   Sharing sharing = Sharing::kPlain;
 };
+
+// Cuts `count` consecutive elements into the widest vectors that one access can move, or single
+// elements. The address of the first is a multiple of `alignment` elements.
+void ForEachVector(Type type, size_t count, uint32_t alignment,
+                   absl::FunctionRef<void(uint32_t first, uint32_t count)> visit);
 
 // A thread's variable, which ends up in a register.
 class Cell {
@@ -105,8 +119,10 @@ class Cell {
 
 class Gpu {
  public:
-  explicit Gpu(codegen::Builder& builder) : builder_(builder) {}
+  Gpu(codegen::Builder& builder, Architecture architecture)
+      : builder_(builder), architecture_(architecture) {}
   codegen::Builder& builder() const { return builder_; }
+  Architecture architecture() const { return architecture_; }
 
   // Defines an entry point whose parameters are `count` UInt64 words.
   void Entry(std::string_view name, size_t count, absl::FunctionRef<void()> body);
@@ -122,6 +138,8 @@ class Gpu {
   Reg Word(uint64_t number) { return Literal(Type::kUInt64, number); }
   Reg UInt(uint32_t number) { return Literal(Type::kUInt32, number); }
   static bool IsLiteral(Reg value);
+  // One PTX instruction without effects, such as "sin.approx.f32", which LLVM leaves as it is.
+  Reg Compute(std::string_view mnemonic, Type result, absl::Span<const Reg> operands);
 
   Memory Global(Type type, Reg address, Memory::Sharing sharing = Memory::Sharing::kPlain);
   Memory Input(Type type, Reg address) { return Global(type, address, Memory::Sharing::kConstant); }
@@ -158,12 +176,16 @@ class Gpu {
   void SyncBlock();
 
   // The hardware's atomics on 32 and 64 bits of global memory, which give the old element. kNone
-  // exchanges integers. Floats can only be added, and Float32 then flushes denormals.
+  // exchanges integers. Floats, Float16 too, can only be added, and Float32 then flushes denormals.
   Reg Atomic(ReduceOp op, Reg address, Reg value);
+  // The same addition for 2 or 4 consecutive Float32 elements that are aligned to their total size.
+  bool has_vector_atomics() const { return architecture_.sm >= 90 && architecture_.ptx >= 81; }
+  void AtomicAddVector(Reg address, absl::Span<const Reg> values);
   Reg CompareExchange(Reg address, Reg expected, Reg value);
 
  private:
   codegen::Builder& builder_;
+  Architecture architecture_;
 };
 
 }  // namespace tracejit::cuda

@@ -6,12 +6,15 @@
 #include <numeric>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "backends/cuda/codegen/approximations.h"
 #include "backends/cuda/codegen/atomics.h"
 #include "backends/cuda/codegen/collectives.h"
 #include "backends/cuda/codegen/totals.h"
 #include "backends/llvm/emitter.h"
 #include "ir/base/error.h"
 #include "ir/kernel/slot_table.h"
+#include "ir/kernel/widened_term.h"
 
 namespace tracejit::cuda {
 namespace {
@@ -47,7 +50,12 @@ class ThreadTarget : public codegen::Target {
         layout_(module.layout),
         body_layout_(body_layout),
         zero_(gpu_.UInt(0)),
-        rows_(body.buffers.size()) {}
+        rows_(body.buffers.size()) {
+    if (is_serial()) return;
+    for (const PackedAccess& access : body_layout.packed_accesses) {
+      for (const ValueId member : access.members) packed_[member] = &access;
+    }
+  }
 
   codegen::Callee EmitFunction() {
     const std::vector<size_t> positions = NeededWords(kernel_, body_layout_);
@@ -63,7 +71,7 @@ class ThreadTarget : public codegen::Target {
       table_row_ = {&gpu_, callee.code->getArg(positions.size()), kUInt32};
     LocateThread();
     DeclareScratch(UsesPool(body_layout_) ? Min(threads_, Word(LaunchLayout::kWidth)) : threads_);
-    for (ValueId id = 0; id < kernel_.code.size(); ++id) emitter.Emit(id);
+    EmitCode(emitter, 0, kernel_.code.size());
     emitter.EndFunction();
     return callee;
   }
@@ -78,9 +86,14 @@ class ThreadTarget : public codegen::Target {
       StartSums();
     }
     const uint32_t packet = is_serial() ? 1 : layout_.packet;
-    const Reg in_packets = width / packet * packet;
-    EmitLoop(packet, thread_ * packet, in_packets, threads_ * packet);
-    if (packet > 1) EmitLoop(1, in_packets + thread_, width, threads_);
+    const Reg thread = thread_.As(kUInt32);
+    const Reg rest = width.As(kUInt32) % packet;
+    const Reg in_packets = width.As(kUInt32) - rest;
+    gpu_.If(thread * packet < in_packets, [&] {
+      EmitPackets(packet, thread * packet,
+                  is_serial() || LimitsThreads(layout_) ? in_packets : Reg());
+    });
+    if (packet > 1) gpu_.If(thread < rest, [&] { EmitPackets(1, in_packets + thread, Reg()); });
     if (!layout_.reductions.empty() && !has_thread_totals()) FinishSums();
   }
 
@@ -206,15 +219,80 @@ class ThreadTarget : public codegen::Target {
     }
   }
 
-  void EmitLoop(uint32_t packet, Reg begin, Reg end, Reg step) {
+  // Runs the packet at `begin`, and if there is an `end`, the thread's further ones below that.
+  void EmitPackets(uint32_t packet, Reg begin, Reg end) {
     packet_ = packet;
     codegen::Emitter emitter(kernel_, {.parts = packet}, gpu_.builder(), *this, module_.callees);
-    gpu_.If(begin < end, [&] {
-      for (ValueId id = 0; id < kernel_.body_start; ++id) emitter.Emit(id);
-      gpu_.For(begin, end, step, [&](Reg first) {
-        first_ = first;
-        for (ValueId id = kernel_.body_start; id < kernel_.code.size(); ++id) emitter.Emit(id);
+    EmitCode(emitter, 0, kernel_.body_start);
+    const auto emit_body = [&](Reg first) {
+      first_ = first;
+      EmitCode(emitter, kernel_.body_start, kernel_.code.size());
+    };
+    if (end.value == nullptr) return emit_body(begin);
+    const Reg step = threads_.As(kUInt32) * packet;
+    const Cell next(begin);
+    gpu_.While(
+        [&] {
+          emit_body(*next);
+          next.Set(first_ + step);
+          return step < end - first_;  // The sum may have wrapped.
+        },
+        [] {});
+  }
+
+  void EmitCode(codegen::Emitter& emitter, ValueId begin, ValueId end) {
+    for (ValueId id = begin; id < end; ++id) {
+      const Instruction& in = kernel_.code[id];
+      if (const auto packed = packed_.find(id); packed != packed_.end()) {
+        const PackedAccess& access = *packed->second;
+        if (id != access.members[access.place]) continue;
+        in.op == Op::kGather ? EmitGathers(emitter, access) : EmitScatters(emitter, access);
+      } else if (in.op == Op::kCast || (IsElementwise(in.op) && in.mode == kApproximate)) {
+        Packet result;
+        for (uint32_t part = 0; part < (in.uniform ? 1 : packet_); ++part) {
+          const Reg x = ValueOf(emitter, in.operands[0], part);
+          const Reg y = ValueOf(emitter, in.operands[Info(in.op).arity - 1], part);
+          result.push_back((in.op == Op::kCast ? x.As(in.type) : Approximate(in.op, x, y)).value);
+        }
+        emitter.Define(id, result);
+      } else {
+        emitter.Emit(id);
+      }
+    }
+  }
+
+  Reg ValueOf(codegen::Emitter& emitter, ValueId id, uint32_t part = 0) {
+    return {&gpu_, codegen::Part(emitter.Get(id), part), kernel_.code[id].type};
+  }
+
+  uint32_t AlignmentOf(const PackedAccess& access) const {
+    return module_.variant == Variant::kAligned ? access.alignment : 1;
+  }
+
+  void EmitGathers(codegen::Emitter& emitter, const PackedAccess& access) {
+    const Instruction& in = kernel_.code[access.members[access.place]];
+    const std::vector<Cell> results = [&] {
+      const std::vector<Reg> zeros(access.members.size(), gpu_.Literal(in.type, 0));
+      return std::vector<Cell>(zeros.begin(), zeros.end());
+    }();
+    gpu_.If(ValueOf(emitter, in.operands[1]), [&] {
+      const Memory elements = Buffer(in).From(ValueOf(emitter, in.operands[0]) - access.place);
+      ForEachVector(in.type, results.size(), AlignmentOf(access), [&](uint32_t i, uint32_t count) {
+        for (const Reg& value : elements.LoadVector(gpu_.UInt(i), count)) results[i++].Set(value);
       });
+    });
+    for (size_t i = 0; i < results.size(); ++i)
+      emitter.Define(access.members[i], {(*results[i]).value});
+  }
+
+  void EmitScatters(codegen::Emitter& emitter, const PackedAccess& access) {
+    const Instruction& in = kernel_.code[access.members[0]];
+    std::vector<Reg> values;
+    values.reserve(access.members.size());
+    for (const ValueId member : access.members)
+      values.push_back(ValueOf(emitter, kernel_.code[member].operands[0]));
+    gpu_.If(ValueOf(emitter, in.operands[2]), [&] {
+      EmitScatter(in, values, ValueOf(emitter, in.operands[1]), AlignmentOf(access));
     });
   }
 
@@ -247,7 +325,7 @@ class ThreadTarget : public codegen::Target {
     switch (in.op) {
       case Op::kStore: return Buffer(in).Store(first_, operand(0));
       case Op::kScatter:
-        return gpu_.If(operand(2), [&] { EmitScatter(in, operand(0), operand(1)); });
+        return gpu_.If(operand(2), [&] { EmitScatter(in, {operand(0)}, operand(1), 1); });
       case Op::kReduce: return Accumulate(in.imm, operand(0));
       case Op::kReport: return gpu_.If(operand(1), [&] { EmitReport(in, operand(0), operand(2)); });
       default:
@@ -265,16 +343,23 @@ class ThreadTarget : public codegen::Target {
     faults.Store(Column(SiteColumn(kernel_, in.imm)), word);
   }
 
-  void EmitScatter(const Instruction& in, Reg value, Reg index) {
+  // `values` go to consecutive elements, and `in` is the scatter of the first.
+  void EmitScatter(const Instruction& in, const std::vector<Reg>& values, Reg index,
+                   uint32_t alignment) {
     const auto op = static_cast<ReduceOp>(in.mode & ~kStructured);
     if (op == ReduceOp::kNone) {
-      Buffer(in).Store(index, value);
-    } else if (is_serial()) {
-      Buffer(in).Store(index, Combine(op, Buffer(in)[index], value));
-    } else if (body_layout_.buffers[in.imm].access == Access::kCombine) {
-      AggregatedCombine(op, index, ElementAddress(in, index), value);
+      const Memory elements = Buffer(in).From(index);
+      return ForEachVector(in.type, values.size(), alignment, [&](uint32_t i, uint32_t count) {
+        elements.StoreVector(gpu_.UInt(i), {&values[i], count});
+      });
+    }
+    if (is_serial()) return Buffer(in).Store(index, Combine(op, Buffer(in)[index], values[0]));
+    const Instruction& term = kernel_.code[in.operands[0]];
+    const Terms terms = {op, values, alignment, term.op != Op::kCast || term.mode != kWidenedTerm};
+    if (body_layout_.buffers[in.imm].access == Access::kCombine) {
+      AggregatedCombine(terms, index, ElementAddress(in, index));
     } else {
-      AtomicCombine(op, ElementAddress(in, index), value);
+      AtomicCombine(terms, ElementAddress(in, index));
     }
   }
 
@@ -372,6 +457,7 @@ class ThreadTarget : public codegen::Target {
   Reg threads_;
   std::vector<size_t> rows_;  // For each slot, its place in LaunchLayout::reductions.
   std::vector<Cell> sums_;
+  absl::flat_hash_map<ValueId, const PackedAccess*> packed_;  // By member.
   std::vector<Memory> scratch_;
   Reg scratch_stride_;
   // Of a function.
@@ -379,7 +465,7 @@ class ThreadTarget : public codegen::Target {
   Reg table_row_;
 
   uint32_t packet_ = 1;
-  Reg first_;  // The packet's first lane.
+  Reg first_;  // The packet's first lane, a UInt32.
   const Operands* operands_ = nullptr;
 };
 

@@ -10,7 +10,7 @@
 namespace tracejit::cuda {
 
 // Defines kMainEntry, and kFinishEntry if the kernel reduces and is not serial. The code is right
-// for any grid of whole warps, and only lanes below the width run. A scalar kernel must be serial.
+// for the grids of PlanGrid, and only lanes below the width run. A scalar kernel must be serial.
 void EmitKernel(Gpu& gpu, const Kernel& kernel, const LaunchLayout& layout, Variant variant);
 
 }  // namespace tracejit::cuda

@@ -87,6 +87,15 @@ LaunchLayout LayOutLaunch(const Kernel& kernel) {
   for (size_t i = kernel.functions.size(); i-- > 0;) {
     PassOnUpdates(kernel.functions[i], layout.functions[i], layout.functions);
   }
+  layout.has_vectors = layout.packet > 1;
+  const auto pack = [&](const Kernel& body, BodyLayout& packed) {
+    packed.packed_accesses = FindPackedAccesses(body, packed.buffers);
+    for (const PackedAccess& access : packed.packed_accesses)
+      layout.has_vectors |= access.alignment > 1;
+  };
+  pack(kernel, layout.body);
+  for (size_t i = 0; i < kernel.functions.size(); ++i)
+    pack(kernel.functions[i], layout.functions[i]);
   layout.scratch_bytes = layout.body.scratch_end;
   layout.has_scratch_pool = layout.scratch_bytes > kMostLocalBytes;
   return layout;

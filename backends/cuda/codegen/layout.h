@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/kernel/kernel.h"
+#include "ir/kernel/packed_access.h"
 
 namespace tracejit::cuda {
 
@@ -19,7 +20,7 @@ inline constexpr char kMainEntry[] = "run";
 inline constexpr char kFinishEntry[] = "finish";
 
 enum class Variant : uint8_t {
-  kAligned,    // Buffers of lanes are aligned to kVectorAlignment.
+  kAligned,    // Buffers are aligned to kVectorAlignment.
   kUnaligned,  // Gives the same bits without that.
   kSerial,     // One thread runs all lanes in order.
 };
@@ -30,6 +31,7 @@ struct BodyLayout {
   // As declared, but kUpdate where a caller's buffer is: the function may then be reading what
   // others write, or writing what its caller reads.
   std::vector<BufferUse> buffers;
+  std::vector<PackedAccess> packed_accesses;
   // Within LaunchLayout::scratch_bytes. The arrays come after those of the callees.
   std::vector<uint64_t> scratch_offsets;
   uint64_t scratch_end = 0;
@@ -51,6 +53,8 @@ struct LaunchLayout {
 
   // The consecutive lanes that a thread takes at a time, to load and store them as vectors.
   uint32_t packet = 1;
+  // Packets or packed accesses gain from Variant::kAligned. Otherwise that needs no alignment.
+  bool has_vectors = false;
   // Scatters or atomics make the results depend on the order of lanes.
   bool depends_on_order = false;
   // The slots that are reduced to. Those of the same type and op are neighbours.
@@ -68,6 +72,11 @@ struct LaunchLayout {
 };
 
 LaunchLayout LayOutLaunch(const Kernel& kernel);
+
+// Whether the grid may have too few threads for a packet each, so that they loop.
+inline bool LimitsThreads(const LaunchLayout& layout) {
+  return !layout.reductions.empty() || layout.has_scratch_pool;
+}
 
 struct Grid {
   uint32_t blocks = 1;

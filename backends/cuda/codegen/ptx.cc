@@ -34,6 +34,7 @@ Architecture ChooseArchitecture(int sm, int driver_version) {
       {{86, 71}, 11010},
       {{89, 78}, 11080},
       {{90, 78}, 11080},
+      {{90, 81}, 12010},  // For vector atomics.
       {{100, 86}, 12070},
       {{120, 87}, 12080},
   });
@@ -54,7 +55,7 @@ std::string EmitPtx(Architecture architecture, Emit emit) {
     static auto* gate = new SkipSlowPasses;
     module.getContext().setOptPassGate(*gate);
     codegen::Builder builder(module);
-    Gpu gpu(builder);
+    Gpu gpu(builder, architecture);
     emit(gpu);
   });
 }

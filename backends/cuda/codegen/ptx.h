@@ -10,13 +10,6 @@
 
 namespace tracejit::cuda {
 
-struct Architecture {
-  int sm = 70;   // The compute capability, times ten.
-  int ptx = 70;  // The version of PTX, times ten.
-
-  bool operator==(const Architecture&) const = default;
-};
-
 inline constexpr int kOldestSm = 70;
 
 // The newest that both a device of compute capability `sm` and a driver such as 12040 accept.

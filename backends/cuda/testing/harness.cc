@@ -138,7 +138,7 @@ void ExpectAllMatchReference(const std::shared_ptr<const Kernel>& kernel,
                              const std::vector<LaunchData>& launches, bool deterministic) {
   const std::shared_ptr<Executable> executable = cuda::GetCudaBackend().Load(kernel);
   const Kernel with_terms = cuda::WithTerms(*kernel);
-  const size_t offsets = cuda::LayOutLaunch(*kernel).packet > 1 ? 2 : 1;
+  const size_t offsets = cuda::LayOutLaunch(*kernel).has_vectors ? 2 : 1;
   for (const LaunchData& data : launches) {
     const LaunchData expected = RunReference(with_terms, data);
     for (size_t offset = 0; offset < offsets && !testing::Test::HasFailure(); ++offset) {

@@ -85,6 +85,14 @@ void Atomic(In in, Warp& warp, LaneMask lanes) {
     if (space != Space::kGlobal && space != Space::kShared) {
       Fail(CUDA_ERROR_INVALID_ADDRESS_SPACE, "an atomic needs global or shared memory");
     }
+    if (in.count > 1) {
+      uint32_t elements[4];
+      warp.memory->Load(in, warp, lane, address, elements, in.count * size);
+      for (int i = 0; i < in.count; ++i)
+        elements[i] = Update(in, space, elements[i], warp.rows[in.sources[i]][lane], 0);
+      warp.memory->Store(in, warp, lane, address, elements, in.count * size);
+      continue;
+    }
     uint64_t old = 0;
     warp.memory->Load(in, warp, lane, address, &old, size);
     const uint64_t updated =
@@ -187,7 +195,18 @@ void DecodeAtomic(Decoder& d) {
   d.ExpectOperands(results + 1 + sources);
   if (results != 0) d.SetDestination(0, d.operand(0), in.type);
   SetAddress(d, d.operand(results));
-  for (int i = 0; i < sources; ++i) d.SetSource(i, d.operand(results + 1 + i), in.type);
+  in.count = 1 << (d.TakeAny({"v2", "v4"}) + 1);
+  if (in.count > 1) {
+    d.RequireTarget(90, 81);
+    if (results != 0 || in.space != Space::kGlobal || !in.type.is_float() || in.type.bits != 32 ||
+        in.type.packed) {
+      d.Reject("takes a vector only as red.global.add of f32");
+    }
+    if (d.operand(1).parts.size() != in.count) d.Reject("has the wrong number of elements");
+    for (int i = 0; i < in.count; ++i) d.SetSource(i, d.operand(1).parts[i], in.type);
+  } else {
+    for (int i = 0; i < sources; ++i) d.SetSource(i, d.operand(results + 1 + i), in.type);
+  }
   in.ordered = true;
   in.execute = Atomic;
 }

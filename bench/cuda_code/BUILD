@@ -1,0 +1,5 @@
+cc_binary(
+    name = "libidle_driver.so",
+    srcs = ["idle_driver.cc"],
+    linkshared = True,
+)
