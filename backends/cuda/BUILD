@@ -81,6 +81,7 @@ cc_library(
     deps = [
         ":context",
         "//ir/base:buffer",
+        "@absl",
     ],
 )
 

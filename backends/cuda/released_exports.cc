@@ -4,12 +4,22 @@
 #include <new>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace tracejit::cuda {
 namespace {
 
 // The host waits rather than hold more than a GiB, or 1,024 buffers.
 constexpr size_t kMostWeight = size_t{1} << 30;
 constexpr size_t kLeastWeight = size_t{1} << 20;
+constexpr size_t kGroupWeight = kMostWeight / 4;
+
+// Gives false if the call met another library's capture, and so has to be made again later.
+bool Succeeded(CUresult result, const char* call) {
+  if (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) return false;
+  Check(result, call);
+  return true;
+}
 
 size_t WeightOf(const Buffer& buffer) { return std::max(buffer.size(), kLeastWeight); }
 
@@ -40,6 +50,7 @@ void ReleasedExports::Add(const Ref<Buffer>& buffer) noexcept {
     const std::lock_guard lock(mutex_);
     newest_.push_back(buffer);
     weight_ += WeightOf(*buffer);
+    newest_weight_ += WeightOf(*buffer);
   } catch (const std::bad_alloc&) {
     context_.Dispose("cuCtxSynchronize", [] { return GetDriver().cuCtxSynchronize(); });
   }
@@ -47,17 +58,21 @@ void ReleasedExports::Add(const Ref<Buffer>& buffer) noexcept {
 
 void ReleasedExports::CloseGroup() {
   const Driver& driver = GetDriver();
-  if (newest_.empty() || !driver.has_context_events) return;
+  if (newest_weight_ < kGroupWeight || !driver.has_context_events) return;
   auto group = std::make_shared<Group>(context_);
   if (context_.TakeEvent(group->event) != CUDA_SUCCESS) return;
-  TRACEJIT_CUDA_CALL(cuCtxRecordEvent, context_.handle(), group->event);
+  // After a capture has been in the way, the next try waits for as many more.
+  newest_weight_ = 0;
+  if (!Succeeded(driver.cuCtxRecordEvent(context_.handle(), group->event), "cuCtxRecordEvent")) {
+    return;
+  }
   groups_.push_back(group);
   group->buffers.swap(newest_);
 }
 
 void ReleasedExports::Collect() {
   std::unique_lock lock(mutex_);
-  if (weight_ == 0) return;
+  if (groups_.empty() && newest_weight_ < kGroupWeight) return;
   const ContextScope scope(context_);
   CloseGroup();
   while (!groups_.empty()) {
@@ -69,7 +84,7 @@ void ReleasedExports::Collect() {
     const CUresult result = must_wait ? GetDriver().cuEventSynchronize(oldest->event)
                                       : GetDriver().cuEventQuery(oldest->event);
     if (result == CUDA_ERROR_NOT_READY) return;
-    Check(result, must_wait ? "cuEventSynchronize" : "cuEventQuery");
+    if (!Succeeded(result, must_wait ? "cuEventSynchronize" : "cuEventQuery")) return;
     lock.lock();
     if (!groups_.empty() && groups_.front() == oldest) {
       weight_ -= WeightOf(oldest->buffers);
@@ -90,19 +105,18 @@ void ReleasedExports::Drain() {
   {
     const std::lock_guard lock(mutex_);
     if (std::exchange(weight_, 0) == 0) return;
+    newest_weight_ = 0;
     newest.swap(newest_);
     groups.swap(groups_);
   }
-  try {
-    const ContextScope scope(context_);
-    TRACEJIT_CUDA_CALL(cuCtxSynchronize);
-  } catch (...) {
+  absl::Cleanup keep = [&] {
     for (const std::shared_ptr<Group>& group : groups) {
       for (const Ref<Buffer>& buffer : group->buffers) Add(buffer);
     }
     for (const Ref<Buffer>& buffer : newest) Add(buffer);
-    throw;
-  }
+  };
+  const ContextScope scope(context_);
+  if (Succeeded(GetDriver().cuCtxSynchronize(), "cuCtxSynchronize")) std::move(keep).Cancel();
 }
 
 }  // namespace tracejit::cuda

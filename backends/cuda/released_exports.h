@@ -7,6 +7,9 @@
 // Waiting only for the stream that was passed to `__dlpack__` would not be enough: JAX names one
 // stream and computes on another, a PyTorch tensor may move between streams, and the stream may
 // have been destroyed since.
+//
+// Marking a context's work spoils a graph that any thread is capturing, and the driver cannot be
+// asked whether one is. So it is done rarely, for many buffers at once.
 
 #ifndef BACKENDS_CUDA_RELEASED_EXPORTS_H_
 #define BACKENDS_CUDA_RELEASED_EXPORTS_H_
@@ -32,14 +35,14 @@ class ReleasedExports {
   void Add(const Ref<Buffer>& buffer) noexcept;
   // Drops those that are safe by now. It waits only if many are left.
   void Collect();
-  // Waits for the context if there are any, and drops them.
+  // Waits for the context if there are any, and drops them. During a capture they stay.
   void Drain();
 
  private:
   // Buffers that are safe once an event has passed.
   struct Group;
 
-  // Moves the newest buffers to a group, if the driver can record the work of a context.
+  // Moves the newest buffers to a group, if they are many and the driver can mark a context's work.
   void CloseGroup();
 
   Context& context_;
@@ -47,6 +50,7 @@ class ReleasedExports {
   std::vector<Ref<Buffer>> newest_;
   std::deque<std::shared_ptr<Group>> groups_;
   size_t weight_ = 0;  // Of all buffers.
+  size_t newest_weight_ = 0;
 };
 
 }  // namespace tracejit::cuda

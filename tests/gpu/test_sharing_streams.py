@@ -8,7 +8,7 @@ import pytest
 import tracejit as tj
 from gpu import driver
 
-GLOBAL_CAPTURE = 0
+GLOBAL_CAPTURE, RELAXED_CAPTURE = 0, 2
 
 
 def test_a_consumer_on_its_own_stream_sees_an_exported_result(T):
@@ -25,7 +25,12 @@ def reuse_the_memory(T):
         tj.sync_thread()
 
 
-@pytest.mark.parametrize("then", [reuse_the_memory, lambda T: tj.flush_malloc_cache()])
+def export_many(T, count=600):
+    for _ in range(count):
+        T.Float([1, 2, 3, 4]).__dlpack__()
+
+
+@pytest.mark.parametrize("then", [reuse_the_memory, export_many, lambda T: tj.flush_malloc_cache()])
 @pytest.mark.parametrize("names_its_stream", [True, False])
 def test_a_released_export_lasts_until_its_consumer_has_read_it(T, names_its_stream, then):
     with driver.side_stream() as stream, driver.side_stream() as other:
@@ -79,6 +84,23 @@ def test_an_export_to_a_stream_under_capture_is_refused_and_the_capture_survives
             driver.call("cuStreamEndCapture", stream, ctypes.byref(graph))
         driver.call("cuGraphDestroy", graph)
     assert list(x * 2) == [2, 4, 6]
+
+
+@pytest.mark.parametrize("exports", [5, 300])
+def test_work_goes_on_beside_a_capture_which_few_released_exports_leave_intact(T, exports):
+    """XLA captures graphs of its own accord, in a mode that lets others call the driver."""
+    tj.flush_malloc_cache()
+    with driver.side_stream() as stream:
+        driver.call("cuStreamBeginCapture_v2", stream, RELAXED_CAPTURE)
+        try:
+            export_many(T, exports)
+            assert tj.sum(tj.arange(T.Float, 1977) * T.Float([2]))[0] == 1977 * 1976
+        finally:
+            graph = ctypes.c_void_p()
+            status = ctypes.CDLL("libcuda.so.1").cuStreamEndCapture(stream, ctypes.byref(graph))
+    assert status == 0 or exports == 300
+    tj.flush_malloc_cache()
+    assert list(T.Float([1, 2]) * 2) == [2, 4]
 
 
 COPY_ONE_WORD = b"""
