@@ -53,6 +53,7 @@ cc_library(
         "memory_locals.cc",
     ],
     hdrs = ["memory.h"],
+    implementation_deps = ["//ir/trace:fast_math"],
     deps = [
         "//ad/tape",
         "//ad/tape:ops",

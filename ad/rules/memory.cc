@@ -11,6 +11,7 @@
 #include "ad/tape/rule.h"
 #include "ir/base/error.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/fast_math.h"
 #include "ir/trace/memory.h"
 #include "ir/trace/reindex.h"
 #include "ir/trace/stencil.h"
@@ -151,6 +152,7 @@ Value ProductFormula(const Value& array, const Value& value, const Var& index, c
   const Value is_other = Value(mask) & ~is_zero;
   const Value others =
       trace::Scatter(ReduceOp::kMul, (zeros + 1).var(), value.var(), index, is_other.var());
+  const trace::ExactRounding exact(value.backend());  // So that `change` is 1.
   const Value change = Apply(Op::kExp, sum(Apply(Op::kLog, value / value.var()), is_other));
 
   const Value count = sum(Like(value, 1), is_zero);

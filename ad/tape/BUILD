@@ -13,6 +13,7 @@ cc_library(
         "ops.h",
         "partials.h",
     ],
+    implementation_deps = ["//ir/trace:fast_math"],
     deps = [
         ":magnitude",
         ":record",

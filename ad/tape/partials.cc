@@ -15,6 +15,7 @@
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/fast_math.h"
 #include "ir/trace/subgraph.h"
 
 namespace tracejit::ad {
@@ -38,6 +39,17 @@ Value Exp(const Value& x) { return Apply(Op::kExp, x); }
 Value Log(const Value& x) { return Apply(Op::kLog, x); }
 Value Sigmoid(const Value& x) { return Apply(Op::kSigmoid, x); }
 Value Square(const Value& x) { return x * x; }
+
+// The hardware's sine has an absolute error, which would swamp a slope that is then divided by a
+// small angle.
+Value Sin(const Value& x) {
+  Value sine = Apply(Op::kSin, x);
+  if (x.type() != Type::kFloat32 || !trace::HasFastMath(x.backend())) return sine;
+  const Value angle = x.var();
+  const Value square = angle * angle;
+  const Value series = angle * (1 + square * (-1.0 / 6 + square * (1.0 / 120)));
+  return ReplaceGrad(Select(square < 1.0 / 32, series, sine.var()), sine);
+}
 
 // These round once, so they are accurate near 1.
 Value OneMinusSquare(const Value& x) { return Apply(Op::kFma, -x, x, Like(x, 1)); }
@@ -136,7 +148,7 @@ Value Term(Op op, size_t i, const Value& a, const Value& b, const Value& r, cons
     case Op::kLog:    return Over(seed, a);
     case Op::kLog2:   return Over(seed, a) * (1 / ln2);
     case Op::kSin:    return Scale(seed, Apply(Op::kCos, a));
-    case Op::kCos:    return Scale(seed, -Apply(Op::kSin, a));
+    case Op::kCos:    return Scale(seed, -Sin(a));
     case Op::kTan:    return Scale(seed, SquarePlus(r, 1));
     case Op::kAsin:   return Scale(seed, Rsqrt(OneMinusSquare(a)));
     case Op::kAcos:   return Scale(seed, -Rsqrt(OneMinusSquare(a)));

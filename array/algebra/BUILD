@@ -33,6 +33,7 @@ cc_library(
         "//array/core:convert",
         "//array/core:elementwise",
         "//ir/base:error",
+        "//ir/trace:fast_math",
         "@absl",
     ],
     deps = [

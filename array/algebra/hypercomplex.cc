@@ -13,6 +13,7 @@
 #include "array/core/convert.h"
 #include "array/core/elementwise.h"
 #include "ir/base/error.h"
+#include "ir/trace/fast_math.h"
 
 namespace tracejit::array {
 namespace {
@@ -306,6 +307,8 @@ ArrayRef HypercomplexPower(const Array& base, const Array& exponent) {
 ArrayRef HypercomplexFunction(Op op, const Array& a) {
   if (op == Op::kNeg) return Apply(op, a);
   if (IsHalf(a)) return Narrow(HypercomplexFunction(op, *Wide(a)));
+  // The formulas divide sines by tiny angles.
+  const trace::ExactRounding exact(a.type().backend());
   if (op == Op::kAbs) return MakeLeaf(a.type().child(), ad::Length(PartsOf(a)));
   if (op == Op::kRcp)
     return FromComponents(a.type(), Divisor(PartsOf(a), RealPosition(a)).Inverse());

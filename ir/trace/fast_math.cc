@@ -1,15 +1,16 @@
 #include "ir/trace/fast_math.h"
 
-#include <cmath>
+#include <cstddef>
 
+#include "absl/container/inlined_vector.h"
 #include "ir/base/op.h"
 #include "ir/base/scalar.h"
 
 namespace tracejit::trace {
 namespace {
 
-// Enough for `x - float(int(x))`, and for `x` less its maximum along an axis.
-constexpr int kLongestChain = 3;
+// How many nodes are searched for a product among what its addend is computed from.
+constexpr size_t kMostSearched = 32;
 
 Var Add(Graph& graph, const NodeSpec& spec, absl::Span<Node* const> operands) {
   return HasFlag(Flag::kValueNumbering) ? graph.FindOrAdd(spec, operands)
@@ -24,25 +25,25 @@ NodeSpec SpecLike(Op op, const Node& like) {
           .scope = like.scope};
 }
 
-Var LiteralLike(Graph& graph, const Node& like, double value) {
-  NodeSpec spec = SpecLike(Op::kLiteral, like);
-  spec.bits = FromDouble(like.type, value);
+Var Negated(Graph& graph, Node* x) {
+  if (!x->is_literal) return Add(graph, SpecLike(Op::kNeg, *x), {x});
+  NodeSpec spec = SpecLike(Op::kLiteral, *x);
+  spec.bits = FromDouble(x->type, -ToDouble(x->type, x->bits));
   return graph.FindOrAdd(spec, {});
 }
 
-Var Negated(Graph& graph, Node* x) {
-  return x->is_literal ? LiteralLike(graph, *x, -ToDouble(x->type, x->bits))
-                       : Add(graph, SpecLike(Op::kNeg, *x), {x});
-}
-
-// Whether `x` comes from `source` alone, as its floor or its maximum does. Their difference must
-// not see more digits of `source` than `x` did.
+// Whether `x` is plainly computed from `source`, as its floor, its maximum or its clipped value is.
+// Their difference must not see more digits of `source` than `x` did. Fusing would save nothing.
 bool ComesFrom(const Node* x, const Node* source) {
-  for (int i = 0; i < kLongestChain && x != source; ++i) {
-    if (x->operands().empty() || Info(x->op).arity > 1) return false;
-    x = x->operands()[0];
+  absl::InlinedVector<const Node*, kMostSearched> found = {x};
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i] == source) return true;
+    for (const Node* operand : found[i]->operands()) {
+      if (operand == source) return true;
+      if (operand->id > source->id && found.size() < kMostSearched) found.push_back(operand);
+    }
   }
-  return x == source;
+  return false;
 }
 
 Var Fused(NodeSpec spec, absl::Span<Node* const> operands) {
@@ -73,22 +74,16 @@ Var Fused(NodeSpec spec, absl::Span<Node* const> operands) {
 }
 
 // Quotients by one divisor share its reciprocal, which also leaves any loop that it can.
+// Those by a literal stay exact, since programs count cells and steps with them.
 Var Quotient(NodeSpec spec, Node* dividend, Node* divisor) {
+  if (divisor->is_literal) return {};
+  NodeSpec inverse = SpecLike(Op::kRcp, *divisor);
+  inverse.mode = kApproximate;
   Var reciprocal;
   Graph graph;
-  if (divisor->is_literal) {
-    const double value = 1 / ToDouble(spec.type, divisor->bits);
-    if (!std::isnormal(static_cast<float>(value))) return {};
-    reciprocal = LiteralLike(graph, *divisor, value);
-  } else {
-    NodeSpec inverse = SpecLike(Op::kRcp, *divisor);
-    inverse.mode = kApproximate;
-    reciprocal = Add(graph, inverse, {divisor});
-  }
+  reciprocal = Add(graph, inverse, {divisor});
   const bool is_one = dividend->is_literal && dividend->bits == FromInt(spec.type, 1);
-  if (is_one && !divisor->is_literal && divisor->width == spec.width &&
-      divisor->scope == spec.scope)
-    return reciprocal;
+  if (is_one && divisor->width == spec.width && divisor->scope == spec.scope) return reciprocal;
   spec.op = Op::kMul;
   return Add(graph, spec, {dividend, reciprocal.node()});
 }

@@ -32,8 +32,9 @@ NEED_HARDWARE = {
     "test_twenty_thousand_random_programs_agree_with_the_reference",
     "test_twenty_thousand_random_sources_agree_with_plain_python",
 }
-# They expect the CPU's bits or its error bounds, which CUDA has only without FastMath.
+# They expect the CPU's bits, error bounds or operations, which CUDA has only without FastMath.
 NEED_EXACT_ROUNDING = {
+    "test_a_loop_without_barriers_is_cut_into_equal_kernels",
     "test_special_points.py",
     "test_elementwise_functions_match_scipy",
     "test_traces_for_earlier_steps_do_not_keep_old_parameters",

@@ -140,6 +140,33 @@ def test_what_should_cancel_is_not_fused(T):
     assert tj.all(v.x * v.y - v.y * v.x == 0)
     np.testing.assert_array_equal((x * y - tj.floor(x * y)).numpy(), a * b - np.floor(a * b))
     assert tj.max(x * y - tj.max(x * y))[0] == 0
+    p = x * y
+    for same in (tj.clip(p, -1, 1e9), tj.maximum(p, -1), tj.select(x > 0, p, y), abs(p * -2) / 2):
+        assert tj.all(p - same == 0) and tj.all(same - p == 0)
+
+
+def test_a_quotient_by_a_literal_is_exact(T):
+    whole = T.Float(np.arange(1, 2001, dtype=np.float32))
+    for divisor in (3, 7, 41, 255):
+        assert tj.all(whole * divisor / divisor == whole)
+
+
+def test_quaternions_have_their_slope_and_curvature_at_zero(T):
+    def parts(x):
+        q = tj.exp(T.Quaternion4f(x, 0, 0, 0))
+        return tj.sum(q.x + q.w)
+
+    x = T.Float(0, 1e-6)
+    assert "sin.approx" not in ptx_of(parts(x))
+    slope, curvature = tj.jvp(tj.grad(parts), (x,), (tj.ones_like(x),))
+    np.testing.assert_allclose(slope.numpy(), [1, 1], rtol=1e-5)
+    np.testing.assert_allclose(curvature[0], -1, rtol=1e-5)
+
+
+def test_the_slope_of_the_cosine_is_accurate_near_zero(T):
+    x = np.geomspace(1e-20, 1, 200, dtype=np.float32)
+    slope = tj.grad(lambda x: tj.sum(tj.cos(x)))(T.Float(x))
+    np.testing.assert_allclose(slope.numpy(), -np.sin(x.astype(float)), rtol=1e-5)
 
 
 def test_a_value_is_the_same_whatever_has_been_stored_meanwhile(T):

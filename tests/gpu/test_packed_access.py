@@ -6,9 +6,9 @@ import sys
 
 import numpy as np
 import pytest
-from gpu.selection import is_simulated
 
 import tracejit as tj
+from gpu.selection import is_simulated
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_neighbours_at_any_offset_are_right(T):
     offsets = (2, -1, 0, 1, 5, 3, 4, 7, 6, 8, 9, 12)
     found = [tj.gather(T.Float, source, base + k % 2**32) for k in offsets]
     tj.eval(found)
-    for k, values in zip(offsets, found):
+    for k, values in zip(offsets, found, strict=True):
         np.testing.assert_array_equal(values.numpy(), table[index.astype(int) * 4 + k])
 
 

@@ -102,8 +102,9 @@ void AtomicCombine(const Terms& terms, Reg address) {
     };
     if (adds_singles && !terms.may_meet_denormals) return at_once();
     if (count == 1) return one_by_one();
-    Reg has_tiny = IsTiny(values[0]);
-    for (const Reg& value : values.subspan(1)) has_tiny = has_tiny | IsTiny(value);
+    // Zeros are too common to give the vector up for, though they flush a denormal element.
+    Reg has_tiny = gpu.Literal(kBool, 0);
+    for (const Reg& value : values) has_tiny = has_tiny | (IsTiny(value) & (value != 0));
     gpu.If(~has_tiny, at_once);
     gpu.If(has_tiny, one_by_one);
   });
