@@ -47,6 +47,7 @@ cc_library(
         "//backends/runtime:transfer",
         "//ir/base:error",
         "//ir/base:scalar",
+        "//ir/registry:graph",
         "//ir/trace:builder",
     ],
 )
@@ -74,7 +75,10 @@ cc_library(
     name = "callbacks",
     srcs = ["callbacks.cc"],
     hdrs = ["callbacks.h"],
-    implementation_deps = [":table"],
+    implementation_deps = [
+        ":releases",
+        ":table",
+    ],
     deps = [
         ":values",
         "//api:c_api",
@@ -86,13 +90,13 @@ cc_library(
     srcs = ["control.cc"],
     deps = [
         ":callbacks",
+        ":releases",
         ":subjects",
         ":table",
         "//ad/tape:ops",
         "//array/control:branches",
         "//array/control:loops",
         "//array/control:scan",
-        "//array/core:create",
         "//ir/base:error",
         "@absl",
     ],
@@ -109,6 +113,7 @@ cc_library(
         ":control",
         ":geometry",
         ":memory",
+        ":releases",
         ":runtime",
         ":sampling",
         ":subjects",
@@ -145,6 +150,18 @@ cc_library(
         "//array/tensor:access",
         "//ir/base:error",
         "//ir/trace:builder",
+    ],
+)
+
+cc_library(
+    name = "releases",
+    srcs = ["releases.cc"],
+    hdrs = ["releases.h"],
+    implementation_deps = ["//ir/base:error"],
+    deps = [
+        "//ad/function:region",
+        "//array/core:array",
+        "@absl",
     ],
 )
 

@@ -15,6 +15,7 @@
 #include "capi/table.h"
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
+#include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::capi {
@@ -29,8 +30,9 @@ ArrayRef Convert(Call call, const ArrayType& type, const Value& source) {
   return array::Convert(*ReadArray(source), type);
 }
 
-ArrayRef Upload(Call, const ArrayType& type, const ArrayType& host, const void* elements,
+ArrayRef Upload(Call call, const ArrayType& type, const ArrayType& host, const void* elements,
                 int64_t count) {
+  if (elements == nullptr && count != 0) Fail(ErrorKind::kValue, call, ": the pointer is null.");
   const Var var =
       runtime::Upload(type.backend(), host.element(), trace::CheckedWidth(count), elements);
   return MakeLeaf(type, trace::Cast(var, type.element()));
@@ -94,6 +96,10 @@ void DefineArrays() {
   Define("is_watched", [](Call, const ArrayRef& array) {
     const ad::Region* region = ad::Region::Current();
     return region != nullptr && region->IsOlder(*array);
+  });
+  Define("varies_by_step", [](Call, const ArrayRef& array) {
+    const Var& var = array->value.var();
+    return var.is_abstract() || Scope::BodyOf(var.scope()) != nullptr;
   });
   Define<Convert>("convert");
   Define("reinterpret_array", [](Call, const ArrayType& type, const ArrayRef& array) {

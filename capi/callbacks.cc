@@ -1,5 +1,6 @@
 #include "capi/callbacks.h"
 
+#include "capi/releases.h"
 #include "capi/table.h"
 
 namespace tracejit::capi {
@@ -22,7 +23,10 @@ void DefineCallbacks() {
       explicit Owner(const Callback& given) : Callback(given) {}
       Owner(const Owner&) = delete;
       Owner& operator=(const Owner&) = delete;
-      ~Owner() { destroy(context); }
+      ~Owner() {
+        const ReleaseWatch accepting;  // The tape may drop it in the middle of any statement.
+        destroy(context);
+      }
     };
     auto kept = std::make_unique<KeptCallback>();
     kept->callback = std::make_shared<const Owner>(callback);

@@ -12,8 +12,8 @@
 #include "array/control/branches.h"
 #include "array/control/loops.h"
 #include "array/control/scan.h"
-#include "array/core/create.h"
 #include "capi/callbacks.h"
+#include "capi/releases.h"
 #include "capi/subjects.h"
 #include "capi/table.h"
 #include "ir/base/error.h"
@@ -21,9 +21,22 @@
 namespace tracejit::capi {
 namespace {
 
-Arrays WhileLoop(Call, const Arrays& state, const Callback& condition, const Callback& body) {
-  const auto run = [](const Callback& callback, Arrays& current) {
-    Reply reply = Invoke(callback, Owned::List(Owned::Shared(current)));
+// Calls a statement's function, whose `arguments` hold the slots `lent`.
+Reply InvokeWatched(Call call, const Callback& callback, Owned arguments, const Arrays& lent) {
+  ReleaseWatch watch(lent);
+  Reply reply = Invoke(callback, std::move(arguments));
+  watch.Check(call);
+  return reply;
+}
+
+Arrays Joined(Arrays first, const Arrays& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Arrays WhileLoop(Call call, const Arrays& state, const Callback& condition, const Callback& body) {
+  const auto run = [&](const Callback& callback, Arrays& current) {
+    Reply reply = InvokeWatched(call, callback, Owned::List(Owned::Shared(current)), current);
     current = std::move(reply.first);
     return std::move(reply.second);
   };
@@ -33,14 +46,17 @@ Arrays WhileLoop(Call, const Arrays& state, const Callback& condition, const Cal
 }
 
 // The arms of a statement, which one callback runs by their numbers. It has their arguments
-// already.
+// already, and gets the slots that those had at first.
 class NumberedArms {
  public:
-  NumberedArms(int64_t count, const Callback& callback, const Arrays& references) {
+  NumberedArms(Call call, int64_t count, const Callback& callback, const Arrays& copies,
+               const Arrays& references)
+      : copies_(copies), slots_(Joined(copies, references)) {
     arms_.reserve(count);
     for (int64_t number = 0; number < count; ++number) {
-      arms_.emplace_back([&callback, number](const Arrays&) {
-        return Invoke(callback, Owned::List(number)).first;
+      arms_.emplace_back([this, call, &callback, number](const Arrays&) {
+        return InvokeWatched(call, callback, Owned::List(number, Owned::Shared(slots_)), slots_)
+            .first;
       });
       targets_.push_back(&arms_.back());
     }
@@ -50,33 +66,36 @@ class NumberedArms {
     }
   }
 
-  Arrays If(const array::Array& condition, const Arrays& arguments) const {
-    return IfStmt(arguments, condition, arms_.at(0), arms_.at(1), options_);
+  Arrays If(const array::Array& condition) const {
+    return IfStmt(copies_, condition, arms_.at(0), arms_.at(1), options_);
   }
-  Arrays Switch(const array::Array& index, const array::Array& active,
-                const Arrays& arguments) const {
-    return array::Switch(index, active, targets_, arguments, options_);
+  Arrays Switch(const array::Array& index, const array::Array& active) const {
+    return array::Switch(index, active, targets_, copies_, options_);
   }
 
  private:
+  const Arrays& copies_;
+  Arrays slots_;
   std::vector<array::Arm> arms_;
   std::vector<const array::Arm*> targets_;
   array::BranchOptions options_;
 };
 
-Arrays IfStmt(Call, const ArrayRef& condition, int64_t count, const Callback& callback,
+// `choice` is the condition.
+Arrays IfStmt(Call call, const Arrays& choice, int64_t count, const Callback& callback,
               const Arrays& copies, const Arrays& references) {
-  return NumberedArms(count, callback, references).If(*condition, copies);
+  return NumberedArms(call, count, callback, copies, references).If(*choice.at(0));
 }
 
-Arrays Switch(Call, const ArrayRef& index, int64_t count, const Callback& callback,
+// `choice` is the index and the mask.
+Arrays Switch(Call call, const Arrays& choice, int64_t count, const Callback& callback,
               const Arrays& copies, const Arrays& references) {
-  return NumberedArms(count, callback, references)
-      .Switch(*Copy(*index), *Constant(index->type().mask(), 1), copies);
+  return NumberedArms(call, count, callback, copies, references)
+      .Switch(*Copy(*choice.at(0)), *Copy(*choice.at(1)));
 }
 
-// `number` counts the objects from 1, and is 0 for null.
-Arrays Dispatch(Call call, const ArrayRef& number, int64_t count, const Callback& callback,
+// `choice` is a number, which counts the objects from 1 and is 0 for null.
+Arrays Dispatch(Call call, const Arrays& choice, int64_t count, const Callback& callback,
                 const Arrays& copies, const Arrays& references) {
   if (count == 0) {
     Fail(ErrorKind::kValue, call,
@@ -84,9 +103,9 @@ Arrays Dispatch(Call call, const ArrayRef& number, int64_t count, const Callback
          "later, "
          "start it with an inactive gather from the array that has them.");
   }
-  const ad::Value& lanes = number->value;
-  return NumberedArms(count, callback, references)
-      .Switch(*MakeFlat(lanes - 1), *MakeFlat(~ad::Equal(lanes, 0)), copies);
+  const ad::Value& lanes = choice.at(0)->value;
+  return NumberedArms(call, count, callback, copies, references)
+      .Switch(*MakeFlat(lanes - 1), *MakeFlat(~ad::Equal(lanes, 0)));
 }
 
 // `length` and `budget` have one number, or none.
@@ -101,7 +120,8 @@ Owned Scan(Call call, const Arrays& carry, const Arrays& xs, const Callback& ste
   for (size_t i = 0; i < carry.size(); ++i) options.names.push_back(absl::StrCat("carry[", i, "]"));
   for (size_t i = 0; i < xs.size(); ++i) options.names.push_back(absl::StrCat("xs[", i, "]"));
   const auto run = [&](const Arrays& current, const Arrays& x) {
-    Reply reply = Invoke(step, Owned::List(Owned::Shared(current), Owned::Shared(x)));
+    Reply reply = InvokeWatched(call, step, Owned::List(Owned::Shared(current), Owned::Shared(x)),
+                                Joined(current, x));
     return array::ScanResult{std::move(reply.first), std::move(reply.second)};
   };
   array::ScanResult result = array::Scan(carry, xs, run, options);

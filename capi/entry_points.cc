@@ -15,6 +15,7 @@
 #include "absl/strings/string_view.h"
 #include "ad/function/region.h"
 #include "capi/callbacks.h"
+#include "capi/releases.h"
 #include "capi/subjects.h"
 #include "capi/table.h"
 #include "capi/values.h"
@@ -132,7 +133,9 @@ Array* tracejit_move(Array** source) noexcept {
 }
 
 void tracejit_release_array(Array* array) noexcept {
-  if (array != nullptr) FromHandle(array)->Release();
+  if (array == nullptr) return;
+  ReleaseWatch::Note(*FromHandle(array));
+  FromHandle(array)->Release();
 }
 
 void tracejit_release_value(Value* value) noexcept { Owned::Free(*value); }

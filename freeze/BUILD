@@ -102,6 +102,7 @@ cc_library(
     implementation_deps = [
         "//backends:batch",
         "//backends/runtime:profile",
+        "//ir/base:per_thread",
     ],
     deps = [
         "//backends:registry",

@@ -13,6 +13,7 @@
 #include "backends/runtime/profile.h"
 #include "ir/base/flags.h"
 #include "ir/base/log.h"
+#include "ir/base/per_thread.h"
 #include "ir/registry/graph.h"
 #include "ir/trace/builder.h"
 
@@ -25,7 +26,7 @@ struct Workspace {
 };
 
 // Empty while in use: a buffer's owner may call back into the library.
-thread_local std::unique_ptr<Workspace> spare_workspace;
+using SpareWorkspace = PerThread<std::unique_ptr<Workspace>>;
 
 void Bind(const Segment& segment, Frame& frame, Bindings& bindings) {
   bindings = segment.bindings;
@@ -113,6 +114,7 @@ void Run(const Script& script, Frame& frame) {
   for (const auto& [constant, buffer] : script.constants) frame.registers[constant] = buffer;
   if (script.segments.empty()) return;
 
+  std::unique_ptr<Workspace>& spare_workspace = SpareWorkspace::Get();
   std::unique_ptr<Workspace> workspace = std::move(spare_workspace);
   if (workspace == nullptr) workspace = std::make_unique<Workspace>();
   runtime::InterruptFlag().store(0, std::memory_order_relaxed);

@@ -7,6 +7,7 @@ cc_library(
     name = "gradient",
     srcs = ["gradient.cc"],
     hdrs = ["gradient.h"],
+    implementation_deps = ["//ir/base:per_thread"],
     deps = [
         ":gradient_flags",
         ":open_step",

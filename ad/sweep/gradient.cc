@@ -12,6 +12,7 @@
 #include "ad/tape/recording.h"
 #include "ad/tape/slice.h"
 #include "ir/base/error.h"
+#include "ir/base/per_thread.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::ad {
@@ -21,7 +22,6 @@ struct Queue {
   std::vector<Value> ends;
   std::vector<Value> starts;
 };
-thread_local Queue queue;
 
 // `gradient` with the type and width of `x`. In a loop's body, each lane keeps its own.
 Value Conform(const char* call, const Value& x, const Value& gradient) {
@@ -62,7 +62,7 @@ std::vector<Value> Enabled(Mode mode, const char* suffix, absl::Span<const Value
 // Runs `traversal` on what is queued and on `values`, which are ends or starts by `direction`.
 void RunQueued(Mode mode, uint32_t flags, Traversal traversal, Mode direction = Mode::kBackward,
                absl::Span<const Value> values = {}) {
-  Queue queued = std::exchange(queue, {});
+  Queue queued = std::exchange(PerThread<Queue>::Get(), {});
   std::vector<Value>& list = direction == Mode::kForward ? queued.starts : queued.ends;
   for (const Value& value : values) {
     if (RecordingScope::Records(value.tape())) list.push_back(value);
@@ -119,11 +119,15 @@ void ClearGrad(const Value& x) {
 }
 
 void Enqueue(Mode direction, const Value& x) {
+  Queue& queue = PerThread<Queue>::Get();
   if (RecordingScope::Records(x.tape()))
     (direction == Mode::kForward ? queue.starts : queue.ends).push_back(x);
 }
 
-bool HasEnqueued() { return !queue.starts.empty() || !queue.ends.empty(); }
+bool HasEnqueued() {
+  const Queue& queue = PerThread<Queue>::Get();
+  return !queue.starts.empty() || !queue.ends.empty();
+}
 
 void Traverse(Mode mode, uint32_t flags) { RunQueued(mode, flags, {}); }
 

@@ -49,11 +49,11 @@ detail::Reduced<T> norm(const T& a) {
 
 template <Floating T>
 T normalize(const T& a) {
-  if constexpr (Traced<T>) {
-    return detail::Call<T, "normalize">(a);
-  } else {
-    return a / norm(a);
+  if constexpr (Plain<T> && detail::kDepth<T> <= 1) {
+    const scalar_t<T> square = dot(a, a);
+    if (std::isnormal(square)) return a / std::sqrt(square);
   }
+  return detail::Call<T, "normalize">(a);
 }
 
 template <typename A, typename B>

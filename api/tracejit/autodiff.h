@@ -4,15 +4,20 @@
 #define TRACEJIT_AUTODIFF_H_
 
 #include <tracejit/detail/call.h>
+#include <tracejit/error.h>
 #include <tracejit/traits.h>
 #include <tracejit/tree.h>
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace tracejit::inline v0 {
 
@@ -35,8 +40,8 @@ namespace detail {
 
 // `like` with the arrays of `list`, and zeros for its plain floats.
 template <typename Tree>
-Tree AsDerivative(const Tree& like, const Value& list) {
-  Tree tree = Refill(like, list);
+Owning<Tree> AsDerivative(const Tree& like, const Value& list) {
+  Owning<Tree> tree = Refill(like, list);
   Visit(
       []<typename T>(T& leaf) {
         if constexpr (std::is_floating_point_v<T>) leaf = 0;
@@ -46,7 +51,7 @@ Tree AsDerivative(const Tree& like, const Value& list) {
 }
 
 template <typename T>
-using Given = const std::type_identity_t<T>&;
+using Given = const Owning<T>&;
 
 }  // namespace detail
 
@@ -69,14 +74,15 @@ bool grad_enabled(const Trees&... trees) {
 
 // A copy without derivatives.
 template <typename Tree>
-Tree detach(Tree tree) {
-  if constexpr (!Plain<Tree>) disable_grad(tree);
-  return tree;
+detail::Owning<Tree> detach(const Tree& tree) {
+  detail::Owning<Tree> copy = detail::CopyOf(tree);
+  if constexpr (!Plain<Tree>) disable_grad(copy);
+  return copy;
 }
 
 // The value of `primal` with the derivative of `source`.
 template <typename Tree>
-Tree replace_grad(const Tree& primal, [[maybe_unused]] detail::Given<Tree> source) {
+detail::Owning<Tree> replace_grad(const Tree& primal, [[maybe_unused]] detail::Given<Tree> source) {
   if constexpr (Plain<Tree>) {
     return primal;
   } else {
@@ -88,7 +94,7 @@ Tree replace_grad(const Tree& primal, [[maybe_unused]] detail::Given<Tree> sourc
 
 // The stored gradient, with zeros where there is none.
 template <typename Tree>
-Tree grad(const Tree& tree) {
+detail::Owning<Tree> grad(const Tree& tree) {
   return detail::AsDerivative(tree, detail::Invoke<"grad">(detail::Flatten(tree)).value);
 }
 
@@ -121,7 +127,7 @@ void clear_grad(const Trees&... trees) {
     detail::Invoke<#name "_from">(detail::Flatten(tree), flags);                                  \
   }                                                                                               \
   template <typename Tree>                                                                        \
-  Tree name##_to(const Tree& tree, ADFlag flags = ADFlag::kDefault) {                             \
+  detail::Owning<Tree> name##_to(const Tree& tree, ADFlag flags = ADFlag::kDefault) {             \
     return detail::AsDerivative(tree,                                                             \
                                 detail::Invoke<#name "_to">(detail::Flatten(tree), flags).value); \
   }
@@ -149,12 +155,30 @@ using ResumeGrad = GradScope<true>;
 
 namespace detail {
 
+// Those in a struct do not count: they are its settings.
+template <typename T>
+inline constexpr bool kHasPlainFloats = Plain<T> && Floating<T>;
+template <typename... Parts>
+inline constexpr bool kHasPlainFloats<std::tuple<Parts...>> = (kHasPlainFloats<Parts> || ...);
+template <typename A, typename B>
+inline constexpr bool kHasPlainFloats<std::pair<A, B>> = kHasPlainFloats<A> || kHasPlainFloats<B>;
+template <typename T, size_t N>
+inline constexpr bool kHasPlainFloats<std::array<T, N>> = kHasPlainFloats<T>;
+template <typename T>
+inline constexpr bool kHasPlainFloats<std::vector<T>> = kHasPlainFloats<T>;
+
 // One call of a function, through which derivatives can be taken any number of times.
 template <typename Input, typename Output>
 class Trace {
+  static_assert(!kHasPlainFloats<Input>,
+                "tracejit: a plain float has no derivative. Pass a Float, or capture the number.");
+
  public:
   template <typename Function>
   Trace(Function& function, const Input& primal) : input_(detach(primal)) {
+    if (Flatten(primal).empty()) {
+      throw Error(ErrorCode::kType, "tracejit: the input has no traced array to differentiate by.");
+    }
     const auto run = [&](Value* arguments, Reply reply) {
       Input input = Refill(primal, arguments[0]);
       reply(Flatten(output_.emplace(Spread(function, input))));
@@ -180,14 +204,14 @@ class Trace {
 
 template <typename Function, typename Input>
 using OutputOf =
-    std::remove_cvref_t<decltype(Spread(std::declval<Function&>(), std::declval<Input&>()))>;
+    Owning<decltype(Spread(std::declval<Function&>(), std::declval<Owning<Input>&>()))>;
 template <typename Function, typename Input>
-using TraceOf = Trace<Input, OutputOf<Function, Input>>;
+using TraceOf = Trace<Owning<Input>, OutputOf<Function, Input>>;
 
 }  // namespace detail
 
 // The next three nest to any depth, and leave stored gradients alone. `function` takes `primal`, or
-// the parts of a tuple or a pair.
+// the parts of a tuple or a pair. Its floats must be traced, except for constants in a struct.
 
 // A pair of the function's value, and its derivative in the direction `tangent`.
 template <typename Function, typename Input>
@@ -223,11 +247,11 @@ auto custom_jvp([[maybe_unused]] std::string_view name, Function function,
                 [[maybe_unused]] Rule rule, const Input& input) {
   static_assert(std::is_empty_v<Rule> || std::is_pointer_v<Rule>,
                 "tracejit: the rule must capture nothing. Make what it needs a part of the input.");
-  using Output = std::remove_cvref_t<decltype(function(input))>;
+  using Output = detail::Owning<decltype(function(input))>;
   if constexpr (Plain<Output>) {
     return function(input);
   } else {
-    const Input contents = detach(input);
+    const detail::Owning<Input> contents = detach(input);
     const Output output = function(contents);
     const auto formula = [rule, contents, like = detach(output)](detail::Value* arguments,
                                                                  detail::Reply reply) {

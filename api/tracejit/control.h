@@ -4,6 +4,10 @@
 // array that they capture, which then changes in the running lanes only. Whatever else they do
 // happens at each of those calls. If one throws, all arrays get back what they held.
 //
+// That holds for the elements of a captured std::vector, but not for the vector: assigning to it
+// throws, and swapping it with another is like swapping two pointers. Pass it as state or as an
+// argument for those.
+//
 // With a plain condition or index, each statement is that of C++.
 
 #ifndef TRACEJIT_CONTROL_H_
@@ -41,7 +45,7 @@ State while_loop(State state, Condition condition, Body body) {
     return state;
   } else if constexpr (detail::kHasReferences<State>) {
     // The functions may know these variables under two names, so they get them and not copies.
-    auto before = std::apply([](const auto&... parts) { return std::tuple(parts...); }, state);
+    auto before = detail::CopyOf(state);
     while_loop(
         std::tuple(), [&] { return std::apply(condition, state); },
         [&] {
@@ -76,19 +80,19 @@ void while_loop(Condition condition, Body body) {
 }
 
 // Returns `on_true()` where `condition` holds, and `on_false()` elsewhere. They return any tree, or
-// nothing. The result has the type of the first.
+// nothing. Different types are promoted, as those of select() are.
 template <Boolean Mask, typename OnTrue, typename OnFalse>
   requires(!detail::IsNested<Mask>)
 auto if_stmt(const Mask& condition, OnTrue on_true, OnFalse on_false) {
-  using Output = detail::ArmResult<Mask, decltype(on_true())>;
+  using Output = detail::ArmResult<Mask, decltype(on_true()), decltype(on_false())>;
   const auto arm = [&](size_t number) -> Output {
-    if (number == 0) return on_true();
-    return on_false();
+    if (number == 0) return static_cast<Output>(on_true());
+    return static_cast<Output>(on_false());
   };
   if constexpr (Plain<Mask>) {
     return arm(condition ? 0 : 1);
   } else {
-    return detail::RunArms<"if_stmt", Output>(condition, 2, arm);
+    return detail::RunArms<"if_stmt", Output>(detail::Flatten(condition), 2, arm);
   }
 }
 
@@ -99,18 +103,28 @@ void if_stmt(const Mask& condition, OnTrue on_true) {
 }
 
 // Returns `targets[index](arguments...)`. `targets` is a std::tuple of functions, or a container of
-// them. An index that is out of range throws, as a gather's does.
+// them. An index that is out of range throws, as a gather's does. A mask as the last argument turns
+// lanes off: they call nothing and get zeros, and the targets get a constant true.
 template <detail::IsIndex Index, typename Targets, typename... Arguments>
 auto switch_stmt(const Index& index, const Targets& targets, Arguments&&... arguments) {
-  using Output = detail::ArmResult<Index, decltype(detail::FirstTarget(targets)(arguments...))>;
+  using Output = typename decltype(detail::TargetsResult<Index>(targets, arguments...))::type;
   const auto arm = [&](size_t number, auto&... given) -> Output {
     return detail::CallTarget<Output>(targets, number, given...);
   };
   const size_t count = detail::CountTargets(targets);
-  if constexpr (Plain<Index>) {
-    return arm(detail::CheckIndex("switch_stmt", index, count), arguments...);
+  const auto active = detail::ActiveOf(arguments...);
+  using Active = std::remove_const_t<decltype(active)>;
+  if constexpr (Plain<Index> && Traced<Active>) {
+    return switch_stmt(replace_scalar_t<Active, Index>(index), targets,
+                       std::forward<Arguments>(arguments)...);
+  } else if constexpr (Plain<Index>) {
+    if constexpr (detail::EndsInMask<Arguments...>) {
+      if (!active) return detail::Nothing<Output>();
+    }
+    return detail::CallArm(arm, detail::CheckIndex("switch_stmt", index, count), arguments...);
   } else {
-    return detail::RunArms<"switch", Output>(index, count, arm,
+    const mask_t<Index> lanes = active;
+    return detail::RunArms<"switch", Output>(detail::Flatten(index, lanes), count, arm,
                                              std::forward<Arguments>(arguments)...);
   }
 }
@@ -156,20 +170,24 @@ void PackOutputs(Packer& pack, const T& outputs, Values& values) {
 // Runs `step(carry, x)` for each row of `xs`: along the first axis of a tensor, and along the lanes
 // of other arrays. It returns a pair of the next carry and its outputs, and may couple the lanes.
 // The result is a pair of the last carry and the outputs, each stacked into a tensor.
-template <typename Step, typename Carry, detail::IsTree Rows>
+template <typename Step, typename Start, detail::IsTree Rows>
   requires(!detail::IsNumber<Rows>)
-auto scan(Step step, Carry carry, const Rows& xs, const ScanOptions& options = {}) {
-  using Outputs = std::remove_cvref_t<decltype(std::get<1>(step(carry, std::declval<Rows&>())))>;
+auto scan(Step step, Start start, const Rows& xs, const ScanOptions& options = {}) {
+  using Carry = detail::Owning<Start>;
+  using Row = detail::Owning<Rows>;
+  Carry carry = std::move(start);
+  using Outputs = detail::Owning<decltype(std::get<1>(step(carry, std::declval<Row&>())))>;
   std::optional<Outputs> like;
   const auto run = [&](detail::Value* arguments, detail::Reply reply) {
     Carry current = detail::Refill(carry, arguments[0]);
-    Rows x = detail::Refill(xs, arguments[1]);
+    Row x = detail::Refill(xs, arguments[1]);
     const auto pair = step(current, x);
     const Carry next = std::get<0>(pair);
     detail::Reconcile("scan", carry, next);
     detail::Packer pack;
     detail::Values outputs;
-    detail::PackOutputs(pack, like.emplace(std::get<1>(pair)), outputs);
+    detail::PackOutputs(pack, std::get<1>(pair), outputs);
+    if (!like) like.emplace(std::get<1>(pair));
     reply(detail::Flatten(next), outputs);
   };
   const auto listed = [](std::optional<int64_t> number) {
@@ -183,14 +201,16 @@ auto scan(Step step, Carry carry, const Rows& xs, const ScanOptions& options = {
 }
 
 // Returns the carry after `length` steps of `carry = step(carry)`.
-template <typename Step, typename Carry>
-Carry scan(Step step, Carry carry, int64_t length) {
+template <typename Step, typename Start>
+detail::Owning<Start> scan(Step step, Start start, int64_t length) {
+  using Carry = detail::Owning<Start>;
+  Carry carry = std::move(start);
   if (detail::Flatten(carry).empty() && length >= 0) {
     for (int64_t i = 0; i < length; ++i) carry = step(carry);
     return carry;
   }
   const auto whole = [&](Carry& current, std::tuple<>) {
-    return std::pair(step(current), std::tuple());
+    return std::pair(Carry(step(current)), std::tuple());
   };
   return scan(whole, std::move(carry), std::tuple(), {.length = length}).first;
 }

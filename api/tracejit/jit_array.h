@@ -6,6 +6,7 @@
 #include <tracejit/detail/call.h>
 #include <tracejit/traits.h>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -29,7 +30,9 @@ class JitArray : public detail::Handle {
   template <detail::IsNumber U>
   JitArray(U number) : Handle(detail::Invoke<"convert">(Type(), number)) {}
 
-  JitArray(const Host* elements, size_t count)
+  // A template, so that a literal 0 is not taken for a pointer.
+  template <std::same_as<Host> U>
+  JitArray(const U* elements, size_t count)
       : Handle(detail::Invoke<"upload">(Type(), detail::TypeOf<Host>(), elements, count)) {}
   JitArray(std::initializer_list<Host> elements) : JitArray(elements.begin(), elements.size()) {}
   explicit JitArray(const std::vector<Host>& elements)

@@ -160,8 +160,14 @@ auto fma(const A& a, const B& b, const C& c) {
 template <Numeric A, Numeric B, Numeric T>
   requires Floating<detail::Common<A, B, T>>
 detail::Common<A, B, T> lerp(const A& a, const B& b, const T& t) {
-  const auto plain = [](auto x, auto y, auto s) { return std::fma(y, s, std::fma(x, -s, x)); };
-  return detail::Apply<"lerp">(plain, a, b, t);
+  using Type = detail::Common<A, B, T>;
+  if constexpr (detail::IsSpecial<T>) {
+    return (b * t) + (a - (a * t));
+  } else {
+    const auto plain = [](auto x, auto y, auto s) { return std::fma(y, s, std::fma(x, -s, x)); };
+    return detail::ApplyEach<"lerp", Type, Type>(plain, detail::AsTerm<Type>(a),
+                                                 detail::AsTerm<Type>(b), t);
+  }
 }
 
 // A NaN stays one. At either bound the derivative is that of `value`.

@@ -77,7 +77,7 @@ void Scatter([[maybe_unused]] const Function& combine, Target& target, const T& 
     Packer pack;
     Invoke<kName>(Flatten(target), Values{pack(elements)}, index, active);
   } else {
-    const Target elements = value;
+    const Owning<Target> elements = value;
     Visit([]<typename Leaf>(Leaf& leaf,
                             const Leaf& other) { ReconcileLeaf(kName.text, leaf, other); },
           target, elements);
@@ -103,7 +103,8 @@ T gather(const Source& source, const Index& index, const Mask& active = true) {
   } else {
     static_assert(std::is_same_v<Source, T>,
                   "tracejit: the source must have the type that is gathered.");
-    T value = source;
+    static_assert(!detail::kHasReferences<T>, "tracejit: a result cannot hold references.");
+    T value = detail::CopyOf(source);
     detail::Visit(
         [&]<typename Leaf>(Leaf& leaf, const Leaf& from) {
           if constexpr (detail::IsHandle<Leaf>) leaf = gather<Leaf>(from, index, active);

@@ -23,6 +23,18 @@
 #include <vector>
 
 namespace tracejit::inline v0 {
+namespace detail {
+
+// Throws if later steps of a loop may give `index` objects, of which `table` knows nothing yet.
+inline void CheckObjectsAreKnown(const Handle& index, const ObjectTable& table) {
+  if (table.size() != 0 || !Call<bool, "varies_by_step">(index)) return;
+  throw Error(
+      ErrorCode::kValue,
+      "tracejit: this PointerArray knows no object yet, but the loop may give it some later. "
+      "Start it with an inactive gather from the array that has them.");
+}
+
+}  // namespace detail
 
 // A pointer to a `Class`, or null, in each lane. It is a tree, so it can be gathered, scattered,
 // selected and kept in a loop's state.
@@ -69,7 +81,13 @@ class PointerArray {
   PointerArray& operator=(const PointerArray& other) {
     // In a loop or a branch, the lanes that are not running keep their objects.
     detail::ObjectTable table = other.table_;
-    if (ArrayOf(index_) != nullptr && detail::Call<bool, "is_watched">(index_)) table.Join(table_);
+    if (ArrayOf(index_) != nullptr && detail::Call<bool, "is_watched">(index_)) {
+      table.Join(table_);
+    } else if (table != table_ && ArrayOf(other.index_) != nullptr) {
+      // Python may share the variable, and would read its lanes with the old objects.
+      detail::Result fresh = detail::Invoke<"copy">(other.index_);
+      Exchange(index_, fresh.value);
+    }
     index_ = other.index_;
     table_ = std::move(table);
     return *this;
@@ -97,6 +115,7 @@ class PointerArray {
     return index_ == other.index_;
   }
   JitArray<bool, B> Is(const Class* object) const {
+    if (object != nullptr) detail::CheckObjectsAreKnown(index_, table_);
     uint32_t number = 0;
     while (number <= table_.size() && Object(number) != object) ++number;
     return index_ == number;
@@ -129,27 +148,41 @@ using pointer_t = std::conditional_t<Plain<T>, Class*, PointerArray<Class, backe
 //
 // It is one switch, with a function for each distinct piece of code. The result is differentiable
 // by the arguments and by the objects' members. Changes to an argument that is a mutable reference,
-// or to an object, reach the lanes that call it.
+// or to an object, reach the lanes that call it. A mask as the last argument turns lanes off: they
+// call nothing and get zeros, and `function` gets a constant true.
 template <typename Class, Backend B, typename Function, typename... Arguments>
 auto dispatch(const PointerArray<Class, B>& pointers, Function function, Arguments&&... arguments) {
   // Copies, as a method may assign to `pointers`.
-  const JitArray<uint32_t, B> index = std::get<0>(pointers.tracejit_fields());
+  JitArray<uint32_t, B> index = std::get<0>(pointers.tracejit_fields());
+  if constexpr (detail::EndsInMask<Arguments...>)
+    index = select(detail::ActiveOf(arguments...), index, 0);
   const detail::ObjectTable table = std::get<1>(pointers.tracejit_fields());
   using Output = detail::ArmResult<JitArray<uint32_t, B>,
                                    std::invoke_result_t<Function&, Class&, Arguments&...>>;
   const auto arm = [&](size_t number, auto&... given) -> Output {
-    return std::invoke(function, *static_cast<Class*>(const_cast<void*>(table[number].get())),
-                       given...);
+    Class& object = *static_cast<Class*>(const_cast<void*>(table[number].get()));
+    return static_cast<Output>(std::invoke(function, object, given...));
   };
-  return detail::RunArms<"dispatch", Output>(index, table.size(), arm,
+  return detail::RunArms<"dispatch", Output>(detail::Flatten(index), table.size(), arm,
                                              std::forward<Arguments>(arguments)...);
 }
 
 template <typename Class, typename Function, typename... Arguments>
 auto dispatch(Class* pointer, Function function, Arguments&&... arguments) {
-  using Output = std::remove_cvref_t<std::invoke_result_t<Function&, Class&, Arguments&...>>;
-  if (pointer != nullptr) return static_cast<Output>(std::invoke(function, *pointer, arguments...));
-  if constexpr (!std::is_void_v<Output>) return zeros<Output>();
+  const auto active = detail::ActiveOf(arguments...);
+  using Active = std::remove_const_t<decltype(active)>;
+  using Output = detail::ArmResult<Active, std::invoke_result_t<Function&, Class&, Arguments&...>>;
+  if (pointer == nullptr) return detail::Nothing<Output>();
+  if constexpr (Traced<Active>) {
+    const PointerArray<Class, backend_v<Active>> pointers(std::vector<Class*>{pointer});
+    return dispatch(pointers, std::move(function), std::forward<Arguments>(arguments)...);
+  } else {
+    if (!active) return detail::Nothing<Output>();
+    const auto arm = [&](size_t, auto&... given) {
+      return static_cast<Output>(std::invoke(function, *pointer, given...));
+    };
+    return detail::CallArm(arm, 0, arguments...);
+  }
 }
 
 }  // namespace tracejit::inline v0

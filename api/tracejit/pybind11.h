@@ -2,7 +2,8 @@
 // derivatives. Include it in each file of the module.
 //
 // A reference parameter is the Python array itself, as is a member that def_readwrite() exposes.
-// What goes by value is a copy. An Error becomes the Python exception that its code names.
+// What goes by value is a copy, and a mutable reference refuses what it would have to convert. An
+// Error becomes the Python exception that its code names.
 
 #ifndef TRACEJIT_PYBIND11_H_
 #define TRACEJIT_PYBIND11_H_
@@ -97,18 +98,43 @@ inline std::shared_ptr<void> Owner(pybind11::object object) {
 template <typename T, typename Self>
 class Caster {
  public:
+  // What a parameter gets that can change the argument. pybind11 uses the conversion to `T&` for
+  // other ends too.
+  struct Mutable {
+    operator T*() const { return value; }
+    operator T&() const { return *value; }
+    T* value;
+  };
+
   template <typename U>
-  using cast_op_type = pybind11::detail::movable_cast_op_type<U>;
+  using cast_op_type =
+      std::conditional_t<std::is_same_v<U, T&> || std::is_same_v<std::remove_cvref_t<U>, T*>,
+                         Mutable, pybind11::detail::movable_cast_op_type<U>>;
+  explicit operator Mutable() {
+    if (is_shared_) return {value_.get()};
+    throw pybind11::type_error(
+        std::string("tracejit: the function may change its ") + Self::name.text +
+        " argument, but would get a copy. Only traced arrays and generators of exactly its type, "
+        "from an `.ad` module, can be passed by mutable reference.");
+  }
   operator T*() { return value_.get(); }
   operator T&() { return *value_; }
   operator T&&() && { return std::move(*value_); }
 
   static pybind11::handle cast(const T& value, pybind11::return_value_policy policy,
-                               pybind11::handle) {
-    return Self::Convert(value, policy).release();
+                               pybind11::handle parent) {
+    return Self::Convert(value, policy, parent).release();
   }
-  static pybind11::handle cast(T&& value, pybind11::return_value_policy, pybind11::handle) {
-    return Self::Convert(value, pybind11::return_value_policy::copy).release();
+  static pybind11::handle cast(T& value, pybind11::return_value_policy policy,
+                               pybind11::handle parent) {
+    return cast(std::as_const(value), ForMutable(policy), parent);
+  }
+  static pybind11::handle cast(T* value, pybind11::return_value_policy policy,
+                               pybind11::handle parent) {
+    return cast(static_cast<const T*>(value), ForMutable(policy), parent);
+  }
+  static pybind11::handle cast(T&& value, pybind11::return_value_policy, pybind11::handle parent) {
+    return Self::Convert(value, pybind11::return_value_policy::copy, parent).release();
   }
   static pybind11::handle cast(const T* value, pybind11::return_value_policy policy,
                                pybind11::handle parent) {
@@ -120,6 +146,14 @@ class Caster {
 
  protected:
   std::unique_ptr<T> value_;
+  bool is_shared_ = false;  // Whether a change to `value_` reaches Python's object.
+
+ private:
+  // The arguments of a call to Python, such as an override, come with `automatic_reference`.
+  static pybind11::return_value_policy ForMutable(pybind11::return_value_policy policy) {
+    using Policy = pybind11::return_value_policy;
+    return policy == Policy::automatic_reference ? Policy::reference : policy;
+  }
 };
 
 // For signatures, as in "Array3f".
@@ -212,14 +246,17 @@ class type_caster<T, std::enable_if_t<tracejit::Numeric<T> && std::is_class_v<T>
   static constexpr auto name = tracejit::detail::PythonName<T>();
 
   bool load(handle source, bool convert) {
-    tracejit::detail::Result result = tracejit::detail::FromPython<T>(source, convert);
+    tracejit::detail::Result result = tracejit::detail::FromPython<T>(source, false);
+    const bool is_exact = result.value.tag != tracejit::detail::Tag::kNone;
+    if (!is_exact && convert) result = tracejit::detail::FromPython<T>(source, true);
     if (result.value.tag == tracejit::detail::Tag::kNone) return false;
+    this->is_shared_ = is_exact && tracejit::Traced<T>;
     // In place, since a move would copy what Python shares.
     this->value_.reset(new T(tracejit::detail::Unpack<T>(result.value)));
     return true;
   }
 
-  static object Convert(const T& array, return_value_policy policy) {
+  static object Convert(const T& array, return_value_policy policy, handle) {
     return tracejit::detail::ToPython(array, policy);
   }
 };
@@ -234,11 +271,15 @@ class type_caster<tracejit::Pcg32<T>>
     if (!isinstance(source, module_::import("tracejit._sampling.pcg32").attr("PCG32")))
       return false;
     this->value_ = std::make_unique<tracejit::Pcg32<T>>();
-    return tracejit::detail::Share(this->value_->state, source.attr("state"), convert) &&
-           tracejit::detail::Share(this->value_->inc, source.attr("inc"), convert);
+    const auto share = [&](bool may_convert) {
+      return tracejit::detail::Share(this->value_->state, source.attr("state"), may_convert) &&
+             tracejit::detail::Share(this->value_->inc, source.attr("inc"), may_convert);
+    };
+    this->is_shared_ = share(false);
+    return this->is_shared_ || (convert && share(true));
   }
 
-  static object Convert(const tracejit::Pcg32<T>& generator, return_value_policy policy) {
+  static object Convert(const tracejit::Pcg32<T>& generator, return_value_policy policy, handle) {
     const object state = tracejit::detail::ToPython(generator.state, policy);
     const auto types = type::of(state).attr("__module__").cast<std::string>();
     object result = module_::import(types.c_str()).attr("PCG32")();
@@ -281,18 +322,41 @@ class type_caster<tracejit::PointerArray<Class, B>>
     return true;
   }
 
-  static object Convert(const Pointers& pointers, return_value_policy) {
+  static object Convert(const Pointers& pointers, return_value_policy policy, handle parent) {
     const auto& [index, table] = pointers.tracejit_fields();
+    tracejit::detail::CheckObjectsAreKnown(index, table);
     tuple instances(table.size());
-    for (size_t i = 0; i < table.size(); ++i) {
-      using Shared = std::shared_ptr<const void>;
-      const capsule owner(new Shared(table[i]),
-                          [](void* shared) { delete static_cast<Shared*>(shared); });
-      instances[i] = pybind11::cast(static_cast<const Class*>(table[i].get()),
-                                    return_value_policy::reference_internal, owner);
-    }
-    const object lanes = tracejit::detail::ToPython(index, return_value_policy::copy);
+    for (size_t i = 0; i < table.size(); ++i) instances[i] = Instance(table[i], parent);
+    const object lanes = tracejit::detail::ToPython(index, policy);
     return module_::import("tracejit").attr("ObjectArray").attr("_from_table")(instances, lanes);
+  }
+
+ private:
+  using Shared = std::shared_ptr<const void>;
+
+  // An object that the table does not own may be a part of `parent`.
+  static object Instance(const Shared& shared, handle parent) {
+    using Bound = std::remove_const_t<Class>;
+    auto* pointer = static_cast<Bound*>(const_cast<void*>(shared.get()));
+    if (shared.use_count() == 0) {
+      using Policy = return_value_policy;
+      return pybind11::cast(pointer, parent ? Policy::reference_internal : Policy::reference,
+                            parent);
+    }
+    if (HasSharedHolder()) return pybind11::cast(std::shared_ptr<Bound>(shared, pointer));
+    const capsule owner(new Shared(shared), [](void* kept) { delete static_cast<Shared*>(kept); });
+    return pybind11::cast(pointer, return_value_policy::reference_internal, owner);
+  }
+
+  static bool HasSharedHolder() {
+    const type_info* info = get_type_info(typeid(Class));
+    if (info == nullptr) return false;
+#if PYBIND11_VERSION_MAJOR >= 3
+    return info->holder_enum_v == holder_enum_t::std_shared_ptr ||
+           info->holder_enum_v == holder_enum_t::smart_holder;
+#else
+    return !info->default_holder && info->holder_size_in_ptrs * sizeof(void*) == sizeof(Shared);
+#endif
   }
 };
 

@@ -2,7 +2,8 @@
 //
 // A tree is an array, a plain number, an enumerator or a pointer; or a std::tuple, std::pair,
 // std::array or std::vector of trees; or a struct with TRACEJIT_STRUCT. What is plain in it is the
-// same for all lanes.
+// same for all lanes. A tuple of references, such as std::tie gives, is read like one of values,
+// and results have the type of that.
 
 #ifndef TRACEJIT_TREE_H_
 #define TRACEJIT_TREE_H_
@@ -63,6 +64,25 @@ struct TreeTraits<std::array<T, N>> : ContainerTraits<false, T> {};
 template <typename T>
 struct TreeTraits<std::vector<T>> : ContainerTraits<false, T> {};
 
+template <typename T>
+struct WithoutReferences {
+  using type = T;
+};
+// The type that holds the values of a `T`, where that may only refer to them.
+template <typename T>
+using Owning = typename WithoutReferences<std::remove_cvref_t<T>>::type;
+template <typename... Parts>
+struct WithoutReferences<std::tuple<Parts...>> {
+  using type = std::tuple<Owning<Parts>...>;
+};
+template <typename A, typename B>
+struct WithoutReferences<std::pair<A, B>> {
+  using type = std::pair<Owning<A>, Owning<B>>;
+};
+
+template <typename T>
+inline constexpr bool kHasReferences = !std::is_same_v<Owning<T>, std::remove_cvref_t<T>>;
+
 // Calls `visit` with each leaf of `tree`, and those in the same place of `others`.
 template <typename Function, typename Tree, typename... Others>
 void Visit(const Function& visit, Tree&& tree, Others&&... others) {
@@ -101,10 +121,28 @@ Values Flatten(const Trees&... trees) {
   return arrays;
 }
 
+// A copy that shares no variable with `tree`.
+template <typename Tree>
+Owning<Tree> CopyOf(const Tree& tree) {
+  Owning<Tree> copy(tree);
+  if constexpr (!Numeric<Tree>) {
+    const auto check = []<typename T>(const T& leaf, const T& original) {
+      if constexpr (IsHandle<T>) {
+        if (ArrayOf(leaf) == nullptr || ArrayOf(leaf) != ArrayOf(original)) return;
+        throw Error(ErrorCode::kType,
+                    "tracejit: a copy of this tree shares its arrays. Structs and containers must "
+                    "hold them by value, and not by reference.");
+      }
+    };
+    Visit(check, copy, tree);
+  }
+  return copy;
+}
+
 // `like`, with the variables in `list` in place of its arrays.
 template <typename Tree>
-Tree Refill(const Tree& like, const Value& list) {
-  Tree tree = like;
+Owning<Tree> Refill(const Tree& like, const Value& list) {
+  Owning<Tree> tree = CopyOf(like);
   size_t next = 0;
   Visit(
       [&]<typename T>(T& leaf) {
@@ -149,12 +187,12 @@ decltype(auto) Spread(Function& function, Tree& tree) {
 
 template <Boolean Mask, typename A, typename B>
   requires(!(Numeric<A> && Numeric<B>) && detail::IsTree<std::common_type_t<A, B>>)
-std::common_type_t<A, B> select(const Mask& mask, const A& a, const B& b) {
-  using Tree = std::common_type_t<A, B>;
+detail::Owning<std::common_type_t<A, B>> select(const Mask& mask, const A& a, const B& b) {
+  using Tree = detail::Owning<std::common_type_t<A, B>>;
   if constexpr (detail::IsNumber<Mask>) {
     return mask ? Tree(a) : Tree(b);
   } else {
-    Tree result = a;
+    Tree result = detail::CopyOf<Tree>(a);
     detail::Visit(
         [&]<typename T>(T& leaf, const T& other) {
           if constexpr (detail::IsHandle<T>) leaf = select(mask, leaf, other);

@@ -30,7 +30,10 @@ cc_library(
         "eval.h",
         "pieces.h",
     ],
-    implementation_deps = [":profile"],
+    implementation_deps = [
+        ":profile",
+        "//ir/base:per_thread",
+    ],
     deps = [
         ":executor",
         ":faults",

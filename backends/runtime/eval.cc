@@ -19,6 +19,7 @@
 #include "backends/runtime/profile.h"
 #include "ir/base/error.h"
 #include "ir/base/log.h"
+#include "ir/base/per_thread.h"
 #include "ir/registry/scope.h"
 #include "ir/schedule/capture.h"
 #include "ir/trace/builder.h"
@@ -42,7 +43,6 @@ struct ThreadState {
   std::unique_ptr<Workspace> spare;
   std::vector<Var> queue;
 };
-thread_local ThreadState thread_state;
 std::atomic<uint64_t> evaluation_count = 0;
 
 const bool kForkSafe = pthread_atfork(nullptr, nullptr, [] { Capture::AbandonAll(MarkLost); }) == 0;
@@ -120,7 +120,7 @@ bool EvalOnAll(absl::Span<const Var> vars, bool is_piece) {
   }
   if (backends == 0) return false;
 
-  ThreadState& state = thread_state;
+  ThreadState& state = PerThread<ThreadState>::Get();
   std::unique_ptr<Workspace> workspace = std::move(state.spare);
   if (workspace == nullptr) workspace = std::make_unique<Workspace>();
   bool has_run = false;
@@ -160,7 +160,7 @@ bool Schedule(const Var& var) {
   CheckEvaluable(value);
   const trace::VarState state = trace::StateOf(value);
   if (state == trace::VarState::kLiteral || state == trace::VarState::kEvaluated) return false;
-  std::vector<Var>& queue = thread_state.queue;
+  std::vector<Var>& queue = PerThread<ThreadState>::Get().queue;
   if (queue.size() == queue.capacity()) {
     DropUnwanted(queue);
     queue.reserve(2 * queue.size());
@@ -170,7 +170,7 @@ bool Schedule(const Var& var) {
 }
 
 bool Flush(absl::Span<const Var> vars) {
-  std::vector<Var>& queue = thread_state.queue;
+  std::vector<Var>& queue = PerThread<ThreadState>::Get().queue;
   if (!queue.empty()) DropUnwanted(queue);
   std::vector<Var> roots = trace::TakeWrites();
   if (roots.empty() && queue.empty() && std::ranges::none_of(vars, IsLeftPending))

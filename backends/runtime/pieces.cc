@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/runtime/eval.h"
+#include "ir/base/per_thread.h"
 #include "ir/base/sort_by_id.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/hints.h"
@@ -27,7 +28,6 @@ struct ThreadState {
   // With their ids. They hold nothing, and the memory of a node is never returned.
   std::vector<std::pair<Node*, uint64_t>> noted;
 };
-thread_local ThreadState thread_state;
 
 bool IsPending(const Node& node) { return !Has(node.op, kIsConstant); }
 
@@ -97,18 +97,18 @@ class Cutter {
   }
 
   std::vector<Node*> SmallResults() {
-    if (thread_state.noted.empty()) return {};
+    if (PerThread<ThreadState>::Get().noted.empty()) return {};
     uint64_t oldest = ~uint64_t{0};
     for (const Node* node : nodes_) {
       if (IsPending(*node) && !IsResidual(*node)) oldest = std::min(oldest, node->id);
     }
-    std::erase_if(thread_state.noted, [&](const auto& entry) {
+    std::erase_if(PerThread<ThreadState>::Get().noted, [&](const auto& entry) {
       const auto [node, id] = entry;
       return node->id != id || id < oldest || !IsPending(*node) || node->handles.load() == 0;
     });
     std::vector<Node*> small;
     const size_t first = nodes_.size();
-    for (const auto& [node, id] : thread_state.noted) {
+    for (const auto& [node, id] : PerThread<ThreadState>::Get().noted) {
       Reach(node);
       if (Contains(node)) small.push_back(node);
     }
@@ -192,19 +192,19 @@ class Cutter {
 }  // namespace
 
 void EvalInPieces(absl::Span<const Var> vars, PieceOptions options) {
-  if (thread_state.is_off) return;
+  if (PerThread<ThreadState>::Get().is_off) return;
   std::vector<std::vector<Var>> pieces;
   {
     Graph graph;
     Cutter(graph, options).Run(vars, pieces);
   }
-  thread_state.widest = 0;
+  PerThread<ThreadState>::Get().widest = 0;
   // Each is dropped as soon as it is stored, so that the next may write over it.
   for (std::vector<Var>& piece : pieces) EvalPiece(std::exchange(piece, {}));
 }
 
 void EvalNextPiece(std::vector<Var> live, uint64_t first_of_sweep) {
-  if (thread_state.is_off) return;
+  if (PerThread<ThreadState>::Get().is_off) return;
   std::erase_if(live, [](const Var& var) {
     return var.is_abstract() || Scope::BodyOf(var.scope()) != nullptr;
   });
@@ -219,7 +219,7 @@ void EvalNextPiece(std::vector<Var> live, uint64_t first_of_sweep) {
 }
 
 void NoteResult(const Var& var) {
-  ThreadState& state = thread_state;
+  ThreadState& state = PerThread<ThreadState>::Get();
   state.widest = std::max(state.widest, var.free_width());
   // A recording must not meet the pending values of other code.
   if (var.free_width() > state.widest / kSmallShare || var.scope() != nullptr ||
@@ -230,7 +230,7 @@ void NoteResult(const Var& var) {
   state.noted.emplace_back(var.node(), var.id());
 }
 
-WholeGraphs::WholeGraphs() : saved_(std::exchange(thread_state.is_off, true)) {}
-WholeGraphs::~WholeGraphs() { thread_state.is_off = saved_; }
+WholeGraphs::WholeGraphs() : saved_(std::exchange(PerThread<ThreadState>::Get().is_off, true)) {}
+WholeGraphs::~WholeGraphs() { PerThread<ThreadState>::Get().is_off = saved_; }
 
 }  // namespace tracejit::runtime

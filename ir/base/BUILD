@@ -7,6 +7,11 @@ cc_library(
 )
 
 cc_library(
+    name = "per_thread",
+    hdrs = ["per_thread.h"],
+)
+
+cc_library(
     name = "ref",
     hdrs = ["ref.h"],
 )

@@ -261,6 +261,7 @@ cc_library(
     name = "index_map",
     srcs = ["index_map.cc"],
     hdrs = ["index_map.h"],
+    implementation_deps = ["//ir/base:per_thread"],
     deps = [
         ":subgraph",
         "//ir/registry:graph",

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "ir/base/per_thread.h"
 #include "ir/trace/subgraph.h"
 
 namespace tracejit::trace {
@@ -341,8 +342,10 @@ std::shared_ptr<const IndexMap> AnalyzeOnce(const Var& index, const Var& mask) {
                              node.var.free_width(), node.bits, node.operands.size()});
     for (const Var& operand : node.operands) text.push_back(position(operand));
   }
-  static thread_local absl::flat_hash_map<std::vector<uint64_t>, std::shared_ptr<const IndexMap>>
-      maps;
+  struct Formulas {
+    absl::flat_hash_map<std::vector<uint64_t>, std::shared_ptr<const IndexMap>> maps;
+  };
+  auto& maps = PerThread<Formulas>::Get().maps;
   if (const auto known = maps.find(text); known != maps.end()) return known->second;
   if (maps.size() == kMostFormulas) maps.clear();
   std::shared_ptr<const IndexMap> map = Analyze(*nodes, index, mask);
@@ -380,7 +383,7 @@ std::shared_ptr<const IndexMap> MapIndex(const Var& index, const Var& mask) {
     std::pair<uint64_t, uint64_t> ids;
     std::shared_ptr<const IndexMap> map;
   };
-  static thread_local std::array<Known, 251> cache;
+  auto& cache = PerThread<std::array<Known, 251>>::Get();
   const std::pair ids(index.id(), mask.id());
   Known& known = cache[(ids.first + 97 * ids.second) % cache.size()];
   if (known.ids != ids) known = {ids, AnalyzeOnce(index, mask)};

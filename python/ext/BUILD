@@ -129,6 +129,7 @@ cc_library(
         ":coerce",
         ":object",
         "//array/core:array",
+        "//capi:releases",
         "//capi:table",
         "//capi:values",
     ],

@@ -1,6 +1,7 @@
 #include "python/ext/foreign_modules.h"
 
 #include "array/core/array.h"
+#include "capi/releases.h"
 #include "capi/table.h"
 #include "capi/values.h"
 #include "python/ext/array_object.h"
@@ -21,6 +22,7 @@ bool IsHarmless(const ArrayType& from, const ArrayType& to) {
 
 // Nothing if `object` does not suit, so that pybind11 can try another overload.
 capi::Owned FromPython(capi::Call call, const ArrayType& type, PyObject* object, bool convert) {
+  capi::ReleaseWatch::Excuse();
   if (IsArray(object) && Unwrap(object).type() == type)
     return capi::Owned::Shared(array::ArrayRef(&Unwrap(object)));
   if (!convert || object == Py_None) return {};
@@ -37,6 +39,7 @@ capi::Owned FromPython(capi::Call call, const ArrayType& type, PyObject* object,
 }
 
 capi::Owned ToPython(capi::Call, const array::ArrayRef& array, bool is_shared) {
+  capi::ReleaseWatch::Excuse();
   return capi::Owned::Pointer(Wrap(is_shared ? array : Copy(*array)).release());
 }
 

@@ -91,6 +91,33 @@ def test_numbers_take_the_type_of_the_other_results(T, order):
 
 
 @MODES
+def test_numbers_anywhere_in_a_result_get_lanes(T, curves, mode):
+    def describe(curve):
+        return curve.slope, 5, {"half": np.float32(curve.degree / 2), "on": np.True_}, "text"
+
+    _, five, rest, text = tj.dispatch(curves, describe, mode=mode)
+    assert list(five) == [5, 5, 0, 5, 5]
+    assert list(rest["half"]) == [0.5, 1, 0, 0.5, 0.5]
+    assert (type(rest["on"]), text) == (T.Bool, "text")
+
+
+@MODES
+@pytest.mark.parametrize("lanes", [(0, 0), (0, 1), (2, 2)])
+def test_the_type_of_numbers_does_not_depend_on_the_lanes(T, mode, lanes):
+    calls = tj.zeros(T.UInt32, 1)
+
+    def read(line):
+        tj.scatter_add(calls, 1, 0)
+        return line.slope
+
+    lines = [Line((1, 1)), Line((0.5, T.Float64(2))), Line((True, 3))]
+    results = tj.dispatch(tj.ObjectArray(lines, T.UInt32(lanes)), read, mode=mode)
+    assert [type(result) for result in results] == [T.Float, T.Float64]
+    assert list(results[0]) == [lines[k].slope[0] for k in lanes]
+    assert calls[0] == 2
+
+
+@MODES
 def test_a_mask_turns_lanes_off(T, curves, x, mode):
     assert list(curves.at(x, x > 1, mode=mode)) == [0, 36, 0, 40, 10]
     assert list(curves.at(x, active=x < 3, mode=mode)) == [2, 36, 0, 0, 0]
@@ -220,6 +247,8 @@ def test_bad_input_is_refused(T, members, curves, x):
     other = tj.ObjectArray([Line(T.Float(1))], T.UInt32(0))
     with pytest.raises(TypeError, match="ObjectArray"):
         tj.dispatch(T.UInt32(0, 1), at, x)
+    with pytest.raises(AttributeError, match="'slope' cannot be assigned"):
+        curves.slope = x
     with pytest.raises(TypeError, match="`target`"):
         tj.dispatch(curves, "at", x)
     with pytest.raises(TypeError, match="`index`"):

@@ -355,5 +355,22 @@ TEST(Arrays, ThreadsShareArraysThatTheyOnlyRead) {
   EXPECT_THAT(totals, testing::Each(120));
 }
 
+TEST(Arrays, ZeroIsNoPointer) {
+  static_assert(!std::is_constructible_v<UInt32, std::nullptr_t, size_t>);
+  const uint32_t* null = nullptr;
+  EXPECT_THAT([&] { return UInt32(null, 5); }, Fails(ErrorCode::kValue, "null"));
+  EXPECT_EQ(UInt32(null, 0).size(), 0);
+}
+
+TEST(Arrays, LerpTakesANumberAsARealPart) {
+  EXPECT_THAT(lerp(Complex2f(1, 2), 1.0F, 1.0F).y(), Holds({0}));
+  EXPECT_THAT(lerp(0.0F, Complex2f(0, 1), Complex2f(0, 1)).x(), Holds({-1}));
+}
+
+TEST(Arrays, PlainVectorsOfAnyLengthAreNormalized) {
+  EXPECT_FLOAT_EQ(normalize(scalar::Array3f(3e38F, 3e38F, 0)).x(), 0.70710678F);
+  EXPECT_FLOAT_EQ(normalize(scalar::Array3f(1e-42F, 0, 0)).x(), 1);
+}
+
 }  // namespace
 }  // namespace tracejit::test

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <stdexcept>
 #include <tuple>
+#include <utility>
 
 #include "tests/cpp/testing.h"
 
@@ -108,6 +109,39 @@ TEST(Autodiff, WhatARuleThrowsComesOutOfTheTraversal) {
   EXPECT_THAT([&] { backward(y); }, testing::ThrowsMessage<std::range_error>("no rule"));
   EXPECT_THAT([&] { custom_jvp("f", [&](const Float& v) { return v * x; }, rule, x); },
               Fails(ErrorCode::kRuntime, "captures"));
+}
+
+TEST(Autodiff, TiedVariablesAreOnlyRead) {
+  Float a = 3;
+  Float b = 5;
+  enable_grad(a, b);
+  backward(a * b);
+  EXPECT_THAT(std::get<0>(grad(std::tie(a, b))), Holds({5}));
+  EXPECT_THAT(std::get<0>(grad(std::pair(std::tie(b), a)).first), Holds({3}));
+  const auto product = [](const Float& x, const Float& y) { return x * y; };
+  EXPECT_THAT(std::get<1>(value_and_grad(product, std::tie(a, b)).second), Holds({3}));
+  EXPECT_FALSE(grad_enabled(detach(std::tie(a))));
+  EXPECT_THAT(std::get<0>(replace_grad(std::tie(a), std::tie(b))), Holds({3}));
+
+  struct View {
+    Float& array;
+    TRACEJIT_STRUCT(array)
+  };
+  EXPECT_THAT([&] { grad(View{a}); }, Fails(ErrorCode::kType, "by value"));
+  EXPECT_TRUE(grad_enabled(a));
+  EXPECT_THAT(a, Holds({3}));
+  EXPECT_THAT(b, Holds({5}));
+}
+
+TEST(Autodiff, PlainFloatsAreNoInputs) {
+  static_assert(detail::kHasPlainFloats<std::tuple<Float, std::pair<int, scalar::Array3f>>>);
+  static_assert(!detail::kHasPlainFloats<std::tuple<Parameters, int>>);
+  struct Numbers {
+    float x;
+    TRACEJIT_STRUCT(x)
+  };
+  EXPECT_THAT([] { value_and_grad([](const Numbers& n) { return Float(n.x); }, Numbers{3}); },
+              Fails(ErrorCode::kType, "no traced array"));
 }
 
 }  // namespace

@@ -172,6 +172,65 @@ TEST_P(Control, LoopsAndBranchesHaveSecondDerivatives) {
   EXPECT_THAT(second, Holds({12, 216}));
 }
 
+TEST_P(Control, TiedResultsAreOnlyRead) {
+  Float a = 1;
+  Float b = 2;
+  const Bool mask = {true, false};
+  EXPECT_THAT(std::get<0>(select(mask, std::tie(a), std::tie(b))), Holds({1, 2}));
+  const auto [c] = if_stmt(mask, [&] { return std::tie(a); }, [&] { return std::tie(b); });
+  EXPECT_THAT(c, Holds({1, 2}));
+  const auto step = [](const auto& carry) { return std::tuple(std::get<0>(carry) * 2); };
+  EXPECT_THAT(std::get<0>(scan(step, std::tie(a), 3)), Holds({8}));
+  EXPECT_THAT(a, Holds({1}));
+}
+
+TEST_P(Control, ResultsOfDifferentTypesArePromoted) {
+  const Bool mask = {true, false};
+  EXPECT_THAT(if_stmt(mask, [] { return 1; }, [] { return 0.5; }), Holds({1, 0.5}));
+  EXPECT_EQ(if_stmt(false, [] { return 1; }, [] { return 0.5; }), 0.5);
+  const std::tuple targets([] { return std::pair(UInt32(1), 2); },
+                           [] { return std::pair(0.5, 3); });
+  const auto [first, second] = switch_stmt(UInt32{0, 1}, targets);
+  EXPECT_THAT(first, Holds({1, 0.5}));
+  EXPECT_THAT(second, Holds({2, 3}));
+}
+
+TEST_P(Control, ALastMaskTurnsLanesOfASwitchOff) {
+  const std::tuple targets([](const auto& active) { return select(active, 7, 8); });
+  EXPECT_THAT(switch_stmt(UInt32{0, 9}, targets, Bool{true, false}), Holds({7, 0}));
+  EXPECT_THAT(switch_stmt(0, targets, Bool{true, false}), Holds({7, 0}));
+  EXPECT_EQ(switch_stmt(9, targets, false), 0);
+}
+
+TEST_P(Control, AVectorIsReplacedAsStateOrArgumentButNotAsACapture) {
+  using Floats = std::vector<Float>;
+  const auto more = [](Floats& list, auto&...) { return list[0] < Float{2, 8}; };
+  const auto twice = [](Floats& list) { list = Floats{list[0] * 2}; };
+  EXPECT_THAT(while_loop(Floats{Float(1)}, more, twice)[0], Holds({2, 8}));
+
+  Floats a = {Float(1)};
+  Floats b = {Float(5)};
+  const std::tuple targets([](Floats& x, Floats& y) { std::swap(x, y); },
+                           [&](Floats& x, Floats&) { twice(x); }, [](Floats&, Floats&) {});
+  switch_stmt(UInt32{0, 1, 2}, targets, a, b);
+  EXPECT_THAT(a[0], Holds({5, 2, 1}));
+  EXPECT_THAT(b[0], Holds({1, 5, 5}));
+  const std::tuple grow([](Floats& x) { x.emplace_back(); });
+  EXPECT_THAT([&] { switch_stmt(UInt32(0), grow, b); }, Fails(ErrorCode::kRuntime, "size"));
+
+  const auto destroys = Fails(ErrorCode::kRuntime, "destroyed an array");
+  Floats list = {Float(1)};
+  EXPECT_THAT(([&] { if_stmt(Bool{true, false}, [&] { twice(list); }); }), destroys);
+  list = Floats{Float(1)};
+  EXPECT_THAT([&] { while_loop([&] { return more(list); }, [&] { twice(list); }); }, destroys);
+  list = Floats{Float(1)};
+  const auto step = [&](const Float& x) {
+    twice(list);
+    return x;
+  };
+  EXPECT_THAT([&] { scan(step, Float(1), 20); }, destroys);
+}
+
 TEST(Scan, StacksItsOutputsAndHasDerivatives) {
   Float decay = 0.5;
   enable_grad(decay);

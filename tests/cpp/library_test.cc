@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "tests/cpp/testing.h"
 
@@ -41,6 +43,32 @@ TEST(Library, ExceptionsCrossBetweenTheTwoRuntimes) {
 TEST(Library, ItCompilesKernels) {
   const ScopedFlag compiled(JitFlag::kForceCompiler, true);
   EXPECT_THAT(sum(square(arange<Float>(100))), Holds({328350}));
+}
+
+// Whether evaluation, index arithmetic and derivatives work.
+bool Works() {
+  Float x = {1, 2};
+  enable_grad(x);
+  backward(square(gather<Float>(x, 1 - arange<UInt32>(2))));
+  return grad(x)[1] == 4;
+}
+
+TEST(LibraryDeathTest, ItWorksInTheDestructorsOfThreadsAndOfTheProgram) {
+  struct Late {
+    ~Late() {
+      if (!Works()) std::_Exit(1);
+    }
+  };
+  const auto run = [] {
+    static const Late kAtExit;
+    std::thread([] {
+      thread_local const Late kAtEnd;
+      Works();
+    }).join();
+    std::exit(Works() ? 0 : 1);
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
 }
 
 Array3f Triangle(const Float& height) {

@@ -139,6 +139,59 @@ TEST_P(Calls, ArraysOfDifferentObjectsDoNotMix) {
   EXPECT_THAT([] { Curves<Float>::Pointer()->At(1); }, Fails(ErrorCode::kValue, "no object"));
 }
 
+TEST(Calls, PointersThatStartNullAreNotComparedInARecordedLoop) {
+  using Pointer = Curves<Float>::Pointer;
+  const Curves<Float> curves;
+  using State = std::tuple<UInt32, Pointer, UInt32>;
+  const auto step = [&](UInt32& i, Pointer& pointer, UInt32& matches) {
+    matches += UInt32(pointer == &curves.parabola);
+    pointer = gather<Pointer>(curves.all, UInt32{0, 1});
+    ++i;
+  };
+  const auto count = [&](const Pointer& start) {
+    const auto more = [](const UInt32& i, auto&...) { return i < UInt32{3, 3}; };
+    return std::get<2>(while_loop(State(0, start, 0), more, step));
+  };
+  const auto whole = [&](State state) {
+    std::apply(step, state);
+    return state;
+  };
+  EXPECT_THAT([&] { count(nullptr); }, Fails(ErrorCode::kValue, "no object"));
+  EXPECT_THAT([&] { scan(whole, zeros<State>(2), 20); }, Fails(ErrorCode::kValue, "no object"));
+  EXPECT_THAT(count(gather<Pointer>(curves.all, 0, false)), Holds({0, 2}));
+  EXPECT_THAT(Pointer() == &curves.parabola, Holds({0}));
+}
+
+TEST_P(Calls, ALastMaskTurnsLanesOff) {
+  Curves<Float> curves;
+  const auto visit = [](Curve<Float>& curve, const Bool& active) {
+    curve.Visit();
+    return select(active, curve.At(1), -1);
+  };
+  const Bool mask = {true, true, true, false, false};
+  EXPECT_THAT(dispatch(curves.all, visit, mask), Holds({2, 9, 0, 0, 0}));
+  EXPECT_THAT(curves.shallow.visits, Holds({1, 0, 0, 0, 0}));
+  EXPECT_THAT(dispatch(&curves.steep, visit, mask), Holds({10, 10, 10, 0, 0}));
+  EXPECT_THAT(dispatch(&curves.steep, visit, false), Holds({0}));
+}
+
+TEST_P(Calls, APolymorphicArgumentKeepsItsClass) {
+  struct Base {
+    virtual ~Base() = default;
+    virtual Float Get() const { return weight; }
+    Float weight = 1;
+    TRACEJIT_STRUCT(weight)
+  };
+  struct Derived : Base {
+    Float Get() const override { return 100 * weight; }
+  };
+  const Curves<Float> curves;
+  const Derived derived;
+  const auto get = [](const Curve<Float>&, const Base& base) { return base.Get(); };
+  EXPECT_THAT(dispatch(curves.all, get, static_cast<const Base&>(derived)),
+              Holds({100, 100, 0, 100, 100}));
+}
+
 TEST(Calls, AnArrayKeepsSharedObjectsAlive) {
   std::vector<std::shared_ptr<Line<Float>>> lines;
   lines.reserve(100);

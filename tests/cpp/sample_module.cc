@@ -28,6 +28,7 @@ struct Curve {
   Curve& operator=(const Curve&) = delete;
   virtual ~Curve() { --count; }
   virtual Float at(const Float& x) const = 0;
+  virtual void jitter(Float&, tj::PCG32&) const {}
   TRACEJIT_METHODS(at)
 
   static inline int count = 0;
@@ -42,9 +43,22 @@ struct Line : Curve {
 
 struct PythonCurve : Curve {
   Float at(const Float& x) const override { PYBIND11_OVERRIDE_PURE(Float, Curve, at, x); }
+  void jitter(Float& x, tj::PCG32& generator) const override {
+    PYBIND11_OVERRIDE(void, Curve, jitter, x, generator);
+  }
 };
 
 using Curves = tj::PointerArray<Curve>;
+
+struct Drawing {
+  Line line{2};
+  Curves all{std::vector<Curve*>{&line}};
+};
+
+struct Choice {
+  Curves curves;
+  TRACEJIT_STRUCT(curves)
+};
 
 void BindArrays(py::module_& module) {
   module.def("fail_first", [] { return Float()[1]; });
@@ -52,6 +66,7 @@ void BindArrays(py::module_& module) {
   module.def("cube", [](const tj::cuda::Float& x) { return x * x * x; });
   module.def("by_value", [](Float x) { return x += 1; });
   module.def("by_reference", [](Array3f& x) { x += 1; });
+  module.def("by_pointer", [](Float* x) { *x += 1; });
   module.def("in_a_list", [](std::vector<Float> list) { return list[0] += 1; });
   module.def("transform", [](const tj::Matrix3f& m, const Array3f& v) { return m * v; });
   module.def("column_sums", [](const tj::TensorXf& t) { return sum(t, 0); });
@@ -85,10 +100,18 @@ void BindArrays(py::module_& module) {
 }
 
 void BindCurves(py::module_& module) {
-  py::class_<Curve, PythonCurve>(module, "Curve").def(py::init<>()).def("at", &Curve::at);
-  py::class_<Line, Curve>(module, "Line")
+  py::class_<Curve, PythonCurve, std::shared_ptr<Curve>>(module, "Curve")
+      .def(py::init<>())
+      .def("at", &Curve::at);
+  py::class_<Line, Curve, std::shared_ptr<Line>>(module, "Line")
       .def(py::init<Float>())
       .def_readwrite("slope", &Line::slope);
+  py::class_<Drawing>(module, "Drawing").def(py::init<>()).def_readonly("all", &Drawing::all);
+  tj::bind_struct<Choice>(module, "Choice");
+  module.def("holders", [](const std::shared_ptr<Curve>& curve) { return curve.use_count(); });
+  module.def("jitter", [](const Curve& curve, Float& x, tj::PCG32& generator) {
+    curve.jitter(x, generator);
+  });
   module.def("curve_count", [] { return Curve::count; });
   module.def("make_lines", [](const std::vector<Float>& slopes) {
     std::vector<std::shared_ptr<Line>> lines;

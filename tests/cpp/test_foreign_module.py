@@ -53,6 +53,19 @@ def test_only_a_reference_changes_pythons_array(m):
     assert list(v.z) == [4, 5]
 
 
+def test_a_mutable_reference_refuses_what_it_would_get_a_copy_of(m):
+    x = Float(1)
+    m.by_pointer(x)
+    assert list(x) == [2]
+    for function, argument in (
+        (m.by_pointer, tj.llvm.Float(1)),
+        (m.by_reference, [1, 2, 3]),
+        (m.draw, tj.llvm.PCG32(1)),
+    ):
+        with pytest.raises(TypeError, match="would get a copy"):
+            function(argument)
+
+
 def test_each_kind_of_array_converts(m):
     assert list(m.transform(Matrix3f(2), [1, 2, 3]).z) == [6]
     assert list(m.column_sums(np.ones((3, 2), np.float32)).array) == [3, 3]
@@ -134,6 +147,59 @@ def test_cpp_calls_objects_from_python(m):
         m.choose(True, curves, m.make_lines([1]))
     with pytest.raises(TypeError, match="incompatible"):
         m.evaluate(tj.ObjectArray(["text"], UInt32(0)), 1)
+
+
+def test_an_override_changes_only_its_mutable_references(m):
+    class Noisy(m.Curve):
+        def at(self, x):
+            x += 1
+            return 1.5
+
+        def jitter(self, x, generator):
+            x += generator.next_float32()
+
+    x, generator, twin = Float(0), PCG32(1), PCG32(1)
+    m.jitter(Noisy(), x, generator)
+    assert list(m.evaluate(tj.ObjectArray([Noisy()], UInt32(0)), x)) == [1.5]
+    assert list(x) == list(twin.next_float32())
+    assert list(generator.state) == list(twin.state)
+
+
+def test_pointers_in_a_struct_are_scattered_to(m):
+    lines = m.make_lines([Float(2), Float(3)])
+    choice = m.Choice(lines)
+    tj.scatter(choice.curves, type(lines)([lines[1]]), 0)
+    before = choice.curves
+    assert (list(before.slope), list(lines.slope)) == ([3, 3], [2, 3])
+    choice.curves = m.make_lines([Float(7)])
+    assert (list(before.slope), list(choice.curves.slope)) == ([3, 3], [7])
+
+
+def test_objects_keep_their_owners(m):
+    gc.collect()
+    before = m.curve_count()
+    curves = m.Drawing().all
+    gc.collect()
+    assert m.curve_count() == before + 1
+    assert list(curves.at(3)) == [6]
+    assert m.holders(m.make_lines([Float(2)])[0]) > 1
+    del curves
+    gc.collect()
+    assert m.curve_count() == before
+
+
+@pytest.mark.parametrize("is_array", [True, False])
+def test_without_a_state_fn_cpp_objects_are_traced_on_every_call(m, is_array):
+    lines = m.make_lines([Float(2)])
+    frozen = tj.freeze(lambda curve, x: curve.at(x))
+    with pytest.warns(RuntimeWarning, match="a Line, whose C.. members"):
+        frozen(lines if is_array else lines[0], Float(1, 2))
+    for slope in (4, 5):
+        lines[0].slope = slope
+        tj.enable_grad(lines[0].slope)
+        y = frozen(lines if is_array else lines[0], Float(1, 2))
+        tj.backward(y)
+        assert (list(y), list(lines[0].slope.grad)) == ([slope, 2 * slope], [3])
 
 
 def freeze_with_slopes(function):

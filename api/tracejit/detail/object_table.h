@@ -24,10 +24,15 @@ class ObjectTable {
   size_t size() const { return objects_ ? objects_->size() : 0; }
   const std::shared_ptr<const void>& operator[](size_t i) const { return (*objects_)[i]; }
 
+  bool operator==(const ObjectTable& other) const {
+    return objects_ == other.objects_ ||
+           (objects_ && other.objects_ && *objects_ == *other.objects_);
+  }
+
   // Makes it serve the lanes of both. An empty table has only null lanes, which suit any other.
   void Join(const ObjectTable& other) {
     if (!objects_) objects_ = other.objects_;
-    if (!other.objects_ || objects_ == other.objects_ || *objects_ == *other.objects_) return;
+    if (!other.objects_ || *this == other) return;
     throw Error(ErrorCode::kType,
                 "tracejit: two PointerArrays that were made from different lists of objects cannot "
                 "be mixed. Make one from all the objects, and gather both from that.");

@@ -1,5 +1,6 @@
 """Arrays with an object in each lane, and calls on them."""
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -13,9 +14,10 @@ from typing import Any, ClassVar
 import tracejit as tj
 
 from .. import _core
-from .._arrays.stateful import type_module
+from .._arrays.stateful import TreeNode, type_module
 from .branches import active_of, run_switch
 from .modes import is_scalar
+from .trees import Node, rebuild
 
 __all__ = ["ObjectArray", "dispatch"]
 
@@ -135,6 +137,14 @@ class ObjectArray:
             return functools.partial(_call_method, self, name)
         return dispatch(self, operator.attrgetter(name))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in ("objects", "_index"):
+            raise AttributeError(
+                f"tracejit.ObjectArray: {name!r} cannot be assigned, since that would not reach the "
+                "objects. Assign to those, or do it in a function that dispatch() calls."
+            )
+        object.__setattr__(self, name, value)
+
     def __repr__(self) -> str:
         kinds = ", ".join(type(each).__name__ for each in self.objects)
         return f"ObjectArray[lanes={len(self)}, objects=({kinds})]"
@@ -172,36 +182,83 @@ def _call_method(array: ObjectArray, name: str, /, *args: Any, **kwargs: Any) ->
 
 
 class _Retyped(BaseException):
-    """Numbers were given a type that a later result does not have, so the switch starts again."""
+    """Numbers were given a type that another result may not have, so the switch starts again."""
 
 
-class _Results:
-    """Gives the numbers that targets return the type of the others' arrays, or else the widest."""
+class _Column:
+    """Gives the numbers in one place of the results the type of its arrays, or else the widest."""
 
-    def __init__(self, types: ModuleType, target: Callable[..., Any]) -> None:
+    def __init__(self, types: ModuleType) -> None:
         self._defaults = [types.Bool, types.Int32, types.Float]
-        self._target = target
         self._array_type: type | None = None
         self._widest = 0
-        self._used: type | None = None
+        self.used: set[type] = set()  # The types that numbers got in this run of the switch.
 
-    def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        result = self._target(*args, **kwargs)
+    def lift(self, result: Any) -> Any:
         is_number = type(result) in _NUMBERS
         if is_number:
             self._widest = max(self._widest, _NUMBERS.index(type(result)))
-        elif self._array_type is None and _core.is_traced(result):
+        elif self._array_type is None:
             self._array_type = type(result)
         dtype = self._defaults[self._widest]
         # A fraction must not become an integer, nor an integer a mask.
         if self._array_type is not None and self._widest <= _rank(self._array_type):
             dtype = self._array_type
-        if self._used not in (None, dtype):
-            self._used = None
-            raise _Retyped
-        if is_number:
-            self._used = dtype
+        if is_number or self.used:
+            self.used.add(dtype)
         return dtype(result) if is_number else result
+
+
+class _Results:
+    """Calls the target, and makes arrays of the numbers in what it returns.
+
+    A switch neither watches nor undoes the private attributes of a callable of ours.
+
+    Args:
+        types: The module of the results' types.
+        target: What to call with each object.
+        optional: The objects that the switch passes over if they have no lane.
+    """
+
+    def __init__(
+        self, types: ModuleType, target: Callable[..., Any], optional: Iterable[Any]
+    ) -> None:
+        self._columns = collections.defaultdict[str, _Column](lambda: _Column(types))
+        self.target = target
+        self._unasked = {id(each): each for each in optional}
+
+    def __call__(self, member: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self._unasked.pop(id(member), None)
+        result = self._lift(Node(self.target(member, *args, **kwargs), ""))
+        most_types = max((len(column.used) for column in self._columns.values()), default=0)
+        if most_types > (0 if self._unasked else 1):
+            for column in self._columns.values():
+                column.used.clear()
+            raise _Retyped
+        return result
+
+    def unasked(self) -> list[Any]:
+        """Returns the optional objects that have not been called yet."""
+        return list(self._unasked.values())
+
+    def ask(self, member: Any, /, *args: Any, **kwargs: Any) -> None:
+        """Notes the types of a call, and has the switch undo it."""
+        self(member, *args, **kwargs)
+        raise _Retyped
+
+    def _lift(self, node: Node) -> Any:
+        value = node.value
+        if node.children is None:
+            is_numpys = type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0
+            leaf = value.item() if is_numpys else value
+            is_lanes = type(leaf) in _NUMBERS or _core.is_traced(leaf)
+            return self._columns[node.name].lift(leaf) if is_lanes else value
+        if isinstance(value, TreeNode):
+            return value
+        before = node.children.values()
+        after = [self._lift(child) for child in before]
+        is_same = all(new is old.value for new, old in zip(after, before, strict=True))
+        return value if is_same else rebuild(node.shell, after)
 
 
 def _rank(dtype: type) -> int:
@@ -214,7 +271,11 @@ def dispatch(inst: Any, target: Callable[..., Any], *args: Any, **kwargs: Any) -
     `inst` is an `ObjectArray`, as C++ arrays of pointers are in Python, or one object for all
     lanes. It is a `switch` with a target for each distinct object, and treats masks, `mode` and
     `label` as that does. The result is differentiable by the arguments and by the arrays that the
-    objects hold. A Python number as a result becomes an array, with the type of the other results.
+    objects hold. A Python or NumPy number anywhere in a result becomes an array, with the type that
+    the other objects give there. To find that, evaluated mode also calls those without a lane.
+
+    Of changes to the arguments only scatters stay, so a generator among them does not advance, as
+    it does in C++. Return it, or let `target` capture it.
     """
     call = "tracejit.dispatch()"
     if not callable(target):
@@ -238,9 +299,15 @@ def dispatch(inst: Any, target: Callable[..., Any], *args: Any, **kwargs: Any) -
     if not inst.objects:
         raise ValueError(f"{call}: the array has no object to call. Make it from at least one.")
 
-    results = _Results(type_module(type(inst._index)), target)
-    targets = [functools.partial(results.call, each) for each in inst.objects]
+    calls_all = mode == "symbolic" if mode else tj.flag(tj.JitFlag.SymbolicCalls)
+    results = _Results(type_module(type(inst._index)), target, () if calls_all else inst.objects)
+    targets = [functools.partial(results, each) for each in inst.objects]
     index, active = inst._index - 1, (inst._index != 0) & active
     while True:
         with contextlib.suppress(_Retyped):
             return run_switch(call, index, active, targets, args, kwargs, mode, label)
+        # The type of the numbers must not depend on which objects have lanes.
+        for member in results.unasked():
+            ask = functools.partial(results.ask, member)
+            with contextlib.suppress(_Retyped):
+                run_switch(call, index, active & False, [ask], args, kwargs, mode, label)

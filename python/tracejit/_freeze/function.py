@@ -11,6 +11,7 @@ from typing import Any, TypeVar, overload
 from .. import _core
 from .._control.code import package_of
 from .._enums import JitBackend
+from .bound_objects import refuse_hidden_arrays
 from .causes import Summary
 from .containers import Unrepeatable
 from .inventory import Inventory
@@ -196,6 +197,8 @@ class FrozenFunction:
         return bool(changed)
 
     def _record(self, call: _Call, family: Family) -> Any:
+        if self._state_fn is None:
+            refuse_hidden_arrays(call.inventory)
         self._note_cause(call, call.key in family.entries)
         result, recipe, copied = None, Recipe(), list[str]()
         recording: Any = None
