@@ -140,8 +140,8 @@ class ObjectArray:
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in ("objects", "_index"):
             raise AttributeError(
-                f"tracejit.ObjectArray: {name!r} cannot be assigned, since that would not reach the "
-                "objects. Assign to those, or do it in a function that dispatch() calls."
+                f"tracejit.ObjectArray: {name!r} cannot be assigned, since that would not reach "
+                "the objects. Assign to those, or do it in a function that dispatch() calls."
             )
         object.__setattr__(self, name, value)
 
