@@ -83,6 +83,7 @@ cc_library(
         "isolation.h",
         "traversal.h",
     ],
+    implementation_deps = ["//ir/base:prefetch"],
     deps = [
         ":gradient_flags",
         ":sweep",
@@ -139,6 +140,7 @@ cc_library(
     name = "tape_cuts",
     srcs = ["tape_cuts.cc"],
     hdrs = ["tape_cuts.h"],
+    implementation_deps = ["//ir/base:prefetch"],
     deps = [
         "//ad/tape:rule",
         "//ad/tape:slice",
@@ -170,6 +172,7 @@ cc_library(
     name = "repeated_pieces",
     srcs = ["repeated_pieces.cc"],
     hdrs = ["repeated_pieces.h"],
+    implementation_deps = ["//ir/base:prefetch"],
     deps = [
         ":adjoint",
         "//ad/tape:slice",

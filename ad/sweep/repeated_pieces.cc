@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/base/origin.h"
+#include "ir/base/prefetch.h"
 #include "ir/base/trace_state.h"
 #include "ir/schedule/iterate.h"
 #include "ir/trace/signature.h"
@@ -126,6 +127,7 @@ bool RepeatedPieces::Describe(EntryId begin, EntryId end,
   earlier_.clear();
   counts_.clear();
   for (EntryId id = begin; id < end; ++id) {
+    if (id + kLookAhead < end) Prefetch(&slice_[id + kLookAhead].node());
     const bool passes_on = PassesOn(id);
     const bool is_touched = !passes_on || !adjoints_[id].is_empty();
     key_.push_back((passes_on ? 2 : 0) | (is_touched ? 1 : 0));

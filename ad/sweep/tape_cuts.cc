@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ad/tape/rule.h"
+#include "ir/base/prefetch.h"
 #include "ir/schedule/cuts.h"
 
 namespace tracejit::ad {
@@ -12,6 +13,7 @@ namespace {
 
 // Whether the entry reads that operand as a whole array. A rule that is not of one lane may.
 bool Awaits(const Entry& entry, size_t operand) {
+  if (entry.kind == Operation::Kind::kElementwise) return false;
   const auto* rule = static_cast<const Rule*>(entry.operation->rule.get());
   if (rule == nullptr) return false;
   return rule->variant() ? rule->use_of(operand) == Use::kRead : rule->use_of(0) != Use::kWrite;
@@ -24,6 +26,7 @@ std::vector<EntryId> FindCuts(const Slice& slice) {
   std::vector<EntryId> last_users(slice.size());
   std::vector<int64_t> bytes(slice.size());  // Negative if it cannot be stored.
   for (EntryId id = 0; id < slice.size(); ++id) {
+    if (id + kLookAhead < slice.size()) Prefetch(&slice[id + kLookAhead].node());
     const Entry& entry = slice[id];
     std::optional<EntryId> awaited;
     for (size_t i = 0; i < entry.sources.size(); ++i) {

@@ -12,6 +12,7 @@
 #include "backends/runtime/budget.h"
 #include "ir/base/error.h"
 #include "ir/base/log.h"
+#include "ir/base/prefetch.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
 
@@ -57,15 +58,13 @@ class Traverser {
     WarnOfLostEdges(slice_);
     for (EntryId id = 0; id < slice_.size(); ++id) {
       if (slice_[id].has_gradient) BoundGradient(slice_[id].node());
-    }
-    const SweepContext context;
-    for (EntryId id = 0; id < slice_.size(); ++id) {
       wanted_[id] = !slice_[id].is_tentative;
       for (EntryId& source : slice_[id].sources) {
         if (source != kNoEntry && !wanted_[source]) source = kNoEntry;
         if (source != kNoEntry) has_users_[source] = true;
       }
     }
+    const SweepContext context;
     for (const TapeNode* target : traversal_.targets) {
       if (const EntryId id = slice_.Find(target); id != kNoEntry) keeps_[id] = true;
     }
@@ -73,6 +72,7 @@ class Traverser {
     traversal_.is_backward ? SweepBackward() : SweepForward();
     TraversalObserver* observer = trace_state.traversal_observer;
     for (EntryId id = 0; id < slice_.size(); ++id) {
+      PrefetchFor(id);
       slice_.EndLoan(id);
       Store(id);
       // The node dies with the edges of its users, while it is still in the cache.
@@ -194,6 +194,15 @@ class Traverser {
 
   bool IsKept(EntryId id) const {
     return keeps_[id] || !Has(IsInput(id) ? kClearInput : kClearInterior);
+  }
+
+  // What Store will soon let go of.
+  void PrefetchFor(EntryId id) const {
+    if (id + 2 * kLookAhead >= slice_.size()) return;
+    Prefetch(&slice_[id + 2 * kLookAhead].node());
+    for (const Edge& operand : slice_[id + kLookAhead].operation->operands) {
+      if (operand.var) Prefetch(operand.var.node());
+    }
   }
 
   void Store(EntryId id) {

@@ -79,6 +79,7 @@ cc_library(
     name = "slice",
     srcs = ["slice.cc"],
     hdrs = ["slice.h"],
+    implementation_deps = ["//ir/base:prefetch"],
     deps = [
         ":tape",
         "//ir/base:sort_by_id",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/base/prefetch.h"
 #include "ir/base/sort_by_id.h"
 
 namespace tracejit::ad {
@@ -56,12 +57,14 @@ Slice::Slice(absl::Span<TapeNode* const> ends, absl::Span<TapeNode* const> start
   while (!work.empty()) {
     const TapeNode* node = work.back();
     work.pop_back();
+    Prefetch(node, -2 * kLookAhead);
     for (const Edge& operand : node->operation(lock).operands) reach(operand.node());
   }
 
   SortById(nodes);
   entries_.reserve(nodes.size());
   for (EntryId id = 0; id < nodes.size(); ++id) {
+    if (id + kLookAhead < nodes.size()) Prefetch(nodes[id + kLookAhead].second);
     TapeNode* node = nodes[id].second;
     Entry& entry = entries_.emplace_back();
     node->visit_index = id;

@@ -29,6 +29,8 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 // quick code before a thorough compile.
 constexpr double kHotShare = 0.25;
 constexpr double kHotLimitNs = 20e6;
+// Compiling is urgent for a kernel that has been interpreted for this share of its life.
+constexpr double kUrgentShare = 0.05;
 // An interpreted launch that is thought to be shorter than this is not timed.
 constexpr double kShortestTimedNs = 20e3;
 // What it costs to find code in the disk cache and to link it.
@@ -150,7 +152,7 @@ class CpuExecutable : public Executable {
         // report.
         code.TryBuild(report);
       } else {
-        code.BuildInBackground();
+        code.BuildInBackground(/*is_urgent=*/true);
       }
       return code.get() != nullptr;
     }
@@ -221,7 +223,7 @@ class CpuExecutable : public Executable {
     const Stopwatch stopwatch;
     run(needs, [&] {
       if (code.get() == first && before_ns + stopwatch.ns() >= hot_ns) {
-        code.BuildInBackground();
+        code.BuildInBackground(/*is_urgent=*/false);
       }
       return code.get();
     });
@@ -282,7 +284,7 @@ class CpuExecutable : public Executable {
   void CountInterpreted(LazyCode& code, double spent_ns) {
     const double total_ns = interpreted_ns_.load(kRelaxed) + spent_ns;
     interpreted_ns_.store(total_ns, kRelaxed);
-    if (IsHot(total_ns)) code.BuildInBackground();
+    if (IsHot(total_ns)) code.BuildInBackground(total_ns > kUrgentShare * age_.ns());
   }
 
   void InterpretAndCount(LazyCode& code, const Launch& launch, LaunchReport& report) {
@@ -343,6 +345,7 @@ class CpuExecutable : public Executable {
   const bool has_products_;
   ThreadPool& pool_;
   const double compile_ns_;
+  const Stopwatch age_;
 
   // These are for calls that are not ordered, and for those that are.
   std::array<std::shared_ptr<LazyCode>, 2> code_;

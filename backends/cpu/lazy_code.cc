@@ -1,5 +1,6 @@
 #include "backends/cpu/lazy_code.h"
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <thread>
@@ -12,7 +13,7 @@ namespace tracejit::cpu {
 
 using codegen::ForkGuard;
 
-bool LazyCode::Attempt(Goal goal, LaunchReport& report) {
+bool LazyCode::Attempt(Goal goal, int threads, LaunchReport& report) {
   if (claimed_.exchange(ForkGuard::generation()) == ForkGuard::generation()) return false;
   const absl::Cleanup release = [this] { claimed_ = 0; };
   std::unique_ptr<CompiledKernel> code;
@@ -20,12 +21,12 @@ bool LazyCode::Attempt(Goal goal, LaunchReport& report) {
     if (get()->is_best()) return true;
     CodeOptions options = options_;
     options.thorough = true;
-    code = CompiledKernel::Compile(*kernel_, options, cache_, BackgroundThreads(goal));
+    code = CompiledKernel::Compile(*kernel_, options, cache_, threads);
   } else {
     if (get() != nullptr) return true;
     if (cache_ != nullptr) code = CompiledKernel::Find(*kernel_, options_, *cache_);
     if (code == nullptr && goal == Goal::kBuild) {
-      code = CompiledKernel::Compile(*kernel_, options_, cache_, pool_.thread_count());
+      code = CompiledKernel::Compile(*kernel_, options_, cache_, threads);
     }
     if (code == nullptr) return true;
   }
@@ -39,39 +40,43 @@ bool LazyCode::Attempt(Goal goal, LaunchReport& report) {
 
 const CompiledKernel& LazyCode::Build(LaunchReport& report) {
   while (get() == nullptr) {
-    if (!Attempt(Goal::kBuild, report)) {
+    if (!Attempt(Goal::kBuild, pool_.thread_count(), report)) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     }
   }
   return *get();
 }
 
-void LazyCode::TryBuild(LaunchReport& report) noexcept { TryAttempt(Goal::kBuild, report); }
+void LazyCode::TryBuild(LaunchReport& report) noexcept {
+  TryAttempt(Goal::kBuild, pool_.thread_count(), report);
+}
 
-void LazyCode::TryAttempt(Goal goal, LaunchReport& report) noexcept {
+void LazyCode::TryAttempt(Goal goal, int threads, LaunchReport& report) noexcept {
   try {
-    if (!failed()) Attempt(goal, report);
+    if (!failed()) Attempt(goal, threads, report);
   } catch (const std::exception&) {
     failed_ = true;
   }
 }
 
-void LazyCode::BuildInBackground() noexcept {
+void LazyCode::BuildInBackground(bool is_urgent) noexcept {
   if (queued_.load(std::memory_order_relaxed) == ForkGuard::generation() ||
       queued_.exchange(ForkGuard::generation()) == ForkGuard::generation()) {
     return;
   }
   try {
     const Goal goal = get() != nullptr ? Goal::kImprove : Goal::kBuild;
-    const auto build = [weak = weak_from_this(), goal] {
+    const int half = pool_.thread_count() / 2;
+    const int threads = is_urgent ? pool_.thread_count() : std::max(half, 1);
+    const auto build = [weak = weak_from_this(), goal, threads] {
       const std::shared_ptr<LazyCode> self = weak.lock();
       if (self == nullptr) return;
       LaunchReport unused;
-      self->TryAttempt(goal, unused);
+      self->TryAttempt(goal, threads, unused);
       // A thread that only searched the disk may have been in the way.
       if (!self->failed()) self->queued_ = 0;
     };
-    if (!RunInBackground(build, BackgroundThreads(goal))) queued_ = 0;
+    if (!RunInBackground(build, is_urgent ? half + 1 : threads)) queued_ = 0;
   } catch (const std::bad_alloc&) {
     queued_ = 0;
   }
@@ -79,7 +84,7 @@ void LazyCode::BuildInBackground() noexcept {
 
 void LazyCode::TryLoad(LaunchReport& report) noexcept {
   try {
-    if (!searched_.exchange(true)) Attempt(Goal::kLoad, report);
+    if (!searched_.exchange(true)) Attempt(Goal::kLoad, 1, report);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The interpreter takes over, and a later build may do better.
   }

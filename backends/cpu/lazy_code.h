@@ -4,7 +4,6 @@
 #ifndef BACKENDS_CPU_LAZY_CODE_H_
 #define BACKENDS_CPU_LAZY_CODE_H_
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -38,8 +37,8 @@ class LazyCode : public std::enable_shared_from_this<LazyCode> {
   // Builds it unless another thread is at it, or an attempt has failed.
   void TryBuild(LaunchReport& report) noexcept;
   // The same in the background, if this object still exists by then. If there is code already, it
-  // builds the thorough code instead.
-  void BuildInBackground() noexcept;
+  // builds the thorough code instead. Unless it is urgent, half of the cores stay with the program.
+  void BuildInBackground(bool is_urgent) noexcept;
   // Looks in the disk cache, the first time.
   void TryLoad(LaunchReport& report) noexcept;
 
@@ -47,12 +46,8 @@ class LazyCode : public std::enable_shared_from_this<LazyCode> {
   enum class Goal : uint8_t { kLoad, kBuild, kImprove };
 
   // Returns false if another thread is at it.
-  bool Attempt(Goal goal, LaunchReport& report);
-  void TryAttempt(Goal goal, LaunchReport& report) noexcept;
-  // About half of the cores stay with the program, and at least half once it has compiled code.
-  int BackgroundThreads(Goal goal) const {
-    return std::max(pool_.thread_count() / 2 + (goal == Goal::kImprove ? 0 : 1), 1);
-  }
+  bool Attempt(Goal goal, int threads, LaunchReport& report);
+  void TryAttempt(Goal goal, int threads, LaunchReport& report) noexcept;
 
   std::shared_ptr<const Kernel> kernel_;
   CodeOptions options_;

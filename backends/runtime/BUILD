@@ -33,6 +33,7 @@ cc_library(
     implementation_deps = [
         ":profile",
         "//ir/base:per_thread",
+        "//ir/base:prefetch",
     ],
     deps = [
         ":executor",

@@ -17,20 +17,24 @@ namespace tracejit::runtime {
 namespace {
 
 // The steps that the `wanted` states depend on, in any number of iterations.
-std::vector<bool> NeededSteps(const Procedure& procedure, const std::vector<bool>& wanted) {
-  std::vector<bool> needed(procedure.body.size());
-  std::vector<StepId> work;
-  const auto need = [&](StepId id) {
-    if (!needed[id]) work.push_back(id);
-    needed[id] = true;
-  };
+std::vector<uint8_t> NeededSteps(const Procedure& procedure, const std::vector<bool>& wanted) {
+  std::vector<uint8_t> needed(procedure.body.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (wanted[i]) need(procedure.results[i]);
+    if (wanted[i]) needed[procedure.results[i]] = 1;
   }
+  // The states are the first steps, and only they lead to later ones.
+  std::vector<StepId> work;
+  for (StepId id = procedure.body.size(); id-- > 0;) {
+    if (needed[id] == 0) continue;
+    for (const StepId operand : procedure.body.operands(id)) needed[operand] = 1;
+    if (id < wanted.size()) work.push_back(id);
+  }
+  const auto need = [&](StepId id) {
+    if (std::exchange(needed[id], 1) == 0) work.push_back(id);
+  };
   while (!work.empty()) {
     const StepId id = work.back();
     work.pop_back();
-    // The states are the first steps.
     if (id < wanted.size()) need(procedure.results[id]);
     std::ranges::for_each(procedure.body.operands(id), need);
   }
@@ -84,7 +88,7 @@ class Runner {
  private:
   void Prepare() {
     if (const auto condition = iteration_.trips.condition) is_carried_[*condition] = true;
-    const std::vector<bool> needed = NeededSteps(procedure_, is_carried_);
+    const std::vector<uint8_t> needed = NeededSteps(procedure_, is_carried_);
     for (uint32_t i = 0; i < iteration_.states(); ++i) {
       is_carried_[i] = is_carried_[i] || needed[i];
       if (needed[i] && parameters_[i] == nullptr) parameters_[i] = Allocate(i);

@@ -8,6 +8,7 @@
 
 #include "backends/runtime/eval.h"
 #include "ir/base/per_thread.h"
+#include "ir/base/prefetch.h"
 #include "ir/base/sort_by_id.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/hints.h"
@@ -89,6 +90,9 @@ class Cutter {
 
   void Collect(size_t first) {
     for (size_t i = first; i < nodes_.size(); ++i) {
+      if (i + kLookAhead < nodes_.size()) {
+        for (const Node* operand : nodes_[i + kLookAhead]->operands()) Prefetch(operand);
+      }
       for (Node* operand : nodes_[i]->operands()) {
         const bool is_done = !IsPending(*operand) || IsResidual(*operand);
         if (!is_done || !IsOld(*operand) || IsOld(*nodes_[i])) Reach(operand);
@@ -120,6 +124,7 @@ class Cutter {
     facts_.resize(nodes_.size());
     schedule::CutFinder finder(nodes_.size());
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
+      if (i + kLookAhead < nodes_.size()) Prefetch(nodes_[i + kLookAhead]);
       const Node& node = *nodes_[i];
       std::optional<uint32_t> awaited;
       facts_[i].bytes = IsStorable(node) ? BytesOf(node) : -1;

@@ -142,4 +142,10 @@ cc_library(
 cc_library(
     name = "pool",
     hdrs = ["pool.h"],
+    deps = [":prefetch"],
+)
+
+cc_library(
+    name = "prefetch",
+    hdrs = ["prefetch.h"],
 )

@@ -17,6 +17,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/base/prefetch.h"
+
 namespace tracejit {
 
 // Free items are linked by their member `next`, and are otherwise left as they were.
@@ -38,15 +40,6 @@ class Pool {
     if (ready_count_ == kMostReady) return PutBack(item);
     item->next = std::exchange(ready_, item);
     ++ready_count_;
-  }
-
-  // Fetches the item that lies `distance` items away, if there is one.
-  static void Prefetch(const T* item, int distance) {
-    const uintptr_t address = reinterpret_cast<uintptr_t>(item) + distance * sizeof(T);
-    for (size_t offset = 0; offset < sizeof(T); offset += 64) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside of any chunk.
-      __builtin_prefetch(reinterpret_cast<const void*>(address + offset), 1);
-    }
   }
 
   // Free items too.

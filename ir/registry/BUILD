@@ -33,6 +33,7 @@ cc_library(
     implementation_deps = [
         "//ir/base:origin",
         "//ir/base:pool",
+        "//ir/base:prefetch",
     ],
     deps = [
         ":node",

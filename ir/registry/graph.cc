@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/origin.h"
 #include "ir/base/pool.h"
+#include "ir/base/prefetch.h"
 #include "ir/base/short_lock.h"
 #include "ir/registry/scope.h"
 
@@ -20,7 +21,6 @@ constexpr int kLeafBucketBits = 12;
 constexpr size_t kWriteLists = 64;
 // Value numbering may miss: the scheduler merges equal instructions exactly.
 constexpr int kCandidates = 12;
-constexpr int kPrefetchNodes = 16;
 
 // Never destroyed, since handles may outlive main().
 struct Store {
@@ -233,7 +233,7 @@ void Graph::Free(Node* node) {
     node = unused;
     unused = node->next;
     // A long trace dies from its end.
-    Pool<Node>::Prefetch(node, -kPrefetchNodes);
+    Prefetch(node, -kLookAhead);
     DropOperands(node, unused);
     if (node->has_label) store.labels->erase(node);
     const bool has_buffer = node->op == Op::kData;

@@ -285,6 +285,7 @@ cc_library(
     name = "signature",
     srcs = ["signature.cc"],
     hdrs = ["signature.h"],
+    implementation_deps = ["//ir/base:prefetch"],
     deps = [
         "//ir/registry:graph",
         "//ir/registry:node",

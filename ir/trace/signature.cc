@@ -1,9 +1,13 @@
 #include "ir/trace/signature.h"
 
+#include "ir/base/prefetch.h"
 #include "ir/registry/graph.h"
 
 namespace tracejit::trace {
 namespace {
+
+// Most roots are null or known.
+constexpr int kRootsAhead = 4 * kLookAhead;
 
 bool IsLeaf(Op op) { return op == Op::kData || op == Op::kArgument; }
 
@@ -23,7 +27,11 @@ class Describer {
   bool Run(absl::Span<Node* const> roots, size_t most_nodes) {
     nodes_.reserve(roots.size());
     words_.push_back(roots.size());
-    for (Node* root : roots) words_.push_back(root == nullptr ? ~0U : NumberOf(root));
+    for (size_t i = 0; i < roots.size(); ++i) {
+      if (i + kRootsAhead < roots.size() && roots[i + kRootsAhead] != nullptr)
+        Prefetch(roots[i + kRootsAhead]);
+      words_.push_back(roots[i] == nullptr ? ~0U : NumberOf(roots[i]));
+    }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (i == most_nodes || !IsSimple(*nodes_[i])) return false;
       Describe(*nodes_[i]);
@@ -37,7 +45,6 @@ class Describer {
     if (node->visit_index >= nodes_.size() || nodes_[node->visit_index] != node) {
       node->visit_index = static_cast<uint32_t>(nodes_.size());
       nodes_.push_back(node);
-      __builtin_prefetch(&node->inline_operands);
     }
     return node->visit_index;
   }
