@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_LINKOPTS")
+
 package(default_visibility = ["//python:__subpackages__"])
 
 # All of the C++ code, the bindings included: see ext/loader.h.
@@ -5,7 +7,7 @@ cc_binary(
     name = "tracejit/libtracejit.so",
     additional_linker_inputs = ["library_exports.lds"],
     data = [":embree"],
-    linkopts = [
+    linkopts = HOT_LINKOPTS + [
         "-Wl,--version-script=$(location library_exports.lds)",
         "-Wl,-soname,libtracejit.so",
         # Its threads and thread-local objects outlive any module that has linked it.

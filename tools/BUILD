@@ -1,0 +1,5 @@
+config_setting(
+    name = "sanitizer",
+    define_values = {"sanitizer": "1"},
+    visibility = ["//visibility:public"],
+)

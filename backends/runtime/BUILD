@@ -1,4 +1,5 @@
 load("//backends/cuda/testing:defs.bzl", "cuda_test")
+load("//tools:hot_code.bzl", "HOT_COPTS")
 
 package(default_visibility = ["//:upper_layers"])
 
@@ -6,6 +7,7 @@ cc_library(
     name = "budget",
     srcs = ["budget.cc"],
     hdrs = ["budget.h"],
+    copts = HOT_COPTS,
     # The one way in which ad/ launches: nobody may ever read the sums that it adds to.
     visibility = [
         "//:upper_layers",
@@ -15,6 +17,7 @@ cc_library(
         ":eval",
         ":plan_cache",
         "//backends:registry",
+        "//ir/base:prefetch",
         "//ir/registry:graph",
         "@absl",
     ],
@@ -30,6 +33,7 @@ cc_library(
         "eval.h",
         "pieces.h",
     ],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":profile",
         "//ir/base:per_thread",
@@ -47,6 +51,7 @@ cc_library(
         "//ir/base:sort_by_id",
         "//ir/registry:graph",
         "//ir/registry:hints",
+        "//ir/registry:node_list",
         "//ir/schedule:capture",
         "//ir/schedule:cuts",
         "//ir/trace:builder",
@@ -66,6 +71,7 @@ cc_library(
         "executor.h",
         "iteration.h",
     ],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":profile",
         ":staging",
@@ -146,6 +152,7 @@ cc_library(
     name = "plan_cache",
     srcs = ["plan_cache.cc"],
     hdrs = ["plan_cache.h"],
+    copts = HOT_COPTS,
     deps = [
         ":wide_sums",
         "//backends:backend",

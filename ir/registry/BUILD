@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//:upper_layers",
     "//ad:__subpackages__",
@@ -30,6 +32,7 @@ cc_library(
         "var.h",
         "width.h",
     ],
+    copts = HOT_COPTS,
     implementation_deps = [
         "//ir/base:origin",
         "//ir/base:pool",
@@ -71,5 +74,11 @@ cc_test(
 cc_library(
     name = "hints",
     hdrs = ["hints.h"],
+    deps = [":node"],
+)
+
+cc_library(
+    name = "node_list",
+    hdrs = ["node_list.h"],
     deps = [":node"],
 )

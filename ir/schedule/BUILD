@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//backends/runtime:__pkg__",
     "//bench:__pkg__",
@@ -12,6 +14,7 @@ cc_library(
         "capture_procedure.cc",
     ],
     hdrs = ["capture.h"],
+    copts = HOT_COPTS,
     implementation_deps = ["//ir/base:origin"],
     deps = [
         "//ir/base:buffer",

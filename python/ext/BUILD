@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = ["//python:__subpackages__"])
 
 cc_library(
@@ -30,6 +32,7 @@ cc_library(
     name = "function",
     srcs = ["function.cc"],
     hdrs = ["function.h"],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":call_errors",
         "//ir/base:error",
@@ -60,6 +63,7 @@ cc_library(
     name = "array_object",
     srcs = ["array_object.cc"],
     hdrs = ["array_object.h"],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":hooks",
         "//array/core:create",

@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//backends/cpu:__subpackages__",
     "//bench:__pkg__",
@@ -7,6 +9,7 @@ cc_library(
     name = "allocator",
     srcs = ["allocator.cc"],
     hdrs = ["allocator.h"],
+    copts = HOT_COPTS,
     deps = [
         "//backends:backend",
         "//ir/base:buffer",

@@ -1,9 +1,12 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = ["//python:__subpackages__"])
 
 cc_library(
     name = "operands",
     srcs = ["operands.cc"],
     hdrs = ["operands.h"],
+    copts = HOT_COPTS,
     implementation_deps = [
         "//ir/base:error",
         "//python/ext:coerce",
@@ -25,6 +28,7 @@ cc_library(
     name = "operators",
     srcs = ["operators.cc"],
     hdrs = ["operators.h"],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":attributes",
         ":operands",
