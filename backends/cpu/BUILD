@@ -1,3 +1,6 @@
+load("//backends/cpu/simd:defs.bzl", "cc_simd_library")
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//backends/cpu:__subpackages__",
     "//bench:__pkg__",
@@ -6,6 +9,7 @@ package(default_visibility = [
 exports_files(
     [
         "kernel_call.h",
+        "lane_packing.h",
         "regroup.h",
     ],
     visibility = ["//backends/cpu/compiler:__pkg__"],
@@ -119,6 +123,7 @@ cc_library(
     name = "launcher",
     srcs = ["launcher.cc"],
     hdrs = ["launcher.h"],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":blocked_sum",
         ":elements",
@@ -145,6 +150,7 @@ cc_library(
     name = "cpu_executable",
     srcs = ["cpu_executable.cc"],
     hdrs = ["cpu_executable.h"],
+    copts = HOT_COPTS,
     implementation_deps = [
         ":kernel_profile",
         ":launcher",
@@ -333,6 +339,15 @@ cc_library(
     name = "regroup",
     srcs = ["regroup.cc"],
     hdrs = ["regroup.h"],
+    implementation_deps = ["//backends/cpu/simd:instruction_set"],
+    deps = [":lane_packing"],
+)
+
+cc_simd_library(
+    name = "lane_packing",
+    srcs = ["lane_packing.cc"],
+    hdrs = ["lane_packing.h"],
+    deps = ["//backends/cpu/simd:instruction_set"],
 )
 
 cc_test(

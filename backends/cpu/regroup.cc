@@ -5,13 +5,16 @@
 #include <cstring>
 #include <span>
 
+#include "backends/cpu/simd/instruction_set.h"
+
 namespace tracejit::cpu {
 namespace {
 
-constexpr uint16_t kNoOrigin = 0xffff;
-// In copies of an element: to list a lane, and to start on an array.
-constexpr uint32_t kLaneCost = 3;
-constexpr uint32_t kArrayCost = 6;
+// In copies of an element: to move an octet of one array, to list an octet, and to start on a
+// uniform.
+constexpr uint32_t kMoveCost = 2;
+constexpr uint32_t kOctetCost = 16;
+constexpr uint32_t kUniformCost = 6;
 
 using Arrays = std::span<const FrameArray>;
 
@@ -25,13 +28,28 @@ Arrays Outputs(const RegroupTable& table) {
   return {Inputs(table).data() + table.input_count, table.output_count};
 }
 
+std::span<const Octet> Octets(const RegroupState& state) {
+  return {state.octets.data(), state.octet_count};
+}
+
+const LanePacking& Packing() {
+  static const LanePacking& loops = TableFor<LanePacking>(HostInstructionSet());
+  return loops;
+}
+
 constexpr uint32_t LowBits(uint32_t count) { return static_cast<uint32_t>((1ULL << count) - 1); }
 
 // Without the POPCNT instruction, which the build cannot assume, `std::popcount` is a call.
-constexpr uint32_t CountMembers(uint32_t set) {
-  const uint32_t pairs = set - ((set >> 1) & 0x55555555);
-  const uint32_t nibbles = (pairs & 0x33333333) + ((pairs >> 2) & 0x33333333);
-  return (((nibbles + (nibbles >> 4)) & 0x0f0f0f0f) * 0x01010101) >> 24;
+constexpr std::array<uint8_t, 256> kMemberCounts = [] {
+  std::array<uint8_t, 256> counts = {};
+  for (uint32_t set = 0; set < counts.size(); ++set) counts[set] = std::popcount(set);
+  return counts;
+}();
+
+uint32_t CountMembers(uint32_t set) {
+  const auto bytes = std::bit_cast<std::array<uint8_t, 4>>(set);
+  return kMemberCounts[bytes[0]] + kMemberCounts[bytes[1]] + kMemberCounts[bytes[2]] +
+         kMemberCounts[bytes[3]];
 }
 
 // Removes the lowest member of a set, and gives it.
@@ -41,128 +59,117 @@ uint32_t TakeLowest(uint32_t& set) {
   return lowest;
 }
 
-// Copies of elements between lanes, which are the same for many arrays.
-class Moves {
- public:
-  uint32_t size() const { return size_; }
-  void Add(uint32_t from, uint32_t to) { moves_[size_++] = {from, to}; }
-
-  void Apply(Arrays arrays, const std::byte* from, std::byte* to) const {
-    if (size_ == 0) return;
-    size_t i = 0;
-    while (i < arrays.size()) {
-      // Most elements are words, and a few arrays at once spare most of the loop's own work.
-      const auto is_word = [&](size_t k) { return arrays[i + k].element_size == 4; };
-      if (i + 4 <= arrays.size() && is_word(0) && is_word(1) && is_word(2) && is_word(3)) {
-        Copy<4, 4>(&arrays[i], from, to);
-        i += 4;
-        continue;
+// Spreads the low `bits` over the members of `set`, as the PDEP instruction does.
+uint8_t Deposit(uint32_t bits, uint8_t set) {
+  static constexpr auto kOfFour = [] {
+    std::array<std::array<uint8_t, 16>, 16> table = {};
+    for (uint32_t i = 0; i < 256; ++i) {
+      for (uint32_t rest = i / 16, wanted = i % 16; rest != 0; rest &= rest - 1, wanted >>= 1) {
+        table[i / 16][i % 16] |= (wanted & 1) * (rest & -rest);
       }
-      switch (arrays[i].element_size) {
-        case 1: Copy<1, 1>(&arrays[i], from, to); break;
-        case 2: Copy<2, 1>(&arrays[i], from, to); break;
-        case 4: Copy<4, 1>(&arrays[i], from, to); break;
-        default: Copy<8, 1>(&arrays[i], from, to); break;
-      }
-      ++i;
     }
-  }
+    return table;
+  }();
+  return kOfFour[set % 16][bits % 16] | kOfFour[set / 16][(bits >> kMemberCounts[set % 16]) % 16]
+                                            << 4;
+}
 
- private:
-  struct Move {
-    uint32_t from;
-    uint32_t to;
-  };
-
-  template <size_t kSize, size_t kArrays>
-  void Copy(const FrameArray* arrays, const std::byte* from, std::byte* to) const {
-    std::array<size_t, kArrays> offsets;
-    for (size_t k = 0; k < kArrays; ++k) offsets[k] = arrays[k].offset;
-    for (const Move move : std::span(moves_.data(), size_)) {
-      const std::byte* source = from + move.from * kSize;
-      std::byte* target = to + move.to * kSize;
-#pragma GCC unroll 4
-      for (const size_t offset : offsets) std::memcpy(target + offset, source + offset, kSize);
-    }
-  }
-
-  uint32_t size_ = 0;
-  std::array<Move, kMostGroupLanes> moves_;
-};
-
-uint64_t UniformOf(const std::byte* frame, FrameArray array, uint32_t packet) {
-  const std::byte* element = frame + array.offset + size_t{packet} * array.element_size;
+// Calls `use` with the elements of an array.
+template <typename Use>
+void WithElements(std::byte* frame, FrameArray array, Use use) {
+  std::byte* elements = frame + array.offset;
   switch (array.element_size) {
-    case 1: return *reinterpret_cast<const uint8_t*>(element);
-    case 2: return *reinterpret_cast<const uint16_t*>(element);
-    case 4: return *reinterpret_cast<const uint32_t*>(element);
-    default: return *reinterpret_cast<const uint64_t*>(element);
+    case 1: return use(reinterpret_cast<uint8_t*>(elements));
+    case 2: return use(reinterpret_cast<uint16_t*>(elements));
+    case 4: return use(reinterpret_cast<uint32_t*>(elements));
+    default: return use(reinterpret_cast<uint64_t*>(elements));
   }
 }
 
-bool AgreeOnUniforms(const RegroupTable& table, const std::byte* frame, uint32_t packets) {
+bool AgreeOnUniforms(const RegroupTable& table, std::byte* frame, uint32_t packets) {
   const uint32_t first = TakeLowest(packets);
-  uint64_t differences = 0;
+  bool agree = true;
   for (uint32_t i = 0; i < table.uniform_count; ++i) {
-    const auto value_in = [&](uint32_t packet) {
-      const uint64_t bits = UniformOf(frame, Uniforms(table)[i], packet);
-      return i < table.bool_count ? std::min<uint64_t>(bits, 1) : bits;
-    };
-    const uint64_t expected = value_in(first);
-    for (uint32_t rest = packets; rest != 0;) differences |= expected ^ value_in(TakeLowest(rest));
+    WithElements(frame, Uniforms(table)[i], [&](const auto* values) {
+      for (uint32_t rest = packets; rest != 0;) {
+        const auto value = values[TakeLowest(rest)];
+        agree &=
+            i < table.bool_count ? (value == 0) == (values[first] == 0) : value == values[first];
+      }
+    });
   }
-  return differences == 0;
+  return agree;
 }
 
-// The last of the `needed` packets is filled up with inactive lanes, which have valid values.
-uint32_t MoveToSpare(const RegroupTable& table, RegroupState& state, const uint32_t* masks,
-                     uint32_t packets, uint32_t needed) {
-  Moves moves;
-  state.count = needed * table.packet;
-  for (const uint32_t flip : {0U, LowBits(table.packet)}) {
-    for (uint32_t rest = packets; rest != 0 && moves.size() < state.count;) {
-      const uint32_t packet = TakeLowest(rest);
-      for (uint32_t lanes = masks[packet] ^ flip; lanes != 0 && moves.size() < state.count;) {
-        const uint32_t lane = packet * table.packet + TakeLowest(lanes);
-        state.origins[moves.size()] = static_cast<uint16_t>(lane);
-        moves.Add(lane, moves.size());
-      }
-    }
+// A bit for each lane of a group, and room to write the last mask as a word.
+using LaneSet = std::array<uint8_t, kMostGroupLanes / 8 + sizeof(uint32_t)>;
+
+// The active lanes, and `fillers` inactive ones, which have valid values.
+LaneSet ChooseLanes(const RegroupTable& table, const uint32_t* masks, uint32_t packets,
+                    uint32_t fillers) {
+  LaneSet lanes = {};
+  while (packets != 0) {
+    const uint32_t packet = TakeLowest(packets);
+    uint32_t mask = masks[packet];
+    for (; fillers != 0 && mask != LowBits(table.packet); --fillers) mask |= mask + 1;
+    std::memcpy(&lanes[packet * table.packet / 8], &mask, sizeof(mask));
   }
-  moves.Apply(Inputs(table), state.home, state.spare);
-  Moves uniforms;
-  for (uint32_t packet = 0; packet < needed; ++packet) {
-    uniforms.Add(std::countr_zero(packets), packet);
+  return lanes;
+}
+
+// Gives the number of octets that have any of `lanes`, which are all below `end`.
+uint32_t ListOctets(const LaneSet& lanes, uint32_t end, Octet* octets) {
+  uint32_t count = 0;
+  uint32_t spare = 0;
+  for (uint32_t home = 0; home < end; home += 8) {
+    const uint8_t chosen = lanes[home / 8];
+    octets[count] = {home, spare, chosen};
+    count += chosen != 0 ? 1 : 0;
+    spare += kMemberCounts[chosen];
   }
-  uniforms.Apply(Uniforms(table), state.home, state.spare);
+  return count;
+}
+
+// Restores the outputs of the spare frame's lanes that are not `kept`, and forgets those lanes.
+void Retire(const RegroupTable& table, RegroupState& state, const LaneSet& kept) {
+  std::array<Octet, kMostGroupLanes / 8> finished;
+  uint32_t finished_count = 0;
+  uint32_t count = 0;
+  uint32_t spare = 0;
+  for (const Octet octet : Octets(state)) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, &kept[octet.spare / 8], sizeof(bits));
+    const uint8_t chosen = Deposit(bits >> octet.spare % 8, octet.chosen);
+    finished[finished_count] = octet;
+    finished_count += chosen != octet.chosen ? 1 : 0;
+    state.octets[count] = {octet.home, spare, chosen};
+    count += chosen != 0 ? 1 : 0;
+    spare += kMemberCounts[chosen];
+  }
+  state.octet_count = count;
+  Packing().unpack({finished.data(), finished_count}, Outputs(table), state.home, state.spare);
+}
+
+// Packs `lanes`, which are in `packets`, into the first `needed` packets of the spare frame.
+void Pack(const RegroupTable& table, RegroupState& state, const LaneSet& lanes, uint32_t packets,
+          uint32_t needed) {
+  std::array<Octet, kMostGroupLanes / 8> within_spare;
+  const bool is_first = state.frame == state.home;
+  Octet* octets = is_first ? state.octets.data() : within_spare.data();
+  const uint32_t count = ListOctets(lanes, std::bit_width(packets) * table.packet, octets);
+  if (is_first) {
+    state.octet_count = count;
+  } else {
+    Retire(table, state, lanes);
+  }
+  Packing().pack({octets, count}, Inputs(table), state.frame, state.spare);
+  for (const FrameArray uniform : Uniforms(table)) {
+    WithElements(state.frame, uniform, [&]<typename T>(const T* values) {
+      const T value = values[std::countr_zero(packets)];
+      std::fill_n(reinterpret_cast<T*>(state.spare + uniform.offset), needed, value);
+    });
+  }
   state.frame = state.spare;
-  return LowBits(needed);
-}
-
-// Empties the packets `dropped` into the inactive lanes of the packets `kept`.
-void FillGaps(const RegroupTable& table, RegroupState& state, const uint32_t* masks, uint32_t kept,
-              uint32_t dropped) {
-  Moves finished;
-  Moves moves;
-  uint32_t gap_packet = 0;
-  uint32_t gaps = 0;
-  while (dropped != 0) {
-    const uint32_t packet = TakeLowest(dropped);
-    for (uint32_t lanes = masks[packet]; lanes != 0;) {
-      while (gaps == 0) {
-        gap_packet = TakeLowest(kept);
-        gaps = masks[gap_packet] ^ LowBits(table.packet);
-      }
-      const uint32_t lane = packet * table.packet + TakeLowest(lanes);
-      const uint32_t gap = gap_packet * table.packet + TakeLowest(gaps);
-      finished.Add(gap, state.origins[gap]);
-      moves.Add(lane, gap);
-      state.origins[gap] = state.origins[lane];
-      state.origins[lane] = kNoOrigin;
-    }
-  }
-  finished.Apply(Outputs(table), state.spare, state.home);
-  moves.Apply(Inputs(table), state.spare, state.spare);
 }
 
 }  // namespace
@@ -175,32 +182,21 @@ uint32_t RegroupLanes(const RegroupTable* table, RegroupState* state, uint32_t p
   const uint32_t saved = CountMembers(packets) - needed;
   if (saved == 0) return packets;
 
-  const uint32_t arrays = table->input_count + table->output_count;
-  const auto pays = [&](uint32_t moved) {
-    const uint64_t cost = uint64_t{moved} * (arrays + kLaneCost) + uint64_t{arrays} * kArrayCost +
-                          uint64_t{table->uniform_count} * (needed + saved + kArrayCost);
-    return uint64_t{saved} * table->gain > cost && AgreeOnUniforms(*table, state->frame, packets);
-  };
-  if (state->frame == state->home) {
-    if (!pays(needed * table->packet)) return packets;
-    return MoveToSpare(*table, *state, masks, packets, needed);
+  const uint64_t octets =
+      std::min(active + table->packet / 8, (needed + saved) * table->packet / 8);
+  const uint64_t arrays = table->input_count + table->output_count;
+  const uint64_t cost = octets * (arrays * kMoveCost + kOctetCost) +
+                        uint64_t{table->uniform_count} * (needed + saved + kUniformCost);
+  if (uint64_t{saved} * table->gain <= cost || !AgreeOnUniforms(*table, state->frame, packets)) {
+    return packets;
   }
-
-  uint32_t dropped = packets;
-  for (uint32_t i = 0; i < needed; ++i) TakeLowest(dropped);
-  uint32_t moved = 0;
-  for (uint32_t rest = dropped; rest != 0;) moved += CountMembers(masks[TakeLowest(rest)]);
-  if (!pays(moved)) return packets;
-  FillGaps(*table, *state, masks, packets & ~dropped, dropped);
-  return packets & ~dropped;
+  const uint32_t fillers = needed * table->packet - active;
+  Pack(*table, *state, ChooseLanes(*table, masks, packets, fillers), packets, needed);
+  return LowBits(needed);
 }
 
 void RestoreLanes(const RegroupTable* table, RegroupState* state) noexcept {
-  Moves moves;
-  for (uint32_t lane = 0; lane < state->count; ++lane) {
-    if (state->origins[lane] != kNoOrigin) moves.Add(lane, state->origins[lane]);
-  }
-  moves.Apply(Outputs(*table), state->spare, state->home);
+  Packing().unpack(Octets(*state), Outputs(*table), state->home, state->spare);
 }
 
 }  // namespace tracejit::cpu

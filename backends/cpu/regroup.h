@@ -1,9 +1,9 @@
 // Moves the active lanes of a group of packets together, so that fewer packets run a block.
 //
 // Compiled code calls this at a kIf or a kBreakUnless (backends/cpu/compiler/regrouping.h). The
-// first time that it pays, it copies what the block reads to a spare frame, active lanes first and
-// in their order. In a loop it then fills the places of finished lanes from the highest packets.
-// After the block, it copies what the block wrote back to where each lane came from.
+// first time that it pays, it packs what the block reads into a spare frame, and in a loop it packs
+// that frame again as lanes finish. What the block wrote goes back to where each lane came from.
+// Lanes keep their order, so they move eight at a time.
 
 #ifndef BACKENDS_CPU_REGROUP_H_
 #define BACKENDS_CPU_REGROUP_H_
@@ -12,21 +12,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/lane_packing.h"
+
 namespace tracejit::cpu {
 
 // A set of packets has a bit for each.
 inline constexpr uint32_t kMostGroupPackets = 32;
 inline constexpr uint32_t kMostGroupLanes = 512;
 
-// An array in the frame, with an element for each lane of the group or for each packet.
-struct FrameArray {
-  uint32_t offset;
-  uint32_t element_size;
-};
-
 // In memory it is followed by the FrameArrays of its uniforms, its inputs and its outputs.
 struct RegroupTable {
-  uint32_t packet;  // Its number of lanes, a power of two up to 32.
+  uint32_t packet;  // Its number of lanes: 8, 16 or 32.
   // The offset of a 32-bit word for each packet, with a bit for each of its active lanes.
   uint32_t masks;
   // What it saves to run one packet less, in copies of an element.
@@ -44,8 +40,9 @@ struct RegroupState {
   std::byte* home;
   std::byte* spare;
   std::byte* frame;  // The one that has the lanes now.
-  uint32_t count;
-  std::array<uint16_t, kMostGroupLanes> origins;  // For each lane of the spare frame.
+  // The lanes that the spare frame has.
+  uint32_t octet_count;
+  std::array<Octet, kMostGroupLanes / 8> octets;
 };
 
 // Of `packets`, which all have active lanes, gives those that are to run on `state->frame`.

@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "backends/cpu/compiler/layout.h"
@@ -20,49 +21,114 @@ using Access = BufferUse::Access;
 using testing::ElementsAre;
 using enum Type;
 
-// Four packets of four lanes, with a value for each lane and a uniform for each packet.
+// A group of 256 lanes, with an array for each size of element, and a uniform for each packet.
 class MovesTest : public testing::Test {
  protected:
+  static constexpr uint32_t kLanes = 256;
   struct Frame {
-    std::array<uint32_t, 4> masks;
-    std::array<uint32_t, 4> uniforms;
-    std::array<uint32_t, 16> values;
+    std::array<uint32_t, kMostGroupPackets> masks;
+    std::array<uint32_t, kMostGroupPackets> uniforms;
+    std::array<uint8_t, kLanes> bytes;
+    std::array<uint16_t, kLanes> halves;
+    std::array<uint32_t, kLanes> words;
+    std::array<uint64_t, kLanes> longs;
+
+    auto Lane(uint32_t i) const { return std::tuple(bytes[i], halves[i], words[i], longs[i]); }
+    void Advance(uint32_t i, uint32_t step) {
+      bytes[i] += step;
+      halves[i] += step * 0x101;
+      words[i] += step * 0x10000;
+      longs[i] += step * 0x100000001;
+    }
   };
+  static constexpr std::array<FrameArray, 4> kArrays = {{{offsetof(Frame, bytes), 1},
+                                                         {offsetof(Frame, halves), 2},
+                                                         {offsetof(Frame, words), 4},
+                                                         {offsetof(Frame, longs), 8}}};
   struct Table {
-    RegroupTable header = {4, offsetof(Frame, masks), /*gain=*/1000, 1, 0, 1, 1};
-    std::array<FrameArray, 3> arrays = {{{offsetof(Frame, uniforms), 4},
-                                         {offsetof(Frame, values), 4},
-                                         {offsetof(Frame, values), 4}}};
+    RegroupTable header = {8, offsetof(Frame, masks), /*gain=*/10000, 1, 0, 4, 4};
+    FrameArray uniform = {offsetof(Frame, uniforms), 4};
+    std::array<FrameArray, 4> inputs = kArrays;
+    std::array<FrameArray, 4> outputs = kArrays;
   };
 
-  MovesTest() {
-    std::iota(home_.values.begin(), home_.values.end(), 0);
+  MovesTest() { Reset(); }
+
+  // The low half of each word is its lane.
+  void Reset() {
+    home_ = {.masks = {0b0110, 0b1000, 0, 0b1011}};
+    home_.uniforms.fill(7);
+    std::iota(home_.words.begin(), home_.words.end(), 0);
+    for (uint32_t lane = 0; lane < kLanes; ++lane) home_.Advance(lane, lane);
     state_.home = state_.frame = reinterpret_cast<std::byte*>(&home_);
     state_.spare = reinterpret_cast<std::byte*>(&spare_);
   }
 
   uint32_t Regroup(uint32_t packets) { return RegroupLanes(&table_.header, &state_, packets); }
 
+  // Runs a loop as compiled code does. Each iteration advances its lanes by one.
+  void Loop(std::array<uint32_t, kLanes> steps) {
+    const uint32_t size = table_.header.packet;
+    std::vector<uint32_t> running(kLanes / size);
+    std::iota(running.begin(), running.end(), 0);
+    while (true) {
+      Frame* frame = reinterpret_cast<Frame*>(state_.frame);
+      const auto is_active = [&](uint32_t i) { return steps[frame->words[i] % 0x10000] != 0; };
+      uint32_t packets = 0;
+      for (const uint32_t packet : running) {
+        frame->masks[packet] = 0;
+        for (uint32_t i = 0; i < size; ++i) {
+          frame->masks[packet] |= uint32_t{is_active(packet * size + i)} << i;
+        }
+        packets |= uint32_t{frame->masks[packet] != 0} << packet;
+      }
+      if (packets == 0) break;
+      packets = Regroup(packets);
+      frame = reinterpret_cast<Frame*>(state_.frame);
+      running.clear();
+      for (uint32_t packet = 0; packet < kLanes / size; ++packet) {
+        if ((packets >> packet & 1) == 0) continue;
+        running.push_back(packet);
+        ASSERT_EQ(frame->uniforms[packet], 7);
+        for (uint32_t i = packet * size; i < (packet + 1) * size; ++i) {
+          if (!is_active(i)) continue;
+          --steps[frame->words[i] % 0x10000];
+          frame->Advance(i, 1);
+        }
+      }
+    }
+    ASSERT_EQ(state_.frame, state_.spare);
+    RestoreLanes(&table_.header, &state_);
+  }
+
   Table table_;
-  Frame home_ = {.masks = {0b0110, 0b1000, 0, 0b1011}, .uniforms = {7, 7, 9, 7}};
+  Frame home_ = {};
   Frame spare_ = {};
   RegroupState state_ = {};
 };
 
-TEST_F(MovesTest, ActiveLanesComeFirstAndInOrderAndGoBack) {
-  EXPECT_EQ(Regroup(0b1011), 0b11);
-  EXPECT_THAT(std::span(spare_.values).first(8), ElementsAre(1, 2, 7, 12, 13, 15, 0, 3));
-  EXPECT_THAT(spare_.uniforms, ElementsAre(7, 7, 0, 0));
+TEST_F(MovesTest, LanesKeepTheirOrderAndInactiveOnesFillThePacket) {
+  home_.uniforms[2] = 9;
+  EXPECT_EQ(Regroup(0b1011), 0b1);
+  const std::array<uint32_t, 8> lanes = {0, 1, 2, 3, 11, 24, 25, 27};
+  for (uint32_t i = 0; i < 8; ++i) EXPECT_EQ(spare_.Lane(i), home_.Lane(lanes[i]));
+  EXPECT_THAT(std::span(spare_.uniforms).first(2), ElementsAre(7, 0));
+}
 
-  spare_.masks = {0b1101, 0b0010};
-  for (uint32_t& value : spare_.values) value += 100;
-  EXPECT_EQ(Regroup(0b11), 0b1);
-  EXPECT_THAT(std::span(spare_.values).first(4), ElementsAre(101, 115, 107, 112));
-
-  for (size_t lane = 0; lane < 4; ++lane) spare_.values[lane] += 100;
-  RestoreLanes(&table_.header, &state_);
-  EXPECT_THAT(home_.values,
-              ElementsAre(100, 201, 102, 103, 4, 5, 6, 207, 8, 9, 10, 11, 212, 113, 14, 215));
+TEST_F(MovesTest, EachLaneOfALoopGetsItsOwnResults) {
+  std::mt19937 random(1);
+  for (uint32_t round = 0; round < 90; ++round) {
+    Reset();
+    table_.header.packet = 8 << round % 3;
+    Frame expected = home_;
+    std::array<uint32_t, kLanes> steps = {};
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
+      steps[lane] = random() % 10 < round % 10 ? 0 : random() % (2 + round);
+      expected.Advance(lane, steps[lane]);
+    }
+    Loop(steps);
+    for (uint32_t lane = 0; lane < kLanes; ++lane) ASSERT_EQ(home_.Lane(lane), expected.Lane(lane));
+  }
 }
 
 TEST_F(MovesTest, PacketsThatDisagreeOnAUniformKeepTheirLanes) {
@@ -70,7 +136,7 @@ TEST_F(MovesTest, PacketsThatDisagreeOnAUniformKeepTheirLanes) {
   EXPECT_EQ(Regroup(0b1011), 0b1011);
   EXPECT_EQ(state_.frame, state_.home);
   table_.header.bool_count = 1;
-  EXPECT_EQ(Regroup(0b1011), 0b11);
+  EXPECT_EQ(Regroup(0b1011), 0b1);
 }
 
 TEST_F(MovesTest, LanesStayIfMovingCostsMoreThanItSaves) {
@@ -197,12 +263,12 @@ TEST_F(RegroupTest, ABranchKeepsTheOrderOfItsWrites) {
   Check(1, /*width=*/64);  // One thread has it all.
 }
 
-TEST_F(RegroupTest, ALoopWhoseOrderOfWritesShowsStaysAsItIs) {
+TEST_F(RegroupTest, ALoopMayOverwriteElements) {
   const uint32_t own = AddTarget(Access::kUpdate, ReduceOp::kNone, 1237);
   const ValueId lane = k_.Lane();
   Walk(k_, input_, valid_,
        [&](ValueId x, ValueId active) { k_.Scatter(own, ReduceOp::kNone, x, lane, active); });
-  Check(0);
+  Check(1);
 }
 
 }  // namespace

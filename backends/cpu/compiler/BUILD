@@ -214,6 +214,7 @@ genrule(
         ],
         exclude = ["*_test.cc"],
     ) + [
+        "//backends/cpu:lane_packing.h",
         "//backends/cpu:regroup.h",
         "//backends/cpu:kernel_call.h",
         "//backends/cpu/products:products.h",

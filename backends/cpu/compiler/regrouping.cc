@@ -121,15 +121,6 @@ class Chooser {
            (in.op == Op::kLoad && !in.uniform);
   }
 
-  // Whether it may show which of two lanes went first.
-  bool ShowsOrder(const Instruction& in) const {
-    const auto is_updated = [&](uint64_t slot) {
-      return body_.buffers[slot].access == BufferUse::Access::kUpdate;
-    };
-    if (in.op == Op::kCall) return std::ranges::any_of(body_.calls[in.imm].buffers, is_updated);
-    return Has(in.op, kWritesArray) && is_updated(in.imm);
-  }
-
   void FindLifetimes() {
     last_uses_ = FindLastUses(body_);
     for (ValueId id = 0; id < body_.code.size(); ++id) {
@@ -148,8 +139,7 @@ class Chooser {
     int depth = 0;
     for (ValueId id = block.begin + 1; id < end; ++id) {
       const Instruction& in = body_.code[id];
-      // Filling a loop's gaps changes the order of lanes.
-      if (IsPlaced(in) || (is_loop && ShowsOrder(in))) return std::nullopt;
+      if (IsPlaced(in)) return std::nullopt;
       depth += OpensBlock(in.op) ? 1 : ClosesBlock(in.op) ? -1 : 0;
       if (in.op == Op::kSet) {
         const ValueId variable = in.operands[0];

@@ -80,8 +80,9 @@ Tiling ChooseTiling(const Work& work, const Product& p, size_t segments) {
   const size_t others = p.count * segments * CeilDiv(p.n, columns);
   const size_t threads = work.pool->thread_count();
   const size_t cuts = std::max(CeilDiv(threads > 1 ? 4 * threads : 1, others), p.m / 1024);
-  const size_t units = CeilDiv(CeilDiv(p.m, cuts), MatmulLoops::kPackedRows);
-  return {methods.general, units * MatmulLoops::kPackedRows, columns, std::min(p.n, 128 / size),
+  const size_t unit = p.a_strides.column == 1 ? MatmulLoops::kRows : MatmulLoops::kPackedRows;
+  return {methods.general, CeilDiv(CeilDiv(p.m, cuts), unit) * unit, columns,
+          std::min(p.n, 128 / size),
           std::min(p.k, MatmulLoops::kDepth) *
               CeilDiv(loops.block_bytes + MatmulLoops::kPackedRows * size, 64) * 64};
 }
