@@ -12,6 +12,7 @@
 #include "backends/runtime/eval.h"
 #include "backends/runtime/pieces.h"
 #include "backends/runtime/plan_cache.h"
+#include "ir/base/prefetch.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 
@@ -67,8 +68,7 @@ Measurement Measure(const Var& var) {
     if (node.uses > 1 && !is_new(node)) continue;
     ++measurement.nodes;
     for (const Node* operand : node.operands()) {
-      __builtin_prefetch(&operand->id);
-      __builtin_prefetch(&operand->inline_operands[1]);
+      Prefetch(operand);
       work.push_back(operand);
     }
   }

@@ -23,20 +23,12 @@ std::vector<uint8_t> NeededSteps(const Procedure& procedure, const std::vector<b
     if (wanted[i]) needed[procedure.results[i]] = 1;
   }
   // The states are the first steps, and only they lead to later ones.
-  std::vector<StepId> work;
-  for (StepId id = procedure.body.size(); id-- > 0;) {
-    if (needed[id] == 0) continue;
-    for (const StepId operand : procedure.body.operands(id)) needed[operand] = 1;
-    if (id < wanted.size()) work.push_back(id);
-  }
-  const auto need = [&](StepId id) {
-    if (std::exchange(needed[id], 1) == 0) work.push_back(id);
-  };
-  while (!work.empty()) {
-    const StepId id = work.back();
-    work.pop_back();
-    if (id < wanted.size()) need(procedure.results[id]);
-    std::ranges::for_each(procedure.body.operands(id), need);
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (StepId id = procedure.body.size(); id-- > 0;) {
+      if (needed[id] == 0) continue;
+      for (const StepId operand : procedure.body.operands(id)) needed[operand] = 1;
+      if (id < wanted.size()) has_grown |= std::exchange(needed[procedure.results[id]], 1) == 0;
+    }
   }
   return needed;
 }

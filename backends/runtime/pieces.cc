@@ -12,6 +12,7 @@
 #include "ir/base/sort_by_id.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/hints.h"
+#include "ir/registry/node_list.h"
 #include "ir/registry/scope.h"
 #include "ir/schedule/cuts.h"
 
@@ -53,11 +54,12 @@ class Cutter {
     for (const Var& var : vars) {
       if (!var.is_abstract() && Scope::BodyOf(var.scope()) == nullptr) Reach(var.node());
     }
-    const std::vector<Node*> ends = nodes_;
+    const std::vector<Node*> ends(nodes_.begin(), nodes_.end());
     Collect(0);
     const std::vector<Node*> small = SmallResults();
     SortById(ids_);
-    for (uint32_t i = 0; i < nodes_.size(); ++i) (nodes_[i] = ids_[i].second)->visit_index = i;
+    nodes_.clear();
+    for (const auto& [id, node] : ids_) nodes_.NumberOf(node);
     const std::vector<uint32_t> cuts = ChooseCuts(ends);
     for (const Node* node : small) facts_[node->visit_index].is_small = true;
 
@@ -74,17 +76,11 @@ class Cutter {
     bool is_small = false;
   };
 
-  // Node::visit is not free for use, so the list itself confirms the index.
-  bool Contains(const Node* node) const {
-    return node->visit_index < nodes_.size() && nodes_[node->visit_index] == node;
-  }
-
   bool IsOld(const Node& node) const { return node.id < options_.first_of_sweep; }
 
   void Reach(Node* node) {
-    if (IsShortFormula(*node) || node->op == Op::kArgument || Contains(node)) return;
-    node->visit_index = static_cast<uint32_t>(nodes_.size());
-    nodes_.push_back(node);
+    if (IsShortFormula(*node) || node->op == Op::kArgument || nodes_.Contains(node)) return;
+    nodes_.NumberOf(node);
     ids_.emplace_back(node->id, node);
   }
 
@@ -114,7 +110,7 @@ class Cutter {
     const size_t first = nodes_.size();
     for (const auto& [node, id] : PerThread<ThreadState>::Get().noted) {
       Reach(node);
-      if (Contains(node)) small.push_back(node);
+      if (nodes_.Contains(node)) small.push_back(node);
     }
     Collect(first);
     return small;
@@ -132,11 +128,11 @@ class Cutter {
       const absl::Span<Node* const> operands = node.operands();
       for (size_t k = 0; k < operands.size(); ++k) {
         const Node* operand = operands[k];
-        if (!Contains(operand) || IsOld(*operand) != IsOld(node)) continue;
+        if (!nodes_.Contains(operand) || IsOld(*operand) != IsOld(node)) continue;
         if (Waits(node, k)) awaited = std::max(awaited.value_or(0), operand->visit_index);
         // A broadcast is not worth storing.
         while (operand->op == Op::kCopy && operand->mode == 0 &&
-               Contains(operand->inline_operands[0]))
+               nodes_.Contains(operand->inline_operands[0]))
           operand = operand->inline_operands[0];
         facts_[operand->visit_index].last = i;
       }
@@ -189,7 +185,7 @@ class Cutter {
 
   Graph& graph_;
   PieceOptions options_;
-  std::vector<Node*> nodes_;
+  NodeList nodes_;
   std::vector<std::pair<uint64_t, Node*>> ids_;
   std::vector<Facts> facts_;
 };

@@ -47,6 +47,8 @@ struct Routine {
   uint32_t length = 1;
   uint32_t inner = 1;
 
+  bool operator==(const Routine&) const = default;
+
   Type output_type() const {
     return kind == Kind::kArgsort || kind == Kind::kCompress ? Type::kUInt32 : type;
   }

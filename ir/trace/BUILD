@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//:upper_layers",
     "//ad:__subpackages__",
@@ -20,6 +22,7 @@ cc_library(
     name = "builder",
     srcs = ["builder.cc"],
     hdrs = ["builder.h"],
+    copts = HOT_COPTS,
     implementation_deps = [":fast_math"],
     deps = [
         ":fold",
@@ -39,6 +42,7 @@ cc_library(
     name = "fast_math",
     srcs = ["fast_math.cc"],
     hdrs = ["fast_math.h"],
+    copts = HOT_COPTS,
     deps = [
         "//ir/base:flags",
         "//ir/base:op",
@@ -54,6 +58,7 @@ cc_library(
     name = "fold",
     srcs = ["fold.cc"],
     hdrs = ["fold.h"],
+    copts = HOT_COPTS,
     deps = [
         "//ir/base:flags",
         "//ir/base:op",
@@ -176,6 +181,7 @@ cc_library(
         "//ir/function",
         "//ir/registry:graph",
         "//ir/registry:node",
+        "//ir/registry:node_list",
         "@absl",
     ],
 )
@@ -263,6 +269,7 @@ cc_library(
     hdrs = ["index_map.h"],
     implementation_deps = ["//ir/base:per_thread"],
     deps = [
+        ":reindex",
         ":subgraph",
         "//ir/registry:graph",
         "@absl",
@@ -289,6 +296,7 @@ cc_library(
     deps = [
         "//ir/registry:graph",
         "//ir/registry:node",
+        "//ir/registry:node_list",
         "@absl",
     ],
 )

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "ir/base/per_thread.h"
+#include "ir/trace/reindex.h"
 #include "ir/trace/subgraph.h"
 
 namespace tracejit::trace {
@@ -236,8 +237,9 @@ class Evaluator {
     switch (op) {
       case Op::kAdd: return out.push_back(Wrapped(Combined(a, 1, b), 1));
       case Op::kSub: return out.push_back(Wrapped(difference, 1));
-      case Op::kMin: return where_below(0, a, b);
-      case Op::kMax: return where_below(0, b, a);
+      // A constant loses a tie, so that a clamp repeats as little as it can.
+      case Op::kMin: return where_below(right ? 1 : 0, a, b);
+      case Op::kMax: return where_below(right ? 0 : 1, b, a);
       case Op::kLt:
       case Op::kLe: return where_below(op == Op::kLe ? 1 : 0, WithValue(a, 1), WithValue(a, 0));
       case Op::kEq:
@@ -353,6 +355,21 @@ std::shared_ptr<const IndexMap> AnalyzeOnce(const Var& index, const Var& mask) {
   return map;
 }
 
+bool IsFormula(const Var& var) { return var.node()->is_formula && var.free_width() != 0; }
+
+// Each step of a simulation asks about the same few nodes.
+template <typename Analysis>
+std::shared_ptr<const IndexMap> Remembered(std::array<uint64_t, 3> ids, Analysis analyze) {
+  struct Known {
+    std::array<uint64_t, 3> ids;
+    std::shared_ptr<const IndexMap> map;
+  };
+  auto& cache = PerThread<std::array<Known, 251>>::Get();
+  Known& known = cache[(ids[0] + 97 * ids[1] + 31 * ids[2]) % cache.size()];
+  if (known.ids != ids) known = {ids, analyze()};
+  return known.map;
+}
+
 }  // namespace
 
 int64_t Patch::lanes() const {
@@ -374,20 +391,16 @@ int64_t Patch::greatest() const {
 }
 
 std::shared_ptr<const IndexMap> MapIndex(const Var& index, const Var& mask) {
-  if (!index.node()->is_formula || !mask.node()->is_formula || index.free_width() == 0 ||
-      mask.free_width() == 0) {
-    return nullptr;
-  }
-  // Each step of a simulation asks about the same few nodes.
-  struct Known {
-    std::pair<uint64_t, uint64_t> ids;
-    std::shared_ptr<const IndexMap> map;
-  };
-  auto& cache = PerThread<std::array<Known, 251>>::Get();
-  const std::pair ids(index.id(), mask.id());
-  Known& known = cache[(ids.first + 97 * ids.second) % cache.size()];
-  if (known.ids != ids) known = {ids, AnalyzeOnce(index, mask)};
-  return known.map;
+  if (!IsFormula(index) || !IsFormula(mask)) return nullptr;
+  return Remembered({index.id(), mask.id()}, [&] { return AnalyzeOnce(index, mask); });
+}
+
+std::shared_ptr<const IndexMap> MapIndexAt(const Var& indices, const Var& index, const Var& mask) {
+  if (!IsFormula(indices) || !IsFormula(index) || !IsFormula(mask)) return nullptr;
+  return Remembered({index.id(), mask.id(), indices.id()}, [&] {
+    const Var elements = FormulaAt(indices, index);
+    return elements ? MapIndex(elements, mask) : nullptr;
+  });
 }
 
 }  // namespace tracejit::trace

@@ -53,6 +53,8 @@ struct IndexMap {
 
 // Null if they are no such formulas, or need many patches. The caller pins the width if it uses it.
 std::shared_ptr<const IndexMap> MapIndex(const Var& index, const Var& mask);
+// The same for the elements of `indices` at `index`.
+std::shared_ptr<const IndexMap> MapIndexAt(const Var& indices, const Var& index, const Var& mask);
 
 }  // namespace tracejit::trace
 

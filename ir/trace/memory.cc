@@ -1,6 +1,5 @@
 #include "ir/trace/memory.h"
 
-#include <tuple>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -79,6 +78,22 @@ Var EitherOf(const Var& a, const Var& b) {
   return Bitcast(Apply(Op::kOr, Bitcast(a, bits), Bitcast(b, bits)), a.type());
 }
 
+// Gathers straight from the source of a view, if `view.index` is a short formula. Otherwise empty.
+// `may_shift` allows shifted loads (stencil.h).
+Var GatherThrough(const View& view, const Var& index, const Var& mask, bool may_shift) {
+  Var value;
+  // Shifts only save tracing here, and would tie a frozen function to the width.
+  if (may_shift && trace_state.observer == nullptr) {
+    for (const Shift& shift : ShiftsThrough(view.index, index, mask)) {
+      const Var part = Gather(view.source, shift.index, shift.mask);
+      value = value ? EitherOf(value, part) : part;
+    }
+  }
+  if (value) return value;
+  const Var source_index = FormulaAt(view.index, index);
+  return source_index ? Gather(view.source, source_index, mask) : Var();
+}
+
 // What the lanes of `array` combine to, if it takes no kernel to tell.
 Var FoldReduce(ReduceOp op, const Var& array) {
   const Type type = array.type();
@@ -97,13 +112,6 @@ Var FoldReduce(ReduceOp op, const Var& array) {
                        ? FromDouble(type, ToDouble(type, array.literal()) * array.width())
                        : FromInt(type, static_cast<int64_t>(array.literal() * array.width()));
   return Literal(array.backend(), type, sum);
-}
-
-auto FieldsOf(const Routine& routine) {
-  const auto& [kind, type, op, exclusive, reverse, transpose_a, transpose_b, lower, unit_diagonal,
-               full, values_only, batch, outer, length, inner] = routine;
-  return std::tuple(kind, type, op, exclusive, reverse, transpose_a, transpose_b, lower,
-                    unit_diagonal, full, values_only, batch, outer, length, inner);
 }
 
 NodeSpec LocalSpec(Op op, const char* call, absl::Span<const Var* const> operands) {
@@ -165,18 +173,19 @@ Var Gather(const Var& array, const Var& index, const Var& mask) {
   if (source.is_literal()) {
     return Masked(mask, Literal(spec.backend, spec.type, source.literal()), spec.width);
   }
+  const bool may_shift = !InBody(source) && Scope::BodyOf(spec.scope) == nullptr;
   if (source.scope() == nullptr) {
     if (source.free_width() == 1 || (source.free_width() == index.free_width() && IsLanes(index))) {
       return Masked(mask, source, spec.width);
     }
     if (StateOf(source) == VarState::kPending) {
-      if (const View view = ViewAt(source, index); view.source) {
-        return Gather(view.source, view.index, mask);
+      if (const View view = AsView(source); view.source) {
+        if (Var value = GatherThrough(view, index, mask, may_shift)) return value;
       }
       if (const Var value = FormulaAt(source, index)) return Masked(mask, value, spec.width);
     }
   }
-  if (!InBody(source) && Scope::BodyOf(spec.scope) == nullptr) {
+  if (may_shift) {
     if (source.free_width() >= kLargeArray && source.free_width() / kNarrowShare >= spec.width)
       spec.bits = kNarrow;
     Var value;
@@ -289,8 +298,7 @@ Var RunRoutine(const Routine& routine, absl::Span<const Var> inputs) {
   Graph graph;
   const uint64_t first_new = graph.next_id();
   found = graph.FindOrAdd(spec, operands);
-  if (found.id() < first_new && FieldsOf(found.node()->extra->routine) == FieldsOf(routine))
-    return found;
+  if (found.id() < first_new && found.node()->extra->routine == routine) return found;
   Var result = found.id() < first_new ? graph.Add(spec, operands) : std::move(found);
   result.node()->extra->routine = routine;
   return result;

@@ -45,14 +45,15 @@ Var FormulaAt(const Var& array, const Var& index) {
   return Broadcast(at_index(array), Extent::Free(index.free_width()));
 }
 
-View ViewAt(const Var& array, const Var& index) {
-  const auto nodes = CopySubgraph(
-      {array}, [&](const Node& node) { return &node == array.node() && node.op == Op::kGather; });
-  if (nodes->empty()) return {};
-  const VarList& operands = nodes->front().operands;
-  if (!operands[2].Is(1)) return {};
-  Var source_index = FormulaAt(operands[1], index);
-  return source_index ? View{operands[0], std::move(source_index)} : View{};
+View AsView(const Var& array) {
+  View view;
+  Graph graph;
+  const Node& node = *array.node();
+  if (node.op == Op::kGather && node.operands()[2]->is_literal && node.operands()[2]->bits == 1) {
+    view.source = graph.Share(node.operands()[0]);
+    view.index = graph.Share(node.operands()[1]);
+  }
+  return view;
 }
 
 bool IsOneToOne(const Var& index) {

@@ -15,9 +15,9 @@ struct View {
   Var source;
   Var index;
 };
-// Where the elements of `array` at `index` come from, if `array` is an unmasked gather by such a
-// formula, as slices and transposes are. Otherwise empty.
-View ViewAt(const Var& array, const Var& index);
+// The operands of `array`, if it is a gather without a mask, as slices and transposes are.
+// Otherwise empty.
+View AsView(const Var& array);
 
 // Whether the lanes of `index` are sure to differ: it is a multiple of the lane index, plus an
 // offset.

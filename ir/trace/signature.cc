@@ -2,6 +2,7 @@
 
 #include "ir/base/prefetch.h"
 #include "ir/registry/graph.h"
+#include "ir/registry/node_list.h"
 
 namespace tracejit::trace {
 namespace {
@@ -30,7 +31,7 @@ class Describer {
     for (size_t i = 0; i < roots.size(); ++i) {
       if (i + kRootsAhead < roots.size() && roots[i + kRootsAhead] != nullptr)
         Prefetch(roots[i + kRootsAhead]);
-      words_.push_back(roots[i] == nullptr ? ~0U : NumberOf(roots[i]));
+      words_.push_back(roots[i] == nullptr ? ~0U : nodes_.NumberOf(roots[i]));
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (i == most_nodes || !IsSimple(*nodes_[i])) return false;
@@ -40,15 +41,6 @@ class Describer {
   }
 
  private:
-  uint32_t NumberOf(Node* node) {
-    // Node::visit is not free for use, so the list itself confirms the index.
-    if (node->visit_index >= nodes_.size() || nodes_[node->visit_index] != node) {
-      node->visit_index = static_cast<uint32_t>(nodes_.size());
-      nodes_.push_back(node);
-    }
-    return node->visit_index;
-  }
-
   void Describe(Node& node) {
     if (IsLeaf(node.op)) leaves_.emplace_back() = graph_.Share(&node);
     // The formula of an index may be remembered after it has been evaluated.
@@ -60,12 +52,12 @@ class Describer {
     words_.push_back(node.width);
     if (bits != 0)
       words_.insert(words_.end(), {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)});
-    for (Node* operand : node.operands()) words_.push_back(NumberOf(operand));
+    for (Node* operand : node.operands()) words_.push_back(nodes_.NumberOf(operand));
   }
 
   std::vector<uint32_t>& words_;
   std::vector<Var>& leaves_;
-  std::vector<Node*> nodes_;
+  NodeList nodes_;
   Graph graph_;
 };
 

@@ -53,6 +53,23 @@ Shift ShiftFor(const Var& lanes, absl::Span<const int64_t> steps, absl::Span<con
   return {AffineIndex(lanes, steps, strides, offset), mask};
 }
 
+std::vector<Shift> AsShifts(const IndexMap& map, BackendId backend) {
+  const size_t last = map.steps.size() - 1;
+  const auto is_shift = [&](const Patch& patch) {
+    return patch.axes[last].stride == 1 || patch.axes[last].extent() == 1;
+  };
+  if (map.patches.size() > kMostShifts || (last > 0 && map.steps[last - 1] < kShortestRow) ||
+      !std::ranges::all_of(map.patches, is_shift)) {
+    return {};
+  }
+  const Var lanes = Lanes(backend, map.width);
+  std::vector<Shift> shifts;
+  for (const Patch& patch : map.patches) {
+    shifts.push_back(ShiftFor(lanes, map.steps, patch.axes, patch.offset));
+  }
+  return shifts;
+}
+
 // The axes along which a patch has several lanes, by falling size of the stride.
 absl::InlinedVector<size_t, kMostAxes> AxesByStride(const Patch& patch) {
   absl::InlinedVector<size_t, kMostAxes> order;
@@ -134,22 +151,13 @@ Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
 
 std::vector<Shift> ShiftsOf(const Var& index, const Var& mask) {
   const auto map = MapWide(index, mask);
-  if (map == nullptr || map->patches.size() > kMostShifts ||
-      (map->patches.size() == 1 && mask.is_literal()))
-    return {};
-  const size_t last = map->steps.size() - 1;
-  const auto is_shift = [&](const Patch& patch) {
-    return patch.axes[last].stride == 1 || patch.axes[last].extent() == 1;
-  };
-  if ((last > 0 && map->steps[last - 1] < kShortestRow) ||
-      !std::ranges::all_of(map->patches, is_shift))
-    return {};
-  const Var lanes = Lanes(index.backend(), map->width);
-  std::vector<Shift> shifts;
-  for (const Patch& patch : map->patches) {
-    shifts.push_back(ShiftFor(lanes, map->steps, patch.axes, patch.offset));
-  }
-  return shifts;
+  if (map == nullptr || (map->patches.size() == 1 && mask.is_literal())) return {};
+  return AsShifts(*map, index.backend());
+}
+
+std::vector<Shift> ShiftsThrough(const Var& view_index, const Var& index, const Var& mask) {
+  const auto map = index.free_width() < kLeastLanes ? nullptr : MapIndexAt(view_index, index, mask);
+  return map == nullptr ? std::vector<Shift>() : AsShifts(*map, index.backend());
 }
 
 std::vector<Shift> InverseShiftsOf(const Var& index, const Var& mask, uint32_t size) {

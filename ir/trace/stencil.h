@@ -27,6 +27,10 @@ Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
 // the edges of a grid. Otherwise none.
 std::vector<Shift> ShiftsOf(const Var& index, const Var& mask);
 
+// The same for an access to a view, which reads its source at `view_index`. The shifts lead to that
+// source, and there may be just one.
+std::vector<Shift> ShiftsThrough(const Var& view_index, const Var& index, const Var& mask);
+
 // For an access to much of an array of `size` elements, and otherwise none: shifts that have a lane
 // for each element, and lead from it to every active lane that has its index.
 std::vector<Shift> InverseShiftsOf(const Var& index, const Var& mask, uint32_t size);

@@ -1,8 +1,9 @@
 #include "ir/trace/subgraph.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "absl/container/flat_hash_set.h"
+#include "ir/registry/node_list.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::trace {
@@ -11,19 +12,18 @@ std::optional<std::vector<NodeCopy>> CopySubgraph(absl::Span<const Var> roots,
                                                   absl::FunctionRef<bool(const Node&)> inside,
                                                   size_t limit) {
   std::vector<NodeCopy> copies;
-  std::vector<Node*> nodes;
-  // Node::visit is not free for use: it marks the nodes that other threads are evaluating.
-  absl::flat_hash_set<const Node*> seen;
+  NodeList found;
   const auto reach = [&](Node* node) {
-    if (inside(*node) && seen.insert(node).second) nodes.push_back(node);
+    if (inside(*node)) found.NumberOf(node);
   };
 
   Graph graph;
   for (const Var& root : roots) reach(root.node());
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    if (nodes.size() > limit) return std::nullopt;
-    for (Node* operand : nodes[i]->operands()) reach(operand);
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found.size() > limit) return std::nullopt;
+    for (Node* operand : found[i]->operands()) reach(operand);
   }
+  std::vector<Node*> nodes = std::move(found).Take();
   std::sort(nodes.begin(), nodes.end(), [](Node* a, Node* b) { return a->id < b->id; });
 
   copies.resize(nodes.size());

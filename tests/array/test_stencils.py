@@ -122,6 +122,33 @@ def test_the_transpose_of_a_stencil_scatters_and_checks_nothing(T, name):
     assert "gather" in graph and "scatter" not in graph and "check" not in graph
 
 
+@pytest.mark.parametrize("mode", ["edge", "wrap", "reflect", "symmetric", "constant"])
+@pytest.mark.parametrize("margin", [1, 2])
+@pytest.mark.parametrize("tier", TIERS)
+def test_slices_of_a_padded_field_are_exact_at_every_step(T, mode, margin, tier):
+    # Each element's number counts how often it is read.
+    numbers = np.arange(1, 1 + 40 * 48).reshape(40, 48)
+    padded = np.pad(numbers, margin, mode=mode)
+    keys = [np.s_[1:-1, 2:], np.s_[:-2, :-2], np.s_[2:-2, 2:-2], np.s_[::-1, 1:], np.s_[:, ::2]]
+    field = T.TensorXf(numbers)
+    tj.enable_grad(field)
+    with tj.scoped_set_flag(tier):
+        parts = [(key, tj.pad(field, margin, mode=mode)[key]) for key in keys * 2]
+        for key, part in parts:
+            assert_array_equal(part.numpy(), padded[key])
+        tj.backward(sum(tj.sum(part.array) for _, part in parts))
+        reads = sum(np.bincount(padded[key].ravel(), minlength=numbers.size + 1) for key in keys)
+        assert_array_equal(tj.grad(field).numpy().ravel(), 2 * reads[1:])
+
+
+def test_the_transpose_of_repeated_edges_scatters_nothing(T):
+    field = T.TensorXf(np.ones((40, 48)))
+    gradient = tj.grad(lambda u: tj.sum(tj.sin(tj.pad(u, 1, mode="edge")).array))(field)
+    assert "scatter" not in tj.graphviz(as_string=True)
+    reads = np.outer([2, *[1] * 38, 2], [2, *[1] * 46, 2])
+    np.testing.assert_allclose(gradient.numpy(), reads * np.cos(1), rtol=1e-5)
+
+
 def test_an_index_formula_that_leaves_the_array_still_raises(T):
     i = tj.arange(T.UInt32, 2048)
     for index in (i + 1, i - 1, i // 32 * 32 + (i + 1) % 33):

@@ -53,6 +53,8 @@ def roll(a: Any, shift: Any, axis: Axes | None = None) -> Any:
     Both may be tuples, and a shift may be an integer array of one element. Without an axis the
     elements roll in row-major order. The lanes of a vector are its last axis.
     """
+    if type(shift) is type(axis) is int and tj.is_tensor_v(a) and -a.ndim <= axis < a.ndim:
+        return _core._roll(a, [(axis, shift)])  # Stencils make this call at every step.
     if _is_nested(_require_array("roll", a)):
         return type(a)(roll(tj.tensor_t(a)(a), shift, axis))
     if axis is None and a.ndim != 1:
