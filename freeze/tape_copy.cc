@@ -124,8 +124,12 @@ std::vector<Value> TapeCopy::RecordAgain(const Frame& frame, absl::Span<const Va
       values.push_back(inputs[node.number]);
       continue;
     }
-    ad::Operation operation = {node.kind, node.op, node.number, {}, value_of(node.result),
-                               node.rule};
+    ad::Operation operation = {.kind = node.kind,
+                               .op = node.op,
+                               .number = node.number,
+                               .operands = {},
+                               .result = value_of(node.result),
+                               .rule = node.rule};
     for (const auto [place, source] : node.operands) {
       operation.operands.emplace_back(value_of(place),
                                       source == ad::kNoEntry ? nullptr : values[source].tape());

@@ -59,7 +59,12 @@ std::vector<Edge> RecordAgain(const TapeCode& tape, Scope* body, absl::Span<cons
       continue;
     }
     const ScopedOrigin origin(node.origin);
-    Operation operation = {node.kind, node.op, node.number, {}, value_of(node.result), node.rule};
+    Operation operation = {.kind = node.kind,
+                           .op = node.op,
+                           .number = node.number,
+                           .operands = {},
+                           .result = value_of(node.result),
+                           .rule = node.rule};
     for (const auto [kept, source] : node.operands)
       operation.operands.emplace_back(value_of(kept), node_of(source));
     Var like = trace::Literal(inputs[0].var.backend(), node.type, 0);

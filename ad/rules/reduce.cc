@@ -42,6 +42,7 @@ class SpreadRule : public PlainRule {
   explicit SpreadRule(const Routine& sum) : sum_(sum) {}
 
   std::string name() const override { return "broadcast"; }
+  const Routine* routine() const override { return &sum_; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     return {Spread(sum_, call.seeds[0])};
@@ -81,6 +82,7 @@ class LinearRule : public PlainRule {
            : routine_.kind == Kind::kScan ? "prefix_sum"
                                           : "matmul";
   }
+  const Routine* routine() const override { return &routine_; }
 
   std::vector<Value> Forward(const RuleCall& call) override {
     if (routine_.kind != Kind::kMatmul) return {RunRoutine(routine_, {call.seeds[0]})};

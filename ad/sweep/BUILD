@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//:upper_layers",
     "//ad:__subpackages__",
@@ -7,6 +9,7 @@ cc_library(
     name = "gradient",
     srcs = ["gradient.cc"],
     hdrs = ["gradient.h"],
+    copts = HOT_COPTS,
     implementation_deps = ["//ir/base:per_thread"],
     deps = [
         ":gradient_flags",
@@ -34,12 +37,14 @@ cc_library(
     name = "sweep",
     srcs = ["sweep.cc"],
     hdrs = ["sweep.h"],
+    copts = HOT_COPTS,
     implementation_deps = ["//ir/base:origin"],
     deps = [
         ":adjoint",
         ":repeated_pieces",
         ":tape_cuts",
         ":term_sum",
+        ":twins",
         "//ad/rules:memory",
         "//ad/rules:reduce",
         "//ad/tape",
@@ -83,6 +88,7 @@ cc_library(
         "isolation.h",
         "traversal.h",
     ],
+    copts = HOT_COPTS,
     implementation_deps = ["//ir/base:prefetch"],
     deps = [
         ":gradient_flags",
@@ -128,6 +134,7 @@ cc_library(
     name = "term_sum",
     srcs = ["term_sum.cc"],
     hdrs = ["term_sum.h"],
+    copts = HOT_COPTS,
     deps = [
         "//ad/rules:memory",
         "//ad/tape",
@@ -182,6 +189,18 @@ cc_library(
         "//ir/registry:graph",
         "//ir/schedule:iterate",
         "//ir/trace:signature",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "twins",
+    srcs = ["twins.cc"],
+    hdrs = ["twins.h"],
+    deps = [
+        "//ad/tape:rule",
+        "//ad/tape:slice",
+        "//ir/base:routine",
         "@absl",
     ],
 )

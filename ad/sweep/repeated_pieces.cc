@@ -52,11 +52,6 @@ size_t CopiedBytes(const Procedure& procedure) {
 
 }  // namespace
 
-bool RepeatedPieces::PassesOn(EntryId id) const {
-  return std::ranges::any_of(slice_[id].sources,
-                             [&](EntryId source) { return source != kNoEntry && wanted_[source]; });
-}
-
 bool RepeatedPieces::DescribeArray(EntryId id) {
   const TapeNode& node = slice_[id].node();
   key_.push_back(static_cast<uint32_t>(node.type()) << 8 | static_cast<uint32_t>(node.backend()));
@@ -101,7 +96,7 @@ bool RepeatedPieces::DescribeAdjoint(EntryId id) {
   key_.push_back(adjoint.unreduced.size());
   key_.push_back(adjoint.accumulators.size());
   auto& counts = counts_.emplace_back();
-  if (id < begin_ || !PassesOn(id)) {
+  if (id < begin_ || !slice_[id].has_source_in(wanted_)) {
     for (size_t k = 0; k <= adjoint.unreduced.size(); ++k)
       counts.push_back(SumOf(adjoint, k).count());
   } else {
@@ -128,7 +123,7 @@ bool RepeatedPieces::Describe(EntryId begin, EntryId end,
   counts_.clear();
   for (EntryId id = begin; id < end; ++id) {
     if (id + kLookAhead < end) Prefetch(&slice_[id + kLookAhead].node());
-    const bool passes_on = PassesOn(id);
+    const bool passes_on = slice_[id].has_source_in(wanted_);
     const bool is_touched = !passes_on || !adjoints_[id].is_empty();
     key_.push_back((passes_on ? 2 : 0) | (is_touched ? 1 : 0));
     if (!DescribeArray(id) || (is_touched && !DescribeAdjoint(id)) ||

@@ -59,7 +59,6 @@ class RepeatedPieces {
   bool DescribeArray(EntryId id);
   bool DescribeOperation(const Entry& entry);
   bool DescribeAdjoint(EntryId id);
-  bool PassesOn(EntryId id) const;
   // The terms that sum `k` of touched entry `i` had before the piece, and keeps. 0 is the dense
   // one.
   uint32_t CountBefore(size_t i, size_t k) const;

@@ -10,6 +10,7 @@
 #include "ad/rules/reduce.h"
 #include "ad/sweep/repeated_pieces.h"
 #include "ad/sweep/tape_cuts.h"
+#include "ad/sweep/twins.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/partials.h"
 #include "backends/runtime/budget.h"
@@ -305,13 +306,14 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
   const runtime::SweepBudget budget;
   std::optional<std::vector<EntryId>> cuts;
   RepeatedPieces repeated(slice_, wanted_, adjoints_);
+  Twins twins(slice_, wanted_, is_kept);
+  const bool may_skip = options_.may_skip && !options_.differentiable;
   for (EntryId id = slice_.size(); id-- > 0;) {
     if (cuts && !cuts->empty() && cuts->back() > id) {
       cuts->pop_back();
       repeated.Learn();
       budget.EvalPiece(TakeChanged());
-      if (options_.may_replay && !options_.differentiable && !cuts->empty() &&
-          repeated.Replay(cuts->back(), id + 1, is_kept)) {
+      if (may_skip && !cuts->empty() && repeated.Replay(cuts->back(), id + 1, is_kept)) {
         for (const EntryId touched : repeated.touched()) Change(touched);
         id = cuts->back();
         continue;
@@ -320,9 +322,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     const Entry& entry = slice_[id];
     const Operation& operation = *entry.operation;
     current_ = &entry;
-    bool passes_on = false;
-    for (size_t i = 0; i < entry.sources.size(); ++i) passes_on |= Wants(i);
-    if (!passes_on) continue;
+    if (!entry.has_source_in(wanted_)) continue;
 
     const ScopedOrigin origin(entry.node().origin | kDerivative);
     if (operation.kind == Kind::kHub) {
@@ -344,6 +344,13 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
     if (!cuts && !options_.per_lane && budget.IsLong(seed.var())) {
       cuts = FindCuts(slice_);
       std::erase_if(*cuts, [&](EntryId cut) { return cut > id; });
+    }
+    // Not once the sweep is cut: a piece is replayed by its own key, which shows no twins.
+    if (may_skip && !cuts && !options_.per_lane) {
+      if (const EntryId first = twins.FirstOf(id); first != id) {
+        Seed(first, seed);
+        continue;
+      }
     }
     if (is_kept(id)) kept[id] = seed;
     if (operation.kind == Kind::kOutput) {

@@ -21,9 +21,9 @@ struct SweepOptions {
   bool differentiable = false;  // The sweep is recorded itself.
   // In a loop's body each lane has its own derivatives: widths are nominal, and nothing is summed.
   bool per_lane = false;
-  // Reverse mode may skip calls of `new_accumulator`, which only makes zeros: see
-  // repeated_pieces.h.
-  bool may_replay = false;
+  // Reverse mode may skip work that repeats (repeated_pieces.h, twins.h). Unless the sweep is per
+  // lane, `new_accumulator` must then have no effect but to give zeros.
+  bool may_skip = false;
 };
 
 // What must be in force while a sweep, or anything that works on its terms, runs.

@@ -46,7 +46,7 @@ class Between {
     return {
         .differentiable = (has_outer_ && !RecordingScope::AllSuspended()) || NeedsRecording(seeds),
         .per_lane = per_lane_ || std::any_of(seeds.begin(), seeds.end(), is_per_lane),
-        .may_replay = true};
+        .may_skip = true};
   }
 
  private:
@@ -91,7 +91,9 @@ std::vector<Value> Admitted(std::vector<Value> results) {
 
 }  // namespace
 
-Value Watch(const Value& x) { return IsFloat(x.type()) ? NewVariable(x, nullptr) : x; }
+Value Watch(const Value& x) {
+  return IsFloat(x.type()) ? NewVariable(x, nullptr, /*is_watched=*/true) : x;
+}
 
 bool HasOuterDerivative(absl::Span<const Value> outputs, absl::Span<const Value> watched) {
   return Between(watched, outputs).has_outer();

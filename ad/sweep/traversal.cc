@@ -44,7 +44,7 @@ class Traverser {
         isolation_(Isolation::Current()),
         options_{.differentiable = Has(kCreateGraph),
                  .per_lane = Scope::BodyOf(trace_state.scope) != nullptr,
-                 .may_replay = true},
+                 .may_skip = true},
         slice_(
             traversal.ends, traversal.starts,
             [this](const TapeNode& node) { return IsBoundary(node); }, Slice::Holding::kBorrow),

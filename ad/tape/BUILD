@@ -1,3 +1,5 @@
+load("//tools:hot_code.bzl", "HOT_COPTS")
+
 package(default_visibility = [
     "//:upper_layers",
     "//ad:__subpackages__",
@@ -13,6 +15,7 @@ cc_library(
         "ops.h",
         "partials.h",
     ],
+    copts = HOT_COPTS,
     implementation_deps = ["//ir/trace:fast_math"],
     deps = [
         ":magnitude",
@@ -32,6 +35,7 @@ cc_library(
     name = "record",
     srcs = ["record.cc"],
     hdrs = ["record.h"],
+    copts = HOT_COPTS,
     deps = [
         ":recording",
         ":tape",
@@ -45,6 +49,7 @@ cc_library(
     name = "recording",
     srcs = ["recording.cc"],
     hdrs = ["recording.h"],
+    copts = HOT_COPTS,
     deps = [
         ":tape",
         "//ir/base:trace_state",
@@ -68,6 +73,7 @@ cc_library(
         ":tape",
         "//ir/base:error",
         "//ir/base:ref",
+        "//ir/base:routine",
         "//ir/function:use",
         "//ir/registry:graph",
         "//ir/trace:builder",
@@ -79,6 +85,7 @@ cc_library(
     name = "slice",
     srcs = ["slice.cc"],
     hdrs = ["slice.h"],
+    copts = HOT_COPTS,
     implementation_deps = ["//ir/base:prefetch"],
     deps = [
         ":tape",
@@ -103,6 +110,7 @@ cc_library(
         "tape.h",
         "value.h",
     ],
+    copts = HOT_COPTS,
     implementation_deps = [
         "//ir/base:origin",
         "//ir/base:pool",

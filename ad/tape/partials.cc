@@ -91,11 +91,13 @@ Value Share(const Value& x, const Value& y) {
   return Sigmoid(Select(Equal(x, y) & Equal(Abs(x.var()), kInfinity), Like(x, 0), x - y));
 }
 
-// 1 - tanh^2 cancels in the tails. Packets that have no lane there skip the other formula.
+// 1 - tanh^2 cancels in the tails, though its derivative does not. Packets that have no lane there
+// skip the other formula.
 Value TanhSlope(const Value& x, const Value& tanh) {
   const Value usual = OneMinusSquare(tanh);
-  const Value sech = Rcp(Apply(Op::kCosh, x));
-  return Apply(Op::kMerge, usual < 0.0625, sech * sech, usual);
+  const Value plain = usual.var();
+  const Value sech = Rcp(Apply(Op::kCosh, x.var()));
+  return ReplaceGrad(Apply(Op::kMerge, plain < 0.0625, sech * sech, plain), usual);
 }
 
 Value AtanTerm(const Value& seed, const Value& x) {

@@ -25,8 +25,9 @@ Value NodeBuilder::Finish(Var result) && {
   return value;
 }
 
-Value NewVariable(const Value& x, Scope* body) {
+Value NewVariable(const Value& x, Scope* body, bool is_watched) {
   Operation operation;
+  operation.is_watched = is_watched;
   if (RecordingScope::Records(x.tape())) {
     operation.kind = Operation::Kind::kElementwise;
     operation.operands.emplace_back(Var(), x.tape());

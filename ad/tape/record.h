@@ -32,8 +32,9 @@ class NodeBuilder {
   bool is_tentative_ = true;
 };
 
-// A new variable in `body` with the contents of `x`. Derivatives pass through it to `x`.
-Value NewVariable(const Value& x, Scope* body);
+// A new variable in `body` with the contents of `x`. Derivatives pass through it to `x`. See
+// Operation for `is_watched`.
+Value NewVariable(const Value& x, Scope* body, bool is_watched = false);
 
 }  // namespace tracejit::ad
 

@@ -12,6 +12,7 @@
 #include "ad/tape/tape.h"
 #include "ad/tape/value.h"
 #include "ir/base/ref.h"
+#include "ir/base/routine.h"
 #include "ir/function/use.h"
 #include "ir/registry/var.h"
 
@@ -69,6 +70,10 @@ class Rule : public RuleBase {
   // For such a rule: how it uses an input, and whether an output is the next version of an array.
   virtual Use use_of(size_t /*input*/) const { return Use::kLane; }
   virtual bool writes(size_t /*output*/) const { return false; }
+
+  // A rule on whole arrays may hold nothing but a routine. Rules with the same name and routine do
+  // the same.
+  virtual const Routine* routine() const { return nullptr; }
 
   virtual const Shortcut* shortcut() const { return nullptr; }
 };

@@ -24,6 +24,9 @@ struct Entry {
   bool has_sources() const {
     return std::ranges::any_of(sources, [](EntryId id) { return id != kNoEntry; });
   }
+  bool has_source_in(const std::vector<bool>& set) const {
+    return std::ranges::any_of(sources, [&](EntryId id) { return id != kNoEntry && set[id]; });
+  }
 
   Edge self;
   // Without operands at a boundary. It may be changed only in a slice that copies.

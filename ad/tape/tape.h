@@ -72,6 +72,7 @@ struct Operation {
 
   Kind kind = Kind::kLeaf;
   Op op = Op::kCopy;
+  bool is_watched = false;  // A variable of a transform, which stores no gradient there.
   uint32_t number = 0;
   absl::InlinedVector<Edge, 3> operands;
   Var result;

@@ -140,3 +140,14 @@ def test_bad_arguments_are_refused(T):
     for constant in (1.0, tj.detach(x, False)):
         with pytest.raises(TypeError, match="cannot be differentiated by"):
             tj.vjp(tj.sin, constant)
+
+
+@pytest.mark.parametrize("outer", [forward, backward])
+@pytest.mark.parametrize("inner", [forward, backward])
+def test_higher_derivatives_of_tanh_keep_their_digits_in_the_tails(T, outer, inner):
+    x = np.array([-30, -9, -2.1, -0.01, 0, 0.3, 2, 5, 12, 40], np.float32).astype(np.float64)
+    tanh, slope = np.tanh(x), np.cosh(x) ** -2
+    second = outer(inner(tj.tanh))
+    np.testing.assert_allclose(second(T.Float(x)).numpy(), -2 * tanh * slope, rtol=1e-5)
+    third = slope * (4 * tanh**2 - 2 * slope)
+    np.testing.assert_allclose(outer(second)(T.Float(x)).numpy(), third, rtol=1e-5)
