@@ -148,19 +148,17 @@ def _run_batch(
     return *map(adopt_in_torch, capsules), _issue_ticket([_Tape(call, members)], batch)
 
 
+def _trace(program: Program, ticket: Tensor | None, inputs: Tensors) -> _core.ForeignCall:
+    return program.trace(inputs, None if ticket is None else _own_call(_tapes.get(ticket.item())))
+
+
 def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> tuple[Tensor, ...]:
     """Returns the outputs of `program` and then their ticket, without any autograd.
 
     All tensors, the parent's `ticket` too, have `rank` leading batch axes.
     """
-
-    def trace(ticket: Tensor | None, inputs: Tensors) -> _core.ForeignCall:
-        return program.trace(
-            inputs, None if ticket is None else _own_call(_tapes.get(ticket.item()))
-        )
-
     if rank == 0:
-        calls = [trace(ticket, inputs)]
+        calls = [_trace(program, ticket, inputs)]
         return *map(adopt_in_torch, _core.finish_calls(calls)), _issue_ticket([_Tape(calls[0])], ())
 
     batch = inputs[0].shape[:rank]
@@ -172,7 +170,7 @@ def run(program: Program, rank: int, ticket: Tensor | None, inputs: Tensors) -> 
         with contextlib.suppress(Untraceable):
             return _run_batch(program, rank, _tapes.get(numbers[0]) if numbers else None, inputs)
     calls = [
-        trace(None if ticket is None else ticket[at], [x[at] for x in inputs])
+        _trace(program, None if ticket is None else ticket[at], [x[at] for x in inputs])
         for at in batch_positions(batch)
     ]
     outputs = []
@@ -260,7 +258,7 @@ def _derive(ctx: Any, forward: bool, seeds: Sequence[Any]) -> Tensors:
 def _save(ctx: Any, program: Program, rank: int, inputs: Tensors, outputs: Tensors) -> None:
     ctx.program = program
     ctx.rank = rank
-    ctx.floating = [output.is_floating_point() for output in outputs]
+    ctx.floating = [*map(Tensor.is_floating_point, outputs)]
     ctx.set_materialize_grads(False)
     ctx.mark_non_differentiable(*[output for output in outputs if not output.is_floating_point()])
     if any(program.watched):
