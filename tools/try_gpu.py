@@ -1,10 +1,10 @@
 """Tests and times an installed tracejit on a real GPU, within a time limit.
 
-    pip install tracejit-*.whl pytest    # And drjit, torch and jax, to use and compare with them.
+    pip install tracejit-*.whl pytest torch    # And drjit and jax, to compare and test with them.
     python tools/try_gpu.py [--minutes M] [--no-tests] [--suite FILE] [WORKLOAD...]
 
-It needs no build tools. Besides this file it reads tests/ and bench/race/. The tests that matter
-most come first, then every suite of the race, and then other tests while there is time.
+It needs no build tools, and reads the checkout that it lies in. The tests that matter most come
+first, then every suite of the race, and then other tests while there is time.
 """
 
 import argparse
@@ -238,8 +238,9 @@ def run_tests(title: str, files: Sequence[Path], deadline: float) -> dict[Path, 
         outcomes = [*pool.map(lambda file: run_test_file(file, deadline), files)]
     counts = [f"{outcomes.count(each)} {each}" for each in ("passed", "failed", "skipped")]
     print(f"\n{title}: of {len(files)} files, {', '.join(counts)}.", flush=True)
-    if late := [file.name for file, each in zip(files, outcomes, strict=True) if each == NO_TIME]:
-        print(f"There was no time for: {', '.join(late)}", flush=True)
+    for outcome, reason in (NO_TIME, "There was no time"), ("skipped", "A package is missing"):
+        if names := [x.name for x, each in zip(files, outcomes, strict=True) if each == outcome]:
+            print(f"{reason} for: {', '.join(names)}", flush=True)
     return dict(zip(files, outcomes, strict=True))
 
 

@@ -128,8 +128,7 @@ def test_looking_at_a_texture_while_suspended_leaves_it_differentiable(T, look):
 
 
 def test_box_resampling_agrees_with_pillow(T):
-    from PIL import Image
-
+    Image = pytest.importorskip("PIL.Image")
     for old, new in itertools.product([7, 13, 30], [3, 6, 12, 14, 20, 26]):
         row = np.arange(old, dtype=np.float32) ** 2
         wanted = np.array(Image.fromarray(row).resize((1, new), Image.BOX)).ravel()
