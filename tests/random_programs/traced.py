@@ -258,7 +258,10 @@ class Traced:
                 target = self.array(name)
                 position = self.position(self.groups[source[0]].state, index, len(target))
                 code = {"add": dr.ReduceOp.Add, "max": dr.ReduceOp.Max, "set": dr.ReduceOp.Identity}
-                dr.scatter_reduce(code[op], target, self.array(source), position)
+                # The reference lets the highest lane win, which a GPU promises only under the flag.
+                ordered = op == "set" and dr.backend_v(target) == dr.JitBackend.CUDA
+                with dr.scoped_set_flag(dr.JitFlag.Deterministic, ordered):
+                    dr.scatter_reduce(code[op], target, self.array(source), position)
                 self.groups[name[0]].assign(name[1], target)
             case "repeat", *arguments:
                 self.run_repeated(*arguments)
