@@ -64,6 +64,7 @@ std::vector<Shift> AsShifts(const IndexMap& map, BackendId backend) {
   }
   const Var lanes = Lanes(backend, map.width);
   std::vector<Shift> shifts;
+  shifts.reserve(map.patches.size());
   for (const Patch& patch : map.patches) {
     shifts.push_back(ShiftFor(lanes, map.steps, patch.axes, patch.offset));
   }
