@@ -336,4 +336,6 @@ def test_no_public_function_is_left_out():
     shared = public_functions(tracejit).keys() & public_functions(drjit).keys()
     # test_types_and_arithmetic.py tries each trait that takes one argument on every type.
     traits = {name for name in shared if name.endswith(("_t", "_v"))}
-    assert not shared - traits - set(re.findall(r"dr\.(\w+)\(", text))
+    # These need C++ code that is built for one of the libraries, so no program runs on both.
+    native = {"dispatch", "get_cmake_dir"}
+    assert not shared - traits - native - set(re.findall(r"dr\.(\w+)\(", text))
