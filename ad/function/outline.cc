@@ -20,10 +20,8 @@ namespace {
 
 using Kind = Operation::Kind;
 
-Rule* RuleOf(const Entry& entry) { return static_cast<Rule*>(entry.operation->rule.get()); }
-
 Use UseBy(const Entry& entry, size_t operand) {
-  return entry.operation->rule ? RuleOf(entry)->use_of(operand) : Use::kLane;
+  return entry.operation->rule ? RuleOf(*entry.operation)->use_of(operand) : Use::kLane;
 }
 
 bool IsArray(const Var& var) { return var.node()->is_version && var.length() == 0; }
@@ -127,7 +125,7 @@ class TapeOutliner {
   bool BelongsInside(EntryId id, Use use) const {
     const Entry& owner = OwnerOf(id);
     if (!owner.has_sources() || slice_[id].has_gradient) return false;
-    const Rule* rule = RuleOf(owner);
+    const Rule* rule = RuleOf(*owner.operation);
     if (rule == nullptr) return use == Use::kLane;
     if (!rule->variant()) return false;
     if (owner.kind == Kind::kHub && &owner == &slice_[id]) return true;
@@ -191,7 +189,7 @@ class TapeOutliner {
     const Operation& operation = *entry.operation;
     TapeCode::Node node = {operation.kind,          operation.op,     entry.node().type(),
                            entry.node().length(),   operation.number, Keep(operation.result),
-                           Ref<Rule>(RuleOf(entry))};
+                           Ref<Rule>(RuleOf(*entry.operation))};
     node.origin = entry.node().origin;
     for (size_t i = 0; i < entry.sources.size(); ++i) {
       const Var& kept = operation.operands[i].var;

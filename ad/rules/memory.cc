@@ -26,6 +26,16 @@ bool InBody(const Var& var) { return Scope::BodyOf(var.scope()) != nullptr; }
 
 Value OrZeros(const Value& seed, const Value& like) { return seed ? seed : Like(like, 0); }
 
+// The seeds of a stencil's points are multiples of one array. If that is shifted first, and they are
+// multiplied afterwards, none of them is stored.
+Value Shifted(const Value& seed, const trace::Shift& shift, int most_factors = 4) {
+  if (seed.tape() == nullptr && most_factors > 0) {
+    if (const auto [array, factor] = trace::AsMultiple(seed.var()); array)
+      return Shifted(array, shift, most_factors - 1) * factor;
+  }
+  return GatherUnchecked(seed, shift.index, shift.mask);
+}
+
 // Inputs: array, index, mask.
 class GatherRule : public Rule {
  public:
@@ -45,9 +55,7 @@ class GatherRule : public Rule {
     if (!call.per_lane && seed.var().scope() == nullptr &&
         seed.free_width() == index.free_width()) {
       const auto shifts = trace::InverseShiftsOf(index, mask, call.inputs[0].free_width());
-      for (const trace::Shift& shift : shifts) {
-        adjoints.Add(0, GatherUnchecked(seed, shift.index, shift.mask));
-      }
+      for (const trace::Shift& shift : shifts) adjoints.Add(0, Shifted(seed, shift));
       if (!shifts.empty()) return;
     }
     Accumulator accumulator = adjoints.Borrow(0);
@@ -66,6 +74,7 @@ class ScatterRule : public PlainRule {
   std::optional<uint64_t> variant() const override {
     return op_ == ReduceOp::kAdd ? std::optional<uint64_t>(0) : std::nullopt;
   }
+  std::optional<uint64_t> whole_variant() const override { return disjoint_ ? 1 : 0; }
   Use use_of(size_t input) const override { return input == 0 ? Use::kWrite : Use::kLane; }
   bool writes(size_t /*output*/) const override { return true; }
 

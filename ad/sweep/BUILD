@@ -180,7 +180,7 @@ cc_library(
     srcs = ["repeated_pieces.cc"],
     hdrs = ["repeated_pieces.h"],
     implementation_deps = ["//ir/base:prefetch"],
-    deps = [
+    deps = [":rule_numbers", 
         ":adjoint",
         "//ad/tape:slice",
         "//ir/base:origin",
@@ -197,10 +197,16 @@ cc_library(
     name = "twins",
     srcs = ["twins.cc"],
     hdrs = ["twins.h"],
-    deps = [
+    deps = [":rule_numbers", 
         "//ad/tape:rule",
         "//ad/tape:slice",
         "//ir/base:routine",
         "@absl",
     ],
+)
+
+cc_library(
+    name = "rule_numbers",
+    hdrs = ["rule_numbers.h"],
+    deps = ["//ad/tape:rule", "//ir/base:routine", "@absl", ],
 )

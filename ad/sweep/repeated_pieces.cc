@@ -64,12 +64,9 @@ bool RepeatedPieces::DescribeOperation(const Entry& entry) {
   key_.push_back(entry.sources.size() << 16 | static_cast<uint32_t>(entry.kind) << 8 |
                  static_cast<uint32_t>(operation.op));
   if (entry.kind == Kind::kRule) {
-    const auto& rule = static_cast<const Rule&>(*operation.rule);
-    const std::optional<uint64_t> variant = rule.variant();
-    if (!variant) return false;
-    key_.insert(key_.end(),
-                {rule_numbers_.try_emplace(rule.name(), rule_numbers_.size()).first->second,
-                 static_cast<uint32_t>(*variant), static_cast<uint32_t>(*variant >> 32)});
+    const std::optional<uint32_t> rule = rules_.Of(*RuleOf(operation));
+    if (!rule) return false;
+    key_.push_back(*rule);
   } else if (entry.kind != Kind::kElementwise) {
     return false;
   }

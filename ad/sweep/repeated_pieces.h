@@ -13,7 +13,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,6 +22,7 @@
 #include "ad/sweep/adjoint.h"
 #include "ad/tape/slice.h"
 #include "ir/function/procedure.h"
+#include "ad/sweep/rule_numbers.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::ad {
@@ -69,7 +69,7 @@ class RepeatedPieces {
   const std::vector<bool>& wanted_;
   std::vector<Adjoint>& adjoints_;
   absl::flat_hash_map<std::vector<uint32_t>, Known> known_;
-  absl::flat_hash_map<std::string, uint32_t> rule_numbers_;
+  RuleNumbers rules_;
   int patience_ = 64;  // Making keys ends after so many pieces that they did not help with.
 
   // Of the current piece.

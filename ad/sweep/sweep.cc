@@ -46,8 +46,6 @@ absl::InlinedVector<Value, 4> InputsOf(const Entry& entry, const SweepOptions& o
   return inputs;
 }
 
-Rule& RuleOf(const Entry& entry) { return static_cast<Rule&>(*entry.operation->rule); }
-
 // Decides for each rule with a Shortcut whether to take it. Entries must be asked for in order.
 class Shortcuts {
  public:
@@ -57,7 +55,7 @@ class Shortcuts {
   const Shortcut* Choose(EntryId hub, absl::FunctionRef<bool(EntryId)> is_exposed) {
     const Entry& entry = slice_[hub];
     const Shortcut* shortcut =
-        entry.kind == Kind::kHub && entry.has_sources() ? RuleOf(entry).shortcut() : nullptr;
+        entry.kind == Kind::kHub && entry.has_sources() ? RuleOf(*entry.operation)->shortcut() : nullptr;
     if (shortcut == nullptr) return nullptr;
     const auto is_passed = [&](EntryId link) {
       return link != kNoEntry && slice_[link].has_sources() && !is_exposed(link) &&
@@ -129,7 +127,7 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
       size_t input = seeds.size() - shortcut->outputs.size();
       for (const uint32_t output : shortcut->outputs) outputs[output] = seeds[input++];
     } else if (any_seed && operation.rule) {
-      std::vector<Value> outputs = RuleOf(entry).Forward(
+      std::vector<Value> outputs = RuleOf(*entry.operation)->Forward(
           {InputsOf(entry, options), seeds, options.differentiable, options.per_lane});
       if (operation.kind == Kind::kRule) sum = std::move(outputs[0]);
       if (operation.kind == Kind::kHub) hub_tangents[id] = std::move(outputs);
@@ -334,7 +332,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
           Add(input++, seeds.mapped()[output]);
         continue;
       }
-      RuleOf(entry).Backward(
+      RuleOf(*entry.operation)->Backward(
           {InputsOf(entry, options_), seeds.mapped(), options_.differentiable, options_.per_lane},
           *this);
       continue;
@@ -358,7 +356,7 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       seeds.resize(slice_[entry.sources[0]].operation->number);
       seeds[operation.number] = seed;
     } else if (operation.kind == Kind::kRule) {
-      RuleOf(entry).Backward(
+      RuleOf(*entry.operation)->Backward(
           {InputsOf(entry, options_), {&seed, 1}, options_.differentiable, options_.per_lane},
           *this);
     } else {

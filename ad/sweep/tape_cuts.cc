@@ -14,7 +14,7 @@ namespace {
 // Whether the entry reads that operand as a whole array. A rule that is not of one lane may.
 bool Awaits(const Entry& entry, size_t operand) {
   if (entry.kind == Operation::Kind::kElementwise) return false;
-  const auto* rule = static_cast<const Rule*>(entry.operation->rule.get());
+  const Rule* rule = RuleOf(*entry.operation);
   if (rule == nullptr) return false;
   return rule->variant() ? rule->use_of(operand) == Use::kRead : rule->use_of(0) != Use::kWrite;
 }
@@ -28,14 +28,13 @@ std::vector<EntryId> FindCuts(const Slice& slice) {
   for (EntryId id = 0; id < slice.size(); ++id) {
     if (id + kLookAhead < slice.size()) Prefetch(&slice[id + kLookAhead].node());
     const Entry& entry = slice[id];
-    std::optional<EntryId> awaited;
+    finder.Add(id);
     for (size_t i = 0; i < entry.sources.size(); ++i) {
       const EntryId source = entry.sources[i];
       if (source == kNoEntry) continue;
       last_users[source] = id;
-      if (Awaits(entry, i)) awaited = std::max(awaited.value_or(0), source);
+      finder.AddOperand(id, source, Awaits(entry, i));
     }
-    finder.Add(id, awaited);
     const TapeNode& node = entry.node();
     const size_t size =
         size_t{node.free_width()} * std::max(node.length(), 1U) * SizeOf(node.type());

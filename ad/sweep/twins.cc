@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "ad/tape/rule.h"
+#include "ad/sweep/rule_numbers.h"
 #include "ir/base/routine.h"
 
 namespace tracejit::ad {
@@ -15,10 +16,8 @@ namespace {
 
 using Kind = Operation::Kind;
 
-const Rule& RuleOf(const Entry& entry) { return static_cast<const Rule&>(*entry.operation->rule); }
-
 bool IsProduct(const Entry& entry) {
-  const Routine* routine = entry.kind == Kind::kRule ? RuleOf(entry).routine() : nullptr;
+  const Routine* routine = entry.kind == Kind::kRule ? RuleOf(*entry.operation)->routine() : nullptr;
   return routine != nullptr && routine->kind == Routine::Kind::kMatmul;
 }
 
@@ -32,30 +31,24 @@ bool RepeatsProduct(const Slice& slice, EntryId last) {
   return false;
 }
 
-// Whether the derivative follows from the entry's Key and from IsSameRule.
-bool IsComparable(const Entry& entry) {
+// The number of the entry's rule, or 0 for an op. None unless its derivative follows from its Key.
+std::optional<uint32_t> NumberOf(const Entry& entry, RuleNumbers& rules) {
+  const TapeNode& node = entry.node();
   // A sum of adjoints could overflow where a factor brings each back into range.
-  if (entry.node().type() == Type::kFloat16) return false;
-  if (entry.node().scope() != nullptr || entry.node().length() != 0) return false;
-  return entry.kind == Kind::kElementwise ||
-         (entry.kind == Kind::kRule &&
-          (RuleOf(entry).routine() != nullptr || RuleOf(entry).variant()));
+  if (node.type() == Type::kFloat16 || node.scope() != nullptr || node.length() != 0)
+    return std::nullopt;
+  if (entry.kind == Kind::kElementwise) return 0;
+  return entry.kind == Kind::kRule ? rules.Of(*RuleOf(*entry.operation)) : std::nullopt;
 }
 
-bool IsSameRule(const Rule& a, const Rule& b) {
-  if (a.name() != b.name() || a.variant() != b.variant()) return false;
-  return a.routine() != nullptr && b.routine() != nullptr ? *a.routine() == *b.routine()
-                                                          : a.routine() == b.routine();
-}
+using Key = absl::InlinedVector<uint64_t, 12>;
 
-using Key = absl::InlinedVector<uint64_t, 9>;
-
-Key KeyOf(const Entry& entry, absl::Span<const EntryId> sources) {
+Key KeyOf(const Entry& entry, uint32_t rule, absl::Span<const EntryId> sources) {
   const Operation& operation = *entry.operation;
   const auto id_of = [](const Var& var) { return var ? var.id() : 0; };
   Key key = {static_cast<uint64_t>(entry.kind) << 56 | static_cast<uint64_t>(operation.op) << 40 |
                  static_cast<uint64_t>(entry.node().type()) << 32 | entry.node().free_width(),
-             id_of(operation.result)};
+             rule, id_of(operation.result)};
   for (size_t i = 0; i < sources.size(); ++i) {
     key.push_back(id_of(operation.operands[i].var));
     key.push_back(sources[i]);
@@ -73,6 +66,7 @@ void Twins::SearchIfProduct(EntryId last) {
   // Nobody reads a derivative that leads only to the variables of a finished transform.
   std::vector<bool> is_read(last + 1);
   absl::flat_hash_map<Key, EntryId> known;
+  RuleNumbers rules;
   for (EntryId id = 0; id <= last; ++id) {
     const Entry& entry = slice_[id];
     firsts.push_back(id);
@@ -85,15 +79,11 @@ void Twins::SearchIfProduct(EntryId last) {
       const bool is_finished =
           entry.kind == Kind::kLeaf && entry.operation->is_watched && !entry.node().has_values();
       is_read[id] = !is_finished || entry.is_boundary || is_kept_(id);
-    } else if (is_kept_(id) || !IsComparable(entry)) {
+    } else if (const auto rule = NumberOf(entry, rules); !rule || is_kept_(id)) {
       is_read[id] = true;
     } else if (entry.has_source_in(is_read)) {
       is_read[id] = true;
-      const EntryId first = known.try_emplace(KeyOf(entry, sources), id).first->second;
-      if (first == id || entry.kind != Kind::kRule ||
-          IsSameRule(RuleOf(entry), RuleOf(slice_[first]))) {
-        firsts[id] = first;
-      }
+      firsts[id] = known.try_emplace(KeyOf(entry, *rule, sources), id).first->second;
     }
   }
 }

@@ -74,9 +74,14 @@ class Rule : public RuleBase {
   // A rule on whole arrays may hold nothing but a routine. Rules with the same name and routine do
   // the same.
   virtual const Routine* routine() const { return nullptr; }
+  // Or it may hold nothing but a number, which then serves as that of variant() does.
+  virtual std::optional<uint64_t> whole_variant() const { return variant(); }
 
   virtual const Shortcut* shortcut() const { return nullptr; }
 };
+
+// Null for an operation that has none, such as an elementwise one.
+inline Rule* RuleOf(const Operation& operation) { return static_cast<Rule*>(operation.rule.get()); }
 
 // Whether an operation on `inputs` has to be recorded.
 bool NeedsRecording(absl::Span<const Value> inputs);

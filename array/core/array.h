@@ -45,7 +45,7 @@ class Array final : public ad::Slot {
   // Tensors only.
   Array& storage() const { return *entries[0]; }
 
-  // Makes an emptied leaf that nothing else refers to as good as a new one.
+  // Makes an emptied array that nothing else refers to as good as a new one.
   void Reuse(const ArrayType& type, ad::Value&& contents) {
     type_ = &type;
     value = std::move(contents);

@@ -261,7 +261,7 @@ cc_library(
         "//ir/base:error",
         "//ir/trace:builder",
     ],
-    deps = [
+    deps = ["//ir/trace:formula_cache", 
         ":filter",
         ":view",
         "//ad/tape",
@@ -316,7 +316,7 @@ cc_library(
         "//ir/base:op",
         "//ir/trace:builder",
     ],
-    deps = [
+    deps = ["//ir/trace:formula_cache", 
         "//ad/tape",
         "//array/core:array",
         "//ir/base:type",

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
+#include <utility>
 #include <vector>
 
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "ir/base/error.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {
@@ -73,67 +76,109 @@ Shape PaddedShape(absl::string_view call, const Shape& shape, absl::Span<const M
   return padded;
 }
 
-}  // namespace
-
-Dense Roll(absl::string_view call, const Dense& dense, absl::Span<const Shift> shifts) {
-  const BackendId backend = dense.value.backend();
+// The element that comes to each place, or nothing if all stay where they are.
+trace::Formulas RollIndex(absl::string_view call, BackendId backend, const Shape& shape,
+                          absl::Span<const Shift> shifts) {
   // How far ahead of each element its source lies.
-  std::vector<Value> offsets(dense.shape.size());
+  std::vector<Value> offsets(shape.size());
   for (const Shift& shift : shifts) {
-    const size_t axis = NormalizeAxis(call, shift.axis, dense.shape.size());
-    if (dense.shape[axis] < 2) continue;
-    const auto length = static_cast<double>(dense.shape[axis]);
+    const size_t axis = NormalizeAxis(call, shift.axis, shape.size());
+    if (shape[axis] < 2) continue;
+    const auto length = static_cast<double>(shape[axis]);
     const Type wide = IsUnsignedInt(shift.distance.type()) ? Type::kUInt64 : Type::kInt64;
     const Value offset = ad::Cast(length - ad::Cast(shift.distance, wide) % length, Type::kInt64);
     offsets[axis] = (offsets[axis] ? offsets[axis] + offset : offset) % length;
   }
-  if (dense.value.width() == 0) return dense;
+  if (ElementCount(shape) == 0) return {};
 
-  const Value lane = trace::Lanes(backend, dense.value.width());
+  const Value lane = trace::Lanes(backend, ElementCount(shape));
   Value index = lane;
   for (size_t axis = 0; axis < offsets.size(); ++axis) {
     if (!offsets[axis] || offsets[axis].var().Is(0)) continue;
-    const AxisSplit split(dense.shape, axis);
-    const Value coordinate = Coordinate(backend, dense.shape, axis);
+    const AxisSplit split(shape, axis);
+    const Value coordinate = Coordinate(backend, shape, axis);
     const Value source =
         ad::Cast(Wrapped(coordinate, offsets[axis], split.length, split.length), Type::kUInt32);
     index = coordinate == index ? source : index + (source - coordinate) * split.inner;
   }
-  if (index == lane) return dense;
-  return {dense.shape, ad::GatherUnchecked(dense.value, index.var())};
+  if (index == lane) return {};
+  return {index.var()};
+}
+
+// The element that stands at each place of `padded`, and the mask of the places that have one.
+trace::Formulas PadIndex(BackendId backend, const Shape& shape, const Shape& padded,
+                         absl::Span<const Margins> margins, Boundary boundary) {
+  const Shape strides = View::RowMajor(shape).strides;
+  Value index = IndexLiteral(backend, 0);
+  Value inside = trace::Literal(backend, Type::kBool, ElementCount(shape) != 0 ? 1 : 0);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Value source = Coordinate(backend, padded, axis);
+    if (padded[axis] != shape[axis]) {
+      source = Source(boundary, source, margins[axis], shape[axis]);
+      if (boundary == Boundary::kZero) inside = inside & (source < static_cast<double>(shape[axis]));
+    }
+    index = index + source * static_cast<double>(strides[axis]);
+  }
+  return {trace::Broadcast(index.var(), ElementCount(padded)), inside.var()};
+}
+
+// The constant for each place of `padded` that lies in a margin.
+Value Constants(const Dense& dense, const Shape& padded, absl::Span<const Margins> margins) {
+  Value outside = ad::Like(dense.value, 0);
+  for (size_t axis = 0; axis < padded.size(); ++axis) {
+    if (padded[axis] == dense.shape[axis]) continue;
+    const Margins& own = margins[axis];
+    const Value coordinate = Coordinate(dense.value.backend(), padded, axis);
+    const Value source = Source(Boundary::kZero, coordinate, own, dense.shape[axis]);
+    outside = ad::Select(source < static_cast<double>(dense.shape[axis]), outside,
+                         ad::Select(coordinate < static_cast<double>(own.before),
+                                    own.constant_before, own.constant_after));
+  }
+  return outside;
+}
+
+bool HasOnlyZeros(const Margins& margins) {
+  const auto is_zero = [](const Value& x) { return x.var().Is(0) && x.tape() == nullptr; };
+  return is_zero(margins.constant_before) && is_zero(margins.constant_after);
+}
+
+}  // namespace
+
+Dense Roll(absl::string_view call, const Dense& dense, absl::Span<const Shift> shifts) {
+  const BackendId backend = dense.value.backend();
+  trace::FormulaKey key(dense.shape.begin(), dense.shape.end());
+  bool is_fixed = true;
+  for (const auto& [axis, distance] : shifts) {
+    is_fixed &= distance.is_literal();
+    if (is_fixed) {
+      key.insert(key.end(), {axis, static_cast<int64_t>(distance.type()),
+                             static_cast<int64_t>(distance.literal())});
+    }
+  }
+  key.push_back(std::ssize(shifts));
+  const auto trace = [&] { return RollIndex(call, backend, dense.shape, shifts); };
+  const trace::Formulas index =
+      is_fixed ? trace::FindOrTrace(trace::FormulaKind::kRoll, backend, std::move(key), trace)
+               : trace();
+  return index.empty() ? dense : Dense{dense.shape, ad::GatherUnchecked(dense.value, index[0])};
 }
 
 Dense Pad(absl::string_view call, const Dense& dense, absl::Span<const Margins> margins,
           Boundary boundary) {
-  const Shape shape = PaddedShape(call, dense.shape, margins, boundary);
-  const uint32_t count = ElementCount(shape);
-  if (shape == dense.shape || count == 0) return {shape, dense.value};
+  const Shape padded = PaddedShape(call, dense.shape, margins, boundary);
+  if (padded == dense.shape || ElementCount(padded) == 0) return {padded, dense.value};
 
   const BackendId backend = dense.value.backend();
-  const Shape strides = View::RowMajor(dense.shape).strides;
-  Value index = IndexLiteral(backend, 0);
-  Value inside = trace::Literal(backend, Type::kBool, dense.value.width() != 0 ? 1 : 0);
-  Value outside = ad::Like(dense.value, 0);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const Margins& own = margins[axis];
-    Value source = Coordinate(backend, shape, axis);
-    if (shape[axis] != dense.shape[axis]) {
-      const Value coordinate = source;
-      source = Source(boundary, coordinate, own, dense.shape[axis]);
-      if (boundary == Boundary::kZero) {
-        const Value is_within = source < static_cast<double>(dense.shape[axis]);
-        inside = inside & is_within;
-        outside = ad::Select(is_within, outside,
-                             ad::Select(coordinate < static_cast<double>(own.before),
-                                        own.constant_before, own.constant_after));
-      }
-    }
-    index = index + source * static_cast<double>(strides[axis]);
-  }
-  const Value elements =
-      ad::GatherUnchecked(dense.value, trace::Broadcast(index.var(), count), inside.var());
-  if (outside.var().Is(0) && outside.tape() == nullptr) return {shape, elements};
-  return {shape, ad::Select(inside, elements, outside)};
+  trace::FormulaKey key = {static_cast<int64_t>(boundary)};
+  for (size_t axis = 0; axis < padded.size(); ++axis)
+    key.insert(key.end(), {dense.shape[axis], margins[axis].before, margins[axis].after});
+  const trace::Formulas access =
+      trace::FindOrTrace(trace::FormulaKind::kPad, backend, std::move(key),
+                         [&] { return PadIndex(backend, dense.shape, padded, margins, boundary); });
+  const Value elements = ad::GatherUnchecked(dense.value, access[0], access[1]);
+  if (boundary != Boundary::kZero || std::ranges::all_of(margins, HasOnlyZeros))
+    return {padded, elements};
+  return {padded, ad::Select(access[1], elements, Constants(dense, padded, margins))};
 }
 
 Boundary PaddingNamed(absl::string_view call, absl::string_view mode) {

@@ -11,6 +11,7 @@
 #include "ir/base/error.h"
 #include "ir/base/op.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/trace/stencil.h"
 
 namespace tracejit::array {
@@ -96,9 +97,15 @@ Var IndexLiteral(BackendId backend, int64_t value) {
 Var Positions(BackendId backend, const View& view) {
   const uint32_t count = ElementCount(view.shape);
   if (count == 0) return trace::Literal(backend, Type::kUInt32, 0, 0);
-  const View simple = Collapse(view);
-  return trace::AffineIndex(trace::Lanes(backend, count), View::RowMajor(simple.shape).strides,
-                            simple.strides, view.offset);
+  trace::FormulaKey key(view.shape.begin(), view.shape.end());
+  key.insert(key.end(), view.strides.begin(), view.strides.end());
+  key.push_back(view.offset);
+  const auto trace = [&]() -> trace::Formulas {
+    const View simple = Collapse(view);
+    return {trace::AffineIndex(trace::Lanes(backend, count), View::RowMajor(simple.shape).strides,
+                               simple.strides, view.offset)};
+  };
+  return std::move(trace::FindOrTrace(trace::FormulaKind::kView, backend, std::move(key), trace)[0]);
 }
 
 ad::Value Read(const ad::Value& storage, const View& view) {

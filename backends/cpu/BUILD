@@ -30,7 +30,7 @@ cc_library(
     srcs = ["kernel_profile.cc"],
     hdrs = ["kernel_profile.h"],
     implementation_deps = ["//backends/cpu/products:stage"],
-    deps = [
+    deps = ["//backends/cpu/compiler:row_indices", 
         ":kernel_call",
         "//backends/cpu/simd:instruction_set",
         "//ir/kernel",

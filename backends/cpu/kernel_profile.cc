@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "backends/cpu/compiler/row_indices.h"
 #include "backends/cpu/kernel_call.h"
 #include "backends/cpu/products/stage.h"
 #include "backends/cpu/simd/instruction_set.h"
@@ -44,6 +45,32 @@ double VectorSlowdown() {
   }
 }
 
+// What compiled code is spared by gathers along the rows of a grid, which are loads that need no
+// index and no mask, and mostly hit what a neighbour has fetched.
+enum class Saving : uint8_t { kNone, kIsNearLoad, kIsUnused };
+
+std::vector<Saving> FindSavings(const Kernel& body) {
+  std::vector<Saving> savings(body.code.size(), Saving::kIsUnused);
+  std::vector<bool> is_read(body.buffers.size());
+  const RowFinder finder(body, /*lanes=*/8);
+  for (ValueId id = body.code.size(); id-- > 0;) {
+    const Instruction& in = body.code[id];
+    const auto rows = in.op == Op::kGather && !in.uniform
+                          ? finder.Find(in.operands[0], in.operands[1])
+                          : std::nullopt;
+    if (rows && rows->has_box) {
+      savings[id] = is_read[in.imm] ? Saving::kIsNearLoad : Saving::kNone;
+      is_read[in.imm] = true;
+    } else if (!IsElementwise(in.op) || savings[id] == Saving::kNone) {
+      savings[id] = Saving::kNone;
+      for (const ValueId operand : in.operands) {
+        if (operand != kNoValue) savings[operand] = Saving::kNone;
+      }
+    }
+  }
+  return savings;
+}
+
 // A function's, for each number of loops around its call.
 using CostByDepth = std::array<KernelCost, kDeepestCountedLoop + 1>;
 
@@ -61,7 +88,9 @@ KernelCost CostOf(const Kernel& body, int depth, const std::vector<CostByDepth>&
   const double slowdown = VectorSlowdown();
   const auto counted_depth = [&] { return std::min(depth, kDeepestCountedLoop); };
   double repeats = std::pow(kIterations, counted_depth());
-  for (const Instruction& in : body.code) {
+  const std::vector<Saving> savings = FindSavings(body);
+  for (ValueId id = 0; id < body.code.size(); ++id) {
+    const Instruction& in = body.code[id];
     if (in.op == Op::kRepeat || in.op == Op::kEndRepeat) {
       depth += in.op == Op::kRepeat ? 1 : -1;
       repeats = std::pow(kIterations, counted_depth());
@@ -78,7 +107,10 @@ KernelCost CostOf(const Kernel& body, int depth, const std::vector<CostByDepth>&
     cost.interpreted_call_ns += repeats * kDispatchNs;
     if (in.uniform) continue;
     const double ops = slowdown * (SizeOf(in.type) == 8 ? 2 : 1);
-    cost.compiled_lane_ns += repeats * (ExtraLaneNs(in) + ops * kCompiledOpNs);
+    if (savings[id] != Saving::kIsUnused && in.op != Op::kBitcast) {
+      const double extra_ns = savings[id] == Saving::kIsNearLoad ? 0 : ExtraLaneNs(in);
+      cost.compiled_lane_ns += repeats * (extra_ns + ops * kCompiledOpNs);
+    }
     cost.interpreted_lane_ns += repeats * (ExtraLaneNs(in) + ops * kInterpretedOpNs);
     const bool combines = static_cast<ReduceOp>(in.mode & ~kStructured) != ReduceOp::kNone;
     if ((in.op == Op::kScatter && combines) || in.op == Op::kAtomic) {

@@ -30,6 +30,8 @@ constexpr std::array<uint32_t, 256> kShuffles = [] {
 constexpr std::array<uint8_t, 16> kDoubled = {0x00, 0x03, 0x0c, 0x0f, 0x30, 0x33, 0x3c, 0x3f,
                                               0xc0, 0xc3, 0xcc, 0xcf, 0xf0, 0xf3, 0xfc, 0xff};
 
+Words LoadWords(const std::byte* at) { return LoadVector<8>(reinterpret_cast<const uint32_t*>(at)); }
+
 template <Direction kDirection>
 void MoveWords(uint32_t chosen, std::span<const FrameArray> arrays, std::byte* home,
                std::byte* spare) {
@@ -39,8 +41,7 @@ void MoveWords(uint32_t chosen, std::span<const FrameArray> arrays, std::byte* h
   for (const FrameArray array : arrays) {
     std::byte* from = (kDirection == Direction::kPack ? home : spare) + array.offset;
     std::byte* to = (kDirection == Direction::kPack ? spare : home) + array.offset;
-    Words words;
-    __builtin_memcpy(&words, from, sizeof(words));
+    Words words = LoadWords(from);
 #ifdef __AVX2__
     words = reinterpret_cast<Words>(_mm256_permutevar8x32_epi32(
         reinterpret_cast<__m256i>(words), reinterpret_cast<__m256i>(sources)));
@@ -49,11 +50,9 @@ void MoveWords(uint32_t chosen, std::span<const FrameArray> arrays, std::byte* h
     for (size_t i = 0; i < 8; ++i) words[i] = unmoved[sources[i] % 8];
 #endif
     if constexpr (kDirection == Direction::kUnpack) {
-      Words old;
-      __builtin_memcpy(&old, to, sizeof(old));
-      words = is_chosen ? words : old;
+      words = is_chosen ? words : LoadWords(to);
     }
-    __builtin_memcpy(to, &words, sizeof(words));
+    StoreVector(to, words);
   }
 }
 

@@ -80,5 +80,35 @@ TEST_P(StencilTest, ReadsAndWritesTheInsideOfALargerGrid) {
 
 INSTANTIATE_TEST_SUITE_P(Rows, StencilTest, testing::Values(254, 256, 301));
 
+// Kernels without a reduction, which are walked row by row.
+class ShortRowTest : public StencilTest {};
+
+TEST_P(ShortRowTest, WrapsFarAtBothEndsOfRowsAndOfPlanes) {
+  constexpr uint32_t kPlaneRows = 13;
+  data_.width = 7 * kPlaneRows * row_;
+  const uint32_t table = Table(Access::kRead, data_.width);
+  const uint32_t plane = kPlaneRows * row_;
+  const ValueId in_plane = k_.Apply(Op::kMod, lane_, k_.UInt(plane));
+  for (const uint32_t shift : {1U, 3U}) {
+    Output(Gather(table, Plus(lane_, shift), Within(column_, 0, row_ - shift)));
+    Output(Gather(table, Plus(lane_, shift - row_), Within(column_, row_ - shift, shift)));
+    Output(Gather(table, Plus(lane_, -shift), Within(column_, shift, row_ - shift)));
+    Output(Gather(table, Plus(lane_, row_ - shift), Within(column_, 0, shift)));
+  }
+  Output(Gather(table, Plus(lane_, row_), Within(in_plane, 0, plane - row_)));
+  // This edge lies in the middle of a row.
+  Output(Gather(table, Plus(lane_, -row_ - 5), Within(lane_, row_ + 5, data_.width - row_ - 5)));
+  Output(Within(column_, 2, 1));
+  Output(Within(column_, row_ / 2, 2));
+  const auto kernel = k_.Finish();
+  const CodeLayout layout = LayOutCode(*kernel, {.thorough = true});
+  if (HostInstructionSet() != InstructionSet::kBaseline && row_ >= layout.packet()) {
+    EXPECT_TRUE(layout.interior.has_value() && layout.interior->columns.has_value());
+  }
+  ExpectAllMatchReference(kernel, {data_});
+}
+
+INSTANTIATE_TEST_SUITE_P(Rows, ShortRowTest, testing::Values(16, 17, 21, 31, 32, 34, 48, 67, 194));
+
 }  // namespace
 }  // namespace tracejit::cpu

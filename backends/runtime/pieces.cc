@@ -24,12 +24,20 @@ constexpr uint32_t kSmallShare = 8;
 constexpr uint32_t kDeepestPiece = 1 << 14;
 constexpr size_t kMostNoted = size_t{1} << 14;
 
+// With their ids. They hold nothing, and the memory of a node is never returned.
+using Noted = std::vector<std::pair<Node*, uint64_t>>;
+
 struct ThreadState {
   bool is_off = false;
   uint32_t widest = 0;
-  // With their ids. They hold nothing, and the memory of a node is never returned.
-  std::vector<std::pair<Node*, uint64_t>> noted;
+  Noted small;
+  Noted nearly_due;
 };
+
+void Note(Noted& noted, const Var& var) {
+  if (noted.size() == kMostNoted) noted.clear();
+  noted.emplace_back(var.node(), var.id());
+}
 
 bool IsPending(const Node& node) { return !Has(node.op, kIsConstant); }
 
@@ -66,12 +74,14 @@ class Cutter {
     uint32_t begin = 0;
     for (const uint32_t end : cuts) Store(std::exchange(begin, end), end, pieces.emplace_back());
     CountStages(begin);
+    if (begin < nodes_.size()) CountStagesBeside(nodes_[begin]->id);
   }
 
  private:
   struct Facts {
     int64_t bytes = 0;  // Negative if it cannot be stored.
     uint32_t last = 0;  // The node until which it is live.
+    uint32_t source = 0;  // The node that is stored in its place, which is mostly itself.
     bool is_pending = false;
     bool is_small = false;
   };
@@ -97,18 +107,18 @@ class Cutter {
   }
 
   std::vector<Node*> SmallResults() {
-    if (PerThread<ThreadState>::Get().noted.empty()) return {};
+    if (PerThread<ThreadState>::Get().small.empty()) return {};
     uint64_t oldest = ~uint64_t{0};
     for (const Node* node : nodes_) {
       if (IsPending(*node) && !IsResidual(*node)) oldest = std::min(oldest, node->id);
     }
-    std::erase_if(PerThread<ThreadState>::Get().noted, [&](const auto& entry) {
+    std::erase_if(PerThread<ThreadState>::Get().small, [&](const auto& entry) {
       const auto [node, id] = entry;
       return node->id != id || id < oldest || !IsPending(*node) || node->handles.load() == 0;
     });
     std::vector<Node*> small;
     const size_t first = nodes_.size();
-    for (const auto& [node, id] : PerThread<ThreadState>::Get().noted) {
+    for (const auto& [node, id] : PerThread<ThreadState>::Get().small) {
       Reach(node);
       if (nodes_.Contains(node)) small.push_back(node);
     }
@@ -122,28 +132,46 @@ class Cutter {
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       if (i + kLookAhead < nodes_.size()) Prefetch(nodes_[i + kLookAhead]);
       const Node& node = *nodes_[i];
-      std::optional<uint32_t> awaited;
+      finder.Add(i);
       facts_[i].bytes = IsStorable(node) ? BytesOf(node) : -1;
       facts_[i].is_pending = IsPending(node);
       const absl::Span<Node* const> operands = node.operands();
       for (size_t k = 0; k < operands.size(); ++k) {
         const Node* operand = operands[k];
         if (!nodes_.Contains(operand) || IsOld(*operand) != IsOld(node)) continue;
-        if (Waits(node, k)) awaited = std::max(awaited.value_or(0), operand->visit_index);
-        // A broadcast is not worth storing.
-        while (operand->op == Op::kCopy && operand->mode == 0 &&
-               nodes_.Contains(operand->inline_operands[0]))
-          operand = operand->inline_operands[0];
-        facts_[operand->visit_index].last = i;
+        finder.AddOperand(i, operand->visit_index, Waits(node, k));
+        facts_[facts_[operand->visit_index].source].last = i;
       }
-      finder.Add(i, awaited);
+      facts_[i].source = SourceOf(node);
     }
-    for (const Node* end : ends) facts_[end->visit_index].last = nodes_.size();
+    for (const Node* end : ends) facts_[facts_[end->visit_index].source].last = nodes_.size();
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       const int64_t bytes = facts_[i].bytes;
       finder.AddLifetime(i, facts_[i].last, bytes < 0 ? std::nullopt : std::optional(bytes));
     }
     return std::move(finder).Find(options_.is_complete);
+  }
+
+  // A broadcast is not worth storing, nor is an array that is only shifted (ir/trace/stencil.h).
+  uint32_t SourceOf(const Node& node) const {
+    const uint32_t self = node.visit_index;
+    const absl::Span<Node* const> operands = node.operands();
+    const auto source = [&](size_t k) {
+      const bool is_known = nodes_.Contains(operands[k]) && IsOld(*operands[k]) == IsOld(node);
+      return is_known ? facts_[operands[k]->visit_index].source : self;
+    };
+    switch (node.op) {
+      case Op::kCopy: return node.mode == 0 ? source(0) : self;
+      case Op::kBitcast: return source(0);
+      case Op::kOr: return source(0) == source(1) ? source(0) : self;
+      case Op::kGather:
+        // A shift of a shift is stored, so that no chain of them stays pending.
+        return operands[0]->width == node.width && IsShortFormula(*operands[1]) &&
+                       IsShortFormula(*operands[2]) && source(0) == operands[0]->visit_index
+                   ? source(0)
+                   : self;
+      default: return self;
+    }
   }
 
   // Whether it needs a launch after that of operand `k`.
@@ -171,7 +199,8 @@ class Cutter {
   // For the time when the nodes before `first` will have been evaluated.
   void CountStages(uint32_t first) {
     for (uint32_t i = 0; i < first; ++i) {
-      if (facts_[i].last >= first) nodes_[i]->stages.store(0, std::memory_order_relaxed);
+      if (facts_[i].last >= first || facts_[i].source != i)
+        nodes_[i]->stages.store(0, std::memory_order_relaxed);
     }
     for (uint32_t i = first; i < nodes_.size(); ++i) graph_.CountStages(*nodes_[i]);
     // Below the next limit, even if nothing could be cut off.
@@ -181,6 +210,23 @@ class Cutter {
       const int stages = nodes_[i]->stages.load(std::memory_order_relaxed) % kContinued;
       nodes_[i]->stages.store(base + std::min(stages, kMostStages / 4), std::memory_order_relaxed);
     }
+  }
+
+  // Other results of the newest steps still count the stages that have been cut off. They would
+  // pass that count on to each later step, and so make every step look for cuts.
+  void CountStagesBeside(uint64_t first_id) {
+    const auto reach = [&](Node* node) {
+      if (node->id >= first_id && node->stages.load(std::memory_order_relaxed) != 0) Reach(node);
+    };
+    ids_.clear();
+    Noted& noted = PerThread<ThreadState>::Get().nearly_due;
+    for (const auto& [node, id] : noted) {
+      if (node->id == id && node->handles.load() != 0) reach(node);
+    }
+    noted.clear();
+    for (size_t i = 0; i < ids_.size(); ++i) std::ranges::for_each(ids_[i].second->operands(), reach);
+    SortById(ids_);
+    for (const auto& [id, node] : ids_) graph_.CountStages(*node);
   }
 
   Graph& graph_;
@@ -221,14 +267,14 @@ void EvalNextPiece(std::vector<Var> live, uint64_t first_of_sweep) {
 
 void NoteResult(const Var& var) {
   ThreadState& state = PerThread<ThreadState>::Get();
+  if (StagesOf(var) % kContinued >= kMostStages * 3 / 4) Note(state.nearly_due, var);
   state.widest = std::max(state.widest, var.free_width());
   // A recording must not meet the pending values of other code.
   if (var.free_width() > state.widest / kSmallShare || var.scope() != nullptr ||
       var.is_abstract() || trace_state.observer != nullptr) {
     return;
   }
-  if (state.noted.size() == kMostNoted) state.noted.clear();
-  state.noted.emplace_back(var.node(), var.id());
+  Note(state.small, var);
 }
 
 WholeGraphs::WholeGraphs() : saved_(std::exchange(PerThread<ThreadState>::Get().is_off, true)) {}

@@ -28,6 +28,7 @@ struct Store {
   size_t live = 0;
   uint64_t last_id = 0;
   uint64_t last_visit = 0;
+  uint64_t evaluated_formulas = 0;
   size_t threads_seen = 0;
   std::array<Node*, size_t{1} << kLeafBucketBits> leaves = {};
   std::array<Node*, kWriteLists> writes = {};
@@ -253,6 +254,7 @@ void Graph::Free(Node* node) {
 void Graph::Commit(Node* node, Ref<Buffer> buffer) {
   Node* unused = nullptr;
   DropOperands(node, unused);
+  if (node->is_formula && !IsFloat(node->type)) ++store.evaluated_formulas;
   node->op = Op::kData;
   node->mode = 0;
   node->inline_count = 0;
@@ -308,6 +310,8 @@ std::string Graph::Label(const Node* node) const {
 size_t Graph::live_count() const { return store.live; }
 
 uint64_t Graph::next_id() const { return store.last_id + 1; }
+
+uint64_t Graph::evaluated_formulas() const { return store.evaluated_formulas; }
 
 void Graph::ForEachNode(absl::FunctionRef<void(Node&)> visit) {
   store.pool.ForEach([&](Node& node) {

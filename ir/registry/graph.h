@@ -71,6 +71,8 @@ class Graph {
   size_t live_count() const;
   // Nodes that are made from now on have at least this id.
   uint64_t next_id() const;
+  // How many integer or Bool formulas of the lane's index have been turned into kData.
+  uint64_t evaluated_formulas() const;
   void ForEachNode(absl::FunctionRef<void(Node&)> visit);
 
  private:

@@ -6,6 +6,7 @@
 #ifndef IR_SCHEDULE_CUTS_H_
 #define IR_SCHEDULE_CUTS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,13 +16,21 @@ namespace tracejit::schedule {
 
 class CutFinder {
  public:
-  explicit CutFinder(size_t size) : changes_(size + 2) {}
+  explicit CutFinder(size_t size) : changes_(size + 2), newest_units_(size) {}
 
-  // To be called for each item in turn. `awaited` is the newest item whose launch must have ended
-  // before this one's, if there is any.
-  void Add(uint32_t item, std::optional<uint32_t> awaited) {
-    const uint32_t unit = units_.empty() ? 0 : units_.back();
-    if (item - unit >= kUnitItems || (awaited && *awaited >= unit)) units_.push_back(item);
+  // To be called for each item in turn, and then for each of its operands. `waits` says that the
+  // launch of the operand must have ended before that of the item.
+  void Add(uint32_t item) {
+    if (item - (units_.empty() ? 0 : units_.back()) >= kUnitItems) units_.push_back(item);
+  }
+  void AddOperand(uint32_t item, uint32_t operand, bool waits) {
+    // Waits that do not depend on one another can share a launch.
+    if (waits && newest_units_[operand] == units_.size() &&
+        (units_.empty() || units_.back() != item)) {
+      units_.push_back(item);
+    }
+    newest_units_[item] = waits ? static_cast<uint32_t>(units_.size())
+                                : std::max(newest_units_[item], newest_units_[operand]);
   }
   // The value of `item` is needed until item `last`. Without `bytes` no cut may pass through it.
   void AddLifetime(uint32_t item, uint32_t last, std::optional<int64_t> bytes) {
@@ -41,6 +50,8 @@ class CutFinder {
 
   std::vector<int64_t> changes_;  // Of the live bytes, before each item.
   std::vector<uint32_t> units_;   // The first item of each unit but the first.
+  // For each item, the newest unit that has a wait which it depends on.
+  std::vector<uint32_t> newest_units_;
 };
 
 }  // namespace tracejit::schedule

@@ -164,7 +164,7 @@ cc_library(
     srcs = ["reindex.cc"],
     hdrs = ["reindex.h"],
     implementation_deps = ["//ir/base:origin"],
-    deps = [
+    deps = ["//ir/base:scalar", 
         ":builder",
         ":subgraph",
         "//ir/registry:graph",
@@ -280,7 +280,7 @@ cc_library(
     name = "stencil",
     srcs = ["stencil.cc"],
     hdrs = ["stencil.h"],
-    deps = [
+    deps = [":formula_cache", 
         ":builder",
         ":index_map",
         "//ir/registry:graph",
@@ -299,4 +299,11 @@ cc_library(
         "//ir/registry:node_list",
         "@absl",
     ],
+)
+
+cc_library(
+    name = "formula_cache",
+    srcs = ["formula_cache.cc"],
+    hdrs = ["formula_cache.h"],
+    deps = ["//ir/base:type", "//ir/base:origin", "//ir/base:per_thread", "//ir/base:trace_state", "//ir/registry:graph", "@absl", ],
 )

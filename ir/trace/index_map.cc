@@ -1,6 +1,7 @@
 #include "ir/trace/index_map.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <optional>
@@ -318,8 +319,11 @@ class Evaluator {
 
 std::shared_ptr<const IndexMap> Analyze(const std::vector<NodeCopy>& nodes, const Var& index,
                                         const Var& mask) {
-  IndexMap map = {
-      .steps = {1}, .width = std::max(index.free_width(), mask.free_width()), .patches = {}};
+  static constinit std::atomic<int64_t> count = 0;
+  IndexMap map = {.steps = {1},
+                  .width = std::max(index.free_width(), mask.free_width()),
+                  .id = count.fetch_add(1, std::memory_order_relaxed),
+                  .patches = {}};
   for (;;) {
     Evaluator evaluator(map);
     map.patches = evaluator.Run(nodes, index, mask);

@@ -48,6 +48,7 @@ struct IndexMap {
   // the last is 1.
   absl::InlinedVector<int64_t, kMostAxes> steps;
   uint32_t width = 0;
+  int64_t id = 0;              // No other map has it.
   std::vector<Patch> patches;  // They cover the active lanes once.
 };
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "ir/base/error.h"
 #include "ir/base/flags.h"
 #include "ir/base/scalar.h"
@@ -72,24 +73,29 @@ Var Masked(const Var& mask, const Var& value, uint32_t width) {
   return Broadcast(Apply(Op::kSelect, mask, value, LiteralLike(value, 0)), Extent::Free(width));
 }
 
-// In each lane, one of them has no bit set. Unlike a select, this needs no mask.
-Var EitherOf(const Var& a, const Var& b) {
-  const Type bits = IsFloat(a.type()) ? UnsignedLike(a.type()) : a.type();
-  return Bitcast(Apply(Op::kOr, Bitcast(a, bits), Bitcast(b, bits)), a.type());
+// Joins what `load` gives for each of `shifts`. In each lane, at most one of them has a bit set, so
+// unlike a select this needs no mask.
+Var JoinShifts(const Shifts& shifts, absl::FunctionRef<Var(const Shift&)> load) {
+  if (shifts.size() == 1) return load(shifts[0]);
+  Var bits;
+  Type type = Type::kBool;
+  for (const Shift& shift : shifts) {
+    Var part = load(shift);
+    type = part.type();
+    if (IsFloat(type)) part = Bitcast(part, UnsignedLike(type));
+    bits = bits ? Apply(Op::kOr, bits, part) : std::move(part);
+  }
+  return bits ? Bitcast(bits, type) : Var();
 }
 
 // Gathers straight from the source of a view, if `view.index` is a short formula. Otherwise empty.
 // `may_shift` allows shifted loads (stencil.h).
 Var GatherThrough(const View& view, const Var& index, const Var& mask, bool may_shift) {
-  Var value;
   // Shifts only save tracing here, and would tie a frozen function to the width.
   if (may_shift && trace_state.observer == nullptr) {
-    for (const Shift& shift : ShiftsThrough(view.index, index, mask)) {
-      const Var part = Gather(view.source, shift.index, shift.mask);
-      value = value ? EitherOf(value, part) : part;
-    }
+    const auto load = [&](const Shift& shift) { return Gather(view.source, shift.index, shift.mask); };
+    if (Var value = JoinShifts(ShiftsThrough(view.index, index, mask), load)) return value;
   }
-  if (value) return value;
   const Var source_index = FormulaAt(view.index, index);
   return source_index ? Gather(view.source, source_index, mask) : Var();
 }
@@ -188,13 +194,10 @@ Var Gather(const Var& array, const Var& index, const Var& mask) {
   if (may_shift) {
     if (source.free_width() >= kLargeArray && source.free_width() / kNarrowShare >= spec.width)
       spec.bits = kNarrow;
-    Var value;
-    for (const Shift& shift : ShiftsOf(index, mask)) {
-      const Var part =
-          Graph().FindOrAdd(spec, {source.node(), shift.index.node(), shift.mask.node()});
-      value = value ? EitherOf(value, part) : part;
-    }
-    if (value) return value;
+    const auto load = [&](const Shift& shift) {
+      return Graph().FindOrAdd(spec, {source.node(), shift.index.node(), shift.mask.node()});
+    };
+    if (Var value = JoinShifts(ShiftsOf(index, mask), load)) return value;
   }
   return Graph().FindOrAdd(spec, {source.node(), index.node(), mask.node()});
 }

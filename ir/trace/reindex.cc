@@ -1,12 +1,14 @@
 #include "ir/trace/reindex.h"
 
 #include <atomic>
+#include <cmath>
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/origin.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/subgraph.h"
 
 namespace tracejit::trace {
@@ -54,6 +56,26 @@ View AsView(const Var& array) {
     view.index = graph.Share(node.operands()[1]);
   }
   return view;
+}
+
+Multiple AsMultiple(const Var& array) {
+  Multiple multiple;
+  {
+    Graph graph;
+    const Node& node = *array.node();
+    if (node.op == Op::kNeg) multiple.array = graph.Share(node.operands()[0]);
+    for (size_t i = 0; node.op == Op::kMul && i < 2 && !multiple.array; ++i) {
+      Node* factor = node.operands()[i];
+      if (!factor->is_literal || !std::isfinite(ToDouble(node.type, factor->bits)) ||
+          factor->width != 1) {
+        continue;
+      }
+      multiple.array = graph.Share(node.operands()[1 - i]);
+      multiple.factor = graph.Share(factor);
+    }
+  }
+  if (multiple.array && !multiple.factor) multiple.factor = LiteralLike(array, -1);
+  return multiple;
 }
 
 bool IsOneToOne(const Var& index) {

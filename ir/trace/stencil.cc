@@ -4,9 +4,12 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/trace/index_map.h"
 
 namespace tracejit::trace {
@@ -31,9 +34,9 @@ Var With(Op op, const Var& a, int64_t b) {
   return Apply(op, a, Literal(a.backend(), Type::kUInt32, static_cast<uint32_t>(b)));
 }
 
-// The lanes of a grid that lie in a box, with the box's value in them.
-Shift ShiftFor(const Var& lanes, absl::Span<const int64_t> steps, absl::Span<const Patch::Axis> box,
-               int64_t offset) {
+// Appends the value of a box of a grid, and the mask of its lanes.
+void AppendShift(const Var& lanes, absl::Span<const int64_t> steps, absl::Span<const Patch::Axis> box,
+               int64_t offset, Formulas& formulas) {
   Var mask = Literal(lanes.backend(), Type::kBool, 1);
   Numbers strides;
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -50,10 +53,17 @@ Shift ShiftFor(const Var& lanes, absl::Span<const int64_t> steps, absl::Span<con
     const int64_t begin = axis.begin * steps[i];
     mask = Apply(Op::kAnd, mask, With(Op::kLt, With(Op::kSub, position, begin), end - begin));
   }
-  return {AffineIndex(lanes, steps, strides, offset), mask};
+  formulas.insert(formulas.end(), {AffineIndex(lanes, steps, strides, offset), mask});
 }
 
-std::vector<Shift> AsShifts(const IndexMap& map, BackendId backend) {
+Shifts InPairs(Formulas formulas) {
+  Shifts shifts;
+  for (size_t i = 0; i < formulas.size(); i += 2)
+    shifts.push_back({std::move(formulas[i]), std::move(formulas[i + 1])});
+  return shifts;
+}
+
+Shifts AsShifts(const IndexMap& map, BackendId backend) {
   const size_t last = map.steps.size() - 1;
   const auto is_shift = [&](const Patch& patch) {
     return patch.axes[last].stride == 1 || patch.axes[last].extent() == 1;
@@ -62,13 +72,13 @@ std::vector<Shift> AsShifts(const IndexMap& map, BackendId backend) {
       !std::ranges::all_of(map.patches, is_shift)) {
     return {};
   }
-  const Var lanes = Lanes(backend, map.width);
-  std::vector<Shift> shifts;
-  shifts.reserve(map.patches.size());
-  for (const Patch& patch : map.patches) {
-    shifts.push_back(ShiftFor(lanes, map.steps, patch.axes, patch.offset));
-  }
-  return shifts;
+  return InPairs(FindOrTrace(FormulaKind::kShifts, backend, {map.id}, [&] {
+    const Var lanes = Lanes(backend, map.width);
+    Formulas formulas;
+    for (const Patch& patch : map.patches)
+      AppendShift(lanes, map.steps, patch.axes, patch.offset, formulas);
+    return formulas;
+  }));
 }
 
 // The axes along which a patch has several lanes, by falling size of the stride.
@@ -129,6 +139,26 @@ std::optional<Inverse> Invert(const IndexMap& map, const Patch& patch) {
   return inverse;
 }
 
+Formulas TraceInverse(const IndexMap& map, BackendId backend, uint32_t size) {
+  const std::vector<Patch> patches = WithoutRepeats(map.patches);
+  if (patches.size() > kMostInverseShifts) return {};
+  std::vector<Inverse> inverses;
+  int64_t active = 0;
+  for (const Patch& patch : patches) {
+    std::optional<Inverse> inverse = Invert(map, patch);
+    if (!inverse || patch.greatest() >= size) return {};
+    inverses.push_back(*std::move(inverse));
+    active += patch.lanes();
+  }
+  if (2 * active <= size) return {};
+  PinWidth(map.width);
+  const Var elements = Lanes(backend, size);
+  Formulas formulas;
+  for (const Inverse& inverse : inverses)
+    AppendShift(elements, inverse.steps, inverse.box, inverse.offset, formulas);
+  return formulas;
+}
+
 }  // namespace
 
 // With q(k) = lane / step(k), the coordinate along axis k is q(k) - q(k - 1) * size(k). Collecting
@@ -150,39 +180,22 @@ Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
   return offset == 0 ? sum : With(Op::kAdd, sum, offset);
 }
 
-std::vector<Shift> ShiftsOf(const Var& index, const Var& mask) {
+Shifts ShiftsOf(const Var& index, const Var& mask) {
   const auto map = MapWide(index, mask);
   if (map == nullptr || (map->patches.size() == 1 && mask.is_literal())) return {};
   return AsShifts(*map, index.backend());
 }
 
-std::vector<Shift> ShiftsThrough(const Var& view_index, const Var& index, const Var& mask) {
+Shifts ShiftsThrough(const Var& view_index, const Var& index, const Var& mask) {
   const auto map = index.free_width() < kLeastLanes ? nullptr : MapIndexAt(view_index, index, mask);
-  return map == nullptr ? std::vector<Shift>() : AsShifts(*map, index.backend());
+  return map == nullptr ? Shifts() : AsShifts(*map, index.backend());
 }
 
-std::vector<Shift> InverseShiftsOf(const Var& index, const Var& mask, uint32_t size) {
+Shifts InverseShiftsOf(const Var& index, const Var& mask, uint32_t size) {
   const auto map = MapWide(index, mask);
   if (map == nullptr) return {};
-  const std::vector<Patch> patches = WithoutRepeats(map->patches);
-  if (patches.size() > kMostInverseShifts) return {};
-  std::vector<Inverse> inverses;
-  int64_t active = 0;
-  for (const Patch& patch : patches) {
-    std::optional<Inverse> inverse = Invert(*map, patch);
-    if (!inverse || patch.greatest() >= size) return {};
-    inverses.push_back(*std::move(inverse));
-    active += patch.lanes();
-  }
-  if (2 * active <= size) return {};
-  PinWidth(map->width);
-  const Var elements = Lanes(index.backend(), size);
-  std::vector<Shift> shifts;
-  shifts.reserve(inverses.size());
-  for (const Inverse& inverse : inverses) {
-    shifts.push_back(ShiftFor(elements, inverse.steps, inverse.box, inverse.offset));
-  }
-  return shifts;
+  return InPairs(FindOrTrace(FormulaKind::kInverseShifts, index.backend(), {map->id, size},
+                             [&] { return TraceInverse(*map, index.backend(), size); }));
 }
 
 bool IsKnownBelow(const Var& index, const Var& mask, uint32_t size) {

@@ -7,8 +7,8 @@
 #define IR_TRACE_STENCIL_H_
 
 #include <cstdint>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "ir/registry/var.h"
 
@@ -18,6 +18,7 @@ struct Shift {
   Var index;
   Var mask;
 };
+using Shifts = absl::InlinedVector<Shift, 4>;
 
 // offset + the sum of stride * coordinate, in lanes that form a grid. `steps` are as in IndexMap.
 Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
@@ -25,15 +26,15 @@ Var AffineIndex(const Var& lanes, absl::Span<const int64_t> steps,
 
 // Shifts with disjoint masks that together are the access, if it wraps, clamps or is masked at
 // the edges of a grid. Otherwise none.
-std::vector<Shift> ShiftsOf(const Var& index, const Var& mask);
+Shifts ShiftsOf(const Var& index, const Var& mask);
 
 // The same for an access to a view, which reads its source at `view_index`. The shifts lead to that
 // source, and there may be just one.
-std::vector<Shift> ShiftsThrough(const Var& view_index, const Var& index, const Var& mask);
+Shifts ShiftsThrough(const Var& view_index, const Var& index, const Var& mask);
 
 // For an access to much of an array of `size` elements, and otherwise none: shifts that have a lane
 // for each element, and lead from it to every active lane that has its index.
-std::vector<Shift> InverseShiftsOf(const Var& index, const Var& mask, uint32_t size);
+Shifts InverseShiftsOf(const Var& index, const Var& mask, uint32_t size);
 
 // These may answer false without need.
 bool IsKnownBelow(const Var& index, const Var& mask, uint32_t size);

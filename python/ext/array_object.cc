@@ -22,10 +22,14 @@ using array::ArrayType;
 
 PyTypeObject* array_base = nullptr;
 
-// Dead objects that still own an emptied flat array. Most results are dropped at once, so with
-// these an operation allocates nothing here and changes no atomic counter. The GIL guards them.
-std::array<ArrayObject*, 64> spare_objects;
-size_t spare_count = 0;
+// Dead objects that still own an emptied array. Most results are dropped at once, so with these an
+// operation allocates nothing here and changes no atomic counter. The GIL guards them.
+struct Spares {
+  std::array<ArrayObject*, 64> objects;
+  size_t count;
+};
+constinit Spares spare_leaves = {};
+constinit Spares spare_tensors = {};
 
 PyObject* AsObject(void* object) { return static_cast<PyObject*>(object); }
 
@@ -34,10 +38,14 @@ void Deallocate(PyObject* self) {
   PyTypeObject* cls = Py_TYPE(self);
   if (object->weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Array* array = object->array;
-  if (array->type().is_flat() && array->type().binding == cls && array->use_count() == 1) {
-    array->value = {};  // This may run Python code, so it comes before the look at the spares.
-    if (spare_count < spare_objects.size()) {
-      spare_objects[spare_count++] = object;
+  const bool is_tensor = array->type().is_tensor();
+  if ((is_tensor ? array->storage().use_count() == 1 : array->type().is_flat()) &&
+      array->type().binding == cls && array->use_count() == 1) {
+    // This may run Python code, so it comes before the look at the spares.
+    (is_tensor ? array->storage() : *array).value = {};
+    Spares& spares = is_tensor ? spare_tensors : spare_leaves;
+    if (spares.count < spares.objects.size()) {
+      spares.objects[spares.count++] = object;
       Py_DECREF(cls);
       return;
     }
@@ -45,6 +53,22 @@ void Deallocate(PyObject* self) {
   array->Release();
   cls->tp_free(self);
   Py_DECREF(cls);
+}
+
+// Does what MakeLeaf would with `value`, if it gives an object.
+[[gnu::always_inline]] inline ArrayObject* TakeSpare(Spares& spares, const ArrayType& type,
+                                                     const ad::Value& value) {
+  if (type.binding == nullptr || type.backend() == BackendId::kCuda ||
+      (value.tape() != nullptr && !type.differentiable())) {
+    return nullptr;
+  }
+  runtime::EnforceBudget(value.var());
+  return spares.count == 0 ? nullptr : spares.objects[--spares.count];
+}
+
+Object Revive(ArrayObject* object) {
+  auto* cls = static_cast<PyTypeObject*>(object->array->type().binding);
+  return Object::Steal(PyObject_Init(AsObject(object), cls));
 }
 
 Object Instantiate(PyTypeObject* cls, ArrayRef array) {
@@ -194,13 +218,19 @@ Object WrapLike(PyObject* like, ArrayRef array) {
 }
 
 Object WrapLeaf(const ArrayType& type, ad::Value&& value) {
-  const bool plain = type.binding != nullptr && type.backend() != BackendId::kCuda &&
-                     (value.tape() == nullptr || type.differentiable());
-  if (plain) runtime::EnforceBudget(value.var());
-  if (!plain || spare_count == 0) return Wrap(array::MakeLeaf(type, std::move(value)));
-  ArrayObject* object = spare_objects[--spare_count];
+  ArrayObject* object = TakeSpare(spare_leaves, type, value);
+  if (object == nullptr) return Wrap(array::MakeLeaf(type, std::move(value)));
   object->array->Reuse(type, std::move(value));
-  return Object::Steal(PyObject_Init(AsObject(object), static_cast<PyTypeObject*>(type.binding)));
+  return Revive(object);
+}
+
+Object WrapTensor(const ArrayType& type, array::Shape&& shape, ad::Value&& value) {
+  ArrayObject* object = TakeSpare(spare_tensors, type, value);
+  if (object == nullptr) return Wrap(array::MakeTensor(type, std::move(shape), std::move(value)));
+  object->array->Reuse(type, {});
+  object->array->storage().Reuse(type.child(), std::move(value));
+  object->array->shape = std::move(shape);
+  return Revive(object);
 }
 
 Object WrapElement(Type type, Bits bits) {

@@ -72,6 +72,8 @@ Object Wrap(array::ArrayRef array);
 Object WrapLike(PyObject* like, array::ArrayRef array);
 // Wrap(MakeLeaf(type, value)), but faster.
 Object WrapLeaf(const array::ArrayType& type, ad::Value&& value);
+// The same for MakeTensor. `value` must have a lane for each element.
+Object WrapTensor(const array::ArrayType& type, array::Shape&& shape, ad::Value&& value);
 
 // One element as a float, an int or a bool.
 Object WrapElement(Type type, Bits bits);

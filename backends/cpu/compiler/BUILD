@@ -185,6 +185,14 @@ cc_library(
 )
 
 cc_library(
+    name = "interior_emitter",
+    srcs = ["interior_emitter.cc"],
+    hdrs = ["interior_emitter.h"],
+    visibility = ["//visibility:private"],
+    deps = ["//backends/llvm:emitter", ":host_target", ":interior", "//backends/llvm:builder", ],
+)
+
+cc_library(
     name = "host_module",
     srcs = ["host_module.cc"],
     hdrs = ["host_module.h"],
@@ -192,6 +200,7 @@ cc_library(
         ":blocks",
         ":group_emitter",
         ":host_target",
+        ":interior_emitter",
         ":piece_emitter",
         "//backends/llvm:emitter",
         "//ir/kernel:slot_table",

@@ -8,6 +8,7 @@
 #include "backends/cpu/compiler/blocks.h"
 #include "backends/cpu/compiler/group_emitter.h"
 #include "backends/cpu/compiler/host_target.h"
+#include "backends/cpu/compiler/interior_emitter.h"
 #include "backends/cpu/compiler/piece_emitter.h"
 #include "backends/llvm/builder.h"
 #include "backends/llvm/emitter.h"
@@ -158,51 +159,8 @@ class BodyEmitter {
     });
   }
 
-  // Takes turns between a run of packets in the interior, which may be empty, and any one packet.
-  void EmitWithInterior(const Interior& interior, Value* begin, Value* end) {
-    const uint64_t packet = layout_.packet();
-    llvm::AllocaInst* next = b_.Local(b_.getInt64Ty());
-    b_.CreateStore(begin, next);
-    llvm::BasicBlock* loop = b_.NewBlock("runs");
-    b_.CreateBr(loop);
-    b_.SetInsertPoint(loop);
-    Value* start = b_.CreateLoad(b_.getInt64Ty(), next);
-    Value* lanes = b_.CreateSub(end, start);
-    for (const auto [row, first, extent] : interior.spans) {
-      Value* position = b_.CreateTrunc(start, b_.getInt32Ty());
-      if (row != 0) position = b_.CreateURem(position, b_.getInt32(row));
-      Value* left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, b_.getInt32(extent),
-                                             b_.CreateSub(position, b_.getInt32(first)));
-      lanes = Min(lanes, b_.CreateZExt(left, b_.getInt64Ty()));
-    }
-    Value* stop = b_.CreateAdd(start, b_.CreateAnd(lanes, ~(packet - 1)));
-    b_.If(b_.CreateICmpNE(stop, start), codegen::Odds::kEven, [&] {
-      b_.For(start, stop, packet, [&](Value* lane) { EmitInteriorPacket(interior, lane); });
-    });
-    b_.If(b_.CreateICmpULT(stop, end), codegen::Odds::kEven,
-          [&] { EmitRange({kernel_.body_start, Whole().end}, stop, b_.getInt32(1)); });
-    stop = b_.CreateAdd(stop, b_.getInt64(packet));
-    b_.CreateStore(stop, next);
-    llvm::BasicBlock* after = b_.NewBlock("end_runs");
-    b_.CreateCondBr(b_.CreateICmpULT(stop, end), loop, after);
-    b_.SetInsertPoint(after);
-  }
-
-  void EmitInteriorPacket(const Interior& interior, Value* start) {
-    target_.set_packet({.start = start, .is_interior = true});
-    for (ValueId id = kernel_.body_start; id < Whole().end; ++id) {
-      if (const auto mask = interior.masks.find(id); mask != interior.masks.end()) {
-        emitter_.Define(
-            id, codegen::Packet(layout_.parts,
-                                b_.Literal(Type::kBool, mask->second ? 1 : 0, layout_.lanes)));
-      } else {
-        emitter_.Emit(id);
-      }
-    }
-  }
-
   void EmitGroups(Value* begin, Value* end) {
-    if (layout_.interior) return EmitWithInterior(*layout_.interior, begin, end);
+    if (layout_.interior) return EmitWithInterior(module_, *layout_.interior, target_, emitter_, begin, end);
     b_.For(begin, end, layout_.group(), [&](Value* start) {
       Value* packets = b_.getInt32(1);
       if (layout_.group_packets > 1) {

@@ -59,6 +59,16 @@ Value* Position(Builder& b, Value* lane, uint32_t row) {
   return row == 0 ? lane : b.CreateURem(lane, b.getInt32(row));
 }
 
+// The bits of consecutive elements. `first` may lie before the array if its lane is inactive.
+Value* LoadFrom(Builder& b, const IndexedAccess& access, Value* first, Value* mask) {
+  const uint32_t lanes = llvm::cast<llvm::FixedVectorType>(mask->getType())->getNumElements();
+  llvm::Type* words = b.TypeOf(UnsignedLike(access.type), lanes);
+  Value* before = b.CreatePtrAdd(access.base, b.getInt64(-(uint64_t{lanes} * SizeOf(access.type))));
+  Value* address = b.ElementAddress(access.type, before, b.CreateAdd(first, b.getInt32(lanes)));
+  return b.CreateMaskedLoad(words, address, llvm::Align(SizeOf(access.type)), mask,
+                            llvm::Constant::getNullValue(words));
+}
+
 }  // namespace
 
 Value* LaneMemory::IsInside(const RowAccess& rows, const VectorPlace& place) {
@@ -91,19 +101,11 @@ Value* LaneMemory::IsOutside(const RowAccess::Span& span, const VectorPlace& pla
 // One masked load for each row that the vector touches.
 Value* LaneMemory::LoadRows(const IndexedAccess& access, const RowAccess& rows) {
   const uint32_t lanes = layout_.lanes;
-  llvm::Type* words = b_.TypeOf(UnsignedLike(access.type), lanes);
-  // An index counts from one vector before the array, since its first lanes may be inactive.
-  Value* before =
-      b_.CreatePtrAdd(access.base, b_.getInt64(-(uint64_t{lanes} * SizeOf(access.type))));
   // A load without active lanes is harmless anywhere, but takes very long on a page that is absent.
   Value* is_needed = b_.Any(access.mask);
   const auto load = [&](uint32_t lane, Value* mask) {
-    Value* index =
-        b_.CreateAdd(b_.CreateExtractElement(access.index, lane), b_.getInt32(lanes - lane));
-    Value* address = b_.ElementAddress(access.type, before,
-                                       b_.CreateSelect(is_needed, index, b_.getInt32(lanes)));
-    return b_.CreateMaskedLoad(words, address, llvm::Align(SizeOf(access.type)), mask,
-                               llvm::Constant::getNullValue(words));
+    Value* first = b_.CreateSub(b_.CreateExtractElement(access.index, lane), b_.getInt32(lane));
+    return LoadFrom(b_, access, b_.CreateSelect(is_needed, first, b_.getInt32(0)), mask);
   };
   llvm::Type* result = b_.TypeOf(access.type, lanes);
   if (rows.row == 0) return b_.CreateBitCast(load(0, access.mask), result);
@@ -125,6 +127,10 @@ Value* LaneMemory::GatherAlongRows(const IndexedAccess& access, const RowAccess&
                 b_.ElementAddress(access.type, access.base, FirstLane(b_, access.index)));
   };
   if (place.is_interior && IsEverywhere(access.mask)) return whole();
+  if (place.is_interior && llvm::isa<llvm::Constant>(access.mask)) {
+    Value* loaded = LoadFrom(b_, access, FirstLane(b_, access.index), access.mask);
+    return b_.CreateBitCast(loaded, type);
+  }
   const auto inside = [&] {
     return b_.IfElse(IsInside(rows, place), Odds::kLikely, whole, at_edge);
   };

@@ -340,6 +340,9 @@ CodeLayout LayOutCode(const Kernel& kernel, CodeOptions options) {
   }
   const bool has_interior = interior.has_value();
   if (options.thorough) layout.interior = std::move(interior);
+  // Stores that bypass the cache must be aligned.
+  if (layout.interior && layout.interior->columns)
+    layout.can_stream &= layout.interior->columns->row % layout.packet() == 0;
 
   const bool is_thorough = std::exchange(options.thorough, true);
   const uint32_t best_parts = std::min(ChooseShape(kernel, options, totals).parts, most_parts);

@@ -91,7 +91,7 @@ std::optional<RowAccess> RowFinder::Find(ValueId index, ValueId mask) const {
   const std::optional<Form>& form = forms_[index];
   if (!form || form->slope != 1 || (form->row % lanes_ != 0 && form->row < lanes_))
     return std::nullopt;
-  RowAccess access = {.row = form->row % lanes_ == 0 ? 0 : form->row};
+  RowAccess access = {.row = form->row % lanes_ == 0 ? 0 : form->row, .any_row = form->row};
   access.has_box = AddSpans(mask, access);
   return access;
 }

@@ -21,8 +21,10 @@ struct RowAccess {
     uint32_t extent = 0;
   };
 
-  // The index jumps at its multiples, which is at most once in a vector. 0 if never within one.
+  // The index jumps at its multiples, which is at most once in a vector. 0 if never within one
+  // that starts at a multiple of its size.
   uint32_t row = 0;
+  uint32_t any_row = 0;  // The same for a vector that starts anywhere.
   // If so, the mask is true in the valid lanes that lie in all `spans`.
   bool has_box = false;
   absl::InlinedVector<Span, 2> spans = {};

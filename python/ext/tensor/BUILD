@@ -128,7 +128,7 @@ cc_library(
         "//python/ext:casters",
         "//python/ext:pytree",
     ],
-    deps = ["//python/ext:object"],
+    deps = [":shifts", "//python/ext:object"],
 )
 
 cc_library(
@@ -151,4 +151,11 @@ cc_library(
         "//python/ext:object",
         "@absl",
     ],
+)
+
+cc_library(
+    name = "shifts",
+    srcs = ["shifts.cc"],
+    hdrs = ["shifts.h"],
+    deps = ["//python/ext:object", "//array/tensor:shift", "//ir/base:error", "//python/ext/types:operands", "//python/ext:array_object", "//python/ext:coerce", "//python/ext:function", ":arguments", "@absl", ],
 )

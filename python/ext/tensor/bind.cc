@@ -11,6 +11,7 @@
 #include "python/ext/tensor/memory.h"
 #include "python/ext/tensor/reductions.h"
 #include "python/ext/tensor/shapes.h"
+#include "python/ext/tensor/shifts.h"
 #include "python/ext/tensor/toolbox.h"
 
 namespace tracejit::python {
@@ -149,8 +150,6 @@ void BindPrimitives(py::module_& module) {
   module.def("_permute", &Permute, "Reorders axes.");
   module.def("_replicate", &Replicate, "Repeats each element along an axis, and then the whole.");
   module.def("_tensor_matmul", &TensorMatmul, "matmul() where either operand is a tensor.");
-  module.def("_roll", &Roll, "roll(), for pairs of an axis and a distance.");
-  module.def("_pad", &Pad, "pad(), for two widths and two constants on each axis.");
   module.def("_broadcast_to", &BroadcastTo, "broadcast_to(), for a tensor or a flat array.");
   module.def("_searchsorted", &SearchSorted, "searchsorted(), without a sorter.");
   module.def("_einsum", &Einsum, "einsum(), for a string and a list of operands.");
@@ -163,6 +162,7 @@ void BindPrimitives(py::module_& module) {
 void BindTensors(PyObject* handle) {
   BindMemoryOperations(handle);
   BindReductions(handle);
+  BindShifts(handle);
   py::module_ module = AsModule(handle);
   BindScans(module);
   BindBlocks(module);

@@ -7,7 +7,6 @@
 #include "array/tensor/broadcast.h"
 #include "array/tensor/einsum.h"
 #include "array/tensor/search.h"
-#include "array/tensor/shift.h"
 #include "ir/base/error.h"
 #include "python/ext/array_object.h"
 #include "python/ext/coerce.h"
@@ -21,52 +20,7 @@ using array::ArrayRef;
 using array::ArrayType;
 using array::Dense;
 
-// `object` as one element of `type`.
-ad::Value OneElement(absl::string_view call, const char* name, const ArrayType& type,
-                     PyObject* object) {
-  ad::Value value = array::DenseOf(*Coerce(type.tensor(), object)).value;
-  if (value.width() != 1) {
-    Fail(ErrorKind::kValue, call, ": ", name, " must be one number, but has ", value.width(), ".");
-  }
-  return value;
-}
-
 }  // namespace
-
-Object Roll(PyObject* value, PyObject* shifts) {
-  constexpr absl::string_view kCall = "tracejit.roll()";
-  const Array& source = RequireDense(kCall, value);
-  std::vector<array::Shift> moves;
-  for (const Object& shift : Items(shifts)) {
-    const std::vector<Object> pair = Items(shift.get());
-    PyObject* distance = pair.at(1).get();
-    const Type element = IsArray(distance) ? Unwrap(distance).type().element() : Type::kInt64;
-    if (IsArray(distance) ? !IsInteger(element) : PyIndex_Check(distance) == 0) {
-      Fail(ErrorKind::kType, kCall, ": a shift must be an integer, not a ", TypeName(distance),
-           ".");
-    }
-    moves.push_back(
-        {AsInt(pair[0].get()),
-         OneElement(kCall, "a shift", source.type().WithElement(element), distance).var()});
-  }
-  return WrapLike(
-      value, array::MakeDense(source.type(), array::Roll(kCall, array::DenseOf(source), moves)));
-}
-
-Object Pad(PyObject* value, PyObject* margins, absl::string_view mode) {
-  constexpr absl::string_view kCall = "tracejit.pad()";
-  const Array& source = RequireDense(kCall, value);
-  std::vector<array::Margins> axes;
-  for (const Object& axis : Items(margins)) {
-    const std::vector<Object> items = Items(axis.get());
-    axes.push_back({AsInt(items.at(0).get()), AsInt(items.at(1).get()),
-                    OneElement(kCall, "a constant", source.type(), items.at(2).get()),
-                    OneElement(kCall, "a constant", source.type(), items.at(3).get())});
-  }
-  return WrapLike(value,
-                  array::MakeDense(source.type(), array::Pad(kCall, array::DenseOf(source), axes,
-                                                             array::PaddingNamed(kCall, mode))));
-}
 
 Object BroadcastTo(PyObject* tensor, PyObject* shape) {
   constexpr absl::string_view kCall = "tracejit.broadcast_to()";

@@ -10,10 +10,6 @@
 
 namespace tracejit::python {
 
-// `shifts` has a pair of an axis and a distance for each.
-Object Roll(PyObject* value, PyObject* shifts);
-// `margins` has, for each axis, the two widths and then the two constants.
-Object Pad(PyObject* value, PyObject* margins, absl::string_view mode);
 Object BroadcastTo(PyObject* tensor, PyObject* shape);
 Object SearchSorted(PyObject* sorted, PyObject* keys, bool right);
 Object Einsum(absl::string_view call, absl::string_view subscripts, PyObject* operands);

@@ -11,7 +11,7 @@ cc_library(
         "//ir/base:error",
         "//python/ext:coerce",
     ],
-    deps = [
+    deps = ["//array/core:layout", 
         "//ad/tape",
         "//array/core:array",
         "//array/core:array_type",

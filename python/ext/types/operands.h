@@ -15,6 +15,7 @@
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
+#include "array/core/layout.h"
 #include "python/ext/object.h"
 
 namespace tracejit::python {
@@ -60,6 +61,25 @@ inline const ad::Value* PlainValue(const array::ArrayType& type, PyObject* objec
   }
   storage = trace::Literal(type.backend(), element, bits);
   return &storage;
+}
+
+// The array of `object` if it is a traced tensor and no subclass, and otherwise null.
+inline const array::Array* PlainTensor(PyObject* object) {
+  if (Py_TYPE(Py_TYPE(object)) != internal::array_metaclass) return nullptr;
+  const array::Array& array = Unwrap(object);
+  const array::ArrayType& type = array.type();
+  return type.binding == Py_TYPE(object) && type.is_tensor() && type.is_jit() ? &array : nullptr;
+}
+
+// PlainValue for a tensor with the type and shape of `like`, or a number.
+inline const ad::Value* PlainElements(const array::Array& like, PyObject* object,
+                                      ad::Value& storage) {
+  if (Py_TYPE(object) != like.type().binding)
+    return IsArray(object) ? nullptr : PlainValue(like.type().child(), object, storage);
+  const array::Array& tensor = Unwrap(object);
+  if (tensor.type() != like.type() || tensor.shape != like.shape) return nullptr;
+  array::CheckStorage(tensor);
+  return &tensor.storage().value;
 }
 
 // The operands of the common case, which skips promotion: flat arrays of one type, and numbers.

@@ -75,7 +75,23 @@ ArrayRef ToFactor(const ArrayType& type, PyObject* object) {
   return ToOperand("mul", vector ? type.child() : type, object);
 }
 
+// The common case of tensors, which skips promotion: one type and shape, or a tensor and a number.
+// Otherwise null.
+Object OnPlainTensors(const Operator& op, PyObject* a, PyObject* b) {
+  const Array* tensor = PlainTensor(a);
+  if (tensor == nullptr) tensor = PlainTensor(b);
+  if (tensor == nullptr || !IsIn(tensor->type().element(), op.plain)) return {};
+  ad::Value literal;
+  const ad::Value* x = PlainElements(*tensor, a, literal);
+  const ad::Value* y = PlainElements(*tensor, b, literal);
+  if (x == nullptr || y == nullptr) return {};
+  const ArrayType& type = tensor->type();
+  array::Shape shape = tensor->shape;
+  return WrapTensor(IsComparison(op.op) ? type.mask() : type, std::move(shape), ad::Apply(op.op, *x, *y));
+}
+
 [[gnu::noinline]] Object General(const Operator& op, PyObject* a, PyObject* b) {
+  if (Object result = OnPlainTensors(op, a, b)) return result;
   const char* call = Name(op.op);
   if (IsArray(a) && IsArray(b)) {
     // A cooperative vector checks and converts a left operand as it does a right one.

@@ -8,7 +8,7 @@ from typing import Any
 import tracejit as tj
 
 from .. import _core
-from .shapes import Axes, as_dense, is_flat, normalize_axes, reshape
+from .shapes import Axes, as_dense, is_flat, reshape
 
 __all__ = ["broadcast_to", "einsum", "eye", "mod", "outer", "pad", "roll", "searchsorted", "where"]
 
@@ -38,45 +38,13 @@ def _as_list(value: Any) -> list[Any] | None:
     return list(value) if isinstance(value, (list, tuple)) else None
 
 
-def _repeated(message: str, value: Any, count: int) -> list[Any]:
-    """Returns `count` items, which `value` has or stands for."""
-    items = _as_list(value)
-    items = [value] if items is None else items
-    if len(items) not in (1, count):
-        raise ValueError(message)
-    return items if len(items) == count else items * count
-
-
 def roll(a: Any, shift: Any, axis: Axes | None = None) -> Any:
     """Returns `a` with its elements moved on by `shift` along `axis`; those at the end come first.
 
     Both may be tuples, and a shift may be an integer array of one element. Without an axis the
     elements roll in row-major order. The lanes of a vector are its last axis.
     """
-    if type(shift) is type(axis) is int and tj.is_tensor_v(a) and -a.ndim <= axis < a.ndim:
-        return _core._roll(a, [(axis, shift)])  # Stencils make this call at every step.
-    if _is_nested(_require_array("roll", a)):
-        return type(a)(roll(tj.tensor_t(a)(a), shift, axis))
-    if axis is None and a.ndim != 1:
-        return reshape(roll(reshape(a, -1), shift), a.shape)
-    axes = normalize_axes("roll", 0 if axis is None else axis, a.ndim)
-    shifts = _as_list(shift)
-    count = len(axes) if shifts is None or len(shifts) == 1 else len(shifts)
-    message = f"tracejit.roll(): {count} shifts do not go with {len(axes)} axes."
-    pairs = zip(_repeated(message, axes, count), _repeated(message, shift, count), strict=True)
-    return _core._roll(a, list(pairs))
-
-
-def _pairs(name: str, value: Any, rank: int) -> list[list[Any]]:
-    """Returns a pair for each axis, from one value, one pair or all of them."""
-    message = (
-        f"tracejit.pad(): `{name}` must be one value, one pair, or a pair for each of the {rank} "
-        "axes."
-    )
-    items = _as_list(value)
-    is_table = items is not None and any(_as_list(item) is not None for item in items)
-    rows = _repeated(message, items, rank) if is_table else [value] * rank
-    return [_repeated(message, row, 2) for row in rows]
+    return _core._roll(a, shift, axis)
 
 
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
@@ -87,14 +55,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     comes before `a b c d`: 'constant', 'edge' (a a a), 'wrap' (b c d), 'reflect' (d c b) or
     'symmetric' (c b a).
     """
-    rank = as_dense("pad", array).ndim
-    if mode != "constant" and not (isinstance(constant_values, int) and constant_values == 0):
-        raise ValueError(f"tracejit.pad(): the mode {mode!r} takes no `constant_values`.")
-    widths = _pairs("pad_width", pad_width, rank)
-    constants = _pairs("constant_values", constant_values, rank)
-    if not all(hasattr(width, "__index__") for pair in widths for width in pair):
-        raise TypeError(f"tracejit.pad(): `pad_width` must hold integers, but is {pad_width!r}.")
-    return _core._pad(array, [w + c for w, c in zip(widths, constants, strict=True)], str(mode))
+    return _core._pad(array, pad_width, str(mode), constant_values)
 
 
 def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:

@@ -1,0 +1,29 @@
+// Finds index formulas that were traced before, since each step of a simulation asks for the same.
+//
+// Value numbering would find the same nodes, but one by one. The cache keeps none of them alive.
+
+#ifndef IR_TRACE_FORMULA_CACHE_H_
+#define IR_TRACE_FORMULA_CACHE_H_
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "ir/base/type.h"
+#include "ir/registry/var.h"
+
+namespace tracejit::trace {
+
+enum class FormulaKind : uint8_t { kView, kRoll, kPad, kShifts, kInverseShifts };
+
+// All that the formulas of one kind depend on.
+using FormulaKey = absl::InlinedVector<int64_t, 12>;
+using Formulas = absl::InlinedVector<Var, 8>;
+
+// What `trace` gives, which must be made of literals and the lane's index alone.
+Formulas FindOrTrace(FormulaKind kind, BackendId backend, FormulaKey key,
+                     absl::FunctionRef<Formulas()> trace);
+
+}  // namespace tracejit::trace
+
+#endif  // IR_TRACE_FORMULA_CACHE_H_
