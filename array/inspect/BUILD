@@ -26,7 +26,7 @@ cc_library(
         "//ir/registry:graph",
         "//ir/trace:builder",
     ],
-    deps = [
+    deps = ["//ir/trace:formula_cache", "@absl", 
         ":listing",
         "//ad/tape",
     ],

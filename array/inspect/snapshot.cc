@@ -13,6 +13,7 @@
 #include "ad/tape/tape.h"
 #include "ir/base/scalar.h"
 #include "ir/registry/graph.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/trace/builder.h"
 
 namespace tracejit::array {
@@ -72,6 +73,7 @@ void SetLabel(const ad::Value& value, const std::string& label) {
 
 std::vector<ListedNode> ListVariables() {
   std::vector<ListedNode> nodes;
+  trace::ForgetFormulas();
   Graph graph;
   graph.ForEachNode([&](const Node& node) {
     const size_t bytes = node.op == Op::kData && node.buffer != nullptr ? node.buffer->size() : 0;

@@ -39,7 +39,7 @@ cc_library(
         "//ir/base:per_thread",
         "//ir/base:prefetch",
     ],
-    deps = [
+    deps = ["//ir/trace:formula_cache", 
         ":executor",
         ":faults",
         ":host",

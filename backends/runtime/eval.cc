@@ -24,6 +24,7 @@
 #include "ir/schedule/capture.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/memory.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/trace/placeholder.h"
 
 namespace tracejit::runtime {
@@ -107,6 +108,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, bool is_piece, Worksp
   }
   capture.End(absl::MakeSpan(executor.outputs()));
   executor.outputs().clear();
+  trace::ForgetEvaluatedFormulas();
   if (failure) std::rethrow_exception(failure);
   for (const auto& [level, message] : std::exchange(executor.messages(), {})) Log(level, message);
   WarnOfRefusedCache();
@@ -185,6 +187,7 @@ bool Flush(absl::Span<const Var> vars) {
 uint64_t EvaluationCount() { return evaluation_count.load(std::memory_order_relaxed); }
 
 void ClearCaches() {
+  trace::ForgetFormulas();
   const BlockingSection blocking;
   ClearPlanCache();
 }

@@ -305,5 +305,5 @@ cc_library(
     name = "formula_cache",
     srcs = ["formula_cache.cc"],
     hdrs = ["formula_cache.h"],
-    deps = ["//ir/base:type", "//ir/base:origin", "//ir/base:per_thread", "//ir/base:trace_state", "//ir/registry:graph", "@absl", ],
+    deps = ["//ir/base:short_lock", "//ir/base:type", "//ir/base:origin", "//ir/base:per_thread", "//ir/base:trace_state", "//ir/registry:graph", "@absl", ],
 )

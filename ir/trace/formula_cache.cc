@@ -1,12 +1,14 @@
 #include "ir/trace/formula_cache.h"
 
-#include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/origin.h"
-#include "ir/base/per_thread.h"
+#include "ir/base/short_lock.h"
 #include "ir/base/trace_state.h"
 #include "ir/registry/graph.h"
 
@@ -15,27 +17,20 @@ namespace {
 
 constexpr size_t kMostEntries = 1024;
 
-struct Entry {
-  // A formula over an evaluated one is no longer seen as a shift, so an evaluation outdates all.
-  uint64_t evaluated_formulas = 0;
-  // With their ids. The memory of a node is never returned, and its id never comes again.
-  absl::InlinedVector<std::pair<Node*, uint64_t>, 4> nodes;
-};
+using Entries = absl::flat_hash_map<FormulaKey, Formulas>;
 
-struct Cache {
-  absl::flat_hash_map<FormulaKey, Entry> entries;
-};
+// No last handle may be dropped under this lock, since that takes the graph's.
+constinit ShortLock cache_lock;
+const bool kForkSafe = HoldAcrossFork<cache_lock>();
+constinit Entries* entries = nullptr;
+constinit std::atomic<uint64_t> evaluations_seen = 0;
 
-bool Share(const Entry& entry, Formulas& formulas) {
-  formulas.resize(entry.nodes.size());
-  Graph graph;
-  const auto is_alive = [](const auto& known) { return known.first->id == known.second; };
-  if (entry.evaluated_formulas != graph.evaluated_formulas() ||
-      !std::ranges::all_of(entry.nodes, is_alive)) {
-    return false;
-  }
-  for (size_t i = 0; i < formulas.size(); ++i) formulas[i] = graph.Share(entry.nodes[i].first);
-  return true;
+// Gives false if the cache is full.
+bool Add(FormulaKey key, const Formulas& formulas) {
+  const std::lock_guard lock(cache_lock);
+  if (entries == nullptr) entries = new Entries;
+  entries->try_emplace(std::move(key), formulas);
+  return entries->size() < kMostEntries;
 }
 
 }  // namespace
@@ -46,17 +41,28 @@ Formulas FindOrTrace(FormulaKind kind, BackendId backend, FormulaKey key,
   if (trace_state.observer != nullptr || NotesOrigins()) return trace();
   key.push_back(int64_t{trace_state.flags} << 16 | static_cast<int64_t>(kind) << 8 |
                 static_cast<int64_t>(backend));
-  auto& entries = PerThread<Cache>::Get().entries;
-  Formulas formulas;
-  if (const auto known = entries.find(key); known != entries.end()) {
-    if (Share(known->second, formulas)) return formulas;
+  if (const std::lock_guard lock(cache_lock); entries != nullptr) {
+    if (const auto known = entries->find(key); known != entries->end()) return known->second;
   }
-  Entry entry = {.evaluated_formulas = Graph().evaluated_formulas(), .nodes = {}};
-  formulas = trace();
-  for (const Var& formula : formulas) entry.nodes.emplace_back(formula.node(), formula.id());
-  if (entries.size() == kMostEntries) entries.clear();
-  entries.insert_or_assign(std::move(key), std::move(entry));
+  const uint64_t evaluations = Graph().evaluated_formulas();
+  Formulas formulas = trace();
+  // Another thread may have evaluated one of their nodes meanwhile.
+  if (!Add(std::move(key), formulas) || evaluations != Graph().evaluated_formulas())
+    ForgetFormulas();
   return formulas;
+}
+
+void ForgetEvaluatedFormulas() {
+  const uint64_t evaluations = Graph().evaluated_formulas();
+  if (evaluations_seen.load(std::memory_order_relaxed) == evaluations) return;
+  evaluations_seen.store(evaluations, std::memory_order_relaxed);
+  ForgetFormulas();
+}
+
+void ForgetFormulas() {
+  std::unique_ptr<Entries> old;
+  const std::lock_guard lock(cache_lock);
+  old.reset(std::exchange(entries, nullptr));
 }
 
 }  // namespace tracejit::trace

@@ -18,9 +18,11 @@ namespace tracejit::trace {
 namespace {
 
 using Patches = std::vector<Patch>;
+using MapsByIds = absl::flat_hash_map<std::array<uint64_t, 3>, std::shared_ptr<const IndexMap>>;
 
 constexpr size_t kMostNodes = 96;
 constexpr size_t kMostFormulas = 256;
+constexpr size_t kMostIds = 1024;
 constexpr size_t kMostPatches = 48;
 // A box is cut at so many multiples of a divisor, or into so many single rows, at most.
 constexpr int64_t kMostCuts = 3;
@@ -364,14 +366,12 @@ bool IsFormula(const Var& var) { return var.node()->is_formula && var.free_width
 // Each step of a simulation asks about the same few nodes.
 template <typename Analysis>
 std::shared_ptr<const IndexMap> Remembered(std::array<uint64_t, 3> ids, Analysis analyze) {
-  struct Known {
-    std::array<uint64_t, 3> ids;
-    std::shared_ptr<const IndexMap> map;
-  };
-  auto& cache = PerThread<std::array<Known, 251>>::Get();
-  Known& known = cache[(ids[0] + 97 * ids[1] + 31 * ids[2]) % cache.size()];
-  if (known.ids != ids) known = {ids, analyze()};
-  return known.map;
+  auto& maps = PerThread<MapsByIds>::Get();
+  if (const auto known = maps.find(ids); known != maps.end()) return known->second;
+  std::shared_ptr<const IndexMap> map = analyze();
+  if (maps.size() >= kMostIds) maps.clear();
+  maps.emplace(ids, map);
+  return map;
 }
 
 }  // namespace

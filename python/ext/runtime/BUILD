@@ -24,7 +24,7 @@ cc_library(
         "//ir/registry:graph",
         "@absl",
     ],
-    deps = [
+    deps = ["//ir/trace:formula_cache", 
         "//backends/runtime:history",
         "//python/ext:object",
     ],

@@ -12,6 +12,7 @@
 #include "backends/registry.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/plan_cache.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/registry/graph.h"
 
 namespace tracejit::python {
@@ -96,6 +97,7 @@ Object TakeHistory() {
 }
 
 Object MemoryStats(bool of_cuda) {
+  trace::ForgetFormulas();
   const Backend::MemoryUse memory =
       GetBackend(of_cuda ? BackendId::kCuda : BackendId::kCpu).memory_use();
   const runtime::CacheSizes caches = runtime::GetCacheSizes();
