@@ -3,6 +3,7 @@
 #ifndef BACKENDS_BACKEND_H_
 #define BACKENDS_BACKEND_H_
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -67,6 +68,12 @@ class Executable {
   virtual std::string Source() const = 0;
 };
 
+// The arrays of one matrix product.
+struct ProductCall {
+  std::array<const Buffer*, 2> inputs = {};
+  Buffer* output = nullptr;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -95,6 +102,10 @@ class Backend {
   virtual std::shared_ptr<Executable> Load(std::shared_ptr<const Kernel> kernel) = 0;
   virtual void Run(const Routine& routine, absl::Span<const Buffer* const> inputs,
                    Buffer& output) = 0;
+  // Products of one shape, none of which reads another's output. They may share a launch.
+  virtual void RunProducts(const Routine& routine, absl::Span<const ProductCall> calls) {
+    for (const ProductCall& call : calls) Run(routine, call.inputs, *call.output);
+  }
 
   // Waits for all work that has been launched.
   virtual void Synchronize() = 0;

@@ -187,8 +187,12 @@ class TapeOutliner {
   void AddNode(EntryId id) {
     const Entry& entry = slice_[id];
     const Operation& operation = *entry.operation;
-    TapeCode::Node node = {operation.kind,          operation.op,     entry.node().type(),
-                           entry.node().length(),   operation.number, Keep(operation.result),
+    TapeCode::Node node = {operation.kind,
+                           operation.op,
+                           entry.node().type(),
+                           entry.node().length(),
+                           operation.number,
+                           Keep(operation.result),
                            Ref<Rule>(RuleOf(*entry.operation))};
     node.origin = entry.node().origin;
     for (size_t i = 0; i < entry.sources.size(); ++i) {

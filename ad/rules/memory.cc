@@ -26,8 +26,8 @@ bool InBody(const Var& var) { return Scope::BodyOf(var.scope()) != nullptr; }
 
 Value OrZeros(const Value& seed, const Value& like) { return seed ? seed : Like(like, 0); }
 
-// The seeds of a stencil's points are multiples of one array. If that is shifted first, and they are
-// multiplied afterwards, none of them is stored.
+// The seeds of a stencil's points are multiples of one array. If that is shifted first, and they
+// are multiplied afterwards, none of them is stored.
 Value Shifted(const Value& seed, const trace::Shift& shift, int most_factors = 4) {
   if (seed.tape() == nullptr && most_factors > 0) {
     if (const auto [array, factor] = trace::AsMultiple(seed.var()); array)

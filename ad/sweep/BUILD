@@ -180,8 +180,9 @@ cc_library(
     srcs = ["repeated_pieces.cc"],
     hdrs = ["repeated_pieces.h"],
     implementation_deps = ["//ir/base:prefetch"],
-    deps = [":rule_numbers", 
+    deps = [
         ":adjoint",
+        ":rule_numbers",
         "//ad/tape:slice",
         "//ir/base:origin",
         "//ir/base:trace_state",
@@ -197,7 +198,8 @@ cc_library(
     name = "twins",
     srcs = ["twins.cc"],
     hdrs = ["twins.h"],
-    deps = [":rule_numbers", 
+    deps = [
+        ":rule_numbers",
         "//ad/tape:rule",
         "//ad/tape:slice",
         "//ir/base:routine",
@@ -208,5 +210,9 @@ cc_library(
 cc_library(
     name = "rule_numbers",
     hdrs = ["rule_numbers.h"],
-    deps = ["//ad/tape:rule", "//ir/base:routine", "@absl", ],
+    deps = [
+        "//ad/tape:rule",
+        "//ir/base:routine",
+        "@absl",
+    ],
 )

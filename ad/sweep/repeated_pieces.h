@@ -20,9 +20,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "ad/sweep/adjoint.h"
+#include "ad/sweep/rule_numbers.h"
 #include "ad/tape/slice.h"
 #include "ir/function/procedure.h"
-#include "ad/sweep/rule_numbers.h"
 #include "ir/registry/var.h"
 
 namespace tracejit::ad {

@@ -54,8 +54,9 @@ class Shortcuts {
   // `is_exposed` tells whether the sweep seeds or reads an entry.
   const Shortcut* Choose(EntryId hub, absl::FunctionRef<bool(EntryId)> is_exposed) {
     const Entry& entry = slice_[hub];
-    const Shortcut* shortcut =
-        entry.kind == Kind::kHub && entry.has_sources() ? RuleOf(*entry.operation)->shortcut() : nullptr;
+    const Shortcut* shortcut = entry.kind == Kind::kHub && entry.has_sources()
+                                   ? RuleOf(*entry.operation)->shortcut()
+                                   : nullptr;
     if (shortcut == nullptr) return nullptr;
     const auto is_passed = [&](EntryId link) {
       return link != kNoEntry && slice_[link].has_sources() && !is_exposed(link) &&
@@ -127,8 +128,9 @@ void SweepForward(const Slice& slice, SweepOptions options, std::vector<Value>& 
       size_t input = seeds.size() - shortcut->outputs.size();
       for (const uint32_t output : shortcut->outputs) outputs[output] = seeds[input++];
     } else if (any_seed && operation.rule) {
-      std::vector<Value> outputs = RuleOf(*entry.operation)->Forward(
-          {InputsOf(entry, options), seeds, options.differentiable, options.per_lane});
+      std::vector<Value> outputs = RuleOf(*entry.operation)
+                                       ->Forward({InputsOf(entry, options), seeds,
+                                                  options.differentiable, options.per_lane});
       if (operation.kind == Kind::kRule) sum = std::move(outputs[0]);
       if (operation.kind == Kind::kHub) hub_tangents[id] = std::move(outputs);
     } else if (any_seed) {
@@ -332,9 +334,10 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
           Add(input++, seeds.mapped()[output]);
         continue;
       }
-      RuleOf(*entry.operation)->Backward(
-          {InputsOf(entry, options_), seeds.mapped(), options_.differentiable, options_.per_lane},
-          *this);
+      RuleOf(*entry.operation)
+          ->Backward({InputsOf(entry, options_), seeds.mapped(), options_.differentiable,
+                      options_.per_lane},
+                     *this);
       continue;
     }
     const Value seed = Take(id);
@@ -356,9 +359,10 @@ void BackwardSweep::Run(absl::FunctionRef<bool(EntryId)> is_kept, std::vector<Va
       seeds.resize(slice_[entry.sources[0]].operation->number);
       seeds[operation.number] = seed;
     } else if (operation.kind == Kind::kRule) {
-      RuleOf(*entry.operation)->Backward(
-          {InputsOf(entry, options_), {&seed, 1}, options_.differentiable, options_.per_lane},
-          *this);
+      RuleOf(*entry.operation)
+          ->Backward(
+              {InputsOf(entry, options_), {&seed, 1}, options_.differentiable, options_.per_lane},
+              *this);
     } else {
       PropagateElementwise(seed);
     }

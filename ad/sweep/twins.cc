@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
-#include "ad/tape/rule.h"
 #include "ad/sweep/rule_numbers.h"
+#include "ad/tape/rule.h"
 #include "ir/base/routine.h"
 
 namespace tracejit::ad {
@@ -17,7 +17,8 @@ namespace {
 using Kind = Operation::Kind;
 
 bool IsProduct(const Entry& entry) {
-  const Routine* routine = entry.kind == Kind::kRule ? RuleOf(*entry.operation)->routine() : nullptr;
+  const Routine* routine =
+      entry.kind == Kind::kRule ? RuleOf(*entry.operation)->routine() : nullptr;
   return routine != nullptr && routine->kind == Routine::Kind::kMatmul;
 }
 

@@ -26,8 +26,10 @@ cc_library(
         "//ir/registry:graph",
         "//ir/trace:builder",
     ],
-    deps = ["//ir/trace:formula_cache", "@absl", 
+    deps = [
         ":listing",
         "//ad/tape",
+        "//ir/trace:formula_cache",
+        "@absl",
     ],
 )

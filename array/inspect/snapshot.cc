@@ -13,8 +13,8 @@
 #include "ad/tape/tape.h"
 #include "ir/base/scalar.h"
 #include "ir/registry/graph.h"
-#include "ir/trace/formula_cache.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/formula_cache.h"
 
 namespace tracejit::array {
 namespace {

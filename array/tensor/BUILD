@@ -261,11 +261,12 @@ cc_library(
         "//ir/base:error",
         "//ir/trace:builder",
     ],
-    deps = ["//ir/trace:formula_cache", 
+    deps = [
         ":filter",
         ":view",
         "//ad/tape",
         "//ir/registry:graph",
+        "//ir/trace:formula_cache",
         "@absl",
     ],
 )
@@ -316,12 +317,13 @@ cc_library(
         "//ir/base:op",
         "//ir/trace:builder",
     ],
-    deps = ["//ir/trace:formula_cache", 
+    deps = [
         "//ad/tape",
         "//array/core:array",
         "//ir/base:type",
         "//ir/registry:graph",
         "//ir/registry:var",
+        "//ir/trace:formula_cache",
         "//ir/trace:stencil",
         "@absl",
     ],

@@ -9,8 +9,8 @@
 #include "ad/rules/memory.h"
 #include "ad/tape/ops.h"
 #include "ir/base/error.h"
-#include "ir/trace/formula_cache.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/formula_cache.h"
 
 namespace tracejit::array {
 namespace {
@@ -115,7 +115,8 @@ trace::Formulas PadIndex(BackendId backend, const Shape& shape, const Shape& pad
     Value source = Coordinate(backend, padded, axis);
     if (padded[axis] != shape[axis]) {
       source = Source(boundary, source, margins[axis], shape[axis]);
-      if (boundary == Boundary::kZero) inside = inside & (source < static_cast<double>(shape[axis]));
+      if (boundary == Boundary::kZero)
+        inside = inside & (source < static_cast<double>(shape[axis]));
     }
     index = index + source * static_cast<double>(strides[axis]);
   }

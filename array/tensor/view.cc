@@ -105,7 +105,8 @@ Var Positions(BackendId backend, const View& view) {
     return {trace::AffineIndex(trace::Lanes(backend, count), View::RowMajor(simple.shape).strides,
                                simple.strides, view.offset)};
   };
-  return std::move(trace::FindOrTrace(trace::FormulaKind::kView, backend, std::move(key), trace)[0]);
+  return std::move(
+      trace::FindOrTrace(trace::FormulaKind::kView, backend, std::move(key), trace)[0]);
 }
 
 ad::Value Read(const ad::Value& storage, const View& view) {

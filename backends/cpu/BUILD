@@ -30,8 +30,9 @@ cc_library(
     srcs = ["kernel_profile.cc"],
     hdrs = ["kernel_profile.h"],
     implementation_deps = ["//backends/cpu/products:stage"],
-    deps = ["//backends/cpu/compiler:row_indices", 
+    deps = [
         ":kernel_call",
+        "//backends/cpu/compiler:row_indices",
         "//backends/cpu/simd:instruction_set",
         "//ir/kernel",
     ],

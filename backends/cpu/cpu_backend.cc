@@ -60,6 +60,9 @@ class CpuBackend : public Backend {
            Buffer& output) override {
     RunRoutine(routine, inputs, output, pool_);
   }
+  void RunProducts(const Routine& routine, absl::Span<const ProductCall> calls) override {
+    cpu::RunProducts(routine, calls, pool_);
+  }
 
   void Synchronize() override {}
 

@@ -30,7 +30,9 @@ constexpr std::array<uint32_t, 256> kShuffles = [] {
 constexpr std::array<uint8_t, 16> kDoubled = {0x00, 0x03, 0x0c, 0x0f, 0x30, 0x33, 0x3c, 0x3f,
                                               0xc0, 0xc3, 0xcc, 0xcf, 0xf0, 0xf3, 0xfc, 0xff};
 
-Words LoadWords(const std::byte* at) { return LoadVector<8>(reinterpret_cast<const uint32_t*>(at)); }
+Words LoadWords(const std::byte* at) {
+  return LoadVector<8>(reinterpret_cast<const uint32_t*>(at));
+}
 
 template <Direction kDirection>
 void MoveWords(uint32_t chosen, std::span<const FrameArray> arrays, std::byte* home,

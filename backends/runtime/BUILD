@@ -39,7 +39,7 @@ cc_library(
         "//ir/base:per_thread",
         "//ir/base:prefetch",
     ],
-    deps = ["//ir/trace:formula_cache", 
+    deps = [
         ":executor",
         ":faults",
         ":host",
@@ -55,6 +55,7 @@ cc_library(
         "//ir/schedule:capture",
         "//ir/schedule:cuts",
         "//ir/trace:builder",
+        "//ir/trace:formula_cache",
         "//ir/trace:memory",
         "//ir/trace:placeholder",
         "@absl",

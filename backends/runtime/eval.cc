@@ -23,8 +23,8 @@
 #include "ir/registry/scope.h"
 #include "ir/schedule/capture.h"
 #include "ir/trace/builder.h"
-#include "ir/trace/memory.h"
 #include "ir/trace/formula_cache.h"
+#include "ir/trace/memory.h"
 #include "ir/trace/placeholder.h"
 
 namespace tracejit::runtime {

@@ -1,6 +1,7 @@
 #include "backends/runtime/executor.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <new>
@@ -23,6 +24,10 @@ using schedule::kNoStorage;
 using schedule::PlannedLaunch;
 using schedule::StorageId;
 
+// Of products that share a launch. Their outputs are all alive at once.
+constexpr size_t kMostProducts = 8;
+constexpr uint64_t kMostSharedOutputs = uint64_t{1} << 17;
+
 // The flags win over TRACEJIT_TIER, which reaches all threads and child processes.
 Tier ChosenTier() {
   static const Tier kFromEnvironment = [] {
@@ -43,6 +48,12 @@ Tier TierForMarks(const LoadedKernel& kernel, uint32_t width) {
   const bool is_light = !kernel.has_loops && kernel.kernel->functions.empty() &&
                         kernel.kernel->code.size() * width <= kMostInterpretedWork;
   return ChosenTier() == Tier::kAuto && !is_light ? Tier::kCompiled : ChosenTier();
+}
+
+// Whether each launch is to be timed and described.
+bool IsWatched() {
+  return HasFlag(Flag::kKernelHistory) || HasFlag(Flag::kPrintIr) || ShouldLog(LogLevel::kInfo) ||
+         trace_state.profile != nullptr;
 }
 
 }  // namespace
@@ -193,8 +204,7 @@ void Executor::RunLaunch(size_t index) {
   buffers_.clear();
   for (const StorageId storage : launch.buffers) buffers_.push_back(storages_[storage]);
 
-  if (!HasFlag(Flag::kKernelHistory) && !HasFlag(Flag::kPrintIr) && !ShouldLog(LogLevel::kInfo) &&
-      trace_state.profile == nullptr && launch.sections.empty()) {
+  if (!IsWatched() && launch.sections.empty()) {
     RunKernelOrRoutine(index, /*probe=*/nullptr);
     if (HasFlag(Flag::kLaunchBlocking)) backend_->Synchronize();
     return;
@@ -213,6 +223,44 @@ void Executor::RunLaunch(size_t index) {
   meter.Finish(entry);
   Describe(entry);
   if (HasFlag(Flag::kKernelHistory)) AppendToHistory(std::move(entry));
+}
+
+const Routine* Executor::ProductOf(size_t index) const {
+  const StepId id = loaded_->plan.launches[index].routine;
+  if (id == kNoStep || (*program_)[id].op != Op::kRoutine) return nullptr;
+  const Routine& routine = bindings_->routines[(*program_)[id].index];
+  return routine.kind == Routine::Kind::kMatmul ? &routine : nullptr;
+}
+
+// The derivatives of a network's layer are such products, and starting the threads for each would
+// take a good part of its time.
+size_t Executor::CountLikeProducts(size_t first) const {
+  const Routine* routine = ProductOf(first);
+  if (routine == nullptr || routine->output_width() > kMostSharedOutputs || IsWatched() ||
+      HasFlag(Flag::kLaunchBlocking)) {
+    return 1;
+  }
+  const auto launches = absl::MakeConstSpan(loaded_->plan.launches).subspan(first, kMostProducts);
+  for (size_t count = 1;; ++count) {
+    const Routine* next = count < launches.size() ? ProductOf(first + count) : nullptr;
+    const auto is_read = [&](const PlannedLaunch& earlier) {
+      return std::ranges::count(launches[count].buffers, earlier.buffers.back()) != 0;
+    };
+    if (next == nullptr || *next != *routine || std::ranges::any_of(launches.first(count), is_read))
+      return count;
+  }
+}
+
+void Executor::RunProducts(size_t first, size_t count) {
+  has_written_ = false;
+  std::array<ProductCall, kMostProducts> calls;
+  for (size_t i = 0; i < count; ++i) {
+    const PlannedLaunch& launch = loaded_->plan.launches[first + i];
+    for (const StorageId storage : launch.allocations) Allocate(storage);
+    calls[i] = {{storages_[launch.buffers[0]], storages_[launch.buffers[1]]},
+                storages_[launch.buffers[2]]};
+  }
+  backend_->RunProducts(*ProductOf(first), {calls.data(), count});
 }
 
 // The launches before number `finished` are complete, and that one may have written a part.
@@ -277,9 +325,10 @@ void Executor::Run(const LoadedPlan& loaded, const Program& program, const Bindi
 
   size_t index = 0;
   try {
-    for (; index < plan.launches.size(); ++index) {
-      RunLaunch(index);
-      Release(plan.launches[index]);
+    while (index < plan.launches.size()) {
+      const size_t count = CountLikeProducts(index);
+      count == 1 ? RunLaunch(index) : RunProducts(index, count);
+      for (const size_t end = index + count; index < end; ++index) Release(plan.launches[index]);
     }
   } catch (const std::exception& exception) {
     const auto* error = dynamic_cast<const Error*>(&exception);

@@ -41,6 +41,11 @@ class Executor {
   void Release(const schedule::PlannedLaunch& launch);
   void RunLaunch(size_t index);
   void RunIterate(const schedule::PlannedLaunch& launch);
+  // Null unless that launch is a matrix product.
+  const Routine* ProductOf(size_t index) const;
+  // How many launches from `first` on can run as one.
+  size_t CountLikeProducts(size_t first) const;
+  void RunProducts(size_t first, size_t count);
   // `probe` is for a kernel with marks.
   LaunchReport RunKernelOrRoutine(size_t index, Probe* probe);
   LaunchReport RunKernel(const schedule::PlannedLaunch& launch, LoadedKernel& kernel, Probe* probe);

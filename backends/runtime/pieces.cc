@@ -79,8 +79,8 @@ class Cutter {
 
  private:
   struct Facts {
-    int64_t bytes = 0;  // Negative if it cannot be stored.
-    uint32_t last = 0;  // The node until which it is live.
+    int64_t bytes = 0;    // Negative if it cannot be stored.
+    uint32_t last = 0;    // The node until which it is live.
     uint32_t source = 0;  // The node that is stored in its place, which is mostly itself.
     bool is_pending = false;
     bool is_small = false;
@@ -224,7 +224,8 @@ class Cutter {
       if (node->id == id && node->handles.load() != 0) reach(node);
     }
     noted.clear();
-    for (size_t i = 0; i < ids_.size(); ++i) std::ranges::for_each(ids_[i].second->operands(), reach);
+    for (size_t i = 0; i < ids_.size(); ++i)
+      std::ranges::for_each(ids_[i].second->operands(), reach);
     SortById(ids_);
     for (const auto& [id, node] : ids_) graph_.CountStages(*node);
   }

@@ -164,9 +164,10 @@ cc_library(
     srcs = ["reindex.cc"],
     hdrs = ["reindex.h"],
     implementation_deps = ["//ir/base:origin"],
-    deps = ["//ir/base:scalar", 
+    deps = [
         ":builder",
         ":subgraph",
+        "//ir/base:scalar",
         "//ir/registry:graph",
         "@absl",
     ],
@@ -280,8 +281,9 @@ cc_library(
     name = "stencil",
     srcs = ["stencil.cc"],
     hdrs = ["stencil.h"],
-    deps = [":formula_cache", 
+    deps = [
         ":builder",
+        ":formula_cache",
         ":index_map",
         "//ir/registry:graph",
         "@absl",
@@ -305,5 +307,13 @@ cc_library(
     name = "formula_cache",
     srcs = ["formula_cache.cc"],
     hdrs = ["formula_cache.h"],
-    deps = ["//ir/base:short_lock", "//ir/base:type", "//ir/base:origin", "//ir/base:per_thread", "//ir/base:trace_state", "//ir/registry:graph", "@absl", ],
+    deps = [
+        "//ir/base:origin",
+        "//ir/base:per_thread",
+        "//ir/base:short_lock",
+        "//ir/base:trace_state",
+        "//ir/base:type",
+        "//ir/registry:graph",
+        "@absl",
+    ],
 )

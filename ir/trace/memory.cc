@@ -93,7 +93,9 @@ Var JoinShifts(const Shifts& shifts, absl::FunctionRef<Var(const Shift&)> load) 
 Var GatherThrough(const View& view, const Var& index, const Var& mask, bool may_shift) {
   // Shifts only save tracing here, and would tie a frozen function to the width.
   if (may_shift && trace_state.observer == nullptr) {
-    const auto load = [&](const Shift& shift) { return Gather(view.source, shift.index, shift.mask); };
+    const auto load = [&](const Shift& shift) {
+      return Gather(view.source, shift.index, shift.mask);
+    };
     if (Var value = JoinShifts(ShiftsThrough(view.index, index, mask), load)) return value;
   }
   const Var source_index = FormulaAt(view.index, index);

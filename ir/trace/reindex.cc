@@ -5,10 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/base/origin.h"
+#include "ir/base/scalar.h"
 #include "ir/registry/graph.h"
 #include "ir/registry/scope.h"
 #include "ir/trace/builder.h"
-#include "ir/base/scalar.h"
 #include "ir/trace/subgraph.h"
 
 namespace tracejit::trace {

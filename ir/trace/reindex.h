@@ -23,7 +23,8 @@ struct Multiple {
   Var array;
   Var factor;
 };
-// The operands of `array`, if it is a product with a finite literal, or a negation. Otherwise empty.
+// The operands of `array`, if it is a product with a finite literal, or a negation. Otherwise
+// empty.
 Multiple AsMultiple(const Var& array);
 
 // Whether the lanes of `index` are sure to differ: it is a multiple of the lane index, plus an

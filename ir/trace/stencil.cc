@@ -35,8 +35,8 @@ Var With(Op op, const Var& a, int64_t b) {
 }
 
 // Appends the value of a box of a grid, and the mask of its lanes.
-void AppendShift(const Var& lanes, absl::Span<const int64_t> steps, absl::Span<const Patch::Axis> box,
-               int64_t offset, Formulas& formulas) {
+void AppendShift(const Var& lanes, absl::Span<const int64_t> steps,
+                 absl::Span<const Patch::Axis> box, int64_t offset, Formulas& formulas) {
   Var mask = Literal(lanes.backend(), Type::kBool, 1);
   Numbers strides;
   for (size_t i = 0; i < steps.size(); ++i) {

@@ -189,7 +189,12 @@ cc_library(
     srcs = ["interior_emitter.cc"],
     hdrs = ["interior_emitter.h"],
     visibility = ["//visibility:private"],
-    deps = ["//backends/llvm:emitter", ":host_target", ":interior", "//backends/llvm:builder", ],
+    deps = [
+        ":host_target",
+        ":interior",
+        "//backends/llvm:builder",
+        "//backends/llvm:emitter",
+    ],
 )
 
 cc_library(

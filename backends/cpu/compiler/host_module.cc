@@ -160,7 +160,8 @@ class BodyEmitter {
   }
 
   void EmitGroups(Value* begin, Value* end) {
-    if (layout_.interior) return EmitWithInterior(module_, *layout_.interior, target_, emitter_, begin, end);
+    if (layout_.interior)
+      return EmitWithInterior(module_, *layout_.interior, target_, emitter_, begin, end);
     b_.For(begin, end, layout_.group(), [&](Value* start) {
       Value* packets = b_.getInt32(1);
       if (layout_.group_packets > 1) {

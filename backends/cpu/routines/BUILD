@@ -67,6 +67,7 @@ cc_library(
         "//bench:__pkg__",
     ],
     deps = [
+        "//backends:backend",
         "//backends/cpu/simd:instruction_set",
         "//backends/cpu/threads:thread_pool",
         "//ir/base:buffer",

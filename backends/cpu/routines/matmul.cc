@@ -6,8 +6,8 @@
 #include <cstring>
 #include <optional>
 #include <utility>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "backends/cpu/routines/matmul_loops.h"
 #include "backends/cpu/routines/reduce.h"
 #include "backends/cpu/routines/work.h"
@@ -65,6 +65,7 @@ struct Tiling {
   size_t columns = 0;
   size_t terms_per_cycle = 1;
   size_t scratch_bytes = 0;
+  size_t row_unit = 1;  // Pieces start at multiples of it.
 };
 
 Tiling ChooseTiling(const Work& work, const Product& p, size_t segments) {
@@ -81,82 +82,106 @@ Tiling ChooseTiling(const Work& work, const Product& p, size_t segments) {
   const size_t threads = work.pool->thread_count();
   const size_t cuts = std::max(CeilDiv(threads > 1 ? 4 * threads : 1, others), p.m / 1024);
   const size_t unit = p.a_strides.column == 1 ? MatmulLoops::kRows : MatmulLoops::kPackedRows;
-  return {methods.general, CeilDiv(CeilDiv(p.m, cuts), unit) * unit, columns,
+  return {methods.general,
+          std::max(CeilDiv(p.m, cuts), unit),
+          columns,
           std::min(p.n, 128 / size),
           std::min(p.k, MatmulLoops::kDepth) *
-              CeilDiv(loops.block_bytes + MatmulLoops::kPackedRows * size, 64) * 64};
+              CeilDiv(loops.block_bytes + MatmulLoops::kPackedRows * size, 64) * 64,
+          unit};
 }
+
+// How many terms of each sum make one segment.
+size_t SegmentTerms(const Product& p, size_t outputs) {
+  if (outputs > kFewOutputs) return p.k;
+  const size_t shortest =
+      p.n == 1 || (p.m == 1 && p.n < kMatrixSegments)
+          ? kMinSegment
+          : std::clamp(CeilDiv(p.k, kMatrixSegments), kMinMatrixSegment, kMinSegment);
+  return std::max(shortest, CeilDiv(p.k, kMaxPartials / outputs));
+}
+
+void AddSegments(Work work, const void* partials, size_t segments) {
+  work.routine = {.type = work.routine.type,
+                  .op = ReduceOp::kAdd,
+                  .length = static_cast<uint32_t>(segments),
+                  .inner = static_cast<uint32_t>(work.routine.output_width())};
+  work.inputs = {partials};
+  Reduce(work);
+}
+
+// What a worker's scratch memory holds a copy of.
+struct alignas(64) Packed {
+  const void* b = nullptr;
+};
 
 }  // namespace
 
-void Matmul(const Work& work) {
+void Matmul(absl::Span<const Work> works) {
+  const Work& work = works[0];
   const size_t size = SizeOf(work.routine.type);
   const size_t outputs = work.routine.output_width();
   if (work.routine.length == 0) {
-    std::memset(work.output, 0, outputs * size);
+    for (const Work& each : works) std::memset(each.output, 0, outputs * size);
     return;
   }
-  Product whole = Describe(work);
-  const size_t shortest =
-      whole.n == 1 || (whole.m == 1 && whole.n < kMatrixSegments)
-          ? kMinSegment
-          : std::clamp(CeilDiv(whole.k, kMatrixSegments), kMinMatrixSegment, kMinSegment);
-  const size_t terms = outputs > kFewOutputs
-                           ? whole.k
-                           : std::max(shortest, CeilDiv(whole.k, kMaxPartials / outputs));
+  absl::InlinedVector<Product, 4> wholes;
+  for (const Work& each : works) wholes.push_back(Describe(each));
+  const Product& whole = wholes[0];
+  const size_t terms = SegmentTerms(whole, outputs);
   const size_t segments = CeilDiv(whole.k, terms);
   std::optional<Temporary<std::byte>> partials;
-  if (segments > 1) whole.c = partials.emplace(segments * outputs * size).data();
+  if (segments > 1) partials.emplace(works.size() * segments * outputs * size);
+  for (size_t i = 0; partials && i < works.size(); ++i)
+    wholes[i].c = partials->data() + i * segments * outputs * size;
 
   const Tiling tiling = ChooseTiling(work, whole, segments);
   const size_t row_pieces = CeilDiv(whole.m, tiling.rows);
   const size_t column_pieces = CeilDiv(whole.n, tiling.columns);
   const size_t per_product = segments * row_pieces * column_pieces;
-  const auto piece = [&](size_t index, size_t count) {
+  // Even shares, which are also those that the workers have of the kernels before and after.
+  const auto first_row = [&, units = CeilDiv(whole.m, tiling.row_unit)](size_t row_piece) {
+    return std::min(row_piece * units / row_pieces * tiling.row_unit, whole.m);
+  };
+  const auto piece = [&](Product p, size_t index, size_t count) {
     const size_t j = index % column_pieces * tiling.columns;
-    const size_t i = index / column_pieces % row_pieces * tiling.rows;
+    const size_t row_piece = index / column_pieces % row_pieces;
+    const size_t i = first_row(row_piece);
     const size_t segment = index / column_pieces / row_pieces % segments;
     const size_t k = segment * terms;
     const auto offset = [&](const Strides& strides, size_t row, size_t column) {
       return (index / per_product * strides.batch + row * strides.row + column * strides.column) *
              size;
     };
-    Product p = whole;
     p.a = static_cast<const std::byte*>(p.a) + offset(p.a_strides, i, k);
     p.b = static_cast<const std::byte*>(p.b) + offset(p.b_strides, k, j);
     p.c = static_cast<std::byte*>(p.c) + offset(p.c_strides, i, j) + segment * outputs * size;
     p.count = count;
-    p.m = std::min(tiling.rows, p.m - i);
+    p.m = first_row(row_piece + 1) - i;
     p.n = std::min(tiling.columns, p.n - j);
     p.k = std::min(terms, p.k - k);
     return p;
   };
 
-  const Product first = piece(0, 1);
+  const Product first = piece(whole, 0, 1);
   // A thin product takes as long as its elements take to come, perhaps from another core's cache.
   const size_t elements = first.m * first.k + first.k * first.n + first.m * first.n;
-  const Ranges ranges(*work.pool, whole.count * per_product,
+  const Ranges ranges(*work.pool, whole.count * per_product * works.size(),
                       first.m * first.n * first.k / tiling.terms_per_cycle + elements + 20);
   const Temporary<std::byte> scratch(ranges.workers() * tiling.scratch_bytes);
-  std::vector<const void*> last_b(ranges.workers());
+  absl::InlinedVector<Packed, 2> packed(ranges.workers());
   ranges.Run([&](size_t begin, size_t end, int worker) {
     std::byte* own = scratch.data() + worker * tiling.scratch_bytes;
-    if (per_product == 1) return tiling.method(piece(begin, end - begin), own);
+    if (per_product == 1 && works.size() == 1)
+      return tiling.method(piece(whole, begin, end - begin), own);
     for (size_t i = begin; i < end; ++i) {
-      Product p = piece(i, 1);
-      p.repeats_b = std::exchange(last_b[worker], p.b) == p.b && p.k <= MatmulLoops::kDepth;
+      Product p = piece(wholes[i % works.size()], i / works.size(), 1);
+      p.repeats_b = std::exchange(packed[worker].b, p.b) == p.b && p.k <= MatmulLoops::kDepth;
       tiling.method(p, own);
     }
   });
-
-  if (!partials) return;
-  Work sum = work;
-  sum.routine = {.type = work.routine.type,
-                 .op = ReduceOp::kAdd,
-                 .length = static_cast<uint32_t>(segments),
-                 .inner = static_cast<uint32_t>(outputs)};
-  sum.inputs = {whole.c};
-  Reduce(sum);
+  for (size_t i = 0; partials && i < works.size(); ++i)
+    AddSegments(works[i], wholes[i].c, segments);
 }
 
 }  // namespace tracejit::cpu::routines

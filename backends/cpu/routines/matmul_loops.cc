@@ -1,10 +1,10 @@
-// The general method copies a block of b into panels that stay in the second-level cache. A few
-// rows of a, which stay in the first level, then meet each panel in turn, with their part of c in
-// registers.
+// The general method cuts a block of b into panels, and copies them unless they lie close together.
+// A few rows of a then meet each panel in turn, with their part of c in registers.
 
 #include "backends/cpu/routines/matmul_loops.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "backends/cpu/simd/combine.h"
@@ -17,14 +17,27 @@
 namespace tracejit::cpu::routines {
 namespace {
 
-constexpr size_t kRows = MatmulLoops::kRows;
 constexpr size_t kDepth = MatmulLoops::kDepth;
 constexpr size_t kPackedRows = MatmulLoops::kPackedRows;
-// The vectors across a panel. Their totals take three quarters of the registers.
+// The vectors across most panels, and across the widest. Their totals take three quarters of the
+// registers.
 constexpr size_t kPanelVectors = kTarget == InstructionSet::kAvx512 ? 4 : 2;
+constexpr size_t kMostPanelVectors = kTarget == InstructionSet::kAvx512 ? 4 : 3;
 constexpr size_t kBlockBytes = kTarget == InstructionSet::kAvx512 ? 1024 : 512;
-// So much of a transposed a stays in the first-level cache as it is.
+// Shorter sums end before a prefetch of their results would.
+constexpr size_t kPrefetchedDepth = 64;
+// So much of a matrix stays in the first-level cache as it is.
 constexpr size_t kNearBytes = size_t{32} << 10;
+
+// The vectors across the next panel, of those that are `left`. One never remains alone.
+constexpr size_t NextPanelVectors(size_t left) {
+  if (left <= kMostPanelVectors) return left;
+  return std::min(left - 2, kPanelVectors);
+}
+
+constexpr size_t TileRows(size_t vectors) {
+  return vectors == 1 ? 8 : vectors <= kPanelVectors ? 6 : 4;
+}
 
 template <typename T>
 struct Matrix {
@@ -41,16 +54,15 @@ struct Methods {
   using In = Matrix<const T>;
   using Out = Matrix<T>;
   static constexpr size_t kLanes = kVectorBytes / sizeof(T);
-  static constexpr size_t kPanel = kPanelVectors * kLanes;
   static constexpr size_t kBlock = kBlockBytes / sizeof(T);
   using V = Vector<T, kLanes>;
 
   // Subtracting zero changes no value, where adding it would change a negative zero.
   static V Broadcast(T value) { return value - V{}; }
 
-  static T AddProduct(T total, T a, T b) {
-    return Combine<ReduceOp::kAdd>(total, Combine<ReduceOp::kMul>(a, b));
-  }
+  static T AddProduct(T total, T a, T b) { return AddTo(total, Combine<ReduceOp::kMul>(a, b)); }
+
+  static T AddTo(T total, T term) { return Combine<ReduceOp::kAdd>(total, term); }
 
   template <typename Body>
   static void ForEachProduct(const Product& p, Body body) {
@@ -63,131 +75,158 @@ struct Methods {
     }
   }
 
-  // The vectors across the panel that holds `columns`.
-  static size_t VectorsFor(size_t columns) {
-    return columns <= kLanes ? 1 : columns <= 2 * kLanes ? 2 : kPanelVectors;
-  }
+  // Some columns of b. If they do not fill the last vector, it overlaps the one before it.
+  struct Panel {
+    size_t first = 0;
+    size_t columns = 0;
+    size_t vectors = 0;
+    const T* data = nullptr;
+    size_t row = 0;   // The distance between its rows.
+    size_t last = 0;  // Where the last vector is in a row.
+  };
 
-  // What lands right of `columns` is arbitrary, since its products are dropped.
-  static void PackPanel(In b, size_t depth, size_t columns, T* panel) {
-    const size_t width = VectorsFor(columns) * kLanes;
+  static size_t LastVector(size_t columns) { return std::max(columns, kLanes) - kLanes; }
+
+  // What lands right of the columns is arbitrary, since its products are dropped.
+  static void Pack(In b, size_t depth, const Panel& panel, T* target) {
+    const size_t width = panel.row;
+    const size_t last = LastVector(panel.columns);
     size_t k = 0;
-    if (b.column == 1) {
-      // Whole vectors may run over into later rows, but not past the last.
-      for (; k < depth && (depth - 1 - k) * b.row + columns >= width; ++k) {
-        for (size_t j = 0; j < width; j += kLanes) {
-          StoreVector(panel + k * width + j, LoadVector<kLanes>(b.data + k * b.row + j));
-        }
-      }
+    // A vector may run over into later rows, but not past the last.
+    for (; b.column == 1 && k < depth && (depth - 1 - k) * b.row + panel.columns >= kLanes; ++k) {
+      for (size_t j = 0; j < width; j += kLanes)
+        StoreVector(target + k * width + j, LoadVector<kLanes>(&b(k, std::min(j, last))));
     }
-    if (columns != width) {
-      for (size_t i = k * width; i < depth * width; i += kLanes) StoreVector(panel + i, V{});
-    }
-    if (b.column == 1) {
-      for (; k < depth; ++k) CopyRow(&b(k, 0), panel + k * width, columns);
-      return;
+    if (panel.columns < kLanes) {
+      for (size_t l = k; l < depth; ++l) StoreVector(target + l * width, V{});
     }
     // Squares keep both sides of a transposition in the cache.
     constexpr size_t kSide = 16;
     for (; k < depth; k += kSide) {
-      const size_t last = std::min(k + kSide, depth);
-      for (size_t j = 0; j < columns; ++j) {
+      const size_t end = std::min(k + kSide, depth);
+      for (size_t j = 0; j < (panel.columns < kLanes ? panel.columns : width); ++j) {
+        const size_t column = j < panel.last ? j : j - panel.last + last;
 #pragma GCC unroll 4
-        for (size_t l = k; l < last; ++l) panel[l * width + j] = b(l, j);
+        for (size_t l = k; l < end; ++l) target[l * width + j] = b(l, column);
       }
     }
   }
 
   static void CopyRow(const T* source, T* target, size_t count) {
-    __builtin_memcpy(target, source, count * sizeof(T));
+    if (count < kLanes) return void(std::copy_n(source, count, target));
+    for (size_t j = 0; j < count; j += kLanes) {
+      const size_t at = std::min(j, count - kLanes);
+      StoreVector(target + at, LoadVector<kLanes>(source + at));
+    }
   }
 
-  // Sets c, or adds to it, for up to kRows rows and one panel. A copy of `a` or `c` in the call
-  // would wait for the stores of the tile before.
   template <size_t kVectors>
-  [[gnu::noinline, gnu::flatten]] static void Tile(const In& a, const T* panel, const Out& c,
-                                                   size_t rows, size_t columns, size_t depth,
-                                                   bool add) {
-    const T* a_rows[kRows];
-    V totals[kRows][kVectors];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kRows; ++i) {
-      // Missing rows repeat the last one, and are then dropped.
-      const size_t row = std::min(i, rows - 1);
-      a_rows[i] = &a(row, 0);
-#pragma GCC unroll 4
-      for (size_t v = 0; v < kVectors; ++v) {
-        totals[i][v] = V{};
-        __builtin_prefetch(c.data + row * c.row + std::min(v * kLanes, columns), 1, 2);
-      }
-    }
-    const size_t step = a.column;
-#pragma GCC unroll 2
-    for (size_t k = 0; k < depth; ++k, panel += kVectors * kLanes) {
-#pragma GCC unroll 8
-      for (size_t i = 0; i < kRows; ++i) {
-        const V factor = Broadcast(a_rows[i][k * step]);
-#pragma GCC unroll 4
-        for (size_t v = 0; v < kVectors; ++v) {
-          totals[i][v] = MultiplyAdd(factor, LoadVector<kLanes>(panel + v * kLanes), totals[i][v]);
-        }
-      }
-    }
-    if (rows == kRows && columns == kVectors * kLanes) {
-      T* const first = c.data;
-      const size_t stride = c.row;
-#pragma GCC unroll 8
-      for (size_t i = 0; i < kRows; ++i) {
-#pragma GCC unroll 4
-        for (size_t v = 0; v < kVectors; ++v) {
-          T* target = first + i * stride + v * kLanes;
-          StoreVector(target, add ? LoadVector<kLanes>(target) + totals[i][v] : totals[i][v]);
-        }
-      }
+  static void WriteRow(V (&totals)[kVectors], T* target, size_t columns, bool add) {
+    if (kVectors == 1 && columns < kLanes) {
+      T results[kLanes];
+      StoreVector(results, totals[0]);
+#pragma GCC unroll 16
+      for (size_t j = 0; j + 1 < kLanes && j < columns; ++j)
+        target[j] = add ? AddTo(target[j], results[j]) : results[j];
       return;
     }
-    T results[kRows][kVectors * kLanes];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kRows; ++i) {
+    const auto at = [&](size_t v) {
+      return target + (v + 1 < kVectors ? v * kLanes : columns - kLanes);
+    };
+    if (add) {
 #pragma GCC unroll 4
-      for (size_t v = 0; v < kVectors; ++v) StoreVector(&results[i][v * kLanes], totals[i][v]);
+      for (size_t v = 0; v < kVectors; ++v) totals[v] += LoadVector<kLanes>(at(v));
     }
-    for (size_t i = 0; i < rows; ++i) WriteRow(results[i], c.data + i * c.row, columns, add);
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v) StoreVector(at(v), totals[v]);
   }
 
-  static void WriteRow(const T* results, T* target, size_t count, bool add) {
-    size_t j = 0;
-    for (; j + kLanes <= count; j += kLanes) {
-      const V result = LoadVector<kLanes>(results + j);
-      StoreVector(target + j, add ? LoadVector<kLanes>(target + j) + result : result);
-    }
-    if (j == count) return;
-    if (!add) return CopyRow(results + j, target + j, count - j);
-    for (; j < count; ++j) target[j] += results[j];
-  }
-
-  // Multiplies `m` rows by all the panels.
-  static void Sweep(In a, const T* panels, Out c, size_t m, size_t n, size_t depth, bool add) {
-    for (size_t i = 0; i < m; i += kRows) {
-      for (size_t j = 0; j < n; j += kPanel) {
-        const size_t columns = std::min(kPanel, n - j);
-        const size_t vectors = VectorsFor(columns);
-        const auto tile = vectors == 1 ? &Tile<1> : vectors == 2 ? &Tile<2> : &Tile<kPanelVectors>;
-        tile(a.From(i, 0), panels + j * depth, c.From(i, j), std::min(kRows, m - i), columns, depth,
-             add);
+  // Sets `m` rows of c, or adds to them, for one panel.
+  template <size_t kVectors>
+  [[gnu::noinline, gnu::flatten]] static void Tiles(const In& all_a, const Panel& b,
+                                                    const Out& all_c, size_t m, size_t depth,
+                                                    bool add) {
+    constexpr size_t kTileRows = TileRows(kVectors);
+    const In a = all_a;
+    const Out c = all_c.From(0, b.first);
+    const Panel panel = b;
+    for (size_t first = 0; first < m; first += kTileRows) {
+      const size_t rows = std::min(kTileRows, m - first);
+      const T* a_rows[kTileRows];
+      V totals[kTileRows][kVectors];
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kTileRows; ++i) {
+        // Missing rows repeat the last one, and are then dropped.
+        const size_t row = first + std::min(i, rows - 1);
+        a_rows[i] = &a(row, 0);
+#pragma GCC unroll 4
+        for (size_t v = 0; v < kVectors; ++v) totals[i][v] = V{};
+        if (depth < kPrefetchedDepth) continue;
+#pragma GCC unroll 4
+        for (size_t v = 0; v < kVectors; ++v)
+          __builtin_prefetch(c.data + row * c.row + v * kLanes, 1, 2);
+      }
+      const T* terms = panel.data;
+#pragma GCC unroll 2
+      for (size_t k = 0; k < depth; ++k, terms += panel.row) {
+        V factors[kVectors];
+#pragma GCC unroll 4
+        for (size_t v = 0; v < kVectors; ++v)
+          factors[v] = LoadVector<kLanes>(terms + (v + 1 < kVectors ? v * kLanes : panel.last));
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kTileRows; ++i) {
+          const V factor = Broadcast(a_rows[i][k * a.column]);
+#pragma GCC unroll 4
+          for (size_t v = 0; v < kVectors; ++v)
+            totals[i][v] = MultiplyAdd(factor, factors[v], totals[i][v]);
+        }
+      }
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kTileRows; ++i) {
+        if (i < rows) WriteRow(totals[i], c.data + (first + i) * c.row, panel.columns, add);
       }
     }
+  }
+
+  static void Multiply(const In& a, const Panel& b, const Out& c, size_t m, size_t depth,
+                       bool add) {
+    switch (b.vectors) {
+      case 1: return Tiles<1>(a, b, c, m, depth, add);
+      case 2: return Tiles<2>(a, b, c, m, depth, add);
+      case 3: return Tiles<3>(a, b, c, m, depth, add);
+      default: return Tiles<kMostPanelVectors>(a, b, c, m, depth, add);
+    }
+  }
+
+  using Panels = std::array<Panel, kBlock / kLanes / 2>;
+
+  // Gives their number. If `is_packed`, `scratch` has the copies already.
+  static size_t MakePanels(In b, size_t n, size_t depth, bool is_packed, T* scratch,
+                           Panels& panels) {
+    const bool is_near = b.column == 1 && n >= kLanes && b.row * depth * sizeof(T) <= kNearBytes;
+    size_t count = 0;
+    for (size_t j = 0; j < n; j += panels[count++].columns) {
+      const size_t vectors = NextPanelVectors((n - j + kLanes - 1) / kLanes);
+      const size_t columns = std::min(vectors * kLanes, n - j);
+      if (is_near) {
+        panels[count] = {j, columns, vectors, &b(0, j), b.row, LastVector(columns)};
+        continue;
+      }
+      T* copy = scratch + j * depth;
+      panels[count] = {j, columns, vectors, copy, vectors * kLanes, (vectors - 1) * kLanes};
+      if (!is_packed) Pack(b.From(0, j), depth, panels[count], copy);
+    }
+    return count;
   }
 
   [[gnu::flatten]] static void General(const Product& p, void* scratch) {
-    T* panels = static_cast<T*>(scratch);
-    T* packed = panels + std::min(p.k, kDepth) * kBlock;
+    T* packed = static_cast<T*>(scratch) + std::min(p.k, kDepth) * kBlock;
+    Panels panels;
     ForEachProduct(p, [&](In a, In b, Out c) {
       for (size_t k = 0; k < p.k; k += kDepth) {
         const size_t depth = std::min(kDepth, p.k - k);
-        for (size_t j = 0; j < p.n && !p.repeats_b; j += kPanel) {
-          PackPanel(b.From(k, j), depth, std::min(kPanel, p.n - j), panels + j * depth);
-        }
+        const size_t count =
+            MakePanels(b.From(k, 0), p.n, depth, p.repeats_b, static_cast<T*>(scratch), panels);
         for (size_t i = 0; i < p.m; i += kPackedRows) {
           const size_t rows = std::min(kPackedRows, p.m - i);
           In part = a.From(i, k);
@@ -195,7 +234,8 @@ struct Methods {
             for (size_t l = 0; l < depth; ++l) CopyRow(&part(0, l), packed + l * kPackedRows, rows);
             part = {packed, 1, kPackedRows};
           }
-          Sweep(part, panels, c.From(i, 0), rows, p.n, depth, k > 0);
+          for (size_t j = 0; j < count; ++j)
+            Multiply(part, panels[j], c.From(i, 0), rows, depth, k > 0);
         }
       }
     });

@@ -36,11 +36,12 @@ struct Product {
 
 // Within each method, an element of c does not depend on which others are computed with it.
 struct MatmulLoops {
-  // The general method works on this many rows at a time, and sums this many terms.
-  static constexpr size_t kRows = 6;
+  // The general method does best with a multiple of this many rows, and sums this many terms at a
+  // time.
+  static constexpr size_t kRows = 12;
   static constexpr size_t kDepth = 384;
-  // It copies this many rows of a transposed a at a time.
-  static constexpr size_t kPackedRows = 8 * kRows;
+  // It works on this many rows of a at a time, and copies those of a transposed one.
+  static constexpr size_t kPackedRows = 4 * kRows;
 
   using Method = void (*)(const Product& product, void* scratch);
 

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "backends/cpu/routines/argsort.h"
 #include "backends/cpu/routines/compress.h"
@@ -77,7 +79,7 @@ void Run(const Work& work) {
     case Kind::kScan: return routines::Scan(work);
     case Kind::kArgsort: return routines::Argsort(work);
     case Kind::kCompress: return routines::Compress(work);
-    case Kind::kMatmul: return routines::Matmul(work);
+    case Kind::kMatmul: return routines::Matmul({&work, 1});
     default: return routines::Linalg(work);
   }
 }
@@ -107,19 +109,42 @@ void RunThroughFloat32(Work work, std::array<size_t, 2> counts) {
   Convert(*work.pool, next, output, outputs);
 }
 
+// Nothing if the output is empty.
+std::optional<Work> Prepare(const Routine& routine, absl::Span<const Buffer* const> inputs,
+                            Buffer& output, ThreadPool& pool, InstructionSet instructions) {
+  if (!AcceptsType(routine)) FailInternal("a routine does not accept ", Name(routine.type));
+  InputCounts(routine, inputs);
+  if (CheckedCount(output, routine.output_type(), {routine.output_width()}) == 0)
+    return std::nullopt;
+  Work work = {
+      .routine = routine, .output = output.data(), .pool = &pool, .instructions = instructions};
+  for (size_t i = 0; i < inputs.size(); ++i) work.inputs[i] = inputs[i]->data();
+  return work;
+}
+
 }  // namespace
 
 void RunRoutine(const Routine& routine, absl::Span<const Buffer* const> inputs, Buffer& output,
                 ThreadPool& pool, InstructionSet instructions) {
-  if (!AcceptsType(routine)) FailInternal("a routine does not accept ", Name(routine.type));
-  const std::array<size_t, 2> counts = InputCounts(routine, inputs);
-  if (CheckedCount(output, routine.output_type(), {routine.output_width()}) == 0) return;
-  Work work = {
-      .routine = routine, .output = output.data(), .pool = &pool, .instructions = instructions};
-  for (size_t i = 0; i < inputs.size(); ++i) work.inputs[i] = inputs[i]->data();
+  const std::optional<Work> work = Prepare(routine, inputs, output, pool, instructions);
+  if (!work) return;
   const DefaultFloatEnvironment environment;
-  if (routine.type == Type::kFloat16) return RunThroughFloat32(work, counts);
-  Run(work);
+  if (routine.type == Type::kFloat16) return RunThroughFloat32(*work, InputCounts(routine, inputs));
+  Run(*work);
+}
+
+void RunProducts(const Routine& routine, absl::Span<const ProductCall> calls, ThreadPool& pool,
+                 InstructionSet instructions) {
+  absl::InlinedVector<Work, 8> works;
+  for (const auto& [inputs, output] : calls) {
+    if (routine.type == Type::kFloat16) {
+      RunRoutine(routine, inputs, *output, pool, instructions);
+    } else if (const auto work = Prepare(routine, inputs, *output, pool, instructions)) {
+      works.push_back(*work);
+    }
+  }
+  const DefaultFloatEnvironment environment;
+  if (!works.empty()) routines::Matmul(works);
 }
 
 }  // namespace tracejit::cpu

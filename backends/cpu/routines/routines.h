@@ -4,6 +4,7 @@
 #define BACKENDS_CPU_ROUTINES_ROUTINES_H_
 
 #include "absl/types/span.h"
+#include "backends/backend.h"
 #include "backends/cpu/simd/instruction_set.h"
 #include "backends/cpu/threads/thread_pool.h"
 #include "ir/base/buffer.h"
@@ -16,6 +17,9 @@ namespace tracejit::cpu {
 // working memory, and an internal error if the types or the sizes do not fit the routine.
 void RunRoutine(const Routine& routine, absl::Span<const Buffer* const> inputs, Buffer& output,
                 ThreadPool& pool, InstructionSet instructions = HostInstructionSet());
+// The same for Backend::RunProducts, with the bits that one by one would give.
+void RunProducts(const Routine& routine, absl::Span<const ProductCall> calls, ThreadPool& pool,
+                 InstructionSet instructions = HostInstructionSet());
 
 }  // namespace tracejit::cpu
 

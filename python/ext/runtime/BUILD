@@ -24,8 +24,9 @@ cc_library(
         "//ir/registry:graph",
         "@absl",
     ],
-    deps = ["//ir/trace:formula_cache", 
+    deps = [
         "//backends/runtime:history",
+        "//ir/trace:formula_cache",
         "//python/ext:object",
     ],
 )

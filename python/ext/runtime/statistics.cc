@@ -12,8 +12,8 @@
 #include "backends/registry.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/plan_cache.h"
-#include "ir/trace/formula_cache.h"
 #include "ir/registry/graph.h"
+#include "ir/trace/formula_cache.h"
 
 namespace tracejit::python {
 namespace {

@@ -128,7 +128,10 @@ cc_library(
         "//python/ext:casters",
         "//python/ext:pytree",
     ],
-    deps = [":shifts", "//python/ext:object"],
+    deps = [
+        ":shifts",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(
@@ -157,5 +160,15 @@ cc_library(
     name = "shifts",
     srcs = ["shifts.cc"],
     hdrs = ["shifts.h"],
-    deps = ["//python/ext:object", "//array/tensor:shift", "//ir/base:error", "//python/ext/types:operands", "//python/ext:array_object", "//python/ext:coerce", "//python/ext:function", ":arguments", "@absl", ],
+    deps = [
+        ":arguments",
+        "//array/tensor:shift",
+        "//ir/base:error",
+        "//python/ext:array_object",
+        "//python/ext:coerce",
+        "//python/ext:function",
+        "//python/ext:object",
+        "//python/ext/types:operands",
+        "@absl",
+    ],
 )

@@ -31,8 +31,8 @@ class OneOrMany {
     if (!PyLong_CheckExact(object) && !PyTuple_CheckExact(object) && !IsArray(object)) {
       if (const Object to_list = GetAttrOrNull(object, "tolist")) value = Call(to_list.get());
     }
-    is_sequence_ =
-        PySequence_Check(value.get()) != 0 && !IsArray(value.get()) && !PyUnicode_Check(value.get());
+    is_sequence_ = PySequence_Check(value.get()) != 0 && !IsArray(value.get()) &&
+                   !PyUnicode_Check(value.get());
     if (!is_sequence_) {
       items_.push_back(std::move(value));
       return;
@@ -72,7 +72,8 @@ Var ToDistance(const ArrayType& like, PyObject* distance) {
 
 Object Roll(PyObject* value, PyObject* shift, PyObject* axis) {
   if (!IsArray(value)) {
-    Fail(ErrorKind::kType, kRoll, ": expected an array or a tensor, but got ", TypeName(value), ".");
+    Fail(ErrorKind::kType, kRoll, ": expected an array or a tensor, but got ", TypeName(value),
+         ".");
   }
   const ArrayType& type = Unwrap(value).type();
   if (type.is_nested()) {
@@ -92,8 +93,8 @@ Object Roll(PyObject* value, PyObject* shift, PyObject* axis) {
   Dense dense = array::DenseOf(Unwrap(value));
   array::Shape shape = dense.shape;
   if (axis == Py_None) dense.shape = {dense.value.width()};
-  return WrapLike(value,
-                  array::MakeDense(type, {std::move(shape), array::Roll(kRoll, dense, shifts).value}));
+  return WrapLike(
+      value, array::MakeDense(type, {std::move(shape), array::Roll(kRoll, dense, shifts).value}));
 }
 
 // A pair for each of `rank` axes, from one value, one pair or all of them.
@@ -113,7 +114,8 @@ absl::InlinedVector<OneOrMany, 3> ToPairs(const char* name, PyObject* value, siz
   return pairs;
 }
 
-Object Pad(PyObject* value, PyObject* pad_width, absl::string_view mode, PyObject* constant_values) {
+Object Pad(PyObject* value, PyObject* pad_width, absl::string_view mode,
+           PyObject* constant_values) {
   const Array& source = RequireDense(kPad, value);
   const ArrayType& type = source.type();
   const Dense dense = array::DenseOf(source);
@@ -125,14 +127,15 @@ Object Pad(PyObject* value, PyObject* pad_width, absl::string_view mode, PyObjec
   absl::InlinedVector<array::Margins, 3> margins;
   for (size_t axis = 0; axis < widths.size(); ++axis) {
     if (PyIndex_Check(widths[axis][0]) == 0 || PyIndex_Check(widths[axis][1]) == 0) {
-      Fail(ErrorKind::kType, kPad, ": `pad_width` must hold integers, but is ", Repr(pad_width), ".");
+      Fail(ErrorKind::kType, kPad, ": `pad_width` must hold integers, but is ", Repr(pad_width),
+           ".");
     }
     margins.push_back({AsInt(widths[axis][0]), AsInt(widths[axis][1]),
                        OneElement(kPad, "a constant", type, constants[axis][0]),
                        OneElement(kPad, "a constant", type, constants[axis][1])});
   }
-  return WrapLike(
-      value, array::MakeDense(type, array::Pad(kPad, dense, margins, array::PaddingNamed(kPad, mode))));
+  return WrapLike(value, array::MakeDense(type, array::Pad(kPad, dense, margins,
+                                                           array::PaddingNamed(kPad, mode))));
 }
 
 }  // namespace

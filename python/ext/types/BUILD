@@ -11,10 +11,11 @@ cc_library(
         "//ir/base:error",
         "//python/ext:coerce",
     ],
-    deps = ["//array/core:layout", 
+    deps = [
         "//ad/tape",
         "//array/core:array",
         "//array/core:array_type",
+        "//array/core:layout",
         "//ir/base:op",
         "//ir/base:scalar",
         "//ir/trace:builder",

@@ -11,11 +11,11 @@
 #include "ad/tape/value.h"
 #include "array/core/array.h"
 #include "array/core/array_type.h"
+#include "array/core/layout.h"
 #include "ir/base/op.h"
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 #include "python/ext/array_object.h"
-#include "array/core/layout.h"
 #include "python/ext/object.h"
 
 namespace tracejit::python {

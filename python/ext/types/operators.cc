@@ -87,7 +87,8 @@ Object OnPlainTensors(const Operator& op, PyObject* a, PyObject* b) {
   if (x == nullptr || y == nullptr) return {};
   const ArrayType& type = tensor->type();
   array::Shape shape = tensor->shape;
-  return WrapTensor(IsComparison(op.op) ? type.mask() : type, std::move(shape), ad::Apply(op.op, *x, *y));
+  return WrapTensor(IsComparison(op.op) ? type.mask() : type, std::move(shape),
+                    ad::Apply(op.op, *x, *y));
 }
 
 [[gnu::noinline]] Object General(const Operator& op, PyObject* a, PyObject* b) {

@@ -62,12 +62,18 @@ class Trace:
 
 
 def _copy(tree: Any) -> Any:
+    if isinstance(tree, _core.ArrayBase):
+        return _core.copy_array(tree)
+    if type(tree) is tuple:
+        return tuple(map(_copy, tree))
     node = Node(tree, "value")
     return node.rebuild(map(_core.copy_array, node.arrays()))
 
 
 def checked(call: str, result: Any) -> Any:
     """Returns `result`, with a warning if it consists of values that were read out of arrays."""
+    if isinstance(result, _core.ArrayBase):
+        return result
     node = Node(result, "value")
     if node.arrays():
         return result

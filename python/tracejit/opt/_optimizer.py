@@ -22,7 +22,7 @@ class Scalars:
     def product(self, dtype: Any, *factors: Any) -> Any:
         """Returns the product of numbers and arrays, for use with arrays of type `dtype`."""
         leaf = tj.leaf_t(dtype)
-        key = (leaf, *(id(x) if tj.is_array_v(x) else float(x) for x in factors))
+        key = (leaf, *[id(x) if isinstance(x, ArrayBase) else float(x) for x in factors])
         result = self._made.get(key)
         if result is None:
             result = tj.opaque(leaf, math.prod(float(x) for x in factors if not tj.is_array_v(x)))
@@ -34,8 +34,9 @@ class Scalars:
 
 def plain(array: Any) -> Any:
     """Returns the entries of `array`, without its derivative, tensor shape or special algebra."""
-    array = tj.detach(array)
-    return array.array if tj.is_tensor_v(array) else tj.array_t(array)(array)
+    if tj.is_tensor_v(array):
+        return tj.detach(array.array)
+    return tj.array_t(array)(tj.detach(array))
 
 
 def require(condition: bool, name: str, value: object, wanted: str) -> None:
@@ -261,12 +262,13 @@ def _tracked(value: Any) -> Any:
 
 def parameter_like(key: str, parameter: Any, entries: Any) -> Any:
     """Returns `entries` as a new parameter with the type and shape of `parameter`."""
-    if entries.shape != plain(parameter).shape:
+    is_tensor = tj.is_tensor_v(parameter)
+    if entries.shape != (parameter.array if is_tensor else parameter).shape:
         raise RuntimeError(
             f"tracejit.opt: the step would give parameter {key!r} of shape {parameter.shape} the "
             f"shape {entries.shape}. Check the shapes of `lr`, `grad_scale` and `active`."
         )
-    shape = (parameter.shape,) if tj.is_tensor_v(parameter) else ()
+    shape = (parameter.shape,) if is_tensor else ()
     return _tracked(type(parameter)(entries, *shape))
 
 
