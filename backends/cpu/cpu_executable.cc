@@ -196,8 +196,9 @@ class CpuExecutable : public Executable {
       const CodeLayout first = LayOutCode(*kernel_, options);
       options.thorough = true;
       group_lanes_ = first.group();
-      frame_bytes = 1 + std::max(first.frame_bytes,
-                                 first.is_best ? 0 : LayOutCode(*kernel_, options).frame_bytes);
+      const CodeLayout best = first.is_best ? first : LayOutCode(*kernel_, options);
+      has_row_code_ = best.interior && best.interior->columns;
+      frame_bytes = 1 + std::max(first.frame_bytes, best.frame_bytes);
     }
     return {frame_bytes, group_lanes_};
   }
@@ -219,7 +220,9 @@ class CpuExecutable : public Executable {
     const CodeNeeds needs = NeedsOfAnyForm(code);
     const double before_ns = compiled_ns_.load(kRelaxed);
     // A kernel that is in its first launch may never run again.
-    const double hot_ns = before_ns > 0 ? kHotShare * compile_ns_ : 4 * compile_ns_;
+    // Thorough code for rows is several times as long, so a minor kernel waits until it repays that.
+    const bool is_minor = has_row_code_.load(kRelaxed) && before_ns < kUrgentShare * age_.ns();
+    const double hot_ns = before_ns > 0 && !is_minor ? kHotShare * compile_ns_ : 4 * compile_ns_;
     const Stopwatch stopwatch;
     run(needs, [&] {
       if (code.get() == first && before_ns + stopwatch.ns() >= hot_ns) {
@@ -351,6 +354,7 @@ class CpuExecutable : public Executable {
   std::array<std::shared_ptr<LazyCode>, 2> code_;
   std::array<std::atomic<size_t>, 2> frame_bytes_ = {};  // Zero until it is known.
   std::atomic<uint32_t> group_lanes_ = 0;
+  std::atomic<bool> has_row_code_ = false;  // See backends/cpu/compiler/interior.h.
 
   StreamingChoice streaming_;
   std::atomic<const Interpreter*> interpreter_ = nullptr;
