@@ -329,6 +329,15 @@ TEST_F(RoutinesTest, MultipliesMatricesOfEveryNumericType) {
   }
 }
 
+TEST_F(RoutinesTest, MultipliesAtEveryNumberOfColumns) {
+  for (uint32_t n = 2; n <= 100; ++n) {
+    for (const Type type : {Type::kFloat32, Type::kFloat64})
+      CheckMatmul(type, 1, {n % 13 + 2, 19, n});
+  }
+  // Sums that are added to in a second pass, where a panel's last vectors overlap.
+  for (const uint32_t n : {5, 20, 131}) CheckMatmul(Type::kFloat32, 1, {17'000 / n, 390, n});
+}
+
 TEST_F(RoutinesTest, MultipliesAcrossBlocksAndThreads) {
   for (const Type type : {Type::kFloat32, Type::kFloat64}) {
     for (const Shape shape : {Shape{101, 400, 290},
