@@ -61,11 +61,13 @@ cc_library(
         "//ad/tape:rule",
         "//ir/base:error",
         "//ir/base:op",
+        "//ir/base:scalar",
         "//ir/registry:graph",
         "//ir/trace:builder",
         "//ir/trace:memory",
         "//ir/trace:reindex",
         "//ir/trace:stencil",
+        "@absl",
     ],
 )
 
@@ -84,6 +86,7 @@ cc_library(
         "//ir/base:routine",
         "//ir/base:scalar",
         "//ir/trace:builder",
+        "//ir/trace:formula_cache",
         "//ir/trace:fused_reduce",
         "//ir/trace:memory",
         "@absl",

@@ -3,13 +3,18 @@
 #include "ad/rules/memory.h"
 
 #include <array>
+#include <cmath>
+#include <ranges>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "ad/tape/ops.h"
 #include "ad/tape/plain_rule.h"
 #include "ad/tape/rule.h"
 #include "ir/base/error.h"
+#include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
 #include "ir/trace/fast_math.h"
 #include "ir/trace/memory.h"
@@ -28,12 +33,24 @@ Value OrZeros(const Value& seed, const Value& like) { return seed ? seed : Like(
 
 // The seeds of a stencil's points are multiples of one array. If that is shifted first, and they
 // are multiplied afterwards, none of them is stored.
-Value Shifted(const Value& seed, const trace::Shift& shift, int most_factors = 4) {
-  if (seed.tape() == nullptr && most_factors > 0) {
-    if (const auto [array, factor] = trace::AsMultiple(seed.var()); array)
-      return Shifted(array, shift, most_factors - 1) * factor;
+Value Shifted(const Value& seed, const trace::Shift& shift) {
+  constexpr size_t kMostFactors = 4;
+  absl::InlinedVector<Var, kMostFactors> factors;
+  Value array = seed;
+  while (seed.tape() == nullptr && factors.size() < kMostFactors) {
+    trace::Multiple multiple = trace::AsMultiple(array.var());
+    if (!multiple.array) break;
+    array = std::move(multiple.array);
+    factors.push_back(std::move(multiple.factor));
   }
-  return GatherUnchecked(seed, shift.index, shift.mask);
+  Value shifted = GatherUnchecked(array, shift.index, shift.mask);
+  bool is_negative = false;
+  for (const Var& factor : std::views::reverse(factors)) {
+    shifted = shifted * factor;
+    is_negative ^= std::signbit(ToDouble(factor.type(), factor.literal()));
+  }
+  // What no lane reads gets a zero without a sign.
+  return is_negative ? Select(shift.mask, shifted, Like(shifted, 0)) : shifted;
 }
 
 // Inputs: array, index, mask.

@@ -11,6 +11,7 @@
 #include "ir/base/error.h"
 #include "ir/base/scalar.h"
 #include "ir/trace/builder.h"
+#include "ir/trace/formula_cache.h"
 #include "ir/trace/fused_reduce.h"
 #include "ir/trace/memory.h"
 
@@ -32,9 +33,13 @@ struct Positions {
 };
 
 Var SpreadIndex(const Routine& shape, BackendId backend) {
-  const Positions at(backend, shape.outer, shape.length, shape.inner);
-  return trace::Broadcast((at.outer_index * shape.inner + at.inner_index).var(),
-                          shape.outer * shape.length * shape.inner);
+  const auto trace = [&]() -> trace::Formulas {
+    const Positions at(backend, shape.outer, shape.length, shape.inner);
+    return {trace::Broadcast((at.outer_index * shape.inner + at.inner_index).var(),
+                             shape.outer * shape.length * shape.inner)};
+  };
+  return trace::FindOrTrace(trace::FormulaKind::kSpread, backend,
+                            {shape.outer, shape.length, shape.inner}, trace)[0];
 }
 
 class SpreadRule : public PlainRule {

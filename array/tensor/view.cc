@@ -35,13 +35,17 @@ View Collapse(const View& view) {
   return result;
 }
 
+View WithoutRepeats(View view) {
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = 1;
+  }
+  return view;
+}
+
 // The elements of a collapsed view, read once and then spread along each axis that repeats them.
 // The transpose of that is an axis sum for each, where a gather's would be a scatter-add.
 ad::Value ReadAndSpread(const ad::Value& storage, const View& view) {
-  View distinct = view;
-  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.strides[axis] == 0) distinct.shape[axis] = 1;
-  }
+  View distinct = WithoutRepeats(view);
   ad::Value value = Read(storage, distinct);
   const bool has_many_sums = std::ranges::count(view.strides, 0) > 1;
   if (has_many_sums && value.type() == Type::kFloat16) value = ad::Cast(value, Type::kFloat32);
@@ -112,14 +116,21 @@ Var Positions(BackendId backend, const View& view) {
 ad::Value Read(const ad::Value& storage, const View& view) {
   if (view.IsIdentity(storage.width())) return storage;
   if (storage.width() == 1) return ad::Broadcast(storage, ElementCount(view.shape));
-  const Var positions = Positions(storage.backend(), view);
-  if (ad::NeedsRecording({storage}) && trace_state.scope == nullptr && positions.width() != 0) {
-    if (const View simple = Collapse(view); std::ranges::count(simple.strides, 0) != 0) {
-      return ad::ReplaceGrad(ad::GatherUnchecked(storage.var(), positions),
-                             ReadAndSpread(storage, simple));
-    }
+  const auto gather = [&](const ad::Value& source) {
+    return ad::GatherUnchecked(source, Positions(storage.backend(), view));
+  };
+  if (!ad::NeedsRecording({storage}) || trace_state.scope != nullptr ||
+      std::ranges::count(view.strides, 0) == 0 || ElementCount(view.shape) == 0) {
+    return gather(storage);
   }
-  return ad::GatherUnchecked(storage, positions);
+  const View simple = Collapse(view);
+  const auto repeats = std::ranges::count(simple.strides, 0);
+  if (repeats == 0) return gather(storage);
+  const ad::Value spread = ReadAndSpread(storage, simple);
+  // Unless it only repeats the storage along one axis, that is a gather of a gather.
+  return repeats == 1 && WithoutRepeats(simple).IsIdentity(storage.width())
+             ? spread
+             : ad::ReplaceGrad(gather(storage.var()), spread);
 }
 
 ad::Value Head(const ad::Value& value, int64_t count) {

@@ -219,8 +219,8 @@ class CpuExecutable : public Executable {
 
     const CodeNeeds needs = NeedsOfAnyForm(code);
     const double before_ns = compiled_ns_.load(kRelaxed);
-    // A kernel that is in its first launch may never run again.
-    // Thorough code for rows is several times as long, so a minor kernel waits until it repays that.
+    // A kernel that is in its first launch may never run again. Thorough code for rows is several
+    // times as long, so a kernel that takes little of the time waits until it repays that.
     const bool is_minor = has_row_code_.load(kRelaxed) && before_ns < kUrgentShare * age_.ns();
     const double hot_ns = before_ns > 0 && !is_minor ? kHotShare * compile_ns_ : 4 * compile_ns_;
     const Stopwatch stopwatch;

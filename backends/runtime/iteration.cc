@@ -19,16 +19,20 @@ namespace {
 // The steps that the `wanted` states depend on, in any number of iterations.
 std::vector<uint8_t> NeededSteps(const Procedure& procedure, const std::vector<bool>& wanted) {
   std::vector<uint8_t> needed(procedure.body.size());
+  std::vector<StepId> work;
+  work.reserve(needed.size());
+  const auto need = [&](StepId id) {
+    if (std::exchange(needed[id], 1) == 0) work.push_back(id);
+  };
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (wanted[i]) needed[procedure.results[i]] = 1;
+    if (wanted[i]) need(procedure.results[i]);
   }
-  // The states are the first steps, and only they lead to later ones.
-  for (bool has_grown = true; std::exchange(has_grown, false);) {
-    for (StepId id = procedure.body.size(); id-- > 0;) {
-      if (needed[id] == 0) continue;
-      for (const StepId operand : procedure.body.operands(id)) needed[operand] = 1;
-      if (id < wanted.size()) has_grown |= std::exchange(needed[procedure.results[id]], 1) == 0;
-    }
+  while (!work.empty()) {
+    const StepId id = work.back();
+    work.pop_back();
+    std::ranges::for_each(procedure.body.operands(id), need);
+    // The states are the first steps.
+    if (id < wanted.size()) need(procedure.results[id]);
   }
   return needed;
 }

@@ -14,7 +14,7 @@
 
 namespace tracejit::trace {
 
-enum class FormulaKind : uint8_t { kView, kRoll, kPad, kShifts, kInverseShifts };
+enum class FormulaKind : uint8_t { kView, kSpread, kRoll, kPad, kShifts, kInverseShifts };
 
 // All that the formulas of one kind depend on.
 using FormulaKey = absl::InlinedVector<int64_t, 12>;

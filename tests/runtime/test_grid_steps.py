@@ -101,6 +101,11 @@ def test_an_infinite_factor_does_not_reach_beyond_its_slice(T):
     assert_array_equal(gradient.numpy(), np.pad(np.full((38, 38), np.inf), 1))
 
 
+def test_a_negative_factor_gives_no_sign_to_the_zeros_beyond_its_slice(T):
+    gradient = tj.grad(lambda x: tj.sum((2 - x[1:]) ** 2, axis=None))(T.TensorXf(np.ones(4096)))
+    assert_array_equal(np.signbit(gradient.numpy()), np.arange(4096) > 0)
+
+
 def test_an_evaluated_range_is_neither_kept_nor_read_by_later_shifts(T):
     data = np.arange(4096, dtype=np.float32).reshape(64, 64)
     u = T.TensorXf(data)

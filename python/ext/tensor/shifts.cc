@@ -32,7 +32,7 @@ class OneOrMany {
       if (const Object to_list = GetAttrOrNull(object, "tolist")) value = Call(to_list.get());
     }
     is_sequence_ = PySequence_Check(value.get()) != 0 && !IsArray(value.get()) &&
-                   !PyUnicode_Check(value.get());
+                   !PyUnicode_Check(value.get()) && PyObject_CheckBuffer(value.get()) == 0;
     if (!is_sequence_) {
       items_.push_back(std::move(value));
       return;
@@ -70,6 +70,13 @@ Var ToDistance(const ArrayType& like, PyObject* distance) {
   return OneElement(kRoll, "a shift", like.WithElement(element), distance).var();
 }
 
+// A huge one is clipped, and is then reported like any other that does not exist.
+int64_t ToAxis(PyObject* axis) {
+  const Py_ssize_t number = PyNumber_AsSsize_t(axis, nullptr);
+  Check(number == -1 && PyErr_Occurred() != nullptr ? -1 : 0);
+  return number;
+}
+
 Object Roll(PyObject* value, PyObject* shift, PyObject* axis) {
   if (!IsArray(value)) {
     Fail(ErrorKind::kType, kRoll, ": expected an array or a tensor, but got ", TypeName(value),
@@ -88,7 +95,7 @@ Object Roll(PyObject* value, PyObject* shift, PyObject* axis) {
   }
   absl::InlinedVector<array::Shift, 4> shifts;
   for (size_t i = 0; i < count; ++i)
-    shifts.push_back({axis == Py_None ? 0 : AsInt(axes[i]), ToDistance(type, distances[i])});
+    shifts.push_back({axis == Py_None ? 0 : ToAxis(axes[i]), ToDistance(type, distances[i])});
 
   Dense dense = array::DenseOf(Unwrap(value));
   array::Shape shape = dense.shape;
