@@ -15,6 +15,8 @@ using Edges = std::map<uint32_t, std::set<uint32_t>>;
 constexpr uint32_t kFewestPackets = 3;
 // In longer code, the mask of the valid lanes takes too small a share of the time.
 constexpr size_t kLongestForValid = 400;
+// What an access along rows takes on average, with the tests and loads for the edges.
+constexpr size_t kEdgeInstructions = 10;
 // In a longer row, the edges take too small a share of the time.
 constexpr uint32_t kMostPacketsInRow = 64;
 
@@ -70,7 +72,12 @@ std::optional<Span> FindColumns(const Kernel& body, std::span<const AccessRun> r
       row - columns.begin - columns.extent <= packet / 2 &&
       std::ranges::all_of(edges, [row](const auto& other) { return other.first % row == 0; }) &&
       std::ranges::all_of(runs, has_whole_rows);
-  return fits && CanRepeatLanes(body, runs) ? std::optional(columns) : std::nullopt;
+  // The lanes that run twice must not cost more than the edges would.
+  const size_t twice = (packet - row % packet) % packet;
+  const auto accesses = static_cast<size_t>(
+      std::ranges::count_if(runs, [](const AccessRun& run) { return run.rows.has_value(); }));
+  const bool pays = twice * body.code.size() <= kEdgeInstructions * accesses * row;
+  return fits && pays && CanRepeatLanes(body, runs) ? std::optional(columns) : std::nullopt;
 }
 
 }  // namespace
