@@ -24,6 +24,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "backends/cpu/threads/affinity.h"
@@ -82,13 +83,20 @@ struct alignas(4) LoopState {
   uint16_t helpers = 0;  // The threads that have entered and not left, the caller aside.
 };
 
+// A range of blocks, in one word.
+struct alignas(8) Share {
+  uint32_t begin = 0;
+  uint32_t end = 0;
+};
+
 // It outlives its ParallelFor and serves later ones, so a thread may look at it at any time.
 class alignas(64) Loop {
  public:
   LoopState state() const { return state_.load(); }
 
-  // For the caller. Gives false if there is no memory for the seats.
+  // For the caller. Gives false if there is no memory for the seats, or a Share is too small.
   bool Open(size_t blocks, int seats, const ThreadPool::Body& body) {
+    if (blocks > UINT32_MAX) return false;
     if (seats > capacity_) {
       seats_.reset(new (std::nothrow) Seat[seats]);
       capacity_ = seats_ != nullptr ? seats : 0;
@@ -97,11 +105,10 @@ class alignas(64) Loop {
     body_ = &body;
     seat_count_ = seats;
     failed_.store(false, std::memory_order_relaxed);
-    size_t begin = 0;
+    Share share;
     for (int i = 0; i < seats; ++i) {
-      seats_[i].next.store(begin, std::memory_order_relaxed);
-      begin += (blocks - begin) / (seats - i);
-      seats_[i].end = begin;
+      share = {share.end, static_cast<uint32_t>(share.end + (blocks - share.end) / (seats - i))};
+      seats_[i].left.store(share, std::memory_order_relaxed);
     }
     state_.store({.seats = static_cast<uint16_t>(seats)});
     return true;
@@ -140,9 +147,19 @@ class alignas(64) Loop {
 
  private:
   struct alignas(64) Seat {
-    // What is left of its share of the blocks.
-    std::atomic<size_t> next = 0;
-    size_t end = 0;
+    // Others take blocks from the end. So from loop to loop each thread has much the same ones, and
+    // finds their data in its own cache.
+    std::optional<uint32_t> Take(bool is_owner) {
+      Share before = left.load(std::memory_order_relaxed);
+      while (before.begin != before.end) {
+        Share after = before;
+        const uint32_t block = is_owner ? after.begin++ : --after.end;
+        if (left.compare_exchange_weak(before, after, std::memory_order_relaxed)) return block;
+      }
+      return std::nullopt;
+    }
+
+    std::atomic<Share> left;
     std::atomic<bool> is_taken = false;
   };
 
@@ -162,10 +179,10 @@ class alignas(64) Loop {
       for (int i = 0; i < seat_count_; ++i) {
         if (i > 0 && state().seats == 0) return;
         Seat& owner = seats_[(seat + i) % seat_count_];
-        while (owner.next.load(std::memory_order_relaxed) < owner.end &&
-               !failed_.load(std::memory_order_relaxed)) {
-          const size_t block = owner.next.fetch_add(1, std::memory_order_relaxed);
-          if (block < owner.end) (*body_)(block, seat);
+        while (!failed_.load(std::memory_order_relaxed)) {
+          const std::optional<uint32_t> block = owner.Take(/*is_owner=*/i == 0);
+          if (!block) break;
+          (*body_)(*block, seat);
           if (should_leave()) return;
         }
       }
