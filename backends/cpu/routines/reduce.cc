@@ -1,5 +1,6 @@
 #include "backends/cpu/routines/reduce.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,6 +16,8 @@ namespace {
 
 // The most elements that go into one accumulator.
 constexpr size_t kChain = 128;
+// With so few, the workers can share an array as they did in the kernel that wrote it.
+constexpr size_t kSlabElements = 8192;
 
 }  // namespace
 
@@ -24,12 +27,15 @@ void Reduce(const Work& work) {
   const size_t size = SizeOf(routine.type);
   const auto loop = TableFor<ReduceLoops>(work.instructions)
                         .reduce[static_cast<size_t>(routine.op)][static_cast<size_t>(routine.type)];
-  const Slabs slabs(routine, kChain * ReduceLoops::SetsFor(routine.inner));
+  const Slabs slabs(routine, std::clamp<size_t>(kSlabElements / routine.inner, kChain,
+                                                kChain * ReduceLoops::SetsFor(routine.inner)));
   std::optional<Temporary<std::byte>> partials;
   if (slabs.segments() > 1) partials.emplace(routine.output_width() * slabs.segments() * size);
   const auto* input = static_cast<const std::byte*>(work.inputs[0]);
   std::byte* output = partials ? partials->data() : static_cast<std::byte*>(work.output);
-  slabs.Run(*work.pool, /*elements_per_cycle=*/16 / size, [&](const Slab& slab, size_t count) {
+  // Far more than the sum takes: a thread that reads what other workers wrote also slows down their
+  // next writes to that memory.
+  slabs.Run(*work.pool, /*cycles_per_element=*/2, [&](const Slab& slab, size_t count) {
     loop({.input = input + slabs.Start(slab) * size,
           .output = output + slabs.Summary(slab) * size,
           .count = count,

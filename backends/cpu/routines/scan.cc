@@ -149,7 +149,7 @@ void Scan(const Work& work) {
 
   std::optional<Temporary<std::byte>> carries;
   const auto pass = [&](std::byte* output) {
-    slabs.Run(*work.pool, /*elements_per_cycle=*/1, [&](const Slab& slab, size_t count) {
+    slabs.Run(*work.pool, /*cycles_per_element=*/1, [&](const Slab& slab, size_t count) {
       const size_t start = slabs.Start(slab) + (routine.reverse ? (slab.rows - 1) * inner : 0);
       loops.scan(
           {.input = static_cast<const std::byte*>(work.inputs[0]) + start * size,

@@ -45,7 +45,7 @@ class Ranges {
       : pool_(pool),
         count_(count),
         size_(CeilDiv(kRangeCycles, std::max<size_t>(cycles, 1))),
-        workers_(static_cast<int>(std::clamp<size_t>(count / size_ / 2, 1, pool.thread_count()))) {}
+        workers_(static_cast<int>(std::clamp<size_t>(std::min(count, count * cycles / (2 * kRangeCycles)), 1, pool.thread_count()))) {}
 
   int workers() const { return workers_; }
 
@@ -100,11 +100,11 @@ class Slabs {
   // Calls `body(slab, count)` in parallel. With a count above 1, the slab is a whole (length,
   // inner) matrix and stands for those that follow it too.
   template <typename Body>
-  void Run(ThreadPool& pool, size_t elements_per_cycle, Body body) const {
+  void Run(ThreadPool& pool, size_t cycles_per_element, Body body) const {
     const size_t elements =
         std::min<size_t>(shape_.length, max_rows_) * std::min<size_t>(shape_.inner, kMaxColumns);
     const size_t per_matrix = segments_ * strips_;
-    Ranges(pool, shape_.outer * per_matrix, elements / elements_per_cycle + 2)
+    Ranges(pool, shape_.outer * per_matrix, elements * cycles_per_element + 2)
         .Run([&](size_t begin, size_t end, int) {
           if (per_matrix == 1) return body(At(begin), end - begin);
           for (size_t i = begin; i < end; ++i) body(At(i), 1);

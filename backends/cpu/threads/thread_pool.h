@@ -38,8 +38,8 @@ class ThreadPool {
   // `worker` is below `max_workers`, so state that is sized by it survives a concurrent Resize.
   // Calls with the same `worker` never overlap. The caller is worker 0, and any worker may get no
   // block at all, so a block may wait only for one that has begun. Each worker starts on a
-  // contiguous share and then helps with the others'. A caller that works alone goes in ascending
-  // order, as it does when `max_workers` is 1.
+  // contiguous share and then helps with the others', from their ends. When `max_workers` is 1, the
+  // caller goes in ascending order.
   //
   // Loops that run at the same time share the pool's threads evenly, as far as they can use them. A
   // thread moves from one loop to another between two blocks.
