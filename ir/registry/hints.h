@@ -13,12 +13,13 @@ namespace tracejit {
 // In the bits of a kGather: it reads a small part of a large array.
 inline constexpr uint32_t kNarrow = 1;
 
+inline constexpr uint32_t kDeepestShortFormula = 16;
+
 // Index arithmetic that is quicker to repeat than to load, and whose meaning a buffer would hide.
 inline bool IsShortFormula(const Node& node) {
-  constexpr uint32_t kDeepest = 16;
   if (node.op == Op::kLiteral) return true;
   return node.is_formula && node.op != Op::kData && SizeOf(node.type) <= 4 && !IsFloat(node.type) &&
-         node.depth.load(std::memory_order_relaxed) <= kDeepest;
+         node.depth.load(std::memory_order_relaxed) <= kDeepestShortFormula;
 }
 
 }  // namespace tracejit

@@ -15,6 +15,7 @@ namespace {
 // A value that more kernels than this need is stored, so that total work stays linear.
 constexpr size_t kMostRepeats = 2;
 constexpr uint32_t kCheap = 6;
+constexpr uint32_t kNoFormula = kDeepestShortFormula + 1;
 
 // The stage in the upper half, and in the lower one the width class or a routine's step. Kernels of
 // width 1 thus come first in their stage, and the others can load their results.
@@ -55,7 +56,8 @@ class Partitioner {
     uint32_t stage = 0;
     uint32_t uses = 0;
     uint32_t cost = 0;
-    uint32_t chain = 0;  // Of an array version.
+    uint32_t formula_depth = kNoFormula;  // If it is made of literals and the lane's index alone.
+    uint32_t chain = 0;                   // Of an array version.
     bool is_addressed = false;
     bool is_early_read = false;
     bool has_early_reads = false;
@@ -223,19 +225,30 @@ class Partitioner {
     return stage;
   }
 
+  // As IsShortFormula() says of a node.
+  bool IsShortFormula(StepId id) const {
+    const Type type = program_[id].type;
+    return facts_[id].formula_depth <= kDeepestShortFormula && SizeOf(type) <= 4 && !IsFloat(type);
+  }
+
   void AssignStage(StepId id) {
     const Step& step = program_[id];
+    const bool may_be_formula =
+        IsElementwise(step.op) || step.op == Op::kLiteral || step.op == Op::kLane;
+    uint32_t formula_depth = may_be_formula ? 0 : kNoFormula;
     uint32_t stage = 0;
     uint32_t cost = CostOf(step);
     for (const Input& input : flow_.inputs(id)) {
       if (input.use != Use::kWrite) stage = std::max(stage, Ready(input));
       if (input.use == Use::kLane) cost += facts_[input.value].cost;
+      formula_depth = std::max(formula_depth, facts_[input.value].formula_depth + 1);
     }
     if (Has(step.op, kWritesArray | kRunsCode)) {
       stage = std::max(stage, AddWrites(id));
     }
     Facts& facts = facts_[id];
     facts.stage = stage;
+    facts.formula_depth = std::min(formula_depth, kNoFormula);
     facts.cost = IsUnit(id) ? 0 : std::min(cost, kCheap + 1);
     if (!IsUnit(id)) return;
     facts.place = step.op == Op::kResult ? facts_[program_.operands(id)[0]].place
@@ -259,7 +272,7 @@ class Partitioner {
     if ((step.op == Op::kResult || step.op == Op::kGather) && IsUnit(id)) {
       for (const Place user : facts.users) in_memory |= user != facts.place;
     } else if (!IsUnit(id) && step.op != Op::kData && !HasSeveralResults(step.op)) {
-      in_memory |= facts.users.size() > kMostRepeats && facts.cost > kCheap;
+      in_memory |= facts.users.size() > kMostRepeats && facts.cost > kCheap && !IsShortFormula(id);
       if (in_memory) {
         const bool joins_user = !facts.is_addressed && !facts.users.empty() &&
                                 static_cast<uint32_t>(facts.users[0]) == step.width_class;

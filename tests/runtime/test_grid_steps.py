@@ -86,6 +86,21 @@ def test_a_step_that_shifts_many_fields_is_one_launch_each_way(T):
     assert many - few == 2 * 20
 
 
+def test_an_index_that_many_kernels_need_is_not_stored(T):
+    data = np.random.default_rng(0).integers(-9, 9, (33, 35))
+
+    def smooth(x, u):
+        for _ in range(5):
+            u = u + x.roll(u, (1, 1), (0, 1)) + x.pad(u, 1, "wrap")[2:, :-2]
+        return u
+
+    u = T.TensorXf(data)
+    assert {(k["input_count"], k["output_count"]) for k in launches(lambda: smooth(tj, u))} == {
+        (1, 1)
+    }
+    assert_array_equal(smooth(tj, u).numpy(), smooth(np, data))
+
+
 def test_the_multiples_of_a_stencils_gradient_are_not_stored(T):
     u, seed = map(T.TensorXf, np.random.default_rng(0).integers(-9, 9, (2, 32, 32)))
     tj.eval(u, seed)

@@ -45,7 +45,8 @@ class Ranges {
       : pool_(pool),
         count_(count),
         size_(CeilDiv(kRangeCycles, std::max<size_t>(cycles, 1))),
-        workers_(static_cast<int>(std::clamp<size_t>(std::min(count, count * cycles / (2 * kRangeCycles)), 1, pool.thread_count()))) {}
+        workers_(static_cast<int>(std::clamp<size_t>(
+            std::min(count, count * cycles / (2 * kRangeCycles)), 1, pool.thread_count()))) {}
 
   int workers() const { return workers_; }
 
