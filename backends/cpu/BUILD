@@ -139,6 +139,7 @@ cc_library(
         "//ir/base:scalar",
     ],
     deps = [
+        ":background",
         ":kernel_call",
         ":kernel_profile",
         "//backends:backend",

@@ -27,7 +27,7 @@ struct Queue {
   const uint32_t generation = codegen::ForkGuard::generation();
   std::mutex mutex;
   std::deque<std::function<void()>> jobs;
-  int threads = 0;
+  std::atomic<int> threads = 0;  // Changed under the lock.
 };
 
 // A forked child abandons its parent's queue, whose lock may be held.
@@ -111,6 +111,8 @@ bool RunInBackground(std::function<void()> job, int most_threads) noexcept try {
 } catch (const std::bad_alloc&) {
   return false;
 }
+
+int BackgroundThreads() { return CurrentQueue().threads.load(std::memory_order_relaxed); }
 
 void RunTogether(size_t count, int most_threads, absl::FunctionRef<void(size_t)> body) {
   SharedWork work = {.count = count, .body = body};

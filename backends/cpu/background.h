@@ -16,6 +16,9 @@ namespace tracejit::cpu {
 // if the system has no thread or memory for it.
 bool RunInBackground(std::function<void()> job, int most_threads = 1) noexcept;
 
+// How many threads are running such jobs.
+int BackgroundThreads();
+
 // Calls `body` for each number below `count`, in rising order of starts, on this thread and on
 // others, up to `most_threads` in all. Once all calls have ended, it throws what one of them threw.
 void RunTogether(size_t count, int most_threads, absl::FunctionRef<void(size_t)> body);

@@ -11,6 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
+#include "backends/cpu/background.h"
 #include "backends/cpu/blocked_sum.h"
 #include "backends/cpu/elements.h"
 #include "backends/cpu/memory/allocator.h"
@@ -29,6 +30,7 @@ namespace {
 using Access = BufferUse::Access;
 
 constexpr size_t kStackBytes = size_t{24} << 10;
+constexpr double kTimeSliceNs = 1e6;
 
 constexpr size_t DivideUp(size_t size, size_t unit) { return (size + unit - 1) / unit; }
 constexpr size_t RoundUp(size_t size, size_t unit) { return DivideUp(size, unit) * unit; }
@@ -116,6 +118,14 @@ class Launcher {
     return profile_.has_loops && launch_.interrupt->load(std::memory_order_relaxed) != 0;
   }
 
+  // A worker that shares its core with a compiler is held up for whole time slices, and a short
+  // launch would mostly wait for it.
+  int UsableThreads() const {
+    const double total_ns = engine_.lane_ns * engine_.loop_factor * launch_.width;
+    const int taken = total_ns < kTimeSliceNs ? BackgroundThreads() : 0;
+    return std::max(pool_.thread_count() - taken, 1);
+  }
+
   void Split() {
     absl::InlinedVector<TargetLoad, 16> targets;
     for (const uint32_t slot : profile_.targets) {
@@ -129,7 +139,7 @@ class Launcher {
                                        .has_loops = profile_.has_loops,
                                        .ordered = IsOrdered(profile_, launch_),
                                        .targets = targets},
-                                      pool_.thread_count());
+                                      UsableThreads());
     workers_ = split.workers;
     task_chunks_ = split.task_chunks;
     tasks_ = (chunks_ + task_chunks_ - 1) >> std::countr_zero(task_chunks_);
