@@ -102,7 +102,9 @@ TEST_P(ShortRowTest, WrapsFarAtBothEndsOfRowsAndOfPlanes) {
   Output(Within(column_, row_ / 2, 2));
   const auto kernel = k_.Finish();
   const CodeLayout layout = LayOutCode(*kernel, {.thorough = true});
-  if (HostInstructionSet() != InstructionSet::kBaseline && row_ >= layout.packet()) {
+  // If its two packets were nearly the same lanes, a row would not repay that.
+  if (HostInstructionSet() != InstructionSet::kBaseline && row_ >= layout.packet() &&
+      (row_ == layout.packet() || row_ > layout.packet() * 5 / 4)) {
     EXPECT_TRUE(layout.interior.has_value() && layout.interior->columns.has_value());
   }
   ExpectAllMatchReference(kernel, {data_});

@@ -94,9 +94,8 @@ class alignas(64) Loop {
  public:
   LoopState state() const { return state_.load(); }
 
-  // For the caller. Gives false if there is no memory for the seats, or a Share is too small.
+  // For the caller. Gives false if there is no memory for the seats.
   bool Open(size_t blocks, int seats, const ThreadPool::Body& body) {
-    if (blocks > UINT32_MAX) return false;
     if (seats > capacity_) {
       seats_.reset(new (std::nothrow) Seat[seats]);
       capacity_ = seats_ != nullptr ? seats : 0;
@@ -375,6 +374,17 @@ ThreadPool::WorkerSet* ThreadPool::GetWorkers() {
 }
 
 void ThreadPool::ParallelFor(size_t blocks, int max_workers, Body body) {
+  // A Share cannot count further.
+  constexpr size_t kMostBlocks = UINT32_MAX;
+  if (blocks <= kMostBlocks) return RunLoop(blocks, max_workers, body);
+  for (size_t done = 0; done < blocks;) {
+    const size_t count = std::min(blocks - done, kMostBlocks);
+    RunLoop(count, max_workers, [&](size_t block, int worker) { body(done + block, worker); });
+    done += count;
+  }
+}
+
+void ThreadPool::RunLoop(size_t blocks, int max_workers, Body body) {
   const DefaultFloatEnvironment environment;
   const int threads = thread_count();
   const size_t workers = std::min<size_t>(blocks, std::clamp(max_workers, 1, threads));

@@ -52,6 +52,7 @@ class ThreadPool {
 
   // The threads of this process, or null if there is no memory for them.
   WorkerSet* GetWorkers();
+  void RunLoop(size_t blocks, int max_workers, Body body);
 
   std::atomic<int> thread_count_;
   std::atomic<WorkerSet*> worker_set_ = nullptr;
