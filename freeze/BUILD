@@ -106,6 +106,7 @@ cc_library(
     ],
     deps = [
         "//backends:registry",
+        "//backends/runtime:backlog",
         "//backends/runtime:executor",
         "//backends/runtime:history",
         "//backends/runtime:host",

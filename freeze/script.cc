@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "backends/batch.h"
 #include "backends/registry.h"
+#include "backends/runtime/backlog.h"
 #include "backends/runtime/executor.h"
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
@@ -153,13 +154,21 @@ Var Resolve(const Source& source, const Frame& frame) {
 
 Ref<Buffer> Materialize(const Var& var) {
   Bits bits = 0;
+  Ref<Buffer> buffer;
   {
     const Graph graph;
-    if (var.node()->op == Op::kData) return Ref<Buffer>(var.node()->buffer);
-    bits = var.node()->bits;
+    if (var.node()->op == Op::kData) {
+      buffer = Ref<Buffer>(var.node()->buffer);
+    } else {
+      bits = var.node()->bits;
+    }
+  }
+  if (buffer) {
+    runtime::WaitFor(*buffer);
+    return buffer;
   }
   Backend& backend = GetBackend(var.backend());
-  Ref<Buffer> buffer = backend.Allocate(var.type(), var.free_width());
+  buffer = backend.Allocate(var.type(), var.free_width());
   backend.Initialize({buffer.get(), nullptr, var.type(), bits});
   return buffer;
 }

@@ -180,7 +180,6 @@ cc_library(
         ":elements",
         "//backends/cpu/memory:allocator",
         "//backends/cpu/routines",
-        "//backends/cpu/threads:thread_pool",
         "//backends/disk_cache",
         "//backends/llvm:compiler",
         "//backends/llvm:linker",
@@ -190,8 +189,12 @@ cc_library(
         "//:upper_layers",
         "//backends:__pkg__",
         "//backends/cuda/routines:__pkg__",
+        "//backends/runtime:__pkg__",
     ],
-    deps = ["//backends:backend"],
+    deps = [
+        "//backends:backend",
+        "//backends/cpu/threads:thread_pool",
+    ],
 )
 
 # These run on whichever backend's harness they are linked with.

@@ -89,9 +89,11 @@ std::string ProcessorName() {
 
 Backend& GetCpuBackend() { return CpuBackend::Get(); }
 
-int ThreadCount() { return CpuBackend::Get().pool().thread_count(); }
+ThreadPool& Pool() { return CpuBackend::Get().pool(); }
 
-void SetThreadCount(int count) { CpuBackend::Get().pool().Resize(count); }
+int ThreadCount() { return Pool().thread_count(); }
+
+void SetThreadCount(int count) { Pool().Resize(count); }
 
 std::string DescribeHost() {
   constexpr std::array kExtensions = {"SSE2", "AVX2", "AVX-512"};

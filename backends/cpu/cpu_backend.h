@@ -6,11 +6,15 @@
 #include <string>
 
 #include "backends/backend.h"
+#include "backends/cpu/threads/thread_pool.h"
 
 namespace tracejit::cpu {
 
 // The one instance, which is never destroyed. Its launches finish before they return.
 Backend& GetCpuBackend();
+
+// Its threads.
+ThreadPool& Pool();
 
 // The threads that share a launch, the caller included. At first, the cores that the process may
 // use. A count of 0 means 1.

@@ -119,11 +119,11 @@ class Launcher {
   }
 
   // A worker that shares its core with a compiler is held up for whole time slices, and a short
-  // launch would mostly wait for it.
+  // launch would mostly wait for it. Nor would it see the help of a host that is tracing.
   int UsableThreads() const {
     const double total_ns = engine_.lane_ns * engine_.loop_factor * launch_.width;
-    const int taken = total_ns < kTimeSliceNs ? BackgroundThreads() : 0;
-    return std::max(pool_.thread_count() - taken, 1);
+    if (total_ns >= kTimeSliceNs) return pool_.thread_count();
+    return std::max(pool_.FreeThreads() - BackgroundThreads(), 1);
   }
 
   void Split() {

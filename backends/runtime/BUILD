@@ -40,6 +40,7 @@ cc_library(
         "//ir/base:prefetch",
     ],
     deps = [
+        ":backlog",
         ":executor",
         ":faults",
         ":host",
@@ -173,6 +174,7 @@ cc_library(
     srcs = ["transfer.cc"],
     hdrs = ["transfer.h"],
     deps = [
+        ":backlog",
         ":eval",
         ":faults",
         ":history",
@@ -335,6 +337,43 @@ cc_library(
     hdrs = ["progress.h"],
     deps = [
         ":host",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "deferred_run",
+    srcs = ["deferred_run.cc"],
+    hdrs = ["deferred_run.h"],
+    deps = [
+        ":executor",
+        ":faults",
+        ":plan_cache",
+        "//ir/base:buffer",
+        "//ir/base:flags",
+        "//ir/base:ref",
+        "//ir/base:trace_state",
+        "//ir/function:procedure",
+        "//ir/function:program",
+        "//ir/schedule:capture",
+        "@absl",
+    ],
+)
+
+cc_library(
+    name = "backlog",
+    srcs = ["backlog.cc"],
+    hdrs = ["backlog.h"],
+    deps = [
+        ":deferred_run",
+        ":executor",
+        ":host",
+        ":plan_cache",
+        "//backends/cpu:cpu_backend",
+        "//backends/cpu/threads:thread_pool",
+        "//ir/base:buffer",
+        "//ir/base:short_lock",
+        "//ir/function:program",
         "@absl",
     ],
 )

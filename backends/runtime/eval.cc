@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/disk_cache/disk_cache.h"
+#include "backends/runtime/backlog.h"
 #include "backends/runtime/executor.h"
 #include "backends/runtime/faults.h"
 #include "backends/runtime/host.h"
@@ -33,6 +34,11 @@ namespace {
 using schedule::Capture;
 
 constexpr size_t kLargestSpareWorkspace = size_t{1} << 16;
+
+struct Options {
+  bool is_piece = false;  // See Capture::Begin.
+  bool waits = true;      // Otherwise it may go to the backlog.
+};
 
 struct Workspace {
   Capture capture;
@@ -73,12 +79,12 @@ void WarnOfRefusedCache() {
   if (const auto refusal = DiskCache::Get().Refusal()) Log(LogLevel::kWarn, *refusal);
 }
 
-bool EvalOn(BackendId backend, absl::Span<const Var> vars, bool is_piece, Workspace& workspace) {
+bool EvalOn(BackendId backend, absl::Span<const Var> vars, Options options, Workspace& workspace) {
   Capture& capture = workspace.capture;
   Executor& executor = workspace.executor;
   Profile::Evaluation evaluation;
   for (;;) {
-    const Capture::Status status = capture.Begin(backend, vars, is_piece);
+    const Capture::Status status = capture.Begin(backend, vars, options.is_piece);
     if (status == Capture::Status::kNothingToDo) {
       evaluation.Cancel();
       return false;
@@ -101,7 +107,12 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, bool is_piece, Worksp
       const std::shared_ptr<const LoadedPlan> plan =
           GetPlan(capture.program(), capture.bindings(), [&] { return capture.TraceOrder(); });
       Observer::NotifyRun({capture.program(), capture.bindings(), plan, &capture});
-      executor.Run(*plan, capture.program(), capture.bindings());
+      if (options.waits) {
+        FinishBacklog();
+        executor.Run(*plan, capture.program(), capture.bindings());
+      } else {
+        RunSoon(plan, capture.bindings(), executor);
+      }
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
@@ -115,7 +126,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, bool is_piece, Worksp
   return true;
 }
 
-bool EvalOnAll(absl::Span<const Var> vars, bool is_piece) {
+bool EvalOnAll(absl::Span<const Var> vars, Options options) {
   uint32_t backends = 0;
   for (const Var& var : vars) {
     if (!var.is_literal()) backends |= 1U << static_cast<int>(var.backend());
@@ -128,16 +139,14 @@ bool EvalOnAll(absl::Span<const Var> vars, bool is_piece) {
   bool has_run = false;
   for (int backend = 0; backend < kBackendCount; ++backend) {
     if ((backends >> backend & 1) == 0) continue;
-    has_run |= EvalOn(static_cast<BackendId>(backend), vars, is_piece, *workspace);
+    has_run |= EvalOn(static_cast<BackendId>(backend), vars, options, *workspace);
   }
   if (workspace->capture.program().size() <= kLargestSpareWorkspace)
     state.spare = std::move(workspace);
   return has_run;
 }
 
-}  // namespace
-
-bool Eval(absl::Span<const Var> vars) {
+bool EvalWhole(absl::Span<const Var> vars, bool waits) {
   bool is_long = false;
   std::vector<Var> unwrapped;
   for (size_t i = 0; i < vars.size(); ++i) {
@@ -151,10 +160,27 @@ bool Eval(absl::Span<const Var> vars) {
   }
   if (!unwrapped.empty()) vars = unwrapped;
   if (is_long) EvalInPieces(vars, {.is_complete = true});
-  return EvalOnAll(vars, /*is_piece=*/is_long);
+  return EvalOnAll(vars, {.is_piece = is_long, .waits = waits});
 }
 
-void EvalPiece(absl::Span<const Var> vars) { EvalOnAll(vars, /*is_piece=*/true); }
+bool EvalWithQueue(absl::Span<const Var> vars, bool waits) {
+  std::vector<Var>& queue = PerThread<ThreadState>::Get().queue;
+  if (!queue.empty()) DropUnwanted(queue);
+  std::vector<Var> roots = trace::TakeWrites();
+  if (roots.empty() && queue.empty() && std::ranges::none_of(vars, IsLeftPending))
+    return EvalWhole(vars, waits);
+  roots.insert(roots.end(), queue.begin(), queue.end());
+  queue.clear();
+  roots.insert(roots.end(), vars.begin(), vars.end());
+  std::erase_if(roots, IsLeftPending);
+  return EvalWhole(roots, waits);
+}
+
+}  // namespace
+
+bool Eval(absl::Span<const Var> vars) { return EvalWhole(vars, /*waits=*/true); }
+
+void EvalPiece(absl::Span<const Var> vars) { EvalOnAll(vars, {.is_piece = true, .waits = false}); }
 
 bool Schedule(const Var& var) {
   if (IsLeftPending(var)) return false;
@@ -172,22 +198,18 @@ bool Schedule(const Var& var) {
 }
 
 bool Flush(absl::Span<const Var> vars) {
-  std::vector<Var>& queue = PerThread<ThreadState>::Get().queue;
-  if (!queue.empty()) DropUnwanted(queue);
-  std::vector<Var> roots = trace::TakeWrites();
-  if (roots.empty() && queue.empty() && std::ranges::none_of(vars, IsLeftPending))
-    return Eval(vars);
-  roots.insert(roots.end(), queue.begin(), queue.end());
-  queue.clear();
-  roots.insert(roots.end(), vars.begin(), vars.end());
-  std::erase_if(roots, IsLeftPending);
-  return Eval(roots);
+  const bool has_run = EvalWithQueue(vars, /*waits=*/true);
+  FinishBacklog();
+  return has_run;
 }
+
+void StartFlush(absl::Span<const Var> vars) { EvalWithQueue(vars, /*waits=*/false); }
 
 uint64_t EvaluationCount() { return evaluation_count.load(std::memory_order_relaxed); }
 
 void ClearCaches() {
   trace::ForgetFormulas();
+  FinishBacklog();
   const BlockingSection blocking;
   ClearPlanCache();
 }

@@ -14,7 +14,7 @@ namespace tracejit::runtime {
 // there were any. Throws for a symbolic value.
 bool Eval(absl::Span<const Var> vars);
 
-// The same, for backends/runtime/pieces.h.
+// The same, for backends/runtime/pieces.h. It may return before the kernels have run.
 void EvalPiece(absl::Span<const Var> vars);
 
 // Queues `var` for this thread's next Flush, and returns whether it is pending.
@@ -22,6 +22,8 @@ bool Schedule(const Var& var);
 
 // What a user's eval() does: Eval of `vars`, of the queue and of this thread's pending scatters.
 bool Flush(absl::Span<const Var> vars = {});
+// The same, but it may return before the kernels have run: see backends/runtime/backlog.h.
+void StartFlush(absl::Span<const Var> vars);
 
 // Drops all cached plans and kernels. It is safe at any time.
 void ClearCaches();

@@ -50,18 +50,17 @@ Tier TierForMarks(const LoadedKernel& kernel, uint32_t width) {
   return ChosenTier() == Tier::kAuto && !is_light ? Tier::kCompiled : ChosenTier();
 }
 
-// Whether each launch is to be timed and described.
+}  // namespace
+
 bool IsWatched() {
   return HasFlag(Flag::kKernelHistory) || HasFlag(Flag::kPrintIr) || ShouldLog(LogLevel::kInfo) ||
          trace_state.profile != nullptr;
 }
 
-}  // namespace
-
 void Executor::Allocate(StorageId storage) {
   const Step& step = (*program_)[loaded_->plan.storages[storage]];
-  const uint64_t count = uint64_t{bindings_->widths[step.width_class]} * std::max(step.length, 1U);
-  owned_[storage] = backend_->Allocate(step.type, trace::CheckedWidth(count));
+  owned_[storage] =
+      backend_->Allocate(step.type, trace::CheckedWidth(ElementCount(step, *bindings_)));
   storages_[storage] = owned_[storage].get();
 }
 
@@ -342,6 +341,13 @@ void Executor::Run(const LoadedPlan& loaded, const Program& program, const Bindi
         {output.step, owned ? std::move(owned) : Ref<Buffer>(storages_[output.storage])});
   }
   MarkFaults();
+}
+
+void Executor::RunTimed(const LoadedPlan& loaded, const Bindings& bindings) {
+  const auto start = std::chrono::steady_clock::now();
+  Run(loaded, *loaded.program, bindings);
+  const std::chrono::duration<float, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+  loaded.last_run_ns.store(elapsed.count(), std::memory_order_relaxed);
 }
 
 }  // namespace tracejit::runtime

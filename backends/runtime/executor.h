@@ -3,6 +3,7 @@
 #ifndef BACKENDS_RUNTIME_EXECUTOR_H_
 #define BACKENDS_RUNTIME_EXECUTOR_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -19,12 +20,22 @@
 
 namespace tracejit::runtime {
 
+// Whether each launch of this thread is to be timed and described.
+bool IsWatched();
+
+// Of the buffer that holds a step.
+inline uint64_t ElementCount(const Step& step, const Bindings& bindings) {
+  return uint64_t{bindings.widths[step.width_class]} * std::max(step.length, 1U);
+}
+
 // An object can be used again, which saves its allocations.
 class Executor {
  public:
   // Leaves the plan's results in outputs(). If it throws, outputs() has what must be kept so that
   // nothing is lost: nothing at all, unless a donated input has been overwritten.
   void Run(const LoadedPlan& loaded, const Program& program, const Bindings& bindings);
+  // The same, and it sets LoadedPlan::last_run_ns.
+  void RunTimed(const LoadedPlan& loaded, const Bindings& bindings);
 
   std::vector<schedule::Output>& outputs() { return outputs_; }
   // To be logged once that can do no harm.

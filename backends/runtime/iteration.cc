@@ -62,9 +62,9 @@ class Runner {
   void Run() {
     const Trips& trips = iteration_.trips;
     Progress progress(trips.progress, trips.condition ? 0 : count_);
-    WatchInterrupts();
+    if (count_ > 1) WatchInterrupts();
     for (uint32_t i = 0; i < count_ && MayGoOn(); ++i) {
-      if (InterruptFlag().exchange(0, std::memory_order_relaxed) != 0) {
+      if (i > 0 && InterruptFlag().exchange(0, std::memory_order_relaxed) != 0) {
         Fail(ErrorKind::kInterrupt, "tracejit: a scan was interrupted.");
       }
       RunOnce(trips.is_reversed ? count_ - 1 - i : i);

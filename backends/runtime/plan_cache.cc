@@ -37,7 +37,7 @@ constexpr size_t kMostRemembered = 4 * kMostPrograms;
 
 struct Entry {
   size_t hash = 0;
-  Program program;
+  std::shared_ptr<const Program> program;
   std::vector<bool> changing;
   std::vector<std::shared_ptr<const LoadedPlan>> variants;
   bool is_incidental = trace_state.plans_are_incidental;
@@ -71,7 +71,7 @@ bool Fits(const LoadedPlan& variant, const Bindings& bindings) {
 
 Entry* Find(Cache& cache, size_t hash, const Program& program) {
   const auto found = cache.by_hash.find(hash);
-  if (found == cache.by_hash.end() || !(found->second->program == program)) return nullptr;
+  if (found == cache.by_hash.end() || !(*found->second->program == program)) return nullptr;
   cache.entries.splice(cache.entries.begin(), cache.entries, found->second);
   cache.entries.front().has_come_back = true;
   return &cache.entries.front();
@@ -122,7 +122,7 @@ void Insert(Entry entry) {
   const auto evict = [&](std::list<Entry>::iterator old) {
     if (cache.remembered.size() == kMostRemembered) cache.remembered.clear();
     cache.remembered.insert(old->hash);
-    cache.steps -= old->program.size();
+    cache.steps -= old->program->size();
     cache.by_hash.erase(old->hash);
     evicted.splice(evicted.end(), cache.entries, old);
   };
@@ -133,7 +133,7 @@ void Insert(Entry entry) {
     for (auto next = cache.entries.begin(); next != cache.entries.end();) {
       const auto current = next++;
       if (!is_of_kind(*current)) continue;
-      steps += current->program.size();
+      steps += current->program->size();
       if (++programs > least_programs && steps > most_steps) evict(current);
     }
   };
@@ -141,7 +141,7 @@ void Insert(Entry entry) {
   const std::lock_guard lock(cache_lock);
   if (const auto found = cache.by_hash.find(entry.hash); found != cache.by_hash.end()) {
     const Entry& old = *found->second;
-    if (old.program == entry.program && old.changing == entry.changing) {
+    if (*old.program == *entry.program && old.changing == entry.changing) {
       entry.variants.insert(entry.variants.end(), old.variants.begin(), old.variants.end());
     }
     evict(found->second);
@@ -149,7 +149,7 @@ void Insert(Entry entry) {
   entry.has_come_back = cache.remembered.contains(entry.hash);
   cache.by_hash.reserve(cache.by_hash.size() + 1);  // So that nothing fails halfway.
   cache.entries.push_front(std::move(entry));
-  cache.steps += cache.entries.front().program.size();
+  cache.steps += cache.entries.front().program->size();
   cache.by_hash[cache.entries.front().hash] = cache.entries.begin();
   while (cache.entries.size() > kMostPrograms ||
          (cache.steps > kMostSteps && cache.entries.size() > 1)) {
@@ -164,11 +164,28 @@ void Insert(Entry entry) {
 
 }  // namespace
 
+bool IsBounded(const Program& program) {
+  const auto is_bounded = [](const Step& step) {
+    return step.op != Op::kLoop && step.op != Op::kExternal && step.length == 0;
+  };
+  absl::flat_hash_set<const Function*> seen;
+  for (std::vector work = {&program}; !work.empty();) {
+    const Program& next = *work.back();
+    work.pop_back();
+    if (!std::ranges::all_of(next.steps, is_bounded)) return false;
+    for (const auto& function : next.functions) {
+      if (seen.insert(function.get()).second) work.push_back(&function->body());
+    }
+  }
+  return true;
+}
+
 std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings& bindings,
                                           absl::FunctionRef<std::vector<uint64_t>()> trace_order) {
   const size_t hash =
       HashOf(program) + (program.origins.empty() ? 0 : absl::HashOf(program.origins));
   schedule::ScheduleOptions options;
+  std::shared_ptr<const Program> known;
   {
     const std::lock_guard lock(cache_lock);
     if (const Entry* entry = Find(GetCache(), hash, program)) {
@@ -176,6 +193,7 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
         if (Fits(*variant, bindings)) return variant;
       }
       options.changing = ChangingLiterals(*entry, bindings);
+      known = entry->program;
     }
   }
 
@@ -185,6 +203,8 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
   options.trace_order = order;
   options.scratch_budget = GetBackend(program.backend).scratch_budget();
   auto loaded = std::make_shared<LoadedPlan>();
+  loaded->program = known != nullptr ? std::move(known) : std::make_shared<Program>(program);
+  loaded->is_bounded = IsBounded(program);
   static const bool kDumps = std::getenv("TRACEJIT_DUMP_PASSES") != nullptr;
   std::string dump;
   if (kDumps) options.dump = &dump;
@@ -199,7 +219,7 @@ std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings
     loaded->kernels.push_back(launch.kernel ? Load(program.backend, launch.kernel) : nullptr);
     if (launch.kernel) launch.kernel = loaded->kernels.back()->kernel;
   }
-  Insert({hash, program, std::move(options.changing), {loaded}});
+  Insert({hash, loaded->program, std::move(options.changing), {loaded}});
   return loaded;
 }
 

@@ -31,11 +31,19 @@ struct LoadedKernel {
 };
 
 struct LoadedPlan {
+  std::shared_ptr<const Program> program;
   schedule::Plan plan;
   std::vector<std::shared_ptr<LoadedKernel>> kernels;  // For each launch; null for a routine.
   std::vector<Bits> baked_values;
   bool is_deterministic = false;  // One of its scatters was traced with Flag::kDeterministic.
+  bool is_bounded = false;        // See IsBounded.
+  // Of the last run that was timed, or 0.
+  mutable std::atomic<float> last_run_ns = 0;
 };
+
+// Whether its time and memory follow from its widths, apart from those of its iterations: it has no
+// loop, local array or code of the host's.
+bool IsBounded(const Program& program);
 
 // `trace_order` is called only if the program has to be scheduled.
 std::shared_ptr<const LoadedPlan> GetPlan(const Program& program, const Bindings& bindings,

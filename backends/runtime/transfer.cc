@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/registry.h"
+#include "backends/runtime/backlog.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/faults.h"
 #include "backends/runtime/history.h"
@@ -36,6 +37,7 @@ Contents Evaluate(const Var& var) {
     if (node.op != Op::kData) return {nullptr, node.bits};
     contents.buffer = Ref<Buffer>(node.buffer);
   }
+  WaitFor(*contents.buffer);
   CheckReadable(*contents.buffer);
   return contents;
 }

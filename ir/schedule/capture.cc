@@ -235,7 +235,7 @@ void Capture::ChooseDonated() {
     if (!Has(step.op, kWritesArray) || step.home != kNoStep) continue;
     const StepId target = program_.operands(id)[0];
     const Node& node = *facts_[target].node;
-    if (node.op == Op::kData && !facts_[target].survives && node.buffer->use_count() == 1 &&
+    if (node.op == Op::kData && !facts_[target].survives && node.buffer->owner_count() == 1 &&
         !node.buffer->is_borrowed()) {
       program_.steps[target].flags |= Step::kDonated;
     }

@@ -45,6 +45,11 @@ cc_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
+    visibility = [
+        "//backends/cpu:__subpackages__",
+        "//backends/runtime:__pkg__",
+        "//bench:__pkg__",
+    ],
     deps = [
         ":affinity",
         ":core_count",

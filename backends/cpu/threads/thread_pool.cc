@@ -2,6 +2,9 @@
 // has seat 0. An idle thread takes a seat in the loop that has the fewest helpers, and between two
 // blocks it moves on if another loop has at least two fewer than its own.
 //
+// A task runs on thread 1. It counts as one more seat to fill, and a thread that waits for the task
+// takes the place of thread 1 in the task's loops.
+//
 // A fork can leave no lock taken that matters: a child abandons its parent's workers.
 
 #include "backends/cpu/threads/thread_pool.h"
@@ -25,6 +28,7 @@
 #include <mutex>
 #include <new>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "backends/cpu/threads/affinity.h"
@@ -39,6 +43,7 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime(50);
 
 std::atomic<uint32_t> fork_count = 0;
+thread_local constinit bool is_in_task = false;
 
 // Lets one thread wait for a condition that others make true, by sequentially consistent writes.
 class Waiter {
@@ -107,7 +112,8 @@ class alignas(64) Loop {
     Share share;
     for (int i = 0; i < seats; ++i) {
       share = {share.end, static_cast<uint32_t>(share.end + (blocks - share.end) / (seats - i))};
-      seats_[i].left.store(share, std::memory_order_relaxed);
+      // Thread 1 and the host keep their shares, and so their data, whichever of them is the caller.
+      seats_[is_in_task && i < 2 ? 1 - i : i].left.store(share, std::memory_order_relaxed);
     }
     state_.store({.seats = static_cast<uint16_t>(seats)});
     return true;
@@ -229,14 +235,43 @@ class ThreadPool::WorkerSet {
     std::exception_ptr error;
     const bool opened = loops_[number].Open(blocks, workers, body);
     if (opened) {
+      if (is_in_task) OfferToTaskHelper(&loops_[number]);
       WakeChildren(0);
       error = loops_[number].Complete();
+      if (is_in_task) task_loop_.store(nullptr, std::memory_order_relaxed);
     }
     helper_seats_ -= workers - 1;
     used_loops_ &= ~(uint64_t{1} << number);
     if (error) std::rethrow_exception(error);
     return opened;
   }
+
+  void StartTask(Task task) {
+    StartWorkers(1);
+    if (size_ == 1) return;
+    task_.store(task);
+    threads_[1]->waiter.Wake();
+  }
+
+  void HelpTask(absl::FunctionRef<bool()> is_done) {
+    while (has_task_helper_.exchange(true)) {
+      if (is_done()) return;
+      std::this_thread::sleep_for(kSpinTime);
+    }
+    while (!is_done()) {
+      Loop* loop = nullptr;
+      task_helper_.WaitUntil([&] {
+        loop = task_loop_.load();
+        if (loop != nullptr && !loop->state().has_room()) loop = nullptr;
+        return loop != nullptr || is_done();
+      });
+      if (loop != nullptr && loop->TryEnter()) loop->Help(/*thread=*/1, [] { return false; });
+    }
+    has_task_helper_.store(false);
+  }
+
+  void WakeTaskHelper() { task_helper_.Wake(); }
+  bool has_task_helper() const { return has_task_helper_.load(std::memory_order_relaxed); }
 
  private:
   struct alignas(64) Worker {
@@ -301,15 +336,32 @@ class ThreadPool::WorkerSet {
     return neediest;
   }
 
+  void OfferToTaskHelper(Loop* loop) {
+    task_loop_.store(loop);
+    task_helper_.Wake();
+  }
+
+  void RunTask(Worker& worker, Task task) {
+    worker.is_helping.store(true);
+    ++helper_seats_;
+    is_in_task = true;
+    task();
+    is_in_task = false;
+    --helper_seats_;
+    worker.is_helping.store(false);
+  }
+
   void Serve(Worker& worker) {
+    const auto has_task = [&] { return worker.index == 1 && task_.load() != nullptr; };
     while (true) {
       Loop* loop = nullptr;
       worker.waiter.WaitUntil([&] {
         loop = IsNeeded(worker.index) ? NeediestLoop(kMaxThreads) : nullptr;
-        return loop != nullptr || stopping_.load();
+        return loop != nullptr || has_task() || stopping_.load();
       });
       if (stopping_.load()) return;
-      if (!loop->TryEnter()) continue;
+      if (has_task()) RunTask(worker, task_.exchange(nullptr));
+      if (loop == nullptr || !loop->TryEnter()) continue;
       worker.is_helping.store(true);
       WakeChildren(worker.index);
       loop->Help(worker.index, [&] {
@@ -337,9 +389,14 @@ class ThreadPool::WorkerSet {
   std::atomic<int> helper_seats_ = 0;     // Of all those together.
   std::atomic<int> thread_count_ = 0;     // The pool's, when the last loop began.
   std::atomic<bool> stopping_ = false;
+  std::atomic<Task> task_ = nullptr;  // Until it begins.
   std::array<Loop, 64> loops_;
 
-  const uint32_t fork_count_ = fork_count.load(std::memory_order_relaxed);
+  alignas(64) std::atomic<Loop*> task_loop_ = nullptr;
+  std::atomic<bool> has_task_helper_ = false;
+  Waiter task_helper_;
+
+  alignas(64) const uint32_t fork_count_ = fork_count.load(std::memory_order_relaxed);
   std::mutex start_mutex_;
   std::atomic<int> size_ = 1;
   std::array<Worker*, kMaxThreads> threads_ = {};  // From 1 on: callers have no entry.
@@ -382,6 +439,25 @@ void ThreadPool::ParallelFor(size_t blocks, int max_workers, Body body) {
     RunLoop(count, max_workers, [&](size_t block, int worker) { body(done + block, worker); });
     done += count;
   }
+}
+
+void ThreadPool::StartTask(Task task) {
+  if (WorkerSet* set = GetWorkers()) set->StartTask(task);
+}
+
+void ThreadPool::HelpTask(absl::FunctionRef<bool()> is_done) {
+  const DefaultFloatEnvironment environment;
+  if (WorkerSet* set = GetWorkers()) return set->HelpTask(is_done);
+  while (!is_done()) std::this_thread::sleep_for(kSpinTime);
+}
+
+void ThreadPool::WakeTaskHelper() {
+  if (WorkerSet* set = worker_set_.load()) set->WakeTaskHelper();
+}
+
+int ThreadPool::FreeThreads() const {
+  const bool is_short_of_one = is_in_task && !worker_set_.load()->has_task_helper();
+  return std::max(thread_count() - (is_short_of_one ? 1 : 0), 1);
 }
 
 void ThreadPool::RunLoop(size_t blocks, int max_workers, Body body) {

@@ -47,6 +47,17 @@ class ThreadPool {
   // Once `body` throws, blocks that have not begun are skipped, and the exception is rethrown here.
   void ParallelFor(size_t blocks, int max_workers, Body body);
 
+  // Has a thread of the pool call `task` soon, which may run loops like any caller. It replaces a
+  // task that has not begun. If no thread is to be had, it is never called.
+  using Task = void (*)();
+  void StartTask(Task task);
+  // Works in the loops of a task, in place of the thread that runs it, until `is_done`. Whoever
+  // makes that true, by a sequentially consistent write, calls WakeTaskHelper.
+  void HelpTask(absl::FunctionRef<bool()> is_done);
+  void WakeTaskHelper();
+  // Of thread_count(), those that a loop of this thread could have now.
+  int FreeThreads() const;
+
  private:
   class WorkerSet;
 

@@ -25,6 +25,7 @@ cc_library(
         "@absl",
     ],
     deps = [
+        "//backends/runtime:backlog",
         "//backends/runtime:history",
         "//ir/trace:formula_cache",
         "//python/ext:object",
@@ -57,7 +58,10 @@ cc_library(
         "//python/ext:pytree",
         "@absl",
     ],
-    deps = ["//python/ext:object"],
+    deps = [
+        "//backends/runtime:backlog",
+        "//python/ext:object",
+    ],
 )
 
 cc_library(

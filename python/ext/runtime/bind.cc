@@ -10,6 +10,7 @@
 #include "backends/cuda/devices.h"
 #include "backends/disk_cache/disk_cache.h"
 #include "backends/registry.h"
+#include "backends/runtime/backlog.h"
 #include "backends/runtime/eval.h"
 #include "backends/runtime/history.h"
 #include "backends/runtime/host.h"
@@ -47,6 +48,12 @@ Object Eval(const Arguments& trees) {
   const bool computed = runtime::Flush(VarsOf(trees.call, trees.named));
   WriteDelayedOutput();
   return NewBool(computed);
+}
+
+Object StartEval(const Arguments& trees) {
+  runtime::StartFlush(VarsOf(trees.call, trees.named));
+  WriteDelayedOutput();
+  return None();
 }
 
 Object Schedule(const Arguments& trees) {
@@ -96,6 +103,7 @@ bool IsAvailable(absl::string_view name) {
 
 // Calls `action` for each device that has arrays, without the GIL.
 void ForEachDevice(void (Backend::*action)()) {
+  runtime::FinishBacklog();
   const runtime::BlockingSection blocking;
   for (const BackendId id : kDeviceBackends) {
     if (HasStarted(id)) (GetBackend(id).*action)();
@@ -117,6 +125,8 @@ void BindEvaluation(py::module_& module) {
       "scheduled and this thread's pending scatters. Constants stay as they are. Returns whether "
       "there was anything to compute.",
       &Eval);
+  Define(module.ptr(), "start_eval(*args)",
+         "Like `eval`, but it may return before the kernels have run.", &StartEval);
   Define(module.ptr(), "schedule(*args)",
          "Queues the arrays in the PyTrees `args` for this thread's next evaluation, so that they "
          "share its kernels. Returns whether any of them has yet to be computed.",

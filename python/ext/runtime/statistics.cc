@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "ad/tape/tape.h"
 #include "backends/registry.h"
+#include "backends/runtime/backlog.h"
 #include "backends/runtime/host.h"
 #include "backends/runtime/plan_cache.h"
 #include "ir/registry/graph.h"
@@ -98,6 +99,7 @@ Object TakeHistory() {
 
 Object MemoryStats(bool of_cuda) {
   trace::ForgetFormulas();
+  runtime::FinishBacklog();
   const Backend::MemoryUse memory =
       GetBackend(of_cuda ? BackendId::kCuda : BackendId::kCpu).memory_use();
   const runtime::CacheSizes caches = runtime::GetCacheSizes();

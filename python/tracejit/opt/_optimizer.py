@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import tracejit as tj
 
 from .._arrays.stateful import TreeNode
-from .._core import ArrayBase
+from .._core import ArrayBase, start_eval
 
 LearningRate = float | ArrayBase
 Extra = TypeVar("Extra")
@@ -191,7 +191,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
             eval = any(old[0].state != tj.VarState.Evaluated for old in self.state.values())
         self.state.update(state)
         if eval:
-            tj.eval(state)
+            start_eval(state)
 
     def _step(
         self, scalars: Scalars, value: Any, grad: Any, lr: LearningRate, extra: Extra, /
