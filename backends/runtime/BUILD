@@ -377,3 +377,21 @@ cc_library(
         "@absl",
     ],
 )
+
+cc_test(
+    name = "backlog_test",
+    size = "small",
+    srcs = ["backlog_test.cc"],
+    deps = [
+        ":backlog",
+        ":eval",
+        ":transfer",
+        "//backends/cpu:cpu_backend",
+        "//ir/base:error",
+        "//ir/base:flags",
+        "//ir/trace:builder",
+        "//ir/trace:memory",
+        "//ir/trace:range_check",
+        "@gtest",
+    ],
+)

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <exception>
 #include <list>
 #include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -27,13 +29,13 @@ constexpr float kLongestNs = 20e6;
 constexpr size_t kMostRuns = 64;
 constexpr double kMostNs = 30e6;
 
-// The thread's evaluations since it last waited. One that reads a result after each has no use for
+// The thread's evaluations since it last read or waited. One that reads a result after each has no use for
 // a backlog.
-thread_local constinit uint32_t unawaited_runs = 0;
+thread_local constinit uint64_t unawaited_runs = 0;
 thread_local constinit bool thread_is_ending = false;
 
 // Runs are numbered from 1.
-constinit std::atomic<size_t> last_added = 0;
+alignas(64) constinit std::atomic<size_t> last_added = 0;
 constinit std::atomic<size_t> last_ended = 0;
 
 class Backlog {
@@ -84,11 +86,19 @@ class Backlog {
   // A child gets a backlog that nobody is running. This handler is younger than those that take the
   // locks which a run needs, and so comes first.
   Backlog() {
-    const auto unlock = [] { Get().lock_.unlock(); };
-    pthread_atfork([] { Get().LockWhenIdle(); }, unlock, unlock);
+    const auto in_parent = [] {
+      --Get().forks_waiting_;
+      Get().lock_.unlock();
+    };
+    const auto in_child = [] {
+      Get().forks_waiting_ = 0;
+      Get().lock_.unlock();
+    };
+    pthread_atfork([] { Get().LockWhenIdle(); }, in_parent, in_child);
   }
 
   void LockWhenIdle() {
+    ++forks_waiting_;
     for (lock_.lock(); is_running_; lock_.lock()) {
       lock_.unlock();
       cpu::Pool().HelpTask([&] { return !is_running_; });
@@ -127,7 +137,7 @@ class Backlog {
     const absl::Cleanup wake = [] { cpu::Pool().WakeTaskHelper(); };
     std::unique_lock lock(lock_);
     if (std::exchange(has_failed_, false)) DropUnwanted(lock);
-    for (; !entries_.empty() && entries_.front().number <= last; Remove(entries_.begin(), lock)) {
+    while (!entries_.empty() && entries_.front().number <= last && forks_waiting_ == 0) {
       DeferredRun& run = *entries_.front().run;
       lock.unlock();
       try {
@@ -139,6 +149,7 @@ class Backlog {
         throw;
       }
       lock.lock();
+      Remove(entries_.begin(), lock);
     }
     is_running_ = false;
   }
@@ -170,8 +181,9 @@ class Backlog {
   std::list<Entry> entries_;
   double total_ns_ = 0;
   bool has_failed_ = false;  // The first entry.
-  std::atomic<bool> is_running_ = false;
-  Executor executor_;  // Of the thread that is running.
+  std::atomic<int> forks_waiting_ = 0;
+  Executor executor_;                                 // Of the thread that is running.
+  alignas(64) std::atomic<bool> is_running_ = false;  // A thread that waits keeps reading it.
 };
 
 bool IsEmpty() { return last_ended.load() == last_added.load(); }
@@ -192,12 +204,20 @@ void FinishWhenThreadEnds() {
 
 }  // namespace
 
+bool DefersAll() {
+  static const bool kIsSet = [] {
+    const char* value = std::getenv("TRACEJIT_BACKLOG");
+    return value != nullptr && std::string_view(value) == "all";
+  }();
+  return kIsSet;
+}
+
 void RunSoon(const std::shared_ptr<const LoadedPlan>& plan, const Bindings& bindings,
              Executor& executor) {
   const float ns = plan->last_run_ns.load(std::memory_order_relaxed);
-  const bool pays = ns > (IsEmpty() ? kShortestNs : 0) && ns < kLongestNs && cpu::ThreadCount() > 1;
-  if (unawaited_runs++ > 0 && pays && !thread_is_ending &&
-      DeferredRun::IsPossible(*plan, bindings)) {
+  const bool pays = unawaited_runs++ > 0 && ns > (IsEmpty() ? kShortestNs : 0) && ns < kLongestNs &&
+                    cpu::ThreadCount() > 1;
+  if ((pays || DefersAll()) && !thread_is_ending && DeferredRun::IsPossible(*plan, bindings)) {
     FinishWhenThreadEnds();
     return Backlog::Get().Add(plan, bindings, ns, executor.outputs());
   }
@@ -210,6 +230,11 @@ void FinishBacklog() {
   if (IsEmpty()) return;
   const BlockingSection blocking;
   Backlog::Get().RunUpTo(last_added);
+}
+
+void WaitFor(const Buffer& buffer) {
+  unawaited_runs = 0;
+  if (buffer.is_promised()) FinishBacklog();
 }
 
 size_t BacklogCount() { return last_added.load(); }

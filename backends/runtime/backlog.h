@@ -33,9 +33,10 @@ void RunSoon(const std::shared_ptr<const LoadedPlan>& plan, const Bindings& bind
 void FinishBacklog();
 
 // Must precede any use of the data or the fault of a node's buffer, other than by RunSoon.
-inline void WaitFor(const Buffer& buffer) {
-  if (buffer.is_promised()) FinishBacklog();
-}
+void WaitFor(const Buffer& buffer);
+
+// For tests: whether TRACEJIT_BACKLOG is "all". Each evaluation that can then goes to the backlog.
+bool DefersAll();
 
 // How many evaluations have been added to the backlog, on all threads.
 size_t BacklogCount();

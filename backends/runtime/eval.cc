@@ -107,7 +107,7 @@ bool EvalOn(BackendId backend, absl::Span<const Var> vars, Options options, Work
       const std::shared_ptr<const LoadedPlan> plan =
           GetPlan(capture.program(), capture.bindings(), [&] { return capture.TraceOrder(); });
       Observer::NotifyRun({capture.program(), capture.bindings(), plan, &capture});
-      if (options.waits) {
+      if (options.waits && !DefersAll()) {
         FinishBacklog();
         executor.Run(*plan, capture.program(), capture.bindings());
       } else {
@@ -199,7 +199,7 @@ bool Schedule(const Var& var) {
 
 bool Flush(absl::Span<const Var> vars) {
   const bool has_run = EvalWithQueue(vars, /*waits=*/true);
-  FinishBacklog();
+  if (!DefersAll()) FinishBacklog();
   return has_run;
 }
 

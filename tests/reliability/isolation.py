@@ -1,7 +1,9 @@
 """Runs test code in a process of its own, which must end in time, with status 0 and in silence."""
 
+import contextlib
 import functools
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -52,3 +54,14 @@ def memory_of_process():
     """Returns the bytes of address space, and the resident bytes."""
     pages = Path("/proc/self/statm").read_text().split()[:2]
     return [int(count) * os.sysconf("SC_PAGE_SIZE") for count in pages]
+
+
+@contextlib.contextmanager
+def headroom(size):
+    """Limits the address space to `size` bytes more than are in use."""
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (memory_of_process()[0] + size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)

@@ -11,21 +11,11 @@ import time
 
 import numpy as np
 import pytest
-from isolation import finish, isolated, memory_of_process, start_call
+from isolation import finish, headroom, isolated, memory_of_process, start_call
 from numpy.testing import assert_array_equal
 
 import tracejit as tj
 from tracejit.llvm.ad import Float, TensorXf, UInt32
-
-
-@contextlib.contextmanager
-def headroom(size):
-    limits = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (memory_of_process()[0] + size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 def check_gradient(width=50000, scale=2):

@@ -157,6 +157,25 @@ TEST(ThreadPoolTest, ServesMoreLoopsAtOnceThanItHasRoomFor) {
   nest(100);
 }
 
+TEST(ThreadPoolTest, AThreadThatWaitsForATaskTakesThePlaceOfTheOneThatRunsIt) {
+  for (const int count : {2, 6}) {
+    static ThreadPool* pool = nullptr;
+    static std::atomic<int> visits;
+    static std::atomic<bool> is_done;
+    ThreadPool own(count);
+    pool = &own;
+    visits = 0;
+    is_done = false;
+    own.StartTask([] {
+      OnEveryThread(*pool, [](int) { ++visits; });
+      is_done = true;
+      pool->WakeTaskHelper();
+    });
+    own.HelpTask([] { return is_done.load(); });
+    EXPECT_EQ(visits, count);
+  }
+}
+
 TEST(ThreadPoolTest, KeepsDenormalsWhenTheCallerFlushesThem) {
   ThreadPool pool(2);
   const unsigned saved = _mm_getcsr();

@@ -163,7 +163,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
         """Updates each parameter from its gradient. The new values have no gradient yet.
 
         Args:
-            eval: Whether to compute the new state now, or to leave it for later kernels.
+            eval: Whether to start computing the new state now, or to leave it for later kernels.
             grad_scale: A factor for all gradients.
             active: A Bool of width 1. Where it is false, the step is skipped and changes no state.
         """

@@ -5,6 +5,7 @@ from typing import Any
 import tracejit as tj
 
 from .._arrays.stateful import TreeNode, type_module
+from .._core import start_eval
 from ._optimizer import Optimizer, require
 
 
@@ -85,7 +86,7 @@ class GradScaler(TreeNode):
         )
         self.scale_factor, self.it = next_factor, streak
         if evaluate:
-            tj.eval(opt, self)
+            start_eval(opt, self)
         if self.debug and next_factor[0] != factor[0]:
             print(f"GradScaler: the scale factor went from {factor[0]:g} to {next_factor[0]:g}.")
 
