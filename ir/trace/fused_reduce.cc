@@ -108,6 +108,18 @@ std::vector<NodeCopy> FormulaOf(const Var& array) {
   return *std::move(nodes);
 }
 
+// As the gradient of a layer's bias does. The products of that layer then need the array stored.
+bool FollowsProduct(const std::vector<NodeCopy>& formula) {
+  const Graph lock;
+  return std::ranges::any_of(formula, [&](const NodeCopy& node) {
+    return IsElementwise(node.op) && std::ranges::any_of(node.operands, [&](const Var& operand) {
+             const Node& source = *operand.node();
+             return source.op == Op::kRoutine && source.width == node.var.node()->width &&
+                    source.extra->routine.kind == Routine::Kind::kMatmul;
+           });
+  });
+}
+
 }  // namespace
 
 Var FusedReduce(const Routine& routine, const Var& array) {
@@ -123,7 +135,7 @@ Var FusedReduce(const Routine& routine, const Var& array) {
     return {};
   }
   const std::vector<NodeCopy> formula = FormulaOf(array);
-  if (formula.empty()) return {};
+  if (formula.empty() || (!along_rows && FollowsProduct(formula))) return {};
 
   const uint32_t runs = DivideUp(routine.length, stride * kMostSteps);
   const uint32_t steps = DivideUp(routine.length, stride * runs);

@@ -26,6 +26,9 @@ constexpr size_t kMinSegment = 8 * MatmulLoops::kDepth;
 // b.
 constexpr size_t kMinMatrixSegment = 128;
 constexpr size_t kMatrixSegments = 16;
+// Up to this length, summing the lanes of each dot product by itself takes much of the time.
+constexpr size_t kLongestShortDot = 128;
+constexpr size_t kShortDotRows = 16;  // They fill any vector of sums.
 constexpr size_t kMaxPartials = size_t{1} << 20;
 
 Product Describe(const Work& work) {
@@ -72,6 +75,10 @@ Tiling ChooseTiling(const Work& work, const Product& p, size_t segments) {
   const auto& loops = TableFor<MatmulLoops>(work.instructions);
   const MatmulLoops::Methods& methods = loops.by_type[static_cast<size_t>(work.routine.type)];
   const size_t size = SizeOf(work.routine.type);
+  if (methods.short_dots != nullptr && p.n <= 4 && p.k >= MatmulLoops::kShortestDot &&
+      p.k <= kLongestShortDot && p.m >= kShortDotRows && p.a_strides.column == 1)
+    return {methods.short_dots, 256, p.n, 32 / size, CeilDiv(p.n * p.k * size, 64) * 64,
+            kShortDotRows};
   if (p.n <= 4 && p.k <= 16) return {methods.narrow, 1024, p.n};
   if (p.n == 1) return {methods.dots, CeilDiv(size_t{1} << 13, p.k), 1, 16 / size};
   if (p.m == 1) return {methods.rows, 1, 4096 / size, 16 / size};

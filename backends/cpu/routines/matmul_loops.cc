@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <utility>
 
 #include "backends/cpu/simd/combine.h"
 #include "backends/cpu/simd/instruction_set.h"
@@ -26,6 +28,8 @@ constexpr size_t kMostPanelVectors = kTarget == InstructionSet::kAvx512 ? 4 : 3;
 constexpr size_t kBlockBytes = kTarget == InstructionSet::kAvx512 ? 1024 : 512;
 // Shorter sums end before a prefetch of their results would.
 constexpr size_t kPrefetchedDepth = 64;
+// They make one tile, which reads b once.
+constexpr size_t kFewRows = 4;
 // So much of a matrix stays in the first-level cache as it is.
 constexpr size_t kNearBytes = size_t{32} << 10;
 
@@ -48,6 +52,27 @@ struct Matrix {
   size_t row;
   size_t column;
 };
+
+// Fetches memory that is needed next into the second-level cache, a little for each tile.
+class Lookahead {
+ public:
+  Lookahead() = default;
+  Lookahead(const void* first, size_t bytes, size_t tiles)
+      : next_(reinterpret_cast<uintptr_t>(first)), lines_(bytes / kLine / tiles + 1) {}
+
+  void Advance() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside of any object.
+    for (size_t i = 0; i < lines_; ++i, next_ += kLine)
+      __builtin_prefetch(reinterpret_cast<void*>(next_), 0, 2);
+  }
+
+ private:
+  static constexpr size_t kLine = 64;
+
+  uintptr_t next_ = 0;
+  size_t lines_ = 0;
+};
+using Lookaheads = std::array<Lookahead, 2>;
 
 template <typename T>
 struct Methods {
@@ -145,7 +170,7 @@ struct Methods {
   template <size_t kVectors>
   [[gnu::noinline, gnu::flatten]] static void Tiles(const In& all_a, const Panel& b,
                                                     const Out& all_c, size_t m, size_t depth,
-                                                    bool add) {
+                                                    bool add, Lookaheads& ahead) {
     constexpr size_t kTileRows = TileRows(kVectors);
     const In a = all_a;
     const Out c = all_c.From(0, b.first);
@@ -166,6 +191,7 @@ struct Methods {
         for (size_t v = 0; v < kVectors; ++v)
           __builtin_prefetch(c.data + row * c.row + v * kLanes, 1, 2);
       }
+      for (Lookahead& each : ahead) each.Advance();
       const T* terms = panel.data;
 #pragma GCC unroll 2
       for (size_t k = 0; k < depth; ++k, terms += panel.row) {
@@ -188,22 +214,23 @@ struct Methods {
     }
   }
 
-  static void Multiply(const In& a, const Panel& b, const Out& c, size_t m, size_t depth,
-                       bool add) {
+  static void Multiply(const In& a, const Panel& b, const Out& c, size_t m, size_t depth, bool add,
+                       Lookaheads& ahead) {
     switch (b.vectors) {
-      case 1: return Tiles<1>(a, b, c, m, depth, add);
-      case 2: return Tiles<2>(a, b, c, m, depth, add);
-      case 3: return Tiles<3>(a, b, c, m, depth, add);
-      default: return Tiles<kMostPanelVectors>(a, b, c, m, depth, add);
+      case 1: return Tiles<1>(a, b, c, m, depth, add, ahead);
+      case 2: return Tiles<2>(a, b, c, m, depth, add, ahead);
+      case 3: return Tiles<3>(a, b, c, m, depth, add, ahead);
+      default: return Tiles<kMostPanelVectors>(a, b, c, m, depth, add, ahead);
     }
   }
 
   using Panels = std::array<Panel, kBlock / kLanes / 2>;
 
-  // Gives their number. If `is_packed`, `scratch` has the copies already.
-  static size_t MakePanels(In b, size_t n, size_t depth, bool is_packed, T* scratch,
-                           Panels& panels) {
-    const bool is_near = b.column == 1 && n >= kLanes && b.row * depth * sizeof(T) <= kNearBytes;
+  // Gives their number.
+  static size_t MakePanels(In b, const Product& p, size_t depth, T* scratch, Panels& panels) {
+    const size_t n = p.n;
+    const bool is_near = b.column == 1 && n >= kLanes &&
+                         (p.m <= kFewRows || b.row * depth * sizeof(T) <= kNearBytes);
     size_t count = 0;
     for (size_t j = 0; j < n; j += panels[count++].columns) {
       const size_t vectors = NextPanelVectors((n - j + kLanes - 1) / kLanes);
@@ -214,7 +241,7 @@ struct Methods {
       }
       T* copy = scratch + j * depth;
       panels[count] = {j, columns, vectors, copy, vectors * kLanes, (vectors - 1) * kLanes};
-      if (!is_packed) Pack(b.From(0, j), depth, panels[count], copy);
+      if (!p.repeats_b) Pack(b.From(0, j), depth, panels[count], copy);
     }
     return count;
   }
@@ -225,17 +252,24 @@ struct Methods {
     ForEachProduct(p, [&](In a, In b, Out c) {
       for (size_t k = 0; k < p.k; k += kDepth) {
         const size_t depth = std::min(kDepth, p.k - k);
-        const size_t count =
-            MakePanels(b.From(k, 0), p.n, depth, p.repeats_b, static_cast<T*>(scratch), panels);
+        const size_t count = MakePanels(b.From(k, 0), p, depth, static_cast<T*>(scratch), panels);
+        // The gradient of a weight matrix reads two long arrays once, and would wait for them.
+        Lookaheads ahead;
+        if (a.row == 1 && a.column == p.m && b.row == p.n && b.column == 1 && p.m > kFewRows) {
+          const size_t tiles = count * (p.m / TileRows(kPanelVectors) + 1);
+          ahead = {Lookahead(&a(0, k + depth), depth * p.m * sizeof(T), tiles),
+                   Lookahead(&b(k + depth, 0), depth * p.n * sizeof(T), tiles)};
+        }
         for (size_t i = 0; i < p.m; i += kPackedRows) {
           const size_t rows = std::min(kPackedRows, p.m - i);
           In part = a.From(i, k);
-          if (part.column > kPackedRows && part.column * depth * sizeof(T) > kNearBytes) {
+          if (count > 1 && part.column > kPackedRows &&
+              part.column * depth * sizeof(T) > kNearBytes) {
             for (size_t l = 0; l < depth; ++l) CopyRow(&part(0, l), packed + l * kPackedRows, rows);
             part = {packed, 1, kPackedRows};
           }
           for (size_t j = 0; j < count; ++j)
-            Multiply(part, panels[j], c.From(i, 0), rows, depth, k > 0);
+            Multiply(part, panels[j], c.From(i, 0), rows, depth, k > 0, ahead);
         }
       }
     });
@@ -292,6 +326,64 @@ struct Methods {
     });
   }
 
+  // Lane i of the result is the sum of the lanes of `vectors[i]`, in the same order for each.
+  template <size_t kCount>
+  static V SumEach(V* vectors) {
+    if constexpr (kCount == 1) {
+      return vectors[0];
+    } else {
+      constexpr size_t kHalf = kCount / 2;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kHalf; ++i) {
+        vectors[i] = [&]<size_t... j>(V x, V y, std::index_sequence<j...>) {
+          return __builtin_shufflevector(x, y, ((j & kHalf) == 0 ? j : j + kLanes)...) +
+                 __builtin_shufflevector(x, y,
+                                         ((j & kHalf) == 0 ? j + kHalf : j - kHalf + kLanes)...);
+        }(vectors[i], vectors[i + kHalf], std::make_index_sequence<kLanes>());
+      }
+      return SumEach<kHalf>(vectors);
+    }
+  }
+
+  // The dot products of `terms` with the first kLanes of the `m` rows of a, or with all.
+  static V DotRows(In a, size_t m, const T* terms, size_t depth) {
+    V totals[kLanes];
+    // The first vector has what is left over, in its first lanes.
+    const size_t rest = (depth - 1) % kLanes + 1;
+    const auto is_kept = [&]<size_t... j>(std::index_sequence<j...>) {
+      return V{T(j)...} < T(rest);
+    }(std::make_index_sequence<kLanes>());
+    const auto row = [&](size_t i) { return &a(std::min(i, m - 1), 0); };
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kLanes; ++i)
+      totals[i] = is_kept ? LoadVector<kLanes>(row(i)) * LoadVector<kLanes>(terms) : V{};
+    for (size_t k = rest; k < depth; k += kLanes) {
+      const V factor = LoadVector<kLanes>(terms + k);
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kLanes; ++i)
+        totals[i] = MultiplyAdd(LoadVector<kLanes>(row(i) + k), factor, totals[i]);
+    }
+    return SumEach<kLanes>(totals);
+  }
+
+  [[gnu::flatten]] static void ShortDots(const Product& p, void* scratch) {
+    T* columns = static_cast<T*>(scratch);
+    ForEachProduct(p, [&](In a, In b, Out c) {
+      for (size_t j = 0; j < p.n; ++j) {
+        for (size_t k = 0; k < p.k; ++k) columns[j * p.k + k] = b(k, j);
+      }
+      for (size_t i = 0; i < p.m; i += kLanes) {
+        for (size_t j = 0; j < p.n; ++j) {
+          const V sums = DotRows(a.From(i, 0), p.m - i, columns + j * p.k, p.k);
+#pragma GCC unroll 16
+          for (size_t l = 0; l < kLanes; ++l) {
+            if (i + l < p.m) c.data[(i + l) * c.row + j] = sums[l];
+          }
+        }
+      }
+    });
+  }
+
   // Adds `kCount` rows of b, each times its element of a.
   template <size_t kCount>
   static void AddRows(In a, In b, T* c, size_t n) {
@@ -324,7 +416,9 @@ constexpr MatmulLoops kLoops = [] {
   ForEachConstant<Type, kTypeCount>([&]<Type type>() {
     if constexpr (IsIn(type, kNumbers) && type != Type::kFloat16) {
       using M = Methods<Combined<ReduceOp::kAdd, primitives::Native<type>>>;
-      loops.by_type[static_cast<size_t>(type)] = {&M::General, &M::Narrow, &M::Dots, &M::Rows};
+      MatmulLoops::Methods& methods = loops.by_type[static_cast<size_t>(type)];
+      methods = {.general = &M::General, .narrow = &M::Narrow, .dots = &M::Dots, .rows = &M::Rows};
+      if constexpr (M::kLanes <= MatmulLoops::kShortestDot) methods.short_dots = &M::ShortDots;
     }
   });
   return loops;

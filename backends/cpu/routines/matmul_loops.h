@@ -43,6 +43,8 @@ struct MatmulLoops {
   // It works on this many rows of a at a time, and copies those of a transposed one.
   static constexpr size_t kPackedRows = 4 * kRows;
 
+  static constexpr size_t kShortestDot = 16;
+
   using Method = void (*)(const Product& product, void* scratch);
 
   struct Methods {
@@ -51,7 +53,10 @@ struct MatmulLoops {
     Method general = nullptr;
     Method narrow = nullptr;  // `n` is at most 4.
     Method dots = nullptr;    // `n` is 1, and the terms are consecutive in both a and b.
-    Method rows = nullptr;    // `m` is 1, and b has consecutive columns.
+    // `n` is at most 4, `k` at least kShortestDot, and a has consecutive columns. `scratch` has
+    // room for b. Null if a vector has more elements than that.
+    Method short_dots = nullptr;
+    Method rows = nullptr;  // `m` is 1, and b has consecutive columns.
   };
 
   std::array<Methods, kTypeCount> by_type = {};

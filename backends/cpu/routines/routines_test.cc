@@ -338,6 +338,15 @@ TEST_F(RoutinesTest, MultipliesAtEveryNumberOfColumns) {
   for (const uint32_t n : {5, 20, 131}) CheckMatmul(Type::kFloat32, 1, {17'000 / n, 390, n});
 }
 
+TEST_F(RoutinesTest, MultipliesTallMatricesByAFewColumns) {
+  for (const Type type : {Type::kFloat32, Type::kFloat64, Type::kInt32, Type::kUInt8}) {
+    for (uint32_t k = 15; k <= 130; k += k < 35 ? 1 : 31)
+      CheckMatmul(type, 2, {k + 1, k, k % 4 + 1});
+  }
+  CheckMatmul(Type::kFloat32, 1, {5003, 40, 2});
+  CheckMatmul(Type::kFloat32, 1, {3, 5003, 130});
+}
+
 TEST_F(RoutinesTest, MultipliesAcrossBlocksAndThreads) {
   for (const Type type : {Type::kFloat32, Type::kFloat64}) {
     for (const Shape shape : {Shape{101, 400, 290},

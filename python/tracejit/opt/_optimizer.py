@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import tracejit as tj
 
 from .._arrays.stateful import TreeNode
-from .._core import ArrayBase, start_eval
+from .._core import ArrayBase, start_eval, stored_grad
 
 LearningRate = float | ArrayBase
 Extra = TypeVar("Extra")
@@ -18,11 +18,22 @@ class Scalars:
 
     def __init__(self) -> None:
         self._made: dict[tuple[Any, ...], Any] = {}
+        # For an update rule's own values, which it would otherwise work out for each parameter.
+        self.known: dict[tuple[Any, ...], Any] = {}
+        self._arrays: list[Any] = []  # So that no other gets the id of one.
+        self.is_freezing = tj.flag(tj.JitFlag.FreezingScope)
+
+    def key(self, factor: Any) -> Any:
+        """Returns something hashable that stands for a number or an array during this step."""
+        if not isinstance(factor, ArrayBase):
+            return float(factor)
+        self._arrays.append(factor)
+        return (id(factor),)
 
     def product(self, dtype: Any, *factors: Any) -> Any:
         """Returns the product of numbers and arrays, for use with arrays of type `dtype`."""
         leaf = tj.leaf_t(dtype)
-        key = (leaf, *[id(x) if isinstance(x, ArrayBase) else float(x) for x in factors])
+        key = (leaf, *map(self.key, factors))
         result = self._made.get(key)
         if result is None:
             result = tj.opaque(leaf, math.prod(float(x) for x in factors if not tj.is_array_v(x)))
@@ -37,6 +48,14 @@ def plain(array: Any) -> Any:
     if tj.is_tensor_v(array):
         return tj.detach(array.array)
     return tj.array_t(array)(tj.detach(array))
+
+
+def _value_and_grad(parameter: Any) -> tuple[Any, Any]:
+    """Returns both as `plain` gives them."""
+    if not tj.is_tensor_v(parameter):
+        return plain(parameter), plain(tj.grad(parameter))
+    entries = parameter.array
+    return tj.detach(entries), tj.detach(stored_grad(entries, True))
 
 
 def require(condition: bool, name: str, value: object, wanted: str) -> None:
@@ -170,7 +189,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
         scalars = Scalars()
         state = {}
         for key, (parameter, promoted, own_lr, extra) in self.state.items():
-            value, grad = plain(parameter), plain(tj.grad(parameter))
+            value, grad = _value_and_grad(parameter)
             if grad_scale is not None:
                 wide = tj.float32_array_t(grad) if tj.is_half_v(grad) else type(grad)
                 grad = type(grad)(wide(grad) * scalars.product(wide, grad_scale))
@@ -187,7 +206,7 @@ class Optimizer(TreeNode, MutableMapping[str, Any], Generic[Extra]):
                 new_extra = self._uncount(active, extra, new_extra)
             state[key] = (parameter_like(key, parameter, new_value), promoted, own_lr, new_extra)
         # A frozen function evaluates the state at its end, in the kernels of its other results.
-        if tj.flag(tj.JitFlag.FreezingScope) and eval:
+        if scalars.is_freezing and eval:
             eval = any(old[0].state != tj.VarState.Evaluated for old in self.state.values())
         self.state.update(state)
         if eval:
@@ -262,14 +281,16 @@ def _tracked(value: Any) -> Any:
 
 def parameter_like(key: str, parameter: Any, entries: Any) -> Any:
     """Returns `entries` as a new parameter with the type and shape of `parameter`."""
-    is_tensor = tj.is_tensor_v(parameter)
-    if entries.shape != (parameter.array if is_tensor else parameter).shape:
-        raise RuntimeError(
-            f"tracejit.opt: the step would give parameter {key!r} of shape {parameter.shape} the "
-            f"shape {entries.shape}. Check the shapes of `lr`, `grad_scale` and `active`."
-        )
-    shape = (parameter.shape,) if is_tensor else ()
-    return _tracked(type(parameter)(entries, *shape))
+    shape = parameter.shape
+    if tj.is_tensor_v(parameter):
+        if entries.ndim == 1 and len(entries) == math.prod(shape):
+            return _tracked(type(parameter)(entries, shape))
+    elif entries.shape == shape:
+        return _tracked(type(parameter)(entries))
+    raise RuntimeError(
+        f"tracejit.opt: the step would give parameter {key!r} of shape {shape} the "
+        f"shape {entries.shape}. Check the shapes of `lr`, `grad_scale` and `active`."
+    )
 
 
 def zeros_for(value: Any) -> Any:

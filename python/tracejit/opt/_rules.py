@@ -134,7 +134,7 @@ class Adam(Optimizer[AdamState]):
         self, scalars: Scalars, value: Any, grad: Any, lr: LearningRate, extra: AdamState, /
     ) -> tuple[Any, AdamState]:
         count, mean, squares, peak = extra
-        if isinstance(count, int) and tj.flag(tj.JitFlag.FreezingScope):
+        if scalars.is_freezing and isinstance(count, int):
             count = _as_argument(count, value)
         count = count + 1
         mean = _average(mean, grad, self.beta_1)
@@ -149,8 +149,11 @@ class Adam(Optimizer[AdamState]):
     def _rate(self, scalars: Scalars, value: Any, lr: LearningRate, count: Any) -> Any:
         """Returns the learning rate with the bias correction of step `count`."""
         if isinstance(count, int):
-            correction = math.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
-            return scalars.product(value, lr, correction)
+            key = type(value), count, self.beta_1, self.beta_2, scalars.key(lr)
+            if key not in scalars.known:
+                correction = math.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
+                scalars.known[key] = scalars.product(value, lr, correction)
+            return scalars.known[key]
         steps = tj.float64_array_t(count)(count)
         correction = tj.sqrt(1 - self.beta_2**steps) / (1 - self.beta_1**steps)
         leaf = tj.leaf_t(value)
