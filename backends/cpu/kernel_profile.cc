@@ -83,12 +83,12 @@ void AddCall(const CallSite& call, const KernelCost& callee, KernelCost& cost) {
 }
 
 // Of a kernel or a function that is inside `depth` loops, with all their iterations.
-KernelCost CostOf(const Kernel& body, int depth, const std::vector<CostByDepth>& functions) {
+KernelCost CostOf(const Kernel& body, const std::vector<Saving>& savings, int depth,
+                  const std::vector<CostByDepth>& functions) {
   KernelCost cost = {.updates = std::vector<double>(body.buffers.size())};
   const double slowdown = VectorSlowdown();
   const auto counted_depth = [&] { return std::min(depth, kDeepestCountedLoop); };
   double repeats = std::pow(kIterations, counted_depth());
-  const std::vector<Saving> savings = FindSavings(body);
   for (ValueId id = 0; id < body.code.size(); ++id) {
     const Instruction& in = body.code[id];
     if (in.op == Op::kRepeat || in.op == Op::kEndRepeat) {
@@ -140,11 +140,12 @@ KernelProfile::KernelProfile(const Kernel& kernel)
 
   std::vector<CostByDepth> functions(kernel.functions.size());
   for (size_t i = 0; i < functions.size(); ++i) {
+    const std::vector<Saving> savings = FindSavings(kernel.functions[i]);
     for (int depth = 0; depth <= kDeepestCountedLoop; ++depth) {
-      functions[i][depth] = CostOf(kernel.functions[i], depth, functions);
+      functions[i][depth] = CostOf(kernel.functions[i], savings, depth, functions);
     }
   }
-  cost = CostOf(kernel, 0, functions);
+  cost = CostOf(kernel, FindSavings(kernel), 0, functions);
 }
 
 }  // namespace tracejit::cpu

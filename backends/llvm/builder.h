@@ -29,6 +29,14 @@ class Builder : public llvm::IRBuilder<> {
   llvm::Constant* Iota(uint32_t lanes, uint32_t first = 0);
   static uint32_t LanesOf(const Value* value);
   Value* Splat(Value* scalar, uint32_t lanes);
+  Value* UnsignedMin(Value* x, Value* y) {
+    return CreateBinaryIntrinsic(llvm::Intrinsic::umin, x, y);
+  }
+  // The place of a lane in its row, as a UInt32. With a `row` of 0 there is only one.
+  Value* PlaceInRow(Value* lane, uint32_t row) {
+    Value* number = CreateTrunc(lane, getInt32Ty());
+    return row == 0 ? number : CreateURem(number, getInt32(row));
+  }
 
   // An element in memory has the type Stored(type), to and from which these convert.
   static Type Stored(Type type) { return type == Type::kBool ? Type::kUInt8 : type; }

@@ -16,10 +16,14 @@ inline constexpr uint32_t kNarrow = 1;
 inline constexpr uint32_t kDeepestShortFormula = 16;
 
 // Index arithmetic that is quicker to repeat than to load, and whose meaning a buffer would hide.
+inline bool IsShortFormula(Type type, uint32_t depth) {
+  return SizeOf(type) <= 4 && !IsFloat(type) && depth <= kDeepestShortFormula;
+}
+
 inline bool IsShortFormula(const Node& node) {
   if (node.op == Op::kLiteral) return true;
-  return node.is_formula && node.op != Op::kData && SizeOf(node.type) <= 4 && !IsFloat(node.type) &&
-         node.depth.load(std::memory_order_relaxed) <= kDeepestShortFormula;
+  return node.is_formula && node.op != Op::kData &&
+         IsShortFormula(node.type, node.depth.load(std::memory_order_relaxed));
 }
 
 }  // namespace tracejit

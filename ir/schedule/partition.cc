@@ -225,10 +225,8 @@ class Partitioner {
     return stage;
   }
 
-  // As IsShortFormula() says of a node.
   bool IsShortFormula(StepId id) const {
-    const Type type = program_[id].type;
-    return facts_[id].formula_depth <= kDeepestShortFormula && SizeOf(type) <= 4 && !IsFloat(type);
+    return tracejit::IsShortFormula(program_[id].type, facts_[id].formula_depth);
   }
 
   void AssignStage(StepId id) {

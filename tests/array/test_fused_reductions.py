@@ -24,6 +24,20 @@ def test_a_broadcast_expression_is_reduced_as_numpy_does(T, op, shape, axis):
     assert max(launch["size"] for launch in dr.kernel_history()) <= c.size // 8
 
 
+def test_the_gradient_of_a_large_layers_bias_sums_the_array_that_its_product_stores(T):
+    random = np.random.default_rng(0)
+    x, bias, weights = (random.normal(size=shape) for shape in [(4096, 128), (1, 128), (128, 2)])
+    variable = T.TensorXf64(bias)
+    dr.enable_grad(variable)
+    dr.backward(dr.sum((dr.sin(T.TensorXf64(x) + variable) @ T.TensorXf64(weights)).array))
+    dr.kernel_history()
+    with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+        gradient = variable.grad.numpy()
+    assert_allclose(gradient[0], np.cos(x + bias).sum(0) * weights.sum(1))
+    sums = [each for each in dr.kernel_history() if each["type"] == dr.KernelType.BlockReduce]
+    assert [each["size"] for each in sums] == [x.size]
+
+
 def test_a_fused_reduction_has_its_gradient(T):
     values = np.random.default_rng(0).uniform(size=800)
     x = T.TensorXf64(values)

@@ -136,8 +136,6 @@ class BodyEmitter {
     return function;
   }
 
-  Value* Min(Value* x, Value* y) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, x, y); }
-
   void EmitChunks(Value* begin, Value* end) {
     const auto reductions = static_cast<uint64_t>(
         std::ranges::count(kernel_.buffers, BufferUse::Access::kReduce, &BufferUse::access));
@@ -152,7 +150,7 @@ class BodyEmitter {
     };
     const uint32_t step = chunk * layout_.accumulator_sets();
     b_.For(begin, end, step, [&](Value* start) {
-      Value* stop = Min(end, b_.CreateAdd(start, b_.getInt64(step)));
+      Value* stop = b_.UnsignedMin(end, b_.CreateAdd(start, b_.getInt64(step)));
       target_.ResetAccumulators();
       EmitGroups(start, stop);
       step == chunk ? write_partials(start) : b_.For(start, stop, chunk, write_partials);
@@ -165,7 +163,7 @@ class BodyEmitter {
     b_.For(begin, end, layout_.group(), [&](Value* start) {
       Value* packets = b_.getInt32(1);
       if (layout_.group_packets > 1) {
-        Value* lanes = Min(b_.CreateSub(end, start), b_.getInt64(layout_.group()));
+        Value* lanes = b_.UnsignedMin(b_.CreateSub(end, start), b_.getInt64(layout_.group()));
         Value* count = b_.CreateUDiv(b_.CreateAdd(lanes, b_.getInt64(layout_.packet() - 1)),
                                      b_.getInt64(layout_.packet()));
         packets = b_.CreateTrunc(b_.CreateSub(b_.CreateShl(b_.getInt64(1), count), b_.getInt64(1)),

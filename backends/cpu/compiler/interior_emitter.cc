@@ -49,17 +49,11 @@ class InteriorEmitter {
  private:
   Value* Next() { return b_.CreateLoad(b_.getInt64Ty(), next_); }
   Value* Plus(Value* x, uint64_t term) { return b_.CreateAdd(x, b_.getInt64(term)); }
-  Value* Min(Value* x, Value* y) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, x, y); }
 
   void ContinueIf(Value* holds, llvm::BasicBlock* otherwise) {
     llvm::BasicBlock* next = b_.NewBlock("next");
     b_.CreateCondBr(holds, next, otherwise);
     b_.SetInsertPoint(next);
-  }
-
-  Value* Position(Value* lane, uint32_t row) {
-    Value* position = b_.CreateTrunc(lane, b_.getInt32Ty());
-    return row == 0 ? position : b_.CreateURem(position, b_.getInt32(row));
   }
 
   // Where the lanes end that are valid and in all spans, from `start` on.
@@ -68,8 +62,8 @@ class InteriorEmitter {
     for (const auto [row, first, extent] : interior_.spans) {
       Value* left =
           b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, b_.getInt32(extent),
-                                   b_.CreateSub(Position(start, row), b_.getInt32(first)));
-      lanes = Min(lanes, b_.CreateZExt(left, b_.getInt64Ty()));
+                                   b_.CreateSub(b_.PlaceInRow(start, row), b_.getInt32(first)));
+      lanes = b_.UnsignedMin(lanes, b_.CreateZExt(left, b_.getInt64Ty()));
     }
     return b_.CreateAdd(start, lanes);
   }
@@ -88,14 +82,16 @@ class InteriorEmitter {
     Value* start = Next();
     Value* limit = EndOfRun(start);
     llvm::AllocaInst* row_cell = b_.Local(b_.getInt64Ty());
-    Value* first_row = b_.CreateSub(start, b_.CreateZExt(Position(start, row), b_.getInt64Ty()));
+    Value* first_row =
+        b_.CreateSub(start, b_.CreateZExt(b_.PlaceInRow(start, row), b_.getInt64Ty()));
     b_.CreateStore(first_row, row_cell);
     llvm::BasicBlock* loop = b_.NewBlock("row");
     llvm::BasicBlock* after = b_.NewBlock("end_rows");
     // Two packets before the end of a row, they start to overlap with earlier lanes.
     Value* overlapped = Plus(first_row, row - std::min(row, 2 * packet_));
-    Value* may_overlap = b_.CreateAnd(b_.CreateICmpUGE(overlapped, begin_),
-                                      b_.CreateICmpUGT(EndOfRun(Min(overlapped, start)), start));
+    Value* may_overlap =
+        b_.CreateAnd(b_.CreateICmpUGE(overlapped, begin_),
+                     b_.CreateICmpUGT(EndOfRun(b_.UnsignedMin(overlapped, start)), start));
     ContinueIf(may_overlap, after);
     b_.CreateBr(loop);
     b_.SetInsertPoint(loop);
@@ -125,10 +121,10 @@ class InteriorEmitter {
 
   // Covers the lanes before `last`, with packets that start at `latest` or before.
   void EmitMiddle(Value* latest, Value* last, Value* limit) {
-    Value* stop = Min(last, Plus(limit, 1 - packet_));
+    Value* stop = b_.UnsignedMin(last, Plus(limit, 1 - packet_));
     b_.If(b_.CreateICmpULT(Next(), stop), Odds::kLikely, [&] {
       b_.For(Next(), stop, packet_, [&](Value* lane) {
-        Value* start = Min(lane, latest);
+        Value* start = b_.UnsignedMin(lane, latest);
         EmitPacket(start);
         b_.CreateStore(Plus(start, packet_), next_);
       });

@@ -55,13 +55,9 @@ bool IsEverywhere(const Value* mask) {
   return constant != nullptr && constant->isAllOnesValue();
 }
 
-Value* Position(Builder& b, Value* lane, uint32_t row) {
-  return row == 0 ? lane : b.CreateURem(lane, b.getInt32(row));
-}
-
 // The bits of consecutive elements. `first` may lie before the array if its lane is inactive.
 Value* LoadFrom(Builder& b, const IndexedAccess& access, Value* first, Value* mask) {
-  const uint32_t lanes = llvm::cast<llvm::FixedVectorType>(mask->getType())->getNumElements();
+  const uint32_t lanes = Builder::LanesOf(mask);
   llvm::Type* words = b.TypeOf(UnsignedLike(access.type), lanes);
   Value* before = b.CreatePtrAdd(access.base, b.getInt64(-(uint64_t{lanes} * SizeOf(access.type))));
   Value* address = b.ElementAddress(access.type, before, b.CreateAdd(first, b.getInt32(lanes)));
@@ -76,7 +72,8 @@ Value* LaneMemory::IsInside(const RowAccess& rows, const VectorPlace& place) {
   Value* inside = b_.CreateICmpULE(b_.CreateAdd(place.first_lane, b_.getInt32(lanes)), place.end);
   bool stays_in_row = rows.row == 0;
   const auto require = [&](const RowAccess::Span& span) {
-    Value* offset = b_.CreateSub(Position(b_, place.first_lane, span.row), b_.getInt32(span.begin));
+    Value* offset =
+        b_.CreateSub(b_.PlaceInRow(place.first_lane, span.row), b_.getInt32(span.begin));
     inside = b_.CreateAnd(inside, b_.CreateICmpULE(offset, b_.getInt32(span.extent - lanes)));
     stays_in_row |= span.row == rows.row;
   };
@@ -90,7 +87,7 @@ Value* LaneMemory::IsInside(const RowAccess& rows, const VectorPlace& place) {
 
 Value* LaneMemory::IsOutside(const RowAccess::Span& span, const VectorPlace& place) {
   const uint32_t last = layout_.lanes - 1;
-  Value* position = Position(b_, place.first_lane, span.row);
+  Value* position = b_.PlaceInRow(place.first_lane, span.row);
   Value* misses = b_.CreateICmpUGE(b_.CreateAdd(position, b_.getInt32(last - span.begin)),
                                    b_.getInt32(span.extent + last));
   if (span.row % layout_.lanes == 0) return misses;

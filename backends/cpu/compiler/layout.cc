@@ -112,9 +112,10 @@ uint32_t ChooseParts(const Totals& totals, const CodeLayout& layout) {
   const bool loops = totals.Count(Op::kRepeat) > 0;
   const bool thorough = layout.options.thorough;
   // With few registers, four parts pay only for long chains with little else to keep.
-  const bool suits_four = layout.options.instructions == InstructionSet::kAvx512 ||
-                          (loops ? !totals.diverges && totals.executed_size >= 100
-                                 : thorough && totals.Count(Op::kReduce) <= 4);
+  const bool suits_four =
+      layout.options.instructions == InstructionSet::kAvx512 ||
+      (loops ? !totals.diverges && totals.executed_size >= 100
+             : thorough && totals.Count(Op::kReduce) <= 4 && totals.Count(Op::kLoad) < 8);
   uint32_t parts = suits_four ? 4 : 2;
   // The processor itself overlaps the packets of a short formula, and mostly those of one that
   // waits for memory.
