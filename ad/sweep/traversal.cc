@@ -201,7 +201,9 @@ class Traverser {
     if (id + 2 * kLookAhead >= slice_.size()) return;
     Prefetch(&slice_[id + 2 * kLookAhead].node());
     for (const Edge& operand : slice_[id + kLookAhead].operation->operands) {
-      if (operand.var) Prefetch(operand.var.node());
+      if (!operand.var) continue;
+      Prefetch(operand.var.node());
+      Prefetch(operand.var.node(), 20 * kLookAhead);  // Values that only other values hold.
     }
   }
 

@@ -9,6 +9,8 @@ namespace {
 
 // Most roots are null or known.
 constexpr int kRootsAhead = 4 * kLookAhead;
+// A sweep describes its pieces from the newest on, and a trace lies in memory as it was made.
+constexpr int kNodesAhead = 2048;
 
 bool IsLeaf(Op op) { return op == Op::kData || op == Op::kArgument; }
 
@@ -35,6 +37,7 @@ class Describer {
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (i == most_nodes || !IsSimple(*nodes_[i])) return false;
+      Prefetch(nodes_[i], -kNodesAhead);
       Describe(*nodes_[i]);
     }
     return true;
