@@ -355,6 +355,7 @@ cc_library(
         "//ir/base:trace_state",
         "//ir/function:procedure",
         "//ir/function:program",
+        "//ir/registry:graph",
         "//ir/schedule:capture",
         "@absl",
     ],

@@ -25,12 +25,14 @@ namespace {
 // A shorter run takes less than waking a worker, and a longer one hides too little.
 constexpr float kShortestNs = 20e3;
 constexpr float kLongestNs = 20e6;
-// The host stops at either, until a quarter of the runs is left. Ctrl-C waits as long.
+// Beyond any of these, the host helps until a quarter of the runs is left. They bound the wait for
+// Ctrl-C, and the memory of inputs that the program has let go of.
 constexpr size_t kMostRuns = 64;
 constexpr double kMostNs = 30e6;
+constexpr size_t kMostPinnedBytes = size_t{32} << 20;
 
-// The thread's evaluations since it last read or waited. One that reads a result after each has no use for
-// a backlog.
+// The thread's evaluations since it last read or waited. One that reads a result after each has no
+// use for a backlog.
 thread_local constinit uint64_t unawaited_runs = 0;
 thread_local constinit bool thread_is_ending = false;
 
@@ -58,6 +60,7 @@ class Backlog {
     std::unique_lock lock(lock_);
     added.front().number = ++last_added;
     total_ns_ += ns;
+    pinned_bytes_ += added.front().run->pinned_bytes();
     entries_.splice(entries_.end(), added);
     StartWorker(lock);
   }
@@ -108,7 +111,8 @@ class Backlog {
   void MakeRoom() {
     std::unique_lock lock(lock_);
     const bool is_full =
-        entries_.size() >= kMostRuns || (entries_.size() > 2 && total_ns_ > kMostNs);
+        entries_.size() >= kMostRuns ||
+        (entries_.size() > 2 && (total_ns_ > kMostNs || pinned_bytes_ > kMostPinnedBytes));
     if (!is_full && !has_failed_) return;
     const size_t number = last_added - (has_failed_ ? 0 : std::max<size_t>(entries_.size() / 4, 1));
     lock.unlock();
@@ -168,6 +172,7 @@ class Backlog {
 
   // Its buffers are free by the time that it counts as ended.
   void Remove(std::list<Entry>::iterator entry, std::unique_lock<ShortLock>& lock) {
+    pinned_bytes_ -= entry->run->pinned_bytes();
     lock.unlock();
     entry->run.reset();
     lock.lock();
@@ -180,6 +185,7 @@ class Backlog {
   ShortLock lock_;
   std::list<Entry> entries_;
   double total_ns_ = 0;
+  size_t pinned_bytes_ = 0;
   bool has_failed_ = false;  // The first entry.
   std::atomic<int> forks_waiting_ = 0;
   Executor executor_;                                 // Of the thread that is running.
@@ -214,7 +220,7 @@ bool DefersAll() {
 
 void RunSoon(const std::shared_ptr<const LoadedPlan>& plan, const Bindings& bindings,
              Executor& executor) {
-  const float ns = plan->last_run_ns.load(std::memory_order_relaxed);
+  const float ns = ExpectedNanoseconds(*plan, bindings);
   const bool pays = unawaited_runs++ > 0 && ns > (IsEmpty() ? kShortestNs : 0) && ns < kLongestNs &&
                     cpu::ThreadCount() > 1;
   if ((pays || DefersAll()) && !thread_is_ending && DeferredRun::IsPossible(*plan, bindings)) {
@@ -222,7 +228,7 @@ void RunSoon(const std::shared_ptr<const LoadedPlan>& plan, const Bindings& bind
     return Backlog::Get().Add(plan, bindings, ns, executor.outputs());
   }
   if (!IsEmpty()) Backlog::Get().RunUpTo(last_added);
-  executor.RunTimed(*plan, bindings);
+  RunTimed(*plan, bindings, executor);
 }
 
 void FinishBacklog() {

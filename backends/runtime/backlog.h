@@ -6,7 +6,7 @@
 // The method: an evaluation that nobody waits for is captured and planned as usual, but its outputs
 // are promised buffers, which have no memory yet. One thread at a time runs the backlog in order,
 // and each promised buffer then takes over the memory and the fault of a real output. So the graph
-// does not depend on timing, and no more memory is in use than without a backlog. A host that is
+// does not depend on timing, and only the inputs stay in memory for longer. A host that is
 // far enough ahead, or that needs a result, helps with the launches.
 //
 // An evaluation that fails, for want of memory, stays first in the backlog. The next thread that

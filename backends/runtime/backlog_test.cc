@@ -133,6 +133,33 @@ TEST_P(BacklogTest, NothingIsPutOffForAThreadThatReadsAfterEachStepOrBlocks) {
   EXPECT_EQ(deferred(), 0);
 }
 
+TEST_P(BacklogTest, InputsThatNobodyHoldsTakeBoundedMemory) {
+  constexpr uint32_t kLanes = 1 << 20;
+  const std::vector<uint32_t> ones(kLanes, 1);
+  const size_t before = cpu::GetCpuBackend().memory_use().live_bytes;
+  Var total = Constant(0);
+  for (uint32_t step = 0; step < 60; ++step) {
+    const Var batch = Upload(kCpu, Type::kUInt32, kLanes, ones.data());
+    total = Apply(Op::kDiv, Apply(Op::kAdd, total, batch), batch);
+    StartFlush({total});
+    ASSERT_LT(cpu::GetCpuBackend().memory_use().live_bytes, before + (size_t{64} << 20));
+  }
+  EXPECT_EQ(ReadElement(total, 9), 60);
+}
+
+TEST_P(BacklogTest, TheTimeOfNarrowArraysDoesNotStandForWideOnes) {
+  const Var narrow = Opaque(trace::Literal(kCpu, Type::kUInt32, 3, 2));
+  const Var wide = Opaque(trace::Literal(kCpu, Type::kUInt32, 3, 1 << 21));
+  Var counts = Filled(0);
+  StartFlush({Apply(Op::kNot, narrow)});
+  Count(counts, 20);
+  const size_t before = deferred();
+  const Var result = Apply(Op::kNot, wide);
+  StartFlush({result});
+  EXPECT_EQ(deferred(), before);
+  EXPECT_EQ(ReadElement(result, 9), ~3U);
+}
+
 TEST_P(BacklogTest, ThreadsShareItWhileThePoolIsResized) {
   std::vector<Var> counts = {Filled(0), Filled(1), Filled(2)};
   {

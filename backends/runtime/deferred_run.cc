@@ -1,8 +1,11 @@
 #include "backends/runtime/deferred_run.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <exception>
+#include <numeric>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -11,6 +14,7 @@
 #include "ir/base/ref.h"
 #include "ir/base/trace_state.h"
 #include "ir/function/procedure.h"
+#include "ir/registry/graph.h"
 
 namespace tracejit::runtime {
 namespace {
@@ -35,14 +39,41 @@ bool IsSingleRun(const Iteration& iteration) {
          IsBounded(procedure.body);
 }
 
+// One plan serves all widths, and all procedures with the same operands.
+float LanesOf(const Bindings& bindings) {
+  const auto sum = [](const Bindings& each) {
+    return std::accumulate(each.widths.begin(), each.widths.end(), 0.0F);
+  };
+  float lanes = sum(bindings);
+  for (const auto& iteration : bindings.iterations) {
+    const Procedure& procedure = iteration->procedure;
+    lanes += sum(procedure.bindings) * static_cast<float>(procedure.body.size());
+  }
+  return lanes;
+}
+
 }  // namespace
+
+void RunTimed(const LoadedPlan& plan, const Bindings& bindings, Executor& executor) {
+  const auto start = std::chrono::steady_clock::now();
+  executor.Run(plan, *plan.program, bindings);
+  const std::chrono::duration<float, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+  plan.last_run.store({elapsed.count(), LanesOf(bindings)}, std::memory_order_relaxed);
+}
+
+float ExpectedNanoseconds(const LoadedPlan& plan, const Bindings& bindings) {
+  const RunTime last = plan.last_run.load(std::memory_order_relaxed);
+  if (last.ns == 0) return 0;
+  const float growth = std::max(LanesOf(bindings) / last.lanes, 1.0F);
+  return last.ns * growth * std::sqrt(growth);  // As for a product of square matrices.
+}
 
 class DeferredRun::PromisedBuffer final : public Buffer {
  public:
   explicit PromisedBuffer(size_t size) : Buffer(size) {}
 
   void TakeOver(Ref<Buffer> output) {
-    set_fault(output->fault());
+    if (fault() == nullptr) set_fault(output->fault());
     // An input that was written in place. Holding that would make a chain as long as the run.
     const auto* promised = dynamic_cast<const PromisedBuffer*>(output.get());
     memory_ = promised != nullptr ? promised->memory_ : std::move(output);
@@ -75,7 +106,11 @@ DeferredRun::DeferredRun(std::shared_ptr<const LoadedPlan> plan, Bindings bindin
     outputs_.push_back(buffer.get());
     outputs.push_back({output.step, std::move(buffer)});
   }
-  std::ranges::for_each(bindings_.buffers, &Buffer::Pin);
+  const Graph lock;  // Under which a capture counts owners.
+  for (const Buffer* input : bindings_.buffers) {
+    if (!input->is_pinned()) pinned_bytes_ += input->size();
+    input->Pin();
+  }
   std::ranges::for_each(outputs_, &Buffer::Pin);
 }
 
@@ -91,7 +126,7 @@ void DeferredRun::Run(Executor& executor) {
     executor.outputs().clear();
   };
   try {
-    executor.RunTimed(*plan_, bindings_);
+    RunTimed(*plan_, bindings_, executor);
   } catch (const std::exception&) {
     // The graph has let go of the steps that the executor has saved.
     for (const Step& step : plan_->program->steps) {

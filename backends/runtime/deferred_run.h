@@ -3,6 +3,7 @@
 #ifndef BACKENDS_RUNTIME_DEFERRED_RUN_H_
 #define BACKENDS_RUNTIME_DEFERRED_RUN_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -14,6 +15,11 @@
 #include "ir/schedule/capture.h"
 
 namespace tracejit::runtime {
+
+// Executor::Run, which also notes its time for ExpectedNanoseconds.
+void RunTimed(const LoadedPlan& plan, const Bindings& bindings, Executor& executor);
+// Rather too many than too few, or 0 if the plan has not been timed.
+float ExpectedNanoseconds(const LoadedPlan& plan, const Bindings& bindings);
 
 class DeferredRun {
  public:
@@ -32,6 +38,8 @@ class DeferredRun {
   void Run(Executor& executor);
   // Whether anything else refers to one of its outputs.
   bool IsWanted() const;
+  // Of the inputs that it was the first to pin, which may now outlive their arrays.
+  size_t pinned_bytes() const { return pinned_bytes_; }
 
  private:
   class PromisedBuffer;
@@ -41,6 +49,7 @@ class DeferredRun {
   const uint32_t flags_;
   const bool plans_are_incidental_;
   std::vector<PromisedBuffer*> outputs_;
+  size_t pinned_bytes_ = 0;
 };
 
 }  // namespace tracejit::runtime

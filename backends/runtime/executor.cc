@@ -343,11 +343,4 @@ void Executor::Run(const LoadedPlan& loaded, const Program& program, const Bindi
   MarkFaults();
 }
 
-void Executor::RunTimed(const LoadedPlan& loaded, const Bindings& bindings) {
-  const auto start = std::chrono::steady_clock::now();
-  Run(loaded, *loaded.program, bindings);
-  const std::chrono::duration<float, std::nano> elapsed = std::chrono::steady_clock::now() - start;
-  loaded.last_run_ns.store(elapsed.count(), std::memory_order_relaxed);
-}
-
 }  // namespace tracejit::runtime

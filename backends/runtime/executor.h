@@ -34,8 +34,6 @@ class Executor {
   // Leaves the plan's results in outputs(). If it throws, outputs() has what must be kept so that
   // nothing is lost: nothing at all, unless a donated input has been overwritten.
   void Run(const LoadedPlan& loaded, const Program& program, const Bindings& bindings);
-  // The same, and it sets LoadedPlan::last_run_ns.
-  void RunTimed(const LoadedPlan& loaded, const Bindings& bindings);
 
   std::vector<schedule::Output>& outputs() { return outputs_; }
   // To be logged once that can do no harm.

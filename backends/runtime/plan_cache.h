@@ -30,6 +30,12 @@ struct LoadedKernel {
   std::atomic<bool> was_launched = false;
 };
 
+// How long a plan took, or 0, and with how many lanes of all widths together.
+struct alignas(8) RunTime {
+  float ns = 0;
+  float lanes = 0;
+};
+
 struct LoadedPlan {
   std::shared_ptr<const Program> program;
   schedule::Plan plan;
@@ -37,8 +43,7 @@ struct LoadedPlan {
   std::vector<Bits> baked_values;
   bool is_deterministic = false;  // One of its scatters was traced with Flag::kDeterministic.
   bool is_bounded = false;        // See IsBounded.
-  // Of the last run that was timed, or 0.
-  mutable std::atomic<float> last_run_ns = 0;
+  mutable std::atomic<RunTime> last_run = RunTime();
 };
 
 // Whether its time and memory follow from its widths, apart from those of its iterations: it has no

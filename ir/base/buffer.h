@@ -39,6 +39,7 @@ class Buffer : public RefCounted<Buffer> {
   // backends/runtime/backlog.h. Such an evaluation pins its buffers. A pin is a reference, but is
   // gone before any later evaluation runs, and so does not count among the owners.
   bool is_promised() const { return is_promised_.load(std::memory_order_acquire); }
+  bool is_pinned() const { return pins_.load() != 0; }
   void Pin() const {
     Retain();
     ++pins_;
@@ -47,7 +48,7 @@ class Buffer : public RefCounted<Buffer> {
     --pins_;
     Release();
   }
-  // It may be too high while another thread unpins.
+  // It may be too high while such an evaluation runs. Counting and Pin() need the graph's lock.
   uint32_t owner_count() const {
     const uint32_t references = use_count();
     return references - pins_.load();

@@ -178,3 +178,10 @@ def test_bad_input_is_refused_and_loses_nothing(T):
     opt.set_learning_rate(1.0)
     opt.step()
     assert opt["x"][0] == 4
+
+
+def test_adam_takes_its_decay_rates_as_numpy_scalars(T):
+    optimizer = Adam(0.5, {"x": T.Float(1, 2)}, beta_1=np.array(0.9), beta_2=np.array(0.99))
+    tj.backward(optimizer["x"] * 3)
+    optimizer.step()
+    assert_allclose(optimizer["x"], [0.5, 1.5], rtol=1e-5)

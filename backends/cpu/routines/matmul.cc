@@ -119,7 +119,7 @@ void AddSegments(Work work, const void* partials, size_t segments) {
 
 // What a worker's scratch memory holds a copy of.
 struct alignas(64) Packed {
-  const void* b = nullptr;
+  Block block;
 };
 
 }  // namespace
@@ -179,13 +179,12 @@ void Matmul(absl::Span<const Work> works) {
   absl::InlinedVector<Packed, 2> packed(ranges.workers());
   ranges.Run([&](size_t begin, size_t end, int worker) {
     std::byte* own = scratch.data() + worker * tiling.scratch_bytes;
-    if (per_product == 1 && works.size() == 1)
-      return tiling.method(piece(whole, begin, end - begin), own);
-    for (size_t i = begin; i < end; ++i) {
-      Product p = piece(wholes[i % works.size()], i / works.size(), 1);
-      p.repeats_b = std::exchange(packed[worker].b, p.b) == p.b && p.k <= MatmulLoops::kDepth;
+    const auto run = [&](Product p) {
+      p.packed = &packed[worker].block;
       tiling.method(p, own);
-    }
+    };
+    if (per_product == 1 && works.size() == 1) return run(piece(whole, begin, end - begin));
+    for (size_t i = begin; i < end; ++i) run(piece(wholes[i % works.size()], i / works.size(), 1));
   });
   for (size_t i = 0; partials && i < works.size(); ++i)
     AddSegments(works[i], wholes[i].c, segments);

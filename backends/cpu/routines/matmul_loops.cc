@@ -231,6 +231,8 @@ struct Methods {
     const size_t n = p.n;
     const bool is_near = b.column == 1 && n >= kLanes &&
                          (p.m <= kFewRows || b.row * depth * sizeof(T) <= kNearBytes);
+    const Block block = {b.data, depth, n};
+    const bool is_packed = !is_near && std::exchange(*p.packed, block) == block;
     size_t count = 0;
     for (size_t j = 0; j < n; j += panels[count++].columns) {
       const size_t vectors = NextPanelVectors((n - j + kLanes - 1) / kLanes);
@@ -241,7 +243,7 @@ struct Methods {
       }
       T* copy = scratch + j * depth;
       panels[count] = {j, columns, vectors, copy, vectors * kLanes, (vectors - 1) * kLanes};
-      if (!p.repeats_b) Pack(b.From(0, j), depth, panels[count], copy);
+      if (!is_packed) Pack(b.From(0, j), depth, panels[count], copy);
     }
     return count;
   }

@@ -17,6 +17,15 @@ struct Strides {
   size_t column = 0;
 };
 
+// A part of b, or none.
+struct Block {
+  bool operator==(const Block& other) const = default;
+
+  const void* first = nullptr;
+  size_t rows = 0;
+  size_t columns = 0;
+};
+
 // `count` products c = a b, where c is m by n with consecutive columns, and the sums have k terms.
 struct Product {
   const void* a = nullptr;
@@ -29,9 +38,8 @@ struct Product {
   size_t m = 0;
   size_t n = 0;
   size_t k = 0;  // Not zero.
-  // The general method's last call with this scratch memory had the same b, and at most kDepth
-  // terms.
-  bool repeats_b = false;
+  // What the scratch memory has a copy of. The general method keeps it up to date.
+  Block* packed = nullptr;
 };
 
 // Within each method, an element of c does not depend on which others are computed with it.

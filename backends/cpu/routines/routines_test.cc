@@ -347,6 +347,14 @@ TEST_F(RoutinesTest, MultipliesTallMatricesByAFewColumns) {
   CheckMatmul(Type::kFloat32, 1, {3, 5003, 130});
 }
 
+// A worker may get the short last piece of the rows, which does not copy b, before any other.
+TEST_F(RoutinesTest, MultipliesWhicheverPiecesAWorkerGets) {
+  for (int round = 0; round < 40; ++round) {
+    for (const Shape shape : {Shape{16, 128, 256}, {27, 256, 128}})
+      CheckMatmul(Type::kFloat32, 1, shape);
+  }
+}
+
 TEST_F(RoutinesTest, MultipliesAcrossBlocksAndThreads) {
   for (const Type type : {Type::kFloat32, Type::kFloat64}) {
     for (const Shape shape : {Shape{101, 400, 290},

@@ -149,7 +149,7 @@ class Adam(Optimizer[AdamState]):
     def _rate(self, scalars: Scalars, value: Any, lr: LearningRate, count: Any) -> Any:
         """Returns the learning rate with the bias correction of step `count`."""
         if isinstance(count, int):
-            key = type(value), count, self.beta_1, self.beta_2, scalars.key(lr)
+            key = type(value), count, float(self.beta_1), float(self.beta_2), scalars.key(lr)
             if key not in scalars.known:
                 correction = math.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
                 scalars.known[key] = scalars.product(value, lr, correction)
