@@ -121,7 +121,7 @@ bool RepeatedPieces::Describe(EntryId begin, EntryId end,
   for (EntryId id = begin; id < end; ++id) {
     if (id + kLookAhead < end) Prefetch(&slice_[id + kLookAhead].node());
     const bool passes_on = slice_[id].has_source_in(wanted_);
-    const bool is_touched = !passes_on || !adjoints_[id].is_empty();
+    const bool is_touched = !passes_on || !adjoints_.is_empty(id);
     key_.push_back((passes_on ? 2 : 0) | (is_touched ? 1 : 0));
     if (!DescribeArray(id) || (is_touched && !DescribeAdjoint(id)) ||
         (passes_on && (is_kept(id) || !DescribeOperation(slice_[id])))) {

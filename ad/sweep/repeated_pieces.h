@@ -30,8 +30,7 @@ namespace tracejit::ad {
 // For a sweep that is not recorded itself.
 class RepeatedPieces {
  public:
-  RepeatedPieces(const Slice& slice, const std::vector<bool>& wanted,
-                 std::vector<Adjoint>& adjoints)
+  RepeatedPieces(const Slice& slice, const std::vector<bool>& wanted, AdjointTable& adjoints)
       : slice_(slice), wanted_(wanted), adjoints_(adjoints) {}
 
   // Passes the adjoints of the entries [begin, end) on, if it knows how. Those in touched() have
@@ -67,7 +66,7 @@ class RepeatedPieces {
 
   const Slice& slice_;
   const std::vector<bool>& wanted_;
-  std::vector<Adjoint>& adjoints_;
+  AdjointTable& adjoints_;
   absl::flat_hash_map<std::vector<uint32_t>, Known> known_;
   RuleNumbers rules_;
   int patience_ = 64;  // Making keys ends after so many pieces that they did not help with.

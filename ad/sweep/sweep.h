@@ -71,7 +71,7 @@ class BackwardSweep : private Adjoints {
   SweepOptions options_;
   const std::vector<bool>& wanted_;
   absl::FunctionRef<Accumulator(EntryId)> new_accumulator_;
-  std::vector<Adjoint> adjoints_;
+  AdjointTable adjoints_;
   absl::flat_hash_map<EntryId, std::vector<Value>> hub_seeds_;
   std::vector<EntryId> changed_;
   const Entry* current_ = nullptr;

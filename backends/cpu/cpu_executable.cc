@@ -197,7 +197,7 @@ class CpuExecutable : public Executable {
       options.thorough = true;
       group_lanes_ = first.group();
       const CodeLayout best = first.is_best ? first : LayOutCode(*kernel_, options);
-      has_row_code_ = best.interior && best.interior->columns;
+      if (best.interior && best.interior->columns) gains_little_ = true;
       frame_bytes = 1 + std::max(first.frame_bytes, best.frame_bytes);
     }
     return {frame_bytes, group_lanes_};
@@ -215,13 +215,17 @@ class CpuExecutable : public Executable {
         });
       });
     };
-    if (first->is_best() || code.failed()) return run(first->needs(), [first] { return first; });
+    // Nobody waits for a launch that runs while the host traces. If the two take all cores, a
+    // compile would only hold them up.
+    const bool is_hidden = pool_.FreeThreads() == 1 && pool_.thread_count() > 1;
+    if (is_hidden && !gains_little_.load(kRelaxed)) gains_little_.store(true, kRelaxed);
+    if (first->is_best() || code.failed() || is_hidden)
+      return run(first->needs(), [first] { return first; });
 
     const CodeNeeds needs = NeedsOfAnyForm(code);
     const double before_ns = compiled_ns_.load(kRelaxed);
-    // A kernel that is in its first launch may never run again. Thorough code for rows is several
-    // times as long, so a kernel that takes little of the time waits until it repays that.
-    const bool is_minor = has_row_code_.load(kRelaxed) && before_ns < kUrgentShare * age_.ns();
+    // A kernel that is in its first launch may never run again.
+    const bool is_minor = gains_little_.load(kRelaxed) && before_ns < kUrgentShare * age_.ns();
     const double hot_ns = before_ns > 0 && !is_minor ? kHotShare * compile_ns_ : 4 * compile_ns_;
     const Stopwatch stopwatch;
     run(needs, [&] {
@@ -354,7 +358,10 @@ class CpuExecutable : public Executable {
   std::array<std::shared_ptr<LazyCode>, 2> code_;
   std::array<std::atomic<size_t>, 2> frame_bytes_ = {};  // Zero until it is known.
   std::atomic<uint32_t> group_lanes_ = 0;
-  std::atomic<bool> has_row_code_ = false;  // See backends/cpu/compiler/interior.h.
+  // Thorough code has to repay its whole cost, unless the kernel takes much of the time. That for
+  // rows (backends/cpu/compiler/interior.h) is several times as long, and hidden launches gain
+  // nothing.
+  std::atomic<bool> gains_little_ = false;
 
   StreamingChoice streaming_;
   std::atomic<const Interpreter*> interpreter_ = nullptr;

@@ -107,4 +107,14 @@ void UndoOpenMpBinding(pthread_t thread) noexcept {
   }
 }
 
+void LeaveCore(int core) noexcept {
+  if (core < 0 || core != sched_getcpu()) return;
+  const std::optional<Mask> own = OwnMask();
+  if (!own) return;
+  Mask others = *own;
+  CPU_CLR_S(core, sizeof(Mask), others.data());
+  if (sched_setaffinity(0, sizeof(Mask), others.data()) == 0)
+    sched_setaffinity(0, sizeof(Mask), own->data());
+}
+
 }  // namespace tracejit::cpu

@@ -18,6 +18,10 @@ int AffinityCores() noexcept;
 // Gives them all to `thread`, which the calling thread has started and which is still running.
 void UndoOpenMpBinding(pthread_t thread) noexcept;
 
+// Moves the calling thread off `core` if it is there and may run elsewhere. Its mask stays the
+// same.
+void LeaveCore(int core) noexcept;
+
 }  // namespace tracejit::cpu
 
 #endif  // BACKENDS_CPU_THREADS_AFFINITY_H_

@@ -12,6 +12,17 @@
 namespace tracejit::cpu {
 namespace {
 
+TEST(AffinityTest, LeavingACoreKeepsTheMask) {
+  std::thread([] {
+    cpu_set_t before;
+    cpu_set_t after;
+    ASSERT_EQ(sched_getaffinity(0, sizeof(before), &before), 0);
+    LeaveCore(sched_getcpu());
+    ASSERT_EQ(sched_getaffinity(0, sizeof(after), &after), 0);
+    EXPECT_TRUE(CPU_EQUAL(&before, &after));
+  }).join();
+}
+
 TEST(AffinityTest, FollowsAMaskThatOpenMpDidNotSet) {
   setenv("OMP_PROC_BIND", "true", 1);
   std::thread([] {

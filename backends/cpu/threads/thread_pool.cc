@@ -11,6 +11,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <xmmintrin.h>
@@ -112,7 +113,8 @@ class alignas(64) Loop {
     Share share;
     for (int i = 0; i < seats; ++i) {
       share = {share.end, static_cast<uint32_t>(share.end + (blocks - share.end) / (seats - i))};
-      // Thread 1 and the host keep their shares, and so their data, whichever of them is the caller.
+      // Thread 1 and the host keep their shares, and so their data, whichever of them is the
+      // caller.
       seats_[is_in_task && i < 2 ? 1 - i : i].left.store(share, std::memory_order_relaxed);
     }
     state_.store({.seats = static_cast<uint16_t>(seats)});
@@ -249,6 +251,7 @@ class ThreadPool::WorkerSet {
   void StartTask(Task task) {
     StartWorkers(1);
     if (size_ == 1) return;
+    starter_core_.store(sched_getcpu(), std::memory_order_relaxed);
     task_.store(task);
     threads_[1]->waiter.Wake();
   }
@@ -342,6 +345,8 @@ class ThreadPool::WorkerSet {
   }
 
   void RunTask(Worker& worker, Task task) {
+    // While a compile keeps the other cores busy, the system wakes a thread on its waker's.
+    LeaveCore(starter_core_.load(std::memory_order_relaxed));
     worker.is_helping.store(true);
     ++helper_seats_;
     is_in_task = true;
@@ -390,6 +395,7 @@ class ThreadPool::WorkerSet {
   std::atomic<int> thread_count_ = 0;     // The pool's, when the last loop began.
   std::atomic<bool> stopping_ = false;
   std::atomic<Task> task_ = nullptr;  // Until it begins.
+  std::atomic<int> starter_core_ = -1;
   std::array<Loop, 64> loops_;
 
   alignas(64) std::atomic<Loop*> task_loop_ = nullptr;
