@@ -72,11 +72,11 @@ class DeferredRun::PromisedBuffer final : public Buffer {
  public:
   explicit PromisedBuffer(size_t size) : Buffer(size) {}
 
-  void TakeOver(Ref<Buffer> output) {
+  void TakeOver(const Ref<Buffer>& output) {
     if (fault() == nullptr) set_fault(output->fault());
     // An input that was written in place. Holding that would make a chain as long as the run.
     const auto* promised = dynamic_cast<const PromisedBuffer*>(output.get());
-    memory_ = promised != nullptr ? promised->memory_ : std::move(output);
+    memory_ = promised != nullptr ? promised->memory_ : output;
     KeepPromise(memory_->data());
   }
 
@@ -135,8 +135,7 @@ void DeferredRun::Run(Executor& executor) {
     }
     throw;
   }
-  for (size_t i = 0; i < outputs_.size(); ++i)
-    outputs_[i]->TakeOver(std::move(executor.outputs()[i].buffer));
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->TakeOver(executor.outputs()[i].buffer);
 }
 
 bool DeferredRun::IsWanted() const {

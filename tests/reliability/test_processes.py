@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 import pytest
-from isolation import finish, headroom, isolated, memory_of_process, start_call
+from isolation import finish, headroom, isolated, start_call
 from numpy.testing import assert_array_equal
 
 import tracejit as tj
